@@ -1,0 +1,52 @@
+"""The names of servers' tools: `SERVER__tool`, safe for every model provider."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+from zlib import crc32
+
+from msgspec.structs import replace
+
+from toolgate.core.definitions import MAX_NAME, definition_name, parse_tool
+from toolgate.core.tools import CONNECTOR, Tool
+
+PROVIDER_LIMIT = 64
+
+_UNSAFE = re.compile(r"[^A-Za-z0-9_-]")
+
+
+def server_tool(server: str, definition: Any, account: str = "") -> Tool:
+    """A tool from a server's tools/list, under its full name."""
+    remote = definition_name(definition)
+    prefixes = [f"{server}_{account}", server] if account else [server]
+    spelled = [f"{prefix}__{remote}" for prefix in prefixes]
+    name, *aliases = dict.fromkeys([_UNSAFE.sub("_", each) for each in spelled] + spelled)
+    return parse_tool(
+        definition,
+        name=name,
+        aliases=tuple(aliases),
+        kind="catalog",
+        category=CONNECTOR + server,
+        server=server,
+        account=account,
+        remote_name=remote,
+    )
+
+
+def fit_names(tools: Sequence[Tool], limit: int = MAX_NAME) -> list[Tool]:
+    """Servers' tools under names that are distinct and within `limit`.
+
+    A renamed tool keeps its full name as an alias, so the same rules reach it in every host.
+    """
+    uses = Counter(tool.name for tool in tools)
+    return [
+        _hashed(tool, limit) if len(tool.name) > limit or uses[tool.name] > 1 else tool
+        for tool in tools
+    ]
+
+
+def _hashed(tool: Tool, limit: int) -> Tool:
+    origin = "\0".join((tool.server, tool.account, tool.remote_name))
+    name = f"{tool.name[: limit - 9]}_{crc32(origin.encode()):08x}"
+    return replace(tool, name=name, aliases=(tool.name, *tool.aliases))

@@ -1,0 +1,29 @@
+"""The syntax of selectors: `name`, `glob_*`, `@category`, and `!` before any of them."""
+
+from toolgate.core.text import fold
+
+Entries = tuple[str, ...]
+
+ALL = "*"
+
+
+def is_exception(entry: str) -> bool:
+    return entry.lstrip().startswith("!")
+
+
+def selector_of(entry: str) -> str:
+    """What an entry selects, without its `!` and in the form in which selectors are compared."""
+    return fold(entry.strip().removeprefix("!"))
+
+
+def is_glob(selector: str) -> bool:
+    return "*" in selector or "?" in selector or "[" in selector
+
+
+def is_name(selector: str) -> bool:
+    return not selector.startswith("@") and not is_glob(selector)
+
+
+def category_of(entry: str) -> str:
+    """The category in an entry that may leave out the `@`."""
+    return selector_of(entry).removeprefix("@")

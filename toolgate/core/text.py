@@ -1,0 +1,34 @@
+"""Wording that every face shares, and making other people's text safe to show."""
+
+import re
+from collections.abc import Collection
+from itertools import islice
+
+# Control characters, direction overrides and lone surrogates; line feeds are kept.
+_UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """`text` with nothing left in it that a terminal would act on."""
+    return _UNPRINTABLE.sub(lambda found: " " if found[0].isspace() else "\ufffd", text)
+
+
+def one_line(text: str, width: int = 100) -> str:
+    """The start of `text`, on one line of at most `width` characters."""
+    line = printable(" ".join(text[: width * 4].split()))
+    return line if len(line) <= width else line[: width - 1].rstrip() + "…"
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def some(names: Collection[str], limit: int = 5) -> str:
+    """The first few names, and how many follow."""
+    shown = ", ".join(islice(names, limit))
+    return shown if len(names) <= limit else f"{shown} and {len(names) - limit:,} more"
+
+
+def fold(name: str) -> str:
+    """The form in which names are compared: case and surrounding spaces don't matter."""
+    return name.strip().casefold()
