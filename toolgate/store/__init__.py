@@ -1,0 +1,1 @@
+"""The files: where they are, and how they are read and safely changed."""

@@ -1,0 +1,82 @@
+"""The tools that hosts, imports and servers have reported."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+
+from toolgate.core import defaults
+from toolgate.core.errors import ToolgateError
+from toolgate.core.tools import Tool
+from toolgate.store import files, paths
+
+VERSION = 1
+
+
+class _Catalog(msgspec.Struct):
+    version: int
+    tools: list[Tool]
+
+
+class Known(msgspec.Struct, frozen=True):
+    """The arguments that a Policy takes besides its rules."""
+
+    tools: list[Tool]
+    described: dict[str, str] = {}
+
+
+def known_tools() -> Known:
+    """Everything known. Of two tools with one name, the more direct report counts."""
+    reported = [*_read(_imported_file()), *(tool for host in _hosts() for tool in host_tools(host))]
+    tools = {tool.name: tool for tool in (*map(Tool, defaults.NAMES), *reported)}
+    return Known(list(tools.values()))
+
+
+def known_stamp() -> list[files.Stamp]:
+    """Changes whenever `known_tools` may have."""
+    return [files.stamp(path) for path in (_imported_file(), *map(_host_file, _hosts()))]
+
+
+def host_tools(host: str) -> list[Tool]:
+    try:
+        return _read(_host_file(host))
+    except ToolgateError:
+        return []  # only a cache: the host reports again at its next start
+
+
+def save_host_tools(host: str, tools: list[Tool] | None) -> None:
+    """Record what a host has, or with None forget it."""
+    files.update(_host_file(host), lambda _: None if tools is None else _encode(tools))
+
+
+def import_tools(tools: Iterable[Tool]) -> bool:
+    """Add tools to the imported ones, replacing those of the same name."""
+
+    def merge(_: bytes | None) -> bytes:
+        merged = {tool.name: tool for tool in (*_read(_imported_file()), *tools)}
+        return _encode(list(merged.values()))
+
+    return files.update(_imported_file(), merge)
+
+
+def _read(path: Path) -> list[Tool]:
+    catalog: _Catalog | None = files.read_json(path, _Catalog)
+    if catalog and catalog.version > VERSION:
+        raise ToolgateError(f"{paths.shown(path)} is from a newer toolgate. Upgrade toolgate.")
+    return catalog.tools if catalog else []
+
+
+def _encode(tools: list[Tool]) -> bytes:
+    return msgspec.json.encode(_Catalog(VERSION, tools))
+
+
+def _imported_file() -> Path:
+    return paths.data_dir() / "imported.json"
+
+
+def _host_file(host: str) -> Path:
+    return paths.cache_dir() / "hosts" / f"{host}.json"
+
+
+def _hosts() -> list[str]:
+    return sorted(path.stem for path in (paths.cache_dir() / "hosts").glob("[!.]*.json"))

@@ -1,0 +1,75 @@
+"""tool-gate.toml as bytes: reading it, its first content, and applying a change."""
+
+from toolgate.core import defaults
+from toolgate.core.config import VERSION, Config, config_table, parse_config
+from toolgate.core.errors import ToolgateError
+from toolgate.store import files, paths
+from toolgate.store.toml import MAX_BYTES, parse_toml
+
+_HEADER = """\
+# toolgate's rules. They hold no secret, so they can live in public dotfiles.
+# An entry is a name, a glob (github__delete_*) or a category (@web, @connector:github).
+# A ! before it makes an exception, and the last match in a list decides.
+"""
+_FIRST_KEYS = {
+    "userDisabled": ("Off: never sent, never loaded, never run.", ()),
+    "pinned": ("On: always sent.", ()),
+    "disabled": ("On demand: the model loads them. So are servers' tools.", defaults.DISABLED),
+    "protected": ("Always sent, whatever the other lists say.", defaults.PROTECTED),
+}
+
+
+def read_config() -> bytes | None:
+    return files.read_bytes(paths.config_file(), MAX_BYTES)
+
+
+def decode_config(data: bytes | None) -> Config:
+    path = paths.config_file()
+    if data is None:
+        return Config(
+            version=VERSION,
+            user_disabled=(),
+            pinned=(),
+            disabled=defaults.DISABLED,
+            protected=defaults.PROTECTED,
+        )
+    if not data.strip():
+        # More likely a write cut short than a wish for no rules.
+        raise ToolgateError(
+            f"{paths.shown(path)} is empty. Restore it, or delete it to start from the defaults."
+        )
+    try:
+        table = parse_toml(data, path)
+        try:
+            return parse_config(table)
+        except ToolgateError as error:
+            raise ToolgateError(f"{paths.shown(path)}: {error}") from None
+    except ToolgateError as error:
+        raise ToolgateError(f"{error}\nMend it with `toolgate edit`.") from None
+
+
+def first_config() -> bytes:
+    import tomli_w
+
+    parts = [_HEADER + tomli_w.dumps({"version": VERSION})]
+    parts += [f"# {note}\n{tomli_w.dumps({k: v})}" for k, (note, v) in _FIRST_KEYS.items()]
+    return "\n".join(parts).encode()
+
+
+def encode_config(data: bytes, old: Config, new: Config) -> bytes:
+    """`data`, which holds `old`, changed to hold `new`."""
+    from toolgate.store.toml_edit import edit_toml
+
+    edited = edit_toml(data, config_table(old), config_table(new))
+    if len(edited) > MAX_BYTES:
+        raise ToolgateError(f"The rules would pass the limit of {MAX_BYTES // files.MB} MB.")
+    try:
+        faithful = decode_config(edited) == new
+    except ToolgateError:
+        faithful = False
+    if not faithful:
+        raise ToolgateError(
+            f"Can't make this change in the way {paths.shown(paths.config_file())} is laid out."
+            " It is unchanged; make the change with `toolgate edit`."
+        )
+    return edited

@@ -1,0 +1,116 @@
+"""Changing a TOML file that a person may have touched. Comments, order and spelling survive."""
+
+import re
+from codecs import BOM_UTF8
+from collections import Counter
+from collections.abc import Mapping, MutableMapping, Sequence
+from typing import Any
+
+import tomlkit
+from tomlkit.items import Array, InlineTable
+
+from toolgate.core.tables import spelling
+from toolgate.core.tools import Json
+
+_LINE = 80
+_STRING_OR_COMMENT = re.compile(
+    r'"""(?:\\.|[^\\])*?"{3,5}|' r"'''.*?'{3,5}|" r'"(?:\\.|[^"\\])*"|' r"'[^']*'|(#[^\n]*)",
+    re.DOTALL,
+)
+
+
+def edit_toml(data: bytes, old: Json, new: Json) -> bytes:
+    """`data`, which was read as `old`, with just the differences to `new` applied."""
+    text = data.decode("utf-8-sig").replace("\r\n", "\n")
+    document = tomlkit.parse(text if text.endswith("\n") or not text else text + "\n")
+    _patch(document, old, new)
+    edited = _keep_comments(text, tomlkit.dumps(document))
+    if not text.endswith("\n\n"):
+        edited = edited.rstrip("\n") + "\n"
+    if b"\r\n" in data:
+        edited = edited.replace("\n", "\r\n")
+    return BOM_UTF8 * data.startswith(BOM_UTF8) + edited.encode()
+
+
+def _patch(table: MutableMapping[str, Any], old: Json, new: Json) -> None:
+    for key in old.keys() - new.keys():
+        del table[spelling(key, table) or key]
+    for key, value in new.items():
+        if key in old and old[key] == value:
+            continue
+        # Another spelling is the same key only if that is how it was read.
+        written = key if key in table or _is_new_name(key, old, table) else spelling(key, table)
+        current = table.get(written or key)
+        if isinstance(current, MutableMapping) and isinstance(value, dict):
+            _patch(current, old.get(key, {}), value)
+        elif isinstance(current, Array) and isinstance(value, list | tuple):
+            _patch_array(current, value)
+        else:
+            table[written or key] = _item(value, inline=isinstance(table, InlineTable))
+
+
+def _is_new_name(key: str, old: Json, table: Mapping[str, Any]) -> bool:
+    return key not in old and spelling(key, table) in old
+
+
+def _patch_array(array: Array, values: Sequence[Any]) -> None:
+    """Keep the items that keep their order, so that their comments stay with them."""
+    places = {repr(value): at for at, value in reversed(list(enumerate(values)))}
+    kept: set[int] = set()
+    dropped, last = [], -1
+    for at, value in enumerate(array.unwrap()):
+        place = places.get(repr(value), -1)
+        if place > last:
+            kept.add(last := place)
+        else:
+            dropped.append(at)
+    for at in reversed(dropped):
+        del array[at]
+    for at, value in enumerate(values):
+        if at not in kept:
+            array.insert(at, value)
+    if "\n" not in array.as_string() and len(array.as_string()) > _LINE:
+        array.multiline(True)
+
+
+def _item(value: Any, inline: bool) -> Any:
+    if isinstance(value, list | tuple):
+        array = tomlkit.array()
+        array.extend(value)
+        return array.multiline(not inline and len(array.as_string()) > _LINE)
+    if isinstance(value, dict):
+        table = tomlkit.inline_table() if inline else tomlkit.table()
+        table.update({key: _item(each, inline) for key, each in value.items()})
+        return table
+    return value
+
+
+def _keep_comments(old: str, new: str) -> str:
+    """Put back, on lines of their own, the comments that went with something removed."""
+    comments = _comments(old)
+    lost = Counter(comments.values()) - Counter(_comments(new).values())
+    if not lost:
+        return new
+    from difflib import SequenceMatcher
+
+    old_lines, new_lines = old.split("\n"), new.split("\n")
+    lines = []
+    for tag, start, end, new_start, new_end in SequenceMatcher(
+        None, old_lines, new_lines
+    ).get_opcodes():
+        for at in range(start, end) if tag != "equal" else ():
+            if (comment := comments.get(at)) and lost[comment]:
+                lost[comment] -= 1
+                lines.append(old_lines[at].removesuffix(old_lines[at].lstrip()) + comment)
+        lines += new_lines[new_start:new_end]
+    return "\n".join(lines)
+
+
+def _comments(text: str) -> dict[int, str]:
+    """Comments by their line's index."""
+    comments, line, seen = {}, 0, 0
+    for found in _STRING_OR_COMMENT.finditer(text):
+        if found[1]:
+            line += text.count("\n", seen, found.start())
+            comments[line], seen = found[1], found.start()
+    return comments

@@ -1,0 +1,78 @@
+"""The user's rules and known tools, as the CLI and the menu read and change them."""
+
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
+from pathlib import Path
+
+from toolgate.core.config import Config
+from toolgate.core.errors import ToolgateError
+from toolgate.core.policy import Policy
+from toolgate.core.report import Change
+from toolgate.core.rules import Rules
+from toolgate.store import catalogs, files, history, paths
+from toolgate.store.config import decode_config, encode_config, first_config, read_config
+from toolgate.store.places import find_place, project_key
+
+# Takes the policy in force and, under --project, the key of the project to write to.
+Edit = Callable[[Policy, str | None], Config]
+
+
+class Workspace:
+    def __init__(self, profile: str | None = None, folder: Path | None = None) -> None:
+        self._profile, self._folder = profile, (folder or Path.cwd()).resolve()
+        self._last: Policy | None = None
+        self._known_stamp: object = None
+
+    def policy(self) -> Policy:
+        """The policy as the files stand. Raises if they are broken."""
+        return self._policy(decode_config(read_config())).check()
+
+    def stamp(self) -> object:
+        """Changes whenever `policy` may have."""
+        return files.stamp(paths.config_file()), catalogs.known_stamp()
+
+    def create(self) -> None:
+        """Make the file on first run. Where that fails, the defaults hold all the same."""
+        if not paths.config_file().exists():
+            with suppress(ToolgateError):
+                files.update(
+                    paths.config_file(), lambda old: first_config() if old is None else old
+                )
+
+    def change(
+        self, edit: Edit, label: str, project: bool = False, dry_run: bool = False
+    ) -> Change:
+        """One locked read-change-write. `label` is how `undo` names it."""
+        with nullcontext() if dry_run else files.locked(paths.config_file()):
+            data = read_config()
+            old = decode_config(data)
+            key = project_key(old, self._folder) if project else None
+            before = self._policy(old, also=key or "")
+            new = edit(before, key)
+            change = Change(before, before if new == old else self._policy(new))
+            change.after.check()
+            if new != old:
+                data = data or first_config()
+                step = history.Step(label, data, encode_config(data, old, new))
+                if not dry_run:
+                    history.commit(step)
+            return change
+
+    def undo(self, dry_run: bool = False) -> tuple[str, Change]:
+        """Take back the last change. Gives its label, and what taking it back did."""
+        with nullcontext() if dry_run else files.locked(paths.config_file()):
+            record, step = history.last(read_config())
+            before, after = (self._policy(decode_config(d)) for d in (step.after, step.before))
+            if not dry_run:
+                history.revert(record, step)
+            return step.label, Change(before, after)
+
+    def _policy(self, config: Config, also: str = "") -> Policy:
+        rules = Rules(config, find_place(config, self._folder, self._profile, also))
+        stamp = catalogs.known_stamp()
+        if self._last and stamp == self._known_stamp:
+            self._last = self._last.with_rules(rules)
+        else:
+            known = catalogs.known_tools()
+            self._last, self._known_stamp = Policy(rules, known.tools, known.described), stamp
+        return self._last
