@@ -1,0 +1,23 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from tests.user import User
+
+settings.register_profile("quick", derandomize=True, database=None, deadline=None, max_examples=60)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def user(tmp_path, monkeypatch):
+    """Every test has a home folder of its own, in this process and in those that it starts."""
+    user = User(tmp_path / "home")
+    for name in list(os.environ):
+        if name.startswith(
+            ("XDG_", "TOOLGATE_", "PI_", "CLAUDE_", "CODEX_", "GEMINI_", "OPENCODE_")
+        ):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(user.home))
+    monkeypatch.chdir(user.home)
+    return user

@@ -1,0 +1,3 @@
+from toolgate.cli.main import main
+
+main()

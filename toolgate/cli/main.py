@@ -1,0 +1,116 @@
+"""The Typer app, and the one place where errors become messages and exit codes."""
+
+import gc
+import os
+import sys
+from importlib import import_module
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from toolgate import __version__
+from toolgate.cli.output import warn
+from toolgate.core.errors import ToolgateError
+
+# Each command's module and function (or Typer group), by the heading that the help gives it.
+_PANELS = {
+    "Look": {
+        "status": "status:status",
+        "list": "listing:list_tools",
+        "why": "listing:why",
+        "search": "search:search",
+        "stats": "stats:stats",
+    },
+    "Change": {
+        "on": "switch:on",
+        "off": "switch:off",
+        "defer": "switch:defer",
+        "all": "switch:all_tools",
+        "protect": "switch:protect",
+        "unprotect": "switch:unprotect",
+        "profile": "profile:profile",
+        "reset": "switch:reset",
+        "undo": "switch:undo",
+        "edit": "edit:edit",
+    },
+    "Set up": {
+        "connect": "connect:connect",
+        "disconnect": "connect:disconnect",
+        "server": "server:app",
+        "import": "importing:import_file",
+        "doctor": "doctor:doctor",
+    },
+}
+_COMMANDS = {name: (panel, at) for panel, each in _PANELS.items() for name, at in each.items()}
+
+
+class _LazyGroup(TyperGroup):
+    """Imports and builds only the command that runs; building them all would triple the start."""
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name not in _COMMANDS:
+            self.commands = dict.fromkeys(_COMMANDS)  # type: ignore[arg-type]  # for suggestions
+            return None
+        panel, location = _COMMANDS[cmd_name]
+        module, _, attribute = location.partition(":")
+        target = getattr(import_module(f"toolgate.cli.{module}"), attribute)
+        holder = typer.Typer(add_completion=False)
+        if isinstance(target, typer.Typer):
+            holder.add_typer(target, name=cmd_name, rich_help_panel=panel)
+        else:
+            holder.command(cmd_name, rich_help_panel=panel)(target)
+        return typer.main.get_group(holder).commands[cmd_name]
+
+
+app = typer.Typer(
+    cls=_LazyGroup,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+@app.callback(invoke_without_command=True)
+def _toolgate(
+    ctx: typer.Context,
+    profile: Annotated[
+        str | None,
+        typer.Option("--profile", metavar="NAME", help="Use this profile for this command only."),
+    ] = None,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Decide which tools your AI agent always gets, loads on demand or never sees.
+
+    With no command, opens the menu.
+    """
+    if version:
+        typer.echo(f"toolgate {__version__}")
+        raise typer.Exit
+    if profile:
+        os.environ["TOOLGATE_PROFILE"] = profile
+    if ctx.invoked_subcommand:
+        return
+    if sys.stdin.isatty() and sys.stdout.isatty():
+        from toolgate.tui.app import run_menu
+
+        run_menu()
+    else:
+        from toolgate.cli.status import status
+
+        status()
+
+
+def main() -> None:
+    # Commands build many objects and few cycles, so frequent collections only cost time.
+    gc.set_threshold(100_000)
+    try:
+        app(prog_name="toolgate")
+    except (ToolgateError, OSError) as error:
+        warn(str(error))
+        sys.exit(1)
+    finally:
+        gc.freeze()  # nor is there anything to gain from collecting at the exit

@@ -1,0 +1,16 @@
+"""The options that many commands share."""
+
+from typing import Annotated
+
+import typer
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print nothing but errors.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would change; write nothing.")]
+InProject = Annotated[
+    bool, typer.Option("--project", help="Only for this git repository or folder, and below.")
+]
+Force = Annotated[bool, typer.Option("--force", help="Record a target that is not known yet.")]
+Targets = Annotated[
+    list[str], typer.Argument(metavar="TARGET...", help="A tool, a glob, a category or all.")
+]

@@ -1,0 +1,110 @@
+"""Printing. All text goes through here, so that names and descriptions stay text.
+
+Lines are styled without Rich, which takes longer to import than a command may take to run.
+"""
+
+import os
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, TextIO
+
+import msgspec
+import typer
+
+from toolgate.core.text import printable
+
+_STYLES: dict[str, dict[str, Any]] = {
+    "protected": {"fg": "blue"},
+    "on": {"fg": "green"},
+    "demand": {"fg": "yellow"},
+    "off": {"fg": "red"},
+    "good": {"fg": "green"},
+    "warning": {"fg": "yellow"},
+    "error": {"fg": "red", "bold": True},
+    "bold": {"bold": True},
+    "dim": {"dim": True},
+}
+
+
+class Styled(NamedTuple):
+    text: str
+    style: str = ""
+
+
+Part = str | Styled
+
+
+def say(*parts: Part) -> None:
+    """Print one line, as it is."""
+    _write(sys.stdout, [parts])
+
+
+def tell(text: str, style: str = "") -> None:
+    """Print prose, wrapped on a terminal."""
+    _write(sys.stdout, ([Styled(line, style)] for line in _wrap(text, sys.stdout)))
+
+
+def warn(text: str) -> None:
+    """Print an error."""
+    first, *rest = _wrap(f"error: {text}", sys.stderr)
+    _write(sys.stderr, [[Styled("error:", "error"), first[6:]], *([line] for line in rest)])
+
+
+def say_json(value: Any) -> None:
+    typer.echo(msgspec.json.format(msgspec.json.encode(value), indent=2))
+
+
+def say_table(rows: Sequence[Sequence[Part]], right: Iterable[int] = ()) -> None:
+    """Print aligned lines. `right` are the columns of numbers."""
+    cells = [[Styled(c) if isinstance(c, str) else c for c in row] for row in rows]
+    widths = [
+        _column_width([_width(c.text) for c in column]) for column in zip(*cells, strict=True)
+    ]
+    right = set(right)
+    lines = []
+    for row in cells:
+        line: list[Part] = []
+        for at, cell in enumerate(row):
+            gap = " " * (widths[at] - _width(cell.text))
+            line += [gap, cell, "  "] if at in right else [cell, gap, "  "]
+        lines.append(line)
+    _write(sys.stdout, lines)
+
+
+def _column_width(widths: list[int]) -> int:
+    """A few very long cells overflow, rather than push every other row past the screen."""
+    return max((width for width in widths if width <= 44), default=0)
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def _wrap(text: str, stream: TextIO) -> list[str]:
+    if not stream.isatty():
+        return text.split("\n")
+    wrapper = textwrap.TextWrapper(
+        shutil.get_terminal_size().columns,
+        subsequent_indent="  ",
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    return [line for paragraph in text.split("\n") for line in wrapper.wrap(paragraph) or [""]]
+
+
+def _write(stream: TextIO, lines: Iterable[Sequence[Part]]) -> None:
+    colour = stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+    def render(part: Part) -> str:
+        if isinstance(part, str):
+            return printable(part)
+        text = printable(part.text)
+        return typer.style(text, **_STYLES[part.style]) if colour and part.style else text
+
+    typer.echo("\n".join("".join(map(render, line)).rstrip(" ") for line in lines), file=stream)
