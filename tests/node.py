@@ -1,0 +1,27 @@
+"""The Node programs that .ci/hosts installs."""
+
+import socket
+
+from tests.user import BIN, ROOT
+
+MODULES = ROOT / ".hosts/node_modules"
+NODE = ROOT / ".hosts/node/bin/node"
+
+
+def program(name):
+    """The absolute path of a host or server. Hosts run only where they can't reach a service."""
+    path = MODULES / ".bin" / name
+    assert path.exists(), "Run .ci/hosts first."
+    interfaces = [name for _, name in socket.if_nameindex()]
+    assert not any(map(_is_up, set(interfaces) - {"lo"})), "Run: .ci/offline pytest -m hosts"
+    return str(path)
+
+
+def environment(user):
+    """A cleared environment with the user's home folder, Node and the hosts."""
+    return user.env | {"PATH": f"{BIN}:{NODE.parent}:{MODULES / '.bin'}:/usr/bin:/bin"}
+
+
+def _is_up(interface):
+    with open("/proc/net/route") as routes:
+        return any(line.split()[0] == interface for line in routes)
