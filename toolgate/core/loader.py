@@ -1,7 +1,7 @@
 """What the loader tools do. A model's mistake comes back as a reply that says how to go on."""
 
 from collections.abc import Callable, Iterable
-from typing import Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
@@ -14,6 +14,9 @@ from toolgate.core.session import Session
 from toolgate.core.targets import meanings_of
 from toolgate.core.text import count, one_line, some
 from toolgate.core.tools import Tool
+
+if TYPE_CHECKING:
+    from toolgate.core.search import Match
 
 A = TypeVar("A", bound=Struct)
 
@@ -57,6 +60,13 @@ def run_loader(session: Session, name: str, arguments: Any) -> Reply:
         return Reply(str(mistake), is_error=True)
 
 
+def find(offer: Offer, query: str, limit: int) -> "tuple[list[Match], list[Match]]":
+    """The matches that `gate_tools` loads, and those that it only names."""
+    matches = offer.search(query, max(limit, MATCHES_SHOWN))
+    loaded = [match for match in matches if match.strong][:limit]
+    return loaded, [match for match in matches[:MATCHES_SHOWN] if match not in loaded]
+
+
 def _gate_tools(session: Session, arguments: Any) -> Reply:
     asked, offer = _read(_Gate, arguments), session.offer
     query, words = (asked.query or "").strip(), _words(asked.activate)
@@ -85,11 +95,10 @@ def _gate_tools(session: Session, arguments: Any) -> Reply:
             failed = True
 
     if query not in ("", "*"):
-        matches = offer.search(query, max(limit, MATCHES_SHOWN))
-        strong = [match.tool for match in matches if match.strong][:limit]
-        wanted |= {tool.name: tool for tool in strong}
-        weaker += [match.tool for match in matches[:MATCHES_SHOWN]]
-        if not matches:
+        loaded, named = find(offer, query, limit)
+        wanted |= {match.tool.name: match.tool for match in loaded}
+        weaker += [match.tool for match in named]
+        if not (loaded or named):
             session.record(Event("miss"))
             notes.append(f"No tool matches. Available: {offer.index()}.")
 
