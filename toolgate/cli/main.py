@@ -53,7 +53,7 @@ class _LazyGroup(TyperGroup):
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         if cmd_name not in _COMMANDS:
-            self.commands = dict.fromkeys(_COMMANDS)  # type: ignore[arg-type]  # for suggestions
+            self.commands = dict.fromkeys(_COMMANDS)  # type: ignore[assignment]  # for suggestions
             return None
         panel, location = _COMMANDS[cmd_name]
         module, _, attribute = location.partition(":")

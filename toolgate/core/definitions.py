@@ -17,14 +17,9 @@ _OWN_KEYS = {"name", "description", "type", *_SCHEMA_KEYS}
 _SELECTOR_SYNTAX = re.compile(r"^[!@\s]|[*?\[]|\s$")
 
 
-def parse_definitions(data: Any) -> list[Json]:
-    """The definitions in a list or in {"tools": [...]}."""
-    listed = data.get("tools") if isinstance(data, dict) else data
-    if not isinstance(listed, list):
-        raise ToolgateError('Expected a list of tool definitions, or {"tools": [...]}.')
-    if len(listed) > MAX_TOOLS:
-        raise ToolgateError(f"{len(listed):,} tools are over the limit of {MAX_TOOLS:,}.")
-    return listed
+def check_count(tools: int) -> None:
+    if tools > MAX_TOOLS:
+        raise ToolgateError(f"{tools:,} tools are over the limit of {MAX_TOOLS:,}.")
 
 
 def parse_tool(definition: Any, /, **origin: Any) -> Tool:

@@ -43,13 +43,17 @@ class Rules:
     def __init__(self, config: Config, place: Place, error: str = "") -> None:
         self.config, self.place, self.error = config, place, error
         projects = {key: config.projects[key] for key in place.projects if key in config.projects}
-        chosen = [config.profile, *(each.profile for each in projects.values()), place.profile]
+        choices = [
+            ("--profile or TOOLGATE_PROFILE", place.profile),
+            *((f"project {key}", projects[key].profile) for key in reversed(projects)),
+            ("the rules file", config.profile),
+        ]
+        self.chosen_by, wanted = next((choice for choice in choices if choice[1]), ("", None))
         self.profile: str | None = None
-        if wanted := next(filter(None, reversed(chosen)), None):
-            try:
-                self.profile = find_profile(config, wanted)
-            except ToolgateError as unknown:
-                self.error = error or str(unknown)
+        try:
+            self.profile = find_profile(config, wanted) if wanted else None
+        except ToolgateError as unknown:
+            self.error = error or f"{unknown} It is chosen by {self.chosen_by}."
 
         top = config if config.disabled is not None else replace(config, disabled=defaults.DISABLED)
         self.layers: dict[Source, Layer] = {TOP: top}

@@ -50,8 +50,10 @@ def decode(data: bytes, path: Path) -> str:
 def read_json(path: Path, kind: Any = Any) -> Any:
     """A JSON file as a `kind`, or None if there is no such file."""
     data = read_bytes(path)
-    if data is None:
-        return None
+    return None if data is None else parse_json(data, path, kind)
+
+
+def parse_json(data: bytes, path: Path, kind: Any = Any) -> Any:
     try:
         return msgspec.json.decode(decode(data, path), type=kind)
     except msgspec.DecodeError as error:

@@ -23,9 +23,10 @@ class Workspace:
         self._last: Policy | None = None
         self._known_stamp: object = None
 
-    def policy(self) -> Policy:
-        """The policy as the files stand. Raises if they are broken."""
-        return self._policy(decode_config(read_config())).check()
+    def policy(self, checked: bool = True) -> Policy:
+        """The policy as the files stand. Raises if they are broken, or name an unknown profile."""
+        policy = self._policy(decode_config(read_config()))
+        return policy.check() if checked else policy
 
     def stamp(self) -> object:
         """Changes whenever `policy` may have."""

@@ -1,0 +1,38 @@
+"""`edit`."""
+
+import os
+import subprocess
+import sys
+
+import typer
+
+from toolgate.cli.output import tell, warn
+from toolgate.core.errors import ToolgateError
+from toolgate.core.report import unmatched
+from toolgate.core.text import some
+from toolgate.store import paths
+from toolgate.store.workspace import Workspace
+
+
+def edit() -> None:
+    """Open the rules in $EDITOR, then check them."""
+    workspace = Workspace()
+    workspace.create()
+    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+    while True:
+        # As with git, the variable is a shell command, and may carry options.
+        done = subprocess.run(["sh", "-c", f'{editor} "$1"', "sh", paths.config_file()])
+        if done.returncode:
+            raise ToolgateError(f"The editor ({editor}) ended with {done.returncode}. Set $EDITOR.")
+        try:
+            policy = workspace.policy()
+            break
+        except ToolgateError as error:
+            if not sys.stdin.isatty():
+                raise
+            warn(str(error))
+            if not typer.confirm("Edit it again?", default=True):
+                raise typer.Exit(1) from None
+    tell(f"{paths.shown(paths.config_file())} is valid.")
+    if selectors := unmatched(policy):
+        tell(f"These selectors match no known tool: {some(selectors, 20)}", "warning")

@@ -1,0 +1,88 @@
+"""`import`: tells by a file's content what it is."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from toolgate.cli.changes import report
+from toolgate.cli.options import DryRun, Quiet
+from toolgate.cli.output import say, tell
+from toolgate.core.errors import ToolgateError
+from toolgate.core.imports import imported_tools
+from toolgate.core.text import count, some
+from toolgate.hosts.importing import import_mcp_config
+from toolgate.hosts.pi.legacy import is_legacy, merge_legacy
+from toolgate.store import catalogs, files
+from toolgate.store.workspace import Workspace
+
+
+def import_file(
+    file: Annotated[Path, typer.Argument(metavar="FILE")],
+    category: Annotated[
+        str | None,
+        typer.Option(
+            "--category", metavar="NAME", help="Take definitions as catalog tools in this category."
+        ),
+    ] = None,
+    dry_run: DryRun = False,
+    quiet: Quiet = False,
+) -> None:
+    """Import tool definitions, a host's MCP config, or pi's tool-gate.json."""
+    data = files.read_bytes(file)
+    if data is None:
+        raise ToolgateError(f"There is no file {file}.")
+    problem = (
+        f'{file} holds no tool definitions (a list, or an object with a list at "tools"),'
+        " no MCP servers and no tool-gate.json settings."
+    )
+    try:
+        content = files.parse_json(data, file)
+    except ToolgateError as error:  # it may still be a host's TOML, or JSON with comments
+        content, problem = None, str(error)
+
+    if isinstance(content, dict) and isinstance(content.get("tools"), list):
+        content = content["tools"]
+    if isinstance(content, list):
+        _import_definitions(file, content, category, dry_run, quiet)
+    elif category is not None:
+        raise ToolgateError(f"--category needs tool definitions. {problem}")
+    elif is_legacy(content):
+        change = Workspace().change(
+            lambda policy, _: merge_legacy(policy.rules.config, content),
+            f"import {file.name}",
+            dry_run=dry_run,
+        )
+        if not quiet:
+            done = f"{'Would import' if dry_run else 'Imported'} the rules in {file}."
+            tell(done if change.written else f"The rules already hold all that is in {file}.")
+            report(change, dry_run)
+    elif (lines := import_mcp_config(file, data, dry_run)) is not None:
+        for line in () if quiet else lines:
+            say(line)
+    else:
+        raise ToolgateError(problem)
+
+
+def _import_definitions(
+    file: Path, definitions: list[Any], category: str | None, dry_run: bool, quiet: bool
+) -> None:
+    known = {tool.name: tool for tool in catalogs.known_tools().tools}
+    try:
+        tools = imported_tools(definitions, category, known)
+    except ToolgateError as error:
+        raise ToolgateError(f"{file}: {error}") from None
+    if not dry_run:
+        catalogs.import_tools(tools)
+    if quiet:
+        return
+    tokens = sum(tool.tokens or 0 for tool in tools)
+    where = f" into @{category.strip()}" if category else ""
+    tell(
+        f"{'Would import' if dry_run else 'Imported'} {count(len(tools), 'tool')}{where},"
+        f" an estimated {tokens:,} tokens."
+    )
+    if renamed := [tool.name for tool in tools if tool.aliases and not tool.server]:
+        tell(f"Their own names were taken, so some are known as: {some(renamed)}")
+    if replaced := [t.name for t in tools if known.get(t.name, t).tokens not in (None, t.tokens)]:
+        tell(f"These take the place of earlier definitions: {some(replaced)}")

@@ -1,0 +1,103 @@
+"""`profile`: list, select, save, delete and deselect."""
+
+from typing import Annotated
+
+import typer
+
+from toolgate.cli.changes import report
+from toolgate.cli.options import AsJson, DryRun, InProject, Quiet
+from toolgate.cli.output import Styled, say_json, say_table, tell
+from toolgate.core import profiles
+from toolgate.core.config import Config
+from toolgate.core.policy import Policy
+from toolgate.core.report import Change, budget
+from toolgate.core.rules import Place, Rules
+from toolgate.core.rules import profiles as known_profiles
+from toolgate.core.text import fold
+from toolgate.store.workspace import Workspace
+
+
+def profile(
+    name: Annotated[str | None, typer.Argument(metavar="[PROFILE]", show_default=False)] = None,
+    save: Annotated[bool, typer.Option("--save", help="Save the current states as it.")] = False,
+    delete: Annotated[bool, typer.Option("--delete", help="Remove it.")] = False,
+    clear: Annotated[bool, typer.Option("--clear", help="Select no profile.")] = False,
+    project: InProject = False,
+    dry_run: DryRun = False,
+    quiet: Quiet = False,
+    as_json: AsJson = False,
+) -> None:
+    """List the profiles, or select one."""
+    flags = [
+        flag for flag, on in (("--save", save), ("--delete", delete), ("--clear", clear)) if on
+    ]
+    if len(flags) > 1:
+        raise typer.BadParameter(f"{' and '.join(flags)} don't go together.")
+    if (save or delete) and (name is None or project):
+        raise typer.BadParameter(f"{flags[0]} takes a profile's name, and no --project.")
+    if clear and name is not None:
+        raise typer.BadParameter("--clear takes no name.")
+    if name is None and not clear:
+        return _list_profiles(as_json)
+
+    def edit(policy: Policy, key: str | None) -> Config:
+        if name is not None and (save or delete):
+            return (profiles.save if save else profiles.delete)(policy, name)
+        return profiles.select(policy, name, key)
+
+    label = " ".join(filter(None, ["profile", name, *flags]))
+    change = Workspace().change(edit, label, project, dry_run)
+    if quiet:
+        return None
+    if not change.written:
+        tell(f"Nothing to change: the file is as `{label}` leaves it.")
+    elif dry_run:
+        tell(f"Would {flags[0][2:] if flags else 'select'} the profile {name or ''}".strip() + ".")
+    elif save:
+        tell(f"Saved the profile {name}. Select it with `toolgate profile {name}`.")
+    else:
+        done = "Deleted" if delete else "Selected"
+        tell("No profile is selected now." if clear else f"{done} the profile {name}.")
+    return report(change, dry_run, [] if save or delete else _overruled(change, name))
+
+
+def _overruled(change: Change, name: str | None) -> list[str]:
+    rules = change.after.rules
+    if not rules.profile or fold(rules.profile) == fold(name or ""):
+        return []
+    return [f"Here the profile {rules.profile} is in force, chosen by {rules.chosen_by}."]
+
+
+def _list_profiles(as_json: bool) -> None:
+    # The list is how one finds the right name, so it works while an unknown one is selected.
+    policy = Workspace().policy(checked=False)
+    rules = policy.rules
+    rows = [
+        {
+            "name": name,
+            "selected": name == rules.profile,
+            "modified": name == rules.profile and rules.modified,
+            "builtIn": name not in rules.config.profiles,
+            "tokens": budget(
+                policy.with_rules(Rules(rules.config, Place(name, rules.place.projects)))
+            ).sent,
+        }
+        for name in known_profiles(rules.config)
+    ]
+    if as_json:
+        say_json(rows)
+    else:
+        marks = {"modified": "modified", "builtIn": "built in"}
+        say_table(
+            [
+                [
+                    Styled("*" if row["selected"] else " ", "good"),
+                    Styled(str(row["name"]), "bold" if row["selected"] else ""),
+                    f"~{row['tokens']:,} tokens",
+                    Styled(", ".join(word for key, word in marks.items() if row[key]), "dim"),
+                ]
+                for row in rows
+            ],
+            right=[2],
+        )
+    policy.check()
