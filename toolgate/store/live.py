@@ -11,6 +11,7 @@ from toolgate.core.session import Grants, Loading, Session
 from toolgate.store import files, paths
 from toolgate.store.config import decode_config, read_config
 from toolgate.store.places import find_place
+from toolgate.store.recorder import Recorder
 
 
 class LiveRules:
@@ -20,7 +21,7 @@ class LiveRules:
     """
 
     def __init__(self, face: str, profile: str | None = None, folder: Path | None = None) -> None:
-        self._face = face
+        self._recorder = Recorder(face)
         self._profile, self._folder = profile, (folder or Path.cwd()).resolve()
         self._path = paths.config_file()
         self._stamp = files.stamp(self._path)
@@ -46,10 +47,11 @@ class LiveRules:
         grants: Grants | None = None,
     ) -> Session:
         """A session that counts in the usage statistics."""
-        return Session(policy, offered, loading, grants=grants)
+        return self._recorder.attach(Session(policy, offered, loading, grants=grants))
 
     def close(self) -> None:
         """Write out what the statistics still hold."""
+        self._recorder.flush()
 
     def _read(self) -> None:
         try:

@@ -1,0 +1,124 @@
+"""Counting what sessions do. A call only adds to a dict; a thread writes the counts out."""
+
+import os
+import threading
+import time
+import weakref
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+
+from toolgate.core.events import Event
+from toolgate.core.offer import Offer
+from toolgate.core.session import Session
+from toolgate.store import paths
+
+FLUSH_SECONDS = 1.0
+IDLE_FLUSHES = 300  # after which the thread ends, until the next event
+MAX_WAITING = 100_000  # counts kept in memory while the file can't be written
+
+_DAY = 24 * 60
+
+# The minute, the face, the session, the kind of event and the tool.
+Key = tuple[int, str, int, str, str]
+
+
+def usage_file() -> Path:
+    return paths.state_dir() / "usage.sqlite3"
+
+
+class _Batch:
+    def __init__(self) -> None:
+        self.counts: dict[Key, list[int]] = {}  # events, tokens sent, tokens avoided
+        self.starts: Counter[tuple[int, str, Offer]] = Counter()  # sessions, by day and face
+
+    def rows(self) -> list[tuple[object, ...]]:
+        # What sessions were sent is summed by day, or long tool lists would fill the file.
+        sent: Counter[Key] = Counter()
+        for (day, face, offer), sessions in self.starts.items():
+            for tool in offer.always:
+                sent[day, face, 0, "sent", tool.name] += sessions
+        return [
+            *((*key, *numbers) for key, numbers in self.counts.items()),
+            *((*key, sessions, 0, 0) for key, sessions in sent.items()),
+        ]
+
+
+class _Writer:
+    """One for the process, however many gates it has."""
+
+    def __init__(self) -> None:
+        # Reentrant, because a signal handler may flush.
+        self._counting, self._writing = threading.RLock(), threading.RLock()
+        self._batches: dict[Path, _Batch] = {}
+        self._unwritten: dict[Path, list[tuple[object, ...]]] = {}
+        self._running = False
+
+    def count(self, path: Path, key: Key, event: Event, start: Offer | None) -> None:
+        with self._counting:
+            batch = self._batches.get(path) or self._batches.setdefault(path, _Batch())
+            numbers = batch.counts.setdefault(key, [0, 0, 0])
+            numbers[0] += 1
+            numbers[1] += event.sent
+            numbers[2] += event.avoided
+            if start:
+                batch.starts[key[0] - key[0] % _DAY, key[1], start] += 1
+            if not self._running:
+                with suppress(RuntimeError):  # no thread to be had: `flush` still works
+                    threading.Thread(target=self._run, name="toolgate usage", daemon=False).start()
+                    self._running = True
+
+    def flush(self) -> None:
+        with self._writing:
+            with self._counting:
+                batches, self._batches = self._batches, {}
+            for path, batch in batches.items():
+                waiting = self._unwritten.get(path, [])[-MAX_WAITING:]
+                self._unwritten[path] = waiting + batch.rows()
+            for path in list(self._unwritten):
+                with suppress(Exception):  # statistics are never worth a failure
+                    from toolgate.store import usage  # sqlite3 would slow every start
+
+                    usage.add(path, self._unwritten[path])
+                    del self._unwritten[path]
+
+    def _run(self) -> None:
+        main, idle = threading.main_thread(), 0
+        while True:
+            # Waiting on the main thread ends at once at the exit, which then waits for this one.
+            main.join(FLUSH_SECONDS)
+            idle = 0 if self._batches else idle + 1
+            self.flush()
+            with self._counting:
+                if not self._batches and (idle >= IDLE_FLUSHES or not main.is_alive()):
+                    self._running = False
+                    return
+
+
+_writer = _Writer()
+# A child has no thread, and what was counted before the fork is the parent's to write.
+os.register_at_fork(after_in_child=lambda: _Writer.__init__(_writer))
+
+
+class Recorder:
+    """Records the sessions of one face: pi, the gateway or the library."""
+
+    def __init__(self, face: str) -> None:
+        self._face, self._path = face, usage_file()
+
+    def attach(self, session: Session) -> Session:
+        """A session counts from its first event, so one that is never used leaves no trace."""
+        path, face, number = self._path, self._face, int.from_bytes(os.urandom(6)) + 1
+        unseen: weakref.ref[Session] | None = weakref.ref(session)
+
+        def record(event: Event) -> None:
+            nonlocal unseen
+            first, unseen = unseen() if unseen else None, None
+            key = int(time.time()) // 60, face, number, event.kind, event.tool
+            _writer.count(path, key, event, first.offer if first else None)
+
+        session.record = record
+        return session
+
+    def flush(self) -> None:
+        _writer.flush()
