@@ -1,0 +1,105 @@
+"""Which tools hold a term, and how much it says about each: BM25 over weighted fields."""
+
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from math import log
+from typing import Any
+
+from toolgate.core.terms import Analyser
+from toolgate.core.tools import CONNECTOR, Tool
+
+MAX_TEXT = 4_000  # characters of one field that are indexed
+MAX_SCHEMA_NODES = 200
+LEAD = 150  # a description says what the tool does first, and how to use it after that
+SATURATION = 1.0
+UNSEEN_TOOLS = 10  # keeps a term worth something in a catalog where most tools hold it
+
+
+class _Field:
+    """`damping` is how far a longer text lowers the worth of each of its terms."""
+
+    def __init__(self, texts: Iterable[Iterable[str]], weight: float, damping: float) -> None:
+        holders: defaultdict[str, list[int]] = defaultdict(list)
+        lengths = []
+        for at, terms in enumerate(map(list, texts)):
+            lengths.append(len(terms))
+            for term in terms:
+                holders[term].append(at)
+        mean = sum(lengths) / (sum(map(bool, lengths)) or 1) or 1
+        self.holders = holders
+        self.worth = [weight / (1 - damping + damping * length / mean) for length in lengths]
+
+
+class Postings:
+    """Tools are numbered by their position. Weights are worked out when a term is first asked."""
+
+    def __init__(self, tools: Sequence[Tool]) -> None:
+        terms = Analyser().terms
+        self.names = [list(terms(own_name(tool))) for tool in tools]
+        self.origins = [list(terms(origin(tool))) for tool in tools]
+        self._fields = [
+            _Field(self.names, 3, 0.5),
+            _Field(self.origins, 3, 0),
+            _Field((terms(_lead(tool)) for tool in tools), 1, 0.5),
+            _Field((terms(tool.description[:MAX_TEXT]) for tool in tools), 0.7, 0.5),
+            _Field((terms(_parameters(tool.parameters)) for tool in tools), 0.4, 0.75),
+        ]
+        self.terms = set[str]().union(*(field.holders for field in self._fields))
+        self._spelled = sorted(filter(str.isascii, self.terms))
+        self._strengths: dict[str, dict[int, float]] = {}
+
+    def strengths(self, term: str) -> dict[int, float]:
+        """How well each tool that holds the term is described by it, from 0 to 1."""
+        if term not in self.terms:
+            return {}
+        if term not in self._strengths:
+            sums: dict[int, float] = {}
+            for field in self._fields:
+                for at, times in Counter(field.holders.get(term, ())).items():
+                    sums[at] = sums.get(at, 0) + times * field.worth[at]
+            self._strengths[term] = {at: each / (each + SATURATION) for at, each in sums.items()}
+        return self._strengths[term]
+
+    def rarity(self, term: str) -> float:
+        return log((len(self.names) + UNSEEN_TOOLS) / (len(self.strengths(term)) + 0.5))
+
+    def starting_with(self, prefix: str) -> list[str]:
+        spelled = self._spelled
+        return spelled[bisect_left(spelled, prefix) : bisect_left(spelled, prefix + "\x7f")]
+
+
+def own_name(tool: Tool) -> str:
+    """The name without its server's."""
+    return tool.remote_name or tool.name
+
+
+def origin(tool: Tool) -> str:
+    return f"{tool.category.removeprefix(CONNECTOR)} {tool.account}"
+
+
+def _lead(tool: Tool) -> str:
+    name = own_name(tool).replace("_", " ").replace("-", " ")
+    title = "" if tool.display_name.casefold() == name.casefold() else tool.display_name[:LEAD]
+    return f"{title} {tool.description[:LEAD]}"
+
+
+def _parameters(schema: Any) -> str:
+    """The names, descriptions and choices in a schema, the outermost first."""
+    texts: list[Any] = []
+    nodes = [schema]
+    for at, node in enumerate(nodes):
+        if at == MAX_SCHEMA_NODES:
+            break
+        if not isinstance(node, dict):
+            continue
+        if "description" in node:
+            texts.append(node["description"])
+        if "enum" in node and isinstance(node["enum"], list):
+            texts += node["enum"]
+        if "properties" in node and isinstance(node["properties"], dict):
+            texts += node["properties"]
+            nodes += node["properties"].values()
+        if "items" in node:
+            nodes.append(node["items"])
+    return " ".join([text for text in texts if isinstance(text, str)])[:MAX_TEXT]
