@@ -10,6 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 class Call:
     name: str
     arguments: dict = field(default_factory=dict)
+    namespace: str = ""  # in the Responses protocol only
 
 
 class Model:
@@ -59,7 +60,9 @@ class Model:
 
 
 def tool_names(request):
-    return [tool.get("function", tool).get("name") for tool in request["tools"]]
+    """Gemini and the Responses protocol list tools in groups."""
+    groups = [t.get("functionDeclarations") or t.get("tools") or [t] for t in request["tools"]]
+    return [tool.get("function", tool).get("name") for group in groups for tool in group]
 
 
 def _events(events):
@@ -111,4 +114,35 @@ def _messages(request, step, number):
     )
 
 
-PROTOCOLS = {"/chat/completions": _chat_completions, "/messages": _messages}
+def _responses(request, step, number):
+    item = {"type": "message", "id": f"msg_{number}", "role": "assistant"}
+    item |= {"content": [{"type": "output_text", "text": step}]}
+    if isinstance(step, Call):
+        item = {"type": "function_call", "call_id": f"call_{number}", "name": step.name}
+        item |= {"arguments": json.dumps(step.arguments), "namespace": step.namespace or None}
+    head = {"id": f"resp_{number}"}
+    usage = {"input_tokens": 1, "output_tokens": 1, "total_tokens": 2}
+    return _events(
+        [
+            {"type": "response.created", "response": head},
+            {"type": "response.output_item.done", "output_index": 0, "item": item},
+            {"type": "response.completed", "response": head | {"usage": usage}},
+        ]
+    )
+
+
+def _gemini(request, step, number):
+    part = {"text": step}
+    if isinstance(step, Call):
+        part = {"functionCall": {"name": step.name, "args": step.arguments}}
+    candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
+    usage = {"promptTokenCount": 1, "candidatesTokenCount": 1, "totalTokenCount": 2}
+    return _events([{"candidates": [candidate], "usageMetadata": usage}])
+
+
+PROTOCOLS = {
+    "/chat/completions": _chat_completions,
+    "/messages": _messages,
+    "/responses": _responses,
+    ":streamGenerateContent": _gemini,
+}

@@ -9,10 +9,8 @@ from toolgate.hosts.base import Host
 
 
 def hosts() -> list[Host]:
-    try:
-        from toolgate.hosts.pi.host import Pi
-    except ModuleNotFoundError:
-        return []
+    from toolgate.hosts.pi.host import Pi
+
     return [Pi()]
 
 
