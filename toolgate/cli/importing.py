@@ -11,8 +11,6 @@ from toolgate.cli.output import say, tell
 from toolgate.core.errors import ToolgateError
 from toolgate.core.imports import imported_tools
 from toolgate.core.text import count, some
-from toolgate.hosts.importing import import_mcp_config
-from toolgate.hosts.pi.legacy import is_legacy, merge_legacy
 from toolgate.store import catalogs, files
 from toolgate.store.workspace import Workspace
 
@@ -47,7 +45,15 @@ def import_file(
         _import_definitions(file, content, category, dry_run, quiet)
     elif category is not None:
         raise ToolgateError(f"--category needs tool definitions. {problem}")
-    elif is_legacy(content):
+    elif not _import_settings(file, data, content, dry_run, quiet):
+        raise ToolgateError(problem)
+
+
+def _import_settings(file: Path, data: bytes, content: Any, dry_run: bool, quiet: bool) -> bool:
+    from toolgate.hosts.importing import import_mcp_config
+    from toolgate.hosts.pi.legacy import is_legacy, merge_legacy
+
+    if is_legacy(content):
         change = Workspace().change(
             lambda policy, _: merge_legacy(policy.rules.config, content),
             f"import {file.name}",
@@ -57,11 +63,11 @@ def import_file(
             done = f"{'Would import' if dry_run else 'Imported'} the rules in {file}."
             tell(done if change.written else f"The rules already hold all that is in {file}.")
             report(change, dry_run)
-    elif (lines := import_mcp_config(file, data, dry_run)) is not None:
-        for line in () if quiet else lines:
-            say(line)
-    else:
-        raise ToolgateError(problem)
+        return True
+    lines = import_mcp_config(file, data, dry_run)
+    if lines and not quiet:
+        say("\n".join(lines))
+    return lines is not None
 
 
 def _import_definitions(

@@ -110,6 +110,8 @@ def _notes(change: Change, state: State, selectors: list[str], dry_run: bool) ->
     held: dict[tuple[State, str], list[str]] = {}
     for name, verdict in edits.held_back(policy, state, selectors).items():
         reason = "" if verdict.state == "protected" else f" ({verdict.reason})"
+        if state == "protected" and verdict.state != "off":
+            reason = " (protection would overrule an off in a profile or project)"
         held.setdefault((verdict.state, reason), []).append(name)
     notes += [f"Still {STATE_WORDS[s]}: {some(names)}{why}" for (s, why), names in held.items()]
 

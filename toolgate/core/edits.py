@@ -10,7 +10,7 @@ from toolgate.core.config import Config, Layer, Project
 from toolgate.core.errors import ToolgateError
 from toolgate.core.policy import SENT, Policy, State, Verdict
 from toolgate.core.rules import TOP, Source
-from toolgate.core.selectors import ALL, Entries, is_name
+from toolgate.core.selectors import ALL, Entries, is_exception, is_name
 from toolgate.core.tables import spelling
 from toolgate.core.text import fold
 from toolgate.core.tools import Tool
@@ -51,15 +51,13 @@ def protect(policy: Policy, selectors: Sequence[str]) -> Config:
     policy = _with_unknown(policy.check(), selectors)
     known, entries = policy.inventory, policy.rules.protected
     for selector in selectors:
-        entries = lists.include(entries, selector, known)
-    # Protection overrules an off, so a broad target must step around the offs that it can't lift.
-    for name in known.decide(entries):
-        off = policy.verdicts[name]
-        if off.state == "off" and not any(known.covers(off.entry or name, s) for s in selectors):
-            entries = lists.exclude(entries, off.entry or name, known)
-    # Stepping around must not cost any tool the protection that it had.
-    had = known.decide(policy.rules.protected).keys()
-    entries = lists.settle(entries, known.decide(entries).keys() | had, known)
+        # Protection overrules an off, so a broad target steps around those that it can't lift.
+        # It does so at the start of the list, where its exceptions touch no other entry.
+        around = (selector, *dict.fromkeys(f"!{off}" for off in _unliftable(policy, selector)))
+        if len(around) == 1:
+            entries = lists.include(entries, selector, known)
+        elif entries[: len(around)] != around:
+            entries = (*around, *entries)
     config = _with_protected(policy, entries)
     _refuse_held(policy.with_config(config), "protected", selectors)
     return config
@@ -139,6 +137,26 @@ def _offer(policy: Policy, state: State, selector: str, project: str | None) -> 
     if state == "on":
         return with_lists(disabled, lists.include(pinned, selector, known))
     return with_lists(lists.include(disabled, selector, known), pinned)
+
+
+def _unliftable(policy: Policy, selector: str) -> list[str]:
+    """The offs, in force here or elsewhere, that overlap a selector and are narrower than it."""
+    config, known = policy.rules.config, policy.inventory
+    chosen = known.select(selector)
+    offs = [
+        entry
+        for layer in (config, *config.profiles.values(), *config.projects.values())
+        for entry in layer.user_disabled or ()
+        if not is_exception(entry)
+    ]
+    scopes = ("toolCategories", "identities")
+    offs += sorted(name for name in chosen if policy.verdicts[name].key in scopes)
+    return [
+        off.strip()
+        for off in offs
+        if not known.covers(off, selector)
+        and (known.covers(selector, off) or chosen & known.select(off))
+    ]
 
 
 def _off_layer(project: str | None) -> Source:

@@ -9,7 +9,7 @@ from toolgate.core import defaults
 from toolgate.core.config import check_category
 from toolgate.core.definitions import check_count, check_name, parse_tool
 from toolgate.core.errors import ToolgateError
-from toolgate.core.naming import server_tool
+from toolgate.core.naming import connector_tool
 from toolgate.core.text import fold
 from toolgate.core.tools import CONNECTOR, Tool
 
@@ -37,7 +37,7 @@ def _tool(definition: Any, category: str | None, known: Mapping[str, Tool]) -> T
     if category is None:
         return parse_tool(definition)
     if category.startswith(CONNECTOR):
-        return server_tool(category.removeprefix(CONNECTOR), definition)
+        return connector_tool(category, definition)
     check_category(category)
     tool = parse_tool(definition, kind="catalog", category=category)
     other = known.get(tool.name)

@@ -9,7 +9,7 @@ from zlib import crc32
 from msgspec.structs import replace
 
 from toolgate.core.definitions import MAX_NAME, definition_name, parse_tool
-from toolgate.core.tools import CONNECTOR, Tool
+from toolgate.core.tools import CONNECTOR, Json, Tool
 
 PROVIDER_LIMIT = 64
 
@@ -32,6 +32,14 @@ def server_tool(server: str, definition: Any, account: str = "") -> Tool:
         account=account,
         remote_name=remote,
     )
+
+
+def connector_tool(category: str, definition: Json) -> Tool:
+    """A tool that is given as part of `connector:NAME` or `connector:NAME:ACCOUNT`."""
+    server, _, account = category.removeprefix(CONNECTOR).partition(":")
+    flat = parse_tool(definition).definition()
+    prefix = f"{server}_{account}__" if account else f"{server}__"
+    return server_tool(server, flat | {"name": flat["name"].removeprefix(prefix)}, account)
 
 
 def fit_names(tools: Sequence[Tool], limit: int = MAX_NAME) -> list[Tool]:

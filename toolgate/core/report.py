@@ -47,7 +47,7 @@ def unmatched(policy: Policy) -> list[str]:
         dict.fromkeys(
             entry
             for _, key, entry in entries(policy.rules)
-            if entry not in defaults.DISABLED
+            if entry not in defaults.DISABLED + defaults.PROTECTED
             and not known.select(selector_of(known.qualify(entry) if key == "pinned" else entry))
         )
     )

@@ -12,7 +12,7 @@ from toolgate.core.offer import Offer
 from toolgate.core.policy import Policy
 from toolgate.core.selectors import category_of, is_exception, is_glob
 from toolgate.core.text import some
-from toolgate.core.tools import Tool
+from toolgate.core.tools import CONNECTOR, Tool
 
 # "grant": the loader adds tools to the active list. "describe": it returns their schemas, and
 # any tool that isn't off may be called. "none": there is no loader, so `demand` counts as `on`.
@@ -171,10 +171,12 @@ class Session:
             pattern = category_of(entry)
             names = fnmatch.filter(self.offer.catalog, pattern) if is_glob(pattern) else [pattern]
             for name in names:
-                if is_exception(entry):
-                    chosen.pop(name, None)
-                else:
-                    chosen[self.offer.category(name) or name] = None
+                found = self.offer.category(name)
+                for category in [found] if found else [name, CONNECTOR + name]:
+                    if is_exception(entry):
+                        chosen.pop(category, None)
+                    else:
+                        chosen[category] = None
         return list(chosen)
 
     def _grant_arrivals(self, names: Iterable[str]) -> None:

@@ -4,7 +4,7 @@ import fcntl
 import os
 import stat
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from zlib import crc32
@@ -16,6 +16,7 @@ from toolgate.store import paths
 
 MB = 1024 * 1024
 PRIVATE = 0o600
+_DRAFT = ".toolgate.tmp"
 
 Stamp = tuple[int, int, int, int] | None
 
@@ -74,16 +75,25 @@ def stamp(path: Path) -> Stamp:
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Keep other toolgate processes from changing `path`. Not reentrant; a kill releases it."""
-    target = os.fsencode(os.path.realpath(path))
-    lock = paths.state_dir() / "locks" / f"{crc32(target):08x}.lock"
+    target = Path(os.path.realpath(path))
+    lock = paths.state_dir() / "locks" / f"{crc32(bytes(target)):08x}.lock"
     with _writing(lock):
         lock.parent.mkdir(parents=True, exist_ok=True)
         descriptor = os.open(lock, os.O_CREAT | os.O_RDWR, PRIVATE)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX)
+        remove_drafts(target.parent, target.name)
         yield
     finally:
         os.close(descriptor)
+
+
+def remove_drafts(folder: Path, name: str = "") -> None:
+    """Clear away what killed writers left, of one file or of all. Only under their lock."""
+    with suppress(OSError):
+        for entry in os.listdir(folder):
+            if entry.endswith(_DRAFT) and entry.startswith(f".{name}." if name else "."):
+                os.unlink(folder / entry)
 
 
 def update(
@@ -115,7 +125,7 @@ def write(path: Path, data: bytes | None, mode: int | None = None, durable: bool
             raise PermissionError(0, "it is read-only")
         if mode is None and old:
             mode = stat.S_IMODE(old.st_mode)
-        draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}.tmp")
+        draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}{_DRAFT}")
         flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
         try:
             with open(os.open(draft, flags, 0o666 if mode is None else PRIVATE), "wb") as file:

@@ -18,6 +18,7 @@ class Step(msgspec.Struct, frozen=True):
 
 def commit(step: Step) -> None:
     """Write the file's new content. The step is recorded first, so no change lacks its record."""
+    files.remove_drafts(_folder())
     steps = _steps()
     record = _folder() / f"{int(steps[-1].stem) + 1 if steps else 0:09}.json"
     files.write(record, msgspec.json.encode(step), durable=False)

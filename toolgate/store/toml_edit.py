@@ -7,7 +7,8 @@ from collections.abc import Mapping, MutableMapping, Sequence
 from typing import Any
 
 import tomlkit
-from tomlkit.items import Array, InlineTable
+from tomlkit.container import Container
+from tomlkit.items import Array, InlineTable, Table
 
 from toolgate.core.tables import spelling
 from toolgate.core.tools import Json
@@ -32,7 +33,7 @@ def edit_toml(data: bytes, old: Json, new: Json) -> bytes:
     return BOM_UTF8 * data.startswith(BOM_UTF8) + edited.encode()
 
 
-def _patch(table: MutableMapping[str, Any], old: Json, new: Json) -> None:
+def _patch(table: MutableMapping[str, Any], old: Json, new: Json, inline: bool = False) -> None:
     for key in old.keys() - new.keys():
         del table[spelling(key, table) or key]
     for key, value in new.items():
@@ -42,11 +43,19 @@ def _patch(table: MutableMapping[str, Any], old: Json, new: Json) -> None:
         written = key if key in table or _is_new_name(key, old, table) else spelling(key, table)
         current = table.get(written or key)
         if isinstance(current, MutableMapping) and isinstance(value, dict):
-            _patch(current, old.get(key, {}), value)
+            headless = isinstance(current, InlineTable) or _is_dotted(table, written or key)
+            _patch(current, old.get(key, {}), value, inline or headless)
         elif isinstance(current, Array) and isinstance(value, list | tuple):
             _patch_array(current, value)
         else:
-            table[written or key] = _item(value, inline=isinstance(table, InlineTable))
+            table[written or key] = _item(value, inline)
+
+
+def _is_dotted(table: Mapping[str, Any], name: str) -> bool:
+    """A table written as dotted keys can't take a [header], which would adopt the keys after it."""
+    container = table.value if isinstance(table, Table) else table
+    body = container.body if isinstance(container, Container) else []
+    return any(key and key.key == name and key.is_dotted() for key, _ in body)
 
 
 def _is_new_name(key: str, old: Json, table: Mapping[str, Any]) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from pathlib import Path
 
-from toolgate.core.config import Config
+from toolgate.core.config import VERSION, Config
 from toolgate.core.errors import ToolgateError
 from toolgate.core.policy import Policy
 from toolgate.core.report import Change
@@ -50,6 +50,8 @@ class Workspace:
             key = project_key(old, self._folder) if project else None
             before = self._policy(old, also=key or "")
             new = edit(before, key)
+            if new != old and new == Config():
+                new = Config(version=VERSION)  # an empty file would read as one cut short
             change = Change(before, before if new == old else self._policy(new))
             change.after.check()
             if new != old:

@@ -1,0 +1,64 @@
+"""A small world of tools, and the commands as pure functions over it."""
+
+import tomllib
+
+from tests.user import definition
+from toolgate.core import edits, profiles
+from toolgate.core.config import parse_config
+from toolgate.core.definitions import parse_tool
+from toolgate.core.naming import server_tool
+from toolgate.core.policy import Policy
+from toolgate.core.rules import Place, Rules
+from toolgate.core.targets import resolve_target
+
+HOST = ["read", "write", "edit", "bash", "grep", "subagent", "advisor", "fetch_content", "process"]
+TOOLS = [
+    *(parse_tool(definition(name)) for name in HOST),
+    parse_tool(definition("web_search", "Search the web", heavy=True), package="web-pack"),
+    parse_tool(definition("recall", heavy=True)),
+    parse_tool(definition("entity_search"), kind="catalog", category="knowledge"),
+    server_tool("github", definition("get_issue", read_only=True)),
+    server_tool("github", definition("create_issue")),
+    server_tool("github", definition("delete_issue")),
+    server_tool("github", definition("delete_repo")),
+    server_tool("gitlab", definition("create_issue")),
+    server_tool("files", definition("read", read_only=True)),
+    server_tool("mail", definition("send"), "work"),
+    server_tool("mail", definition("send"), "home"),
+]
+PROJECT = "~/api"
+
+
+def policy_of(text="", tools=TOOLS, profile=None, projects=(PROJECT,)):
+    return Policy(Rules(parse_config(tomllib.loads(text)), Place(profile, projects)), tools)
+
+
+def run(policy, *commands):
+    """The policy after commands such as "off github" or "on x --project"."""
+    for command in commands:
+        verb, *words = command.split()
+        project = PROJECT if "--project" in words else None
+        words = [word for word in words if word != "--project"]
+        if verb == "reset":
+            config = edits.reset(policy, project)
+        elif verb == "profile":
+            config = profiles.select(policy, None if words == ["--clear"] else words[0], project)
+        elif verb in ("save", "delete"):
+            config = getattr(profiles, verb)(policy, words[0])
+        else:
+            selectors = [resolve_target(policy, word, force=True) for word in words]
+            if verb in ("protect", "unprotect", "restore"):
+                config = getattr(edits, verb)(policy, selectors)
+            else:
+                state = "demand" if verb == "defer" else verb
+                config = edits.switch(policy, state, selectors, project)
+        policy = policy.with_config(config)
+    return policy
+
+
+def states(policy):
+    return {name: policy.state(name) for name in policy.tools}
+
+
+def having(policy, state):
+    return {name for name in policy.tools if policy.state(name) == state}
