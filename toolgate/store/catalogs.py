@@ -7,8 +7,11 @@ import msgspec
 
 from toolgate.core import defaults
 from toolgate.core.errors import ToolgateError
-from toolgate.core.tools import Tool
+from toolgate.core.servers import endpoints
+from toolgate.core.tools import CONNECTOR, Tool
 from toolgate.store import files, paths
+from toolgate.store.server_catalogs import ToolList, catalog_stamps, read_catalog, tools_of
+from toolgate.store.servers import Servers, read_servers
 
 VERSION = 1
 
@@ -28,13 +31,21 @@ class Known(msgspec.Struct, frozen=True):
 def known_tools() -> Known:
     """Everything known. Of two tools with one name, the more direct report counts."""
     reported = [*_read(_imported_file()), *(tool for host in _hosts() for tool in host_tools(host))]
+    servers = read_servers()
+    reported += tools_of((each, read_catalog(each, ToolList)) for each in endpoints(servers))
     tools = {tool.name: tool for tool in (*map(Tool, defaults.NAMES), *reported)}
-    return Known(list(tools.values()))
+    return Known(list(tools.values()), described(servers))
 
 
-def known_stamp() -> list[files.Stamp]:
+def described(servers: Servers) -> dict[str, str]:
+    """Every server's category, whether or not its tools are known yet."""
+    return {CONNECTOR + name: server.description for name, server in servers.items()}
+
+
+def known_stamp() -> object:
     """Changes whenever `known_tools` may have."""
-    return [files.stamp(path) for path in (_imported_file(), *map(_host_file, _hosts()))]
+    sources = (_imported_file(), paths.servers_file(), *map(_host_file, _hosts()))
+    return [files.stamp(path) for path in sources], catalog_stamps()
 
 
 def host_tools(host: str) -> list[Tool]:

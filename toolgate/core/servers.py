@@ -1,0 +1,218 @@
+"""The contents of servers.toml, as values."""
+
+import re
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+from typing import Annotated, Any
+from zlib import crc32
+
+import msgspec
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from toolgate.core.config import Table
+from toolgate.core.errors import ToolgateError
+from toolgate.core.selectors import Entries, is_exception, selector_of
+from toolgate.core.tables import Reader, check_version, read_named, read_struct
+from toolgate.core.text import fold, one_line
+from toolgate.core.tools import Json
+
+VERSION = 1
+
+_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_-]{0,63}")
+_VARIABLE = re.compile(r"\$(\$\{)|\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
+# What a program needs to run at all, whatever `inherit` leaves out.
+_BASICS = ("HOME", "PATH", "USER", "LOGNAME", "SHELL", "TERM", "TMPDIR", "TZ", "LANG", "LC_*")
+
+
+class Account(Table, frozen=True):
+    """`env` and `headers` add to the server's; `args` and `url` take their place."""
+
+    args: tuple[str, ...] | None = None
+    env: dict[str, str] = {}
+    url: str = ""
+    headers: dict[str, str] = {}
+
+
+class Server(Table, frozen=True):
+    """As written: variables are expanded only when it starts."""
+
+    description: str = ""
+    command: str = ""
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = {}
+    inherit: tuple[str, ...] | None = None  # variables passed on besides the basics; None is all
+    cwd: str = ""
+    url: str = ""
+    headers: dict[str, str] = {}
+    timeout: Annotated[float, Meta(gt=0, le=86_400 * 365)] | None = None  # seconds, for a call
+    hosts: tuple[str, ...] | None = None
+    exclude: Entries = ()
+    accounts: dict[str, Account] = {}
+
+    def is_offered_to(self, host: str | None) -> bool:
+        """A client that names no host is offered only what is meant for all."""
+        return self.hosts is None or fold(host or "") in map(fold, self.hosts)
+
+    def excludes(self, tool: str) -> bool:
+        """Whether `exclude` holds a tool, given by the server's own name for it."""
+        name = fold(tool)
+        for entry in reversed(self.exclude):
+            selector = selector_of(entry)
+            if name == selector or fnmatchcase(name, selector):
+                return not is_exception(entry)
+        return False
+
+
+class Endpoint(Struct, frozen=True):
+    """One thing to connect to: a server, or one of its accounts."""
+
+    name: str
+    account: str
+    server: Server  # with the account's settings in it
+
+    @property
+    def label(self) -> str:
+        return f"{self.name}:{self.account}" if self.account else self.name
+
+    @property
+    def fingerprint(self) -> int:
+        """Changes with whatever decides which program answers."""
+        s = self.server
+        how = s.command, s.args, s.env, s.inherit, s.cwd, s.url, s.headers
+        return crc32(msgspec.json.encode(how, order="sorted"))
+
+
+class _File(Table, frozen=True):
+    version: Annotated[int, Meta(ge=1)] | None = None
+    servers: dict[str, Server] = {}
+
+
+def parse_servers(table: Json) -> dict[str, Server]:
+    check_version(table, VERSION)
+    servers = read_struct(_File, table, readers={"servers": read_named(_read_server)}).servers
+    check_servers(servers)
+    return servers
+
+
+def servers_table(servers: dict[str, Server]) -> Json:
+    """The inverse of `parse_servers`."""
+    table: Json = msgspec.to_builtins(_File(servers=servers))
+    return table
+
+
+def check_servers(servers: Mapping[str, Server]) -> None:
+    """Messages name keys and never values, which may be secrets."""
+    prefixes: dict[str, str] = {}
+    for endpoint in endpoints(servers):
+        for name in (endpoint.name, *servers[endpoint.name].accounts):
+            if not _NAME.fullmatch(name):
+                raise ToolgateError(
+                    f"'{one_line(name, 70)}' can't name a server or an account:"
+                    " use up to 64 of A-Z, a-z, 0-9, _ and -."
+                )
+        if problem := _problem(endpoint.server):
+            raise ToolgateError(f"servers.{endpoint.label.replace(':', '.accounts.')}: {problem}.")
+        first = prefixes.setdefault(fold(endpoint.label.replace(":", "_")), endpoint.label)
+        if first != endpoint.label:
+            raise ToolgateError(
+                f"{first} and {endpoint.label} would give their tools the same names. Rename one."
+            )
+
+
+def safe_name(name: str) -> str:
+    """The nearest name that a server can have."""
+    return re.sub(r"[^A-Za-z0-9_-]+", "-", name).strip("-")[:64] or "server"
+
+
+def endpoints(servers: Mapping[str, Server]) -> list[Endpoint]:
+    found = []
+    for name, server in servers.items():
+        if not server.accounts:
+            found.append(Endpoint(name, "", server))
+        for account, own in server.accounts.items():
+            merged = replace(
+                server,
+                args=server.args if own.args is None else own.args,
+                env=server.env | own.env,
+                url=own.url or server.url,
+                headers=server.headers | own.headers,
+                accounts={},
+            )
+            found.append(Endpoint(name, account, merged))
+    return found
+
+
+def expand(server: Server, environ: Mapping[str, str]) -> Server:
+    """`server` with its variables filled in. Never save or show the result."""
+
+    def value_of(found: re.Match[str]) -> str:
+        literal, name, default = found.groups()
+        if literal:
+            return literal
+        if default is not None:
+            return environ.get(name) or default
+        if name not in environ:
+            raise ToolgateError(f"the variable {name} is not set")
+        return environ[name]
+
+    def fill(text: str) -> str:
+        return _VARIABLE.sub(value_of, text)
+
+    return replace(
+        server,
+        command=fill(server.command).strip(),
+        args=tuple(map(fill, server.args)),
+        env={key: fill(value) for key, value in server.env.items()},
+        cwd=fill(server.cwd).strip(),
+        url=fill(server.url).strip(),
+        headers={key.strip(): fill(value).strip() for key, value in server.headers.items()},
+    )
+
+
+def variables(server: Server) -> list[str]:
+    """The names of the variables that a server's definition, accounts included, refers to."""
+    text = msgspec.json.encode(replace(server, description="")).decode()
+    return list(dict.fromkeys(found[2] for found in _VARIABLE.finditer(text) if found[2]))
+
+
+def escape(text: str) -> str:
+    """What to write for `expand` to give `text`."""
+    return text.replace("${", "$${")
+
+
+def environment(server: Server, environ: Mapping[str, str]) -> dict[str, str]:
+    """The environment that an expanded server starts in."""
+    passed = ("*",) if server.inherit is None else (*_BASICS, *map(str.strip, server.inherit))
+    kept = {k: v for k, v in environ.items() if any(fnmatchcase(k, each) for each in passed)}
+    return kept | server.env
+
+
+def _problem(server: Server) -> str:
+    if bool(server.command.strip()) == bool(server.url.strip()):
+        return "give either command or url"
+    if server.url and not fold(server.url).startswith(("http://", "https://", "${")):
+        return "url must start with http:// or https://"
+    for key in ("args", "env", "inherit", "cwd") if server.url else ("headers",):
+        if getattr(server, key):
+            return f"{key} goes with {'command' if server.url else 'url'}"
+    return ""
+
+
+def _read_text(value: Any) -> Any:
+    """People write PORT = 8080 and DEBUG = true."""
+    return str(value).lower() if isinstance(value, int) else value
+
+
+def _read_texts(value: Any, where: str) -> Any:
+    if isinstance(value, dict):
+        return {key.strip(): _read_text(each) for key, each in value.items()}
+    return list(map(_read_text, value)) if isinstance(value, list) else value
+
+
+def _read_server(value: Any, where: str) -> Server:
+    accounts = read_named(lambda table, at: read_struct(Account, table, at, _READERS))
+    return read_struct(Server, value, where, _READERS | {"accounts": accounts})
+
+
+_READERS: dict[str, Reader] = dict.fromkeys(("args", "env", "headers"), _read_texts)
