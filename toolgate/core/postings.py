@@ -1,7 +1,7 @@
 """Which tools hold a term, and how much it says about each: BM25 over weighted fields."""
 
 from bisect import bisect_left
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from math import log
 from typing import Any
@@ -37,7 +37,7 @@ class Postings:
     def __init__(self, tools: Sequence[Tool]) -> None:
         terms = Analyser().terms
         self.names = [list(terms(own_name(tool))) for tool in tools]
-        self.origins = [list(terms(origin(tool))) for tool in tools]
+        self.origins = [list(terms(_origin(tool))) for tool in tools]
         self._fields = [
             _Field(self.names, 3, 0.5),
             _Field(self.origins, 3, 0),
@@ -48,21 +48,30 @@ class Postings:
         self.terms = set[str]().union(*(field.holders for field in self._fields))
         self._spelled = sorted(filter(str.isascii, self.terms))
         self._strengths: dict[str, dict[int, float]] = {}
+        self._counts: dict[str, int] = {}
 
     def strengths(self, term: str) -> dict[int, float]:
-        """How well each tool that holds the term is described by it, from 0 to 1."""
-        if term not in self.terms:
-            return {}
+        """How well one of `terms` describes each tool that holds it, from 0 to 1."""
         if term not in self._strengths:
             sums: dict[int, float] = {}
             for field in self._fields:
-                for at, times in Counter(field.holders.get(term, ())).items():
-                    sums[at] = sums.get(at, 0) + times * field.worth[at]
+                worth = field.worth
+                for at in field.holders.get(term, ()):
+                    sums[at] = sums.get(at, 0) + worth[at]
             self._strengths[term] = {at: each / (each + SATURATION) for at, each in sums.items()}
         return self._strengths[term]
 
+    def count(self, term: str) -> int:
+        """How many tools hold the term."""
+        if term in self.terms and term not in self._counts:
+            holders = (field.holders.get(term, ()) for field in self._fields)
+            self._counts[term] = len(set[int]().union(*holders))
+        return self._counts.get(term, 0)
+
     def rarity(self, term: str) -> float:
-        return log((len(self.names) + UNSEEN_TOOLS) / (len(self.strengths(term)) + 0.5))
+        """How well the term tells tools apart, from 0 to 1 for a term that no tool holds."""
+        tools = len(self.names) + UNSEEN_TOOLS
+        return log(tools / (self.count(term) + 0.5), tools / 0.5)
 
     def starting_with(self, prefix: str) -> list[str]:
         spelled = self._spelled
@@ -74,7 +83,7 @@ def own_name(tool: Tool) -> str:
     return tool.remote_name or tool.name
 
 
-def origin(tool: Tool) -> str:
+def _origin(tool: Tool) -> str:
     return f"{tool.category.removeprefix(CONNECTOR)} {tool.account}"
 
 

@@ -1,40 +1,64 @@
-"""The one ranker behind every loader, `Catalog.search` and `toolgate search`."""
+"""The one ranker behind every loader, `Catalog.search` and `toolgate search`.
 
+Scores share one unit: 1 is a word that only this tool holds, and that describes it fully.
+"""
+
+import re
 from collections.abc import Callable, Container, Sequence
 from heapq import nlargest
+from typing import Protocol
 
 from msgspec import Struct
 
 from toolgate.core.postings import Postings, own_name
-from toolgate.core.query import MAX_QUERY, Need, read_query
+from toolgate.core.query import Need, read_query
+from toolgate.core.terms import wording
 from toolgate.core.tools import Tool
 
-# How close in meaning a query is to each tool, from -1 to 1; None while that can't be told.
-Similarity = Callable[[str, Sequence[Tool]], Sequence[float] | None]
+MAX_QUERY = 1_000  # characters that are read
 
-FINALISTS = 60
-NAME_BONUS = 0.6
-MEANING = 0.5
-STRONG = 0.8
-STRONG_STEP = 0.04
+MIN_EFFORT = 4_000  # pairs of a term and a tool that are scored
+FINALISTS = 60  # the best by their words, whose names get a closer look
+NAME_BONUS = 1.0
+WORDING_BONUS = 0.1
+SHORT_QUERY = 4  # a query of more terms than this describes a task, and names no tool
+MEANING = 4.5
+
+# A match is strong if it meets this share of the query, of which only so much weight counts,
+MIN_SHARE = 0.3
+MAX_WEIGHT = 2.0
+# and if it is close to the best: the further down the list, the closer.
+CLOSE = 0.8
+CLOSER = 0.04
+
+_IDENTIFIER = re.compile(r"[A-Za-z0-9_-]+")
 
 
 class Match(Struct, frozen=True):
     tool: Tool
-    score: float  # 1 for the best match
+    score: float  # beside the best match, which has 1
     strong: bool  # worth loading, rather than only naming
 
 
+class Meaning(Protocol):
+    """A model that compares texts. Neither method waits for it to be ready."""
+
+    def prepare(self, tools: Sequence[Tool]) -> None: ...
+
+    def closeness(self, query: str, tools: Sequence[Tool]) -> Sequence[float]:
+        """For each tool, from 0 for unrelated to 1; empty while the model isn't ready."""
+
+
 class Index:
-    """Never changes once built, so any thread may search it."""
+    """Any thread may search it."""
 
     def __init__(self, tools: Sequence[Tool]) -> None:
         self._tools = tools
         self._postings = Postings(tools)
         self._by_name: dict[str, list[int]] = {}
         for at, tool in enumerate(tools):
-            spellings = (tool.name, *tool.aliases, own_name(tool), tool.name.partition("__")[2])
-            for name in set(map(str.casefold, filter(None, spellings))):
+            spellings = (tool.name, *tool.aliases, tool.remote_name, tool.name.partition("__")[2])
+            for name in {each.casefold() for each in spellings if each}:
                 self._by_name.setdefault(name, []).append(at)
 
     def search(
@@ -42,72 +66,85 @@ class Index:
         query: str,
         limit: int,
         among: Container[str] | None = None,
-        similarity: Similarity | None = None,
+        meaning: Meaning | None = None,
     ) -> list[Match]:
         """The best matches among the named tools, best first."""
-        tools, query = self._tools, query.strip()[:MAX_QUERY]
+        tools, text = self._tools, query.strip()[:MAX_QUERY]
 
         def allowed(at: int) -> bool:
             return among is None or tools[at].name in among
 
-        scores = self._by_words(read_query(query, self._postings), allowed, max(limit, FINALISTS))
-        if similarity and (closeness := similarity(query, tools)):
-            scores = {
-                at: (1 - MEANING) * scores.get(at, 0) + MEANING * close
-                for at, close in enumerate(closeness)
-                if allowed(at)
-            }
-        named = self._named(query, allowed)
-        for at in named:
-            scores.pop(at, None)
-        ranked = nlargest(limit, scores, key=scores.__getitem__)
-        matches = [Match(tools[at], 1.0, True) for at in named]
-        for place, at in enumerate(ranked):
-            score = scores[at] / scores[ranked[0]]
-            strong = not named and score >= min(STRONG + STRONG_STEP * place, 1)
-            matches.append(Match(tools[at], score, strong))
-        return matches[:limit]
+        asked = read_query(text, self._postings)
+        scores = self._by_words(asked.needs, allowed)
+        self._favour_names(scores, asked.needs, wording(text), max(limit, FINALISTS))
+        for at, close in enumerate(meaning.closeness(text, tools) if meaning and text else ()):
+            if close and allowed(at):
+                scores[at] = scores.get(at, 0) + MEANING * close
 
-    def _named(self, query: str, allowed: Callable[[int], bool]) -> list[int]:
-        name = query.strip("`'\" ")
+        exact = self._named(text, allowed) or self._named(text.strip("`'\" "), allowed)
+        mentioned = (word for word in _IDENTIFIER.findall(text) if "_" in word)
+        named = dict.fromkeys(exact or [at for w in mentioned for at in self._named(w, allowed)])
+        matches = [Match(tools[at], 1.0, True) for at in named]
+        ranked = nlargest(limit, scores, key=scores.__getitem__)
+        enough = MIN_SHARE * min(asked.weight, MAX_WEIGHT)
+        for at in ranked:
+            if at not in named:
+                share = scores[at] / scores[ranked[0]]
+                close = min(CLOSE + CLOSER * len(matches), 1)
+                strong = not exact and share >= close and scores[at] >= enough
+                matches.append(Match(tools[at], share, strong))
+        return matches[: max(limit, 0)]
+
+    def _named(self, name: str, allowed: Callable[[int], bool]) -> list[int]:
+        """The tools of that very name, or else those that have it behind a prefix."""
         found = list(filter(allowed, self._by_name.get(name.casefold(), ())))
-        return sorted(
-            found,
-            key=lambda at: (
-                self._tools[at].name != name,
-                self._tools[at].name.casefold() != name.casefold(),
-            ),
+        return (
+            [at for at in found if self._tools[at].name == name]
+            or [at for at in found if self._tools[at].name.casefold() == name.casefold()]
+            or found
         )
 
-    def _by_words(
-        self, needs: list[Need], allowed: Callable[[int], bool], count: int
-    ) -> dict[int, float]:
+    def _by_words(self, needs: list[Need], allowed: Callable[[int], bool]) -> dict[int, float]:
+        """Each need counts once for a tool, by the stand-in that meets it best."""
         postings = self._postings
-        totals: dict[int, float] = {}
-        for need in needs:
-            for at, score in self._meet(need).items():
-                totals[at] = totals.get(at, 0) + score
-        finalists = nlargest(count, filter(allowed, totals), key=totals.__getitem__)
-        said: dict[str, tuple[float, str]] = {}
-        for need in needs:
-            for term, worth in need.stand_ins.items():
-                said[term] = max(said.get(term, (0, "")), (worth, need.term))
-        scores = {}
-        for at in finalists:
-            name = set(postings.names[at]).difference(postings.origins[at]) or set(
-                postings.names[at]
-            )
-            met = {need: worth for worth, need in sorted(said[term] for term in name & said.keys())}
-            scores[at] = totals[at] * (1 + NAME_BONUS * sum(met.values()) / (len(name) or 1))
-        return scores
-
-    def _meet(self, need: Need) -> dict[int, float]:
-        postings = self._postings
-        best: dict[int, float] = {}
-        ceiling = postings.rarity(need.term)
-        for term, worth in need.stand_ins.items():
-            factor = need.weight * worth * min(ceiling, postings.rarity(term))
+        ways = [
+            (worth * min(need.weight, postings.rarity(term)), number, term)
+            for number, need in enumerate(needs)
+            for term, worth in need.stand_ins.items()
+        ]
+        met: list[dict[int, float]] = [{} for _ in needs]
+        # The commonest terms cost the most and say the least, so a long query does without them.
+        effort = max(MIN_EFFORT, len(self._tools))
+        for factor, number, term in sorted(ways, reverse=True):
+            best = met[number]
             for at, strength in postings.strengths(term).items():
-                if strength * factor > best.get(at, 0):
-                    best[at] = strength * factor
-        return best
+                if (score := strength * factor) > best.get(at, 0):
+                    best[at] = score
+            if (effort := effort - postings.count(term)) < 0:
+                break
+        totals: dict[int, float] = {}
+        for best in met:
+            for at, score in best.items():
+                totals[at] = totals.get(at, 0) + score
+        return {at: total for at, total in totals.items() if allowed(at)}
+
+    def _favour_names(
+        self, scores: dict[int, float], needs: list[Need], written: set[str], finalists: int
+    ) -> None:
+        """Of siblings, the right one has no word in its name that the query didn't ask for."""
+        asked: dict[str, tuple[float, int]] = {}
+        for number, need in enumerate(needs):
+            for term, worth in need.stand_ins.items():
+                asked[term] = max(asked.get(term, (0, 0)), (worth, number))
+        for at in nlargest(finalists, scores, key=scores.__getitem__):
+            name = set(self._postings.names[at])
+            name = name.difference(self._postings.origins[at]) or name
+            # One need accounts for one word: "read" for the "get" or the "views" of get_page_views.
+            met = {
+                number: worth
+                for worth, number in sorted(map(asked.__getitem__, name & asked.keys()))
+            }
+            spelled = wording(own_name(self._tools[at]))
+            bonus = NAME_BONUS * (sum(met.values()) / (len(name) or 1)) ** 2
+            bonus += WORDING_BONUS * len(spelled & written) / (len(spelled) or 1)
+            scores[at] *= 1 + bonus * min(SHORT_QUERY / len(needs), 1)

@@ -4,9 +4,9 @@ import re
 import string
 import unicodedata
 from collections.abc import Iterable
-from itertools import chain
+from itertools import chain, pairwise
 
-from Stemmer import Stemmer
+from Stemmer import Stemmer  # type: ignore[import-not-found]
 
 from toolgate.core.vocabulary import ABBREVIATIONS, STOP_WORDS
 
@@ -41,6 +41,12 @@ class Analyser(dict[bytes, list[str]]):
                 terms += (self.stem(each) for each in _words(word) if each not in STOP_WORDS)
         self[chunk] = terms
         return terms
+
+
+def wording(text: str) -> set[str]:
+    """The words as they are written, alone and in pairs, with their endings and their order."""
+    words = [word.lower() for word in _PART.findall(text)]
+    return {*words, *map(" ".join, pairwise(words))}
 
 
 def _words(word: str) -> list[str]:

@@ -1,0 +1,168 @@
+"""Search by meaning, with a small embedding model that the user fetches once.
+
+The model runs in a child process: loading it in a thread would hold up replies, since that
+keeps the interpreter's lock, and it can't crash the gate from there.
+"""
+
+import re
+import sys
+import threading
+from array import array
+from collections.abc import Sequence
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from select import select
+from typing import Any
+
+import msgspec
+
+from toolgate.core.errors import ToolgateError
+from toolgate.core.text import one_line, printable
+from toolgate.core.tools import Tool
+from toolgate.store import paths
+
+MODEL = "Xenova/all-MiniLM-L6-v2"
+REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
+WEIGHTS = "onnx/model_quantized.onnx"
+_FILES = ("config.json", "special_tokens_map.json", "tokenizer.json", "tokenizer_config.json")
+
+BATCH = 16  # the child outlives its parent by one batch at most
+DESCRIPTION = 200
+QUERY_SECONDS = 2
+LOAD_SECONDS = 120
+
+_NO_EXTRA = "Semantic search needs the semantic extra: install toolgate again with [semantic]."
+_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[_-]+")
+
+
+def model_dir() -> Path:
+    return paths.data_dir() / "models" / MODEL.partition("/")[2]
+
+
+def missing() -> str:
+    """What keeps semantic search from working, with the mend; empty if nothing does."""
+    if not find_spec("fastembed"):
+        return _NO_EXTRA
+    if not all((model_dir() / name).is_file() for name in (*_FILES, WEIGHTS)):
+        return "Semantic search needs its model: run `toolgate search --fetch-model`."
+    return ""
+
+
+def fetch_model() -> None:
+    """Download the model, with progress bars on a terminal. Nothing else ever downloads it."""
+    if not find_spec("fastembed"):
+        raise ToolgateError(_NO_EXTRA)
+    from huggingface_hub import hf_hub_download
+
+    try:
+        for name in (*_FILES, WEIGHTS):
+            hf_hub_download(
+                MODEL, name, revision=REVISION, local_dir=model_dir(), force_download=True
+            )
+    except Exception as error:  # the client passes on those of its HTTP library
+        raise ToolgateError(f"Can't fetch {MODEL}: {error.__cause__ or error}") from None
+
+
+class Semantic:
+    """The core's `Meaning`. `problem` says why the model has stopped for good."""
+
+    def __init__(self) -> None:
+        self.problem = ""
+        self._child: Any = None
+        self._rows: dict[tuple[str, str], int] = {}  # where the child holds each tool's vector
+        self._last: tuple[Sequence[Tool], list[int]] = ([], [])
+        self._talking = threading.Lock()
+        self._learning = threading.Lock()
+
+    def prepare(self, tools: Sequence[Tool]) -> None:
+        if not self.problem and tools != self._last[0]:
+            threading.Thread(target=self.learn, args=[tools], daemon=True).start()
+
+    def learn(self, tools: Sequence[Tool]) -> None:
+        """As `prepare`, but waits."""
+        if self._find(tools) is not None or missing():  # the user may yet fetch the model
+            return
+        with self._learning:
+            new = [texts for texts in dict.fromkeys(map(_texts, tools)) if texts not in self._rows]
+            for start in range(0, len(new), BATCH):
+                batch = new[start : start + BATCH]
+                if self._ask(batch, LOAD_SECONDS) is None:
+                    return
+                self._rows |= {texts: len(self._rows) + at for at, texts in enumerate(batch)}
+        self._find(tools)
+
+    def closeness(self, query: str, tools: Sequence[Tool]) -> Sequence[float]:
+        if self._learning.locked():
+            return ()
+        if not (rows := self._find(tools)):
+            self.prepare(tools)
+            return ()
+        reply = self._ask(printable(query), QUERY_SECONDS)
+        return list(map(array("f", reply).__getitem__, rows)) if reply else ()
+
+    def _find(self, tools: Sequence[Tool]) -> list[int] | None:
+        known, rows = self._last
+        if tools != known:
+            try:
+                rows = [self._rows[_texts(tool)] for tool in tools]
+            except KeyError:
+                return None
+            self._last = list(tools), rows
+        return rows
+
+    def _ask(self, request: object, seconds: float) -> bytes | None:
+        """The child's answer. One that fails or stalls is stopped, and words alone go on."""
+        if not self._talking.acquire(timeout=seconds):
+            return None
+        try:
+            if self.problem:
+                return None
+            self._child = child = self._child or _start()
+            child.stdin.write(msgspec.json.encode(request) + b"\n")
+            child.stdin.flush()
+            if not select([child.stdout], [], [], seconds)[0]:
+                raise TimeoutError
+            return msgspec.json.decode(child.stdout.readline(), type=bytes)
+        except (OSError, ValueError):
+            self.problem = "The semantic model failed. Run `toolgate search --fetch-model` again."
+            if self._child:
+                self._child.kill()
+                self._child.wait()
+            return None
+        finally:
+            self._talking.release()
+
+
+shared = cache(Semantic)
+
+
+def ready(tools: Sequence[Tool]) -> Semantic:
+    """The shared model, once it knows these tools. For callers that would rather wait."""
+    model = shared()
+    model.learn(tools)
+    if problem := missing() or model.problem:
+        raise ToolgateError(problem)
+    return model
+
+
+def _start() -> Any:
+    from subprocess import DEVNULL, PIPE, Popen
+
+    vectors = paths.cache_dir() / f"vectors-1-{REVISION[:8]}.sqlite"
+    # -P keeps the current folder, which may be anyone's repository, off the module path.
+    command = [
+        sys.executable,
+        "-P",
+        "-m",
+        "toolgate.store.embedder",
+        f"{model_dir()}",
+        f"{vectors}",
+    ]
+    return Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, start_new_session=True)
+
+
+def _texts(tool: Tool) -> tuple[str, str]:
+    """A tool's name in words, and what it does."""
+    name = f"{tool.server} {tool.remote_name}" if tool.server else tool.name
+    return _BREAK.sub(" ", name), one_line(tool.description, DESCRIPTION)
