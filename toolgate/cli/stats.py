@@ -22,7 +22,7 @@ from toolgate.store.usage import clear_usage, read_usage
 from toolgate.store.workspace import Workspace
 
 _SECONDS = {"m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
-_TOP = 15
+_TOP = 12
 
 
 class _Row(Struct, omit_defaults=True):
@@ -74,8 +74,8 @@ def stats(
         say_json(_totals(policy, usage) | {"categories": categories, "tools": tools})
         return
     _summary(policy, usage, since)
-    _chart("Category", categories, len(categories) if everything else 2 * _TOP)
-    _chart("Tool", tools, len(tools) if everything else _TOP)
+    _chart("Category", categories, everything)
+    _chart("Tool", tools, everything)
 
 
 def _moment(text: str) -> float:
@@ -152,12 +152,17 @@ def _summary(policy: Policy, usage: Usage, since: str | None) -> None:
         tell(f"{requests} sent about {usage.sent:,} tokens and avoided {usage.avoided:,}.")
 
 
-def _chart(title: str, rows: Sequence[_Row], limit: int) -> None:
+def _chart(title: str, rows: Sequence[_Row], everything: bool) -> None:
     if not rows:
         return
-    shown = rows[:limit]
-    names = min(max(len(row.name) for row in shown), 44)
-    width = min(max((shutil.get_terminal_size().columns - names - 44) // 2, 4), 24)
+    costly = sorted(rows, key=lambda row: (-row.sent, -row.tokens))[:_TOP]
+    notable = {row.name for row in (*rows[:_TOP], *costly)}
+    shown = [row for row in rows if everything or row.name in notable]
+    # Columns at the right that hold only zeros leave their room to the bars.
+    extents = ((8, "refusals"), (7, "loads"), (6, "calls"), (4, "name"))
+    columns = next(n for n, field in extents if any(getattr(row, field) for row in shown))
+    taken = min(max(len(row.name) for row in shown), 44) + {4: 22, 6: 31, 7: 38, 8: 47}[columns]
+    width = min(max((shutil.get_terminal_size().columns - taken) // (1 + (columns > 4)), 3), 30)
     dearest, busiest = max(row.tokens for row in shown), max(row.calls for row in shown)
     titles = (title, "State" if rows[0].state else "Sent", "Tokens", "", "Calls", "", "Loads")
     table: list[list[Part]] = [[Styled(each, "bold") for each in (*titles, "Refused")]]
@@ -175,11 +180,10 @@ def _chart(title: str, rows: Sequence[_Row], limit: int) -> None:
                 f"{row.refusals:,}",
             ]
         )
-    used = any(row.calls or row.loads or row.refusals for row in shown)
     say()
-    say_table([row if used else row[:4] for row in table], [2, 4, 6, 7] + [1] * (not rows[0].state))
-    if len(rows) > limit:
-        say(Styled(f"{len(rows) - limit:,} more with --all", "dim"))
+    say_table([row[:columns] for row in table], [2, 4, 6, 7] + [1] * (not rows[0].state))
+    if len(rows) > len(shown):
+        say(Styled(f"{len(rows) - len(shown):,} more with --all", "dim"))
 
 
 def _suggest(policy: Policy, usage: Usage, as_json: bool) -> None:

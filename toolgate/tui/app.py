@@ -1,0 +1,224 @@
+"""The Textual app: it passes keys and clicks to the model, and draws what has changed."""
+
+import gc
+from collections.abc import Iterable
+from contextlib import suppress
+from importlib import import_module
+
+from rich.text import Text
+from textual import events
+from textual.app import App, ComposeResult
+from textual.containers import Container
+from textual.geometry import Region
+
+from toolgate.core.errors import ToolgateError
+from toolgate.store import files
+from toolgate.store.recorder import usage_file
+from toolgate.store.workspace import Workspace
+from toolgate.tui import frame, theme
+from toolgate.tui.changes import Outcome
+from toolgate.tui.details import captions, details
+from toolgate.tui.dialogs import help_lines
+from toolgate.tui.model import Model
+from toolgate.tui.outline import ORDERS, Group
+from toolgate.tui.table import top_lines
+from toolgate.tui.widgets import Lines, Pane, ToolList
+
+WIDE = 110  # columns, from which the details stand beside the list
+FOLLOW_SECONDS = 0.25
+SURVEY_SECONDS = 0.9
+
+
+class Menu(App[None]):
+    TITLE = "toolgate"
+    CSS_PATH = "menu.tcss"
+    ENABLE_COMMAND_PALETTE = False
+    ALLOW_SELECT = False
+    HORIZONTAL_BREAKPOINTS = [(0, "narrow"), (WIDE, "wide")]  # noqa: RUF012
+
+    def __init__(self) -> None:
+        super().__init__()
+        for dark in (True, False):
+            self.register_theme(theme.theme(dark))
+        self.theme = theme.theme(theme.starts_dark()).name
+        self.model = model = Model(Workspace())
+        self._hosts: list[str] | None = None  # until they are surveyed
+        self._usage_stamp: files.Stamp = None
+        self._drawn: dict[str, tuple[object, ...]] = {}
+        outline = model.outline
+        self._top = Lines(lambda width: top_lines(outline.policy, self._hosts, width), "top")
+        self._banner = Lines(lambda width: frame.banner_lines(model, self._hosts, width), "banner")
+        self._list = ToolList(outline, "list")
+        self._details = Pane(self._detail_lines, "details")
+        self._status = Lines(lambda width: frame.status_lines(model, width), "status")
+        self._keys = Lines(lambda width: frame.key_lines(model, width), "keys")
+        self._dialog = Pane(self._dialog_lines, "dialog")
+
+    def compose(self) -> ComposeResult:
+        yield from (self._top, self._banner)
+        yield Container(self._list, self._details, id="panes")
+        yield from (self._status, self._keys, self._dialog)
+
+    def on_mount(self) -> None:
+        self._show()
+
+    def on_ready(self) -> None:
+        self.set_interval(FOLLOW_SECONDS, self._follow)
+        self.set_interval(SURVEY_SECONDS, self._start_survey)
+        self._start_survey()
+
+    def on_key(self, event: events.Key) -> None:
+        event.prevent_default()
+        typed = (event.character or "") if event.is_printable else ""
+        if event.key.startswith("alt+"):
+            # Escape and a key that follows it closely arrive as one, but alt+d must not switch.
+            self._press("escape")
+            if typed in ("j", "k", "q", "/"):
+                self._press(typed, typed)
+        else:
+            self._press(typed.strip() or event.key, typed)
+
+    def on_paste(self, event: events.Paste) -> None:
+        self._press("paste", " ".join(event.text.split()))
+
+    def on_click(self, event: events.Click) -> None:
+        model = self.model
+        match str(event.style.meta.get("key", "")).split():
+            case ["pick", index] if model.profiles:
+                model.mode, model.profiles.cursor = "profiles", int(index)
+                self._press("enter")
+            case _ if self._dialog.display and event.widget not in (self._dialog, self._keys):
+                model.mode = "list"
+            case ["sort", order]:
+                model.outline.sort(next(each for each in ORDERS if each == order))
+            case [key] if model.mode == "list" or event.widget is self._keys:
+                self._press(key)
+        self._show()
+
+    def on_tool_list_clicked(self, click: ToolList.Clicked) -> None:
+        model = self.model
+        if model.mode in ("list", "filter"):
+            model.mode = "list"
+            model.outline.move_to(click.index)
+            folds = isinstance(model.outline.row, Group)
+            self._press("space" if click.on_state else "enter" if folds else "")
+
+    def _press(self, key: str, typed: str = "") -> None:
+        model = self.model
+        model.page = self._list.page
+        match model.mode, key:
+            case (_, "ctrl+c") | ("list", "q"):
+                self.exit()
+            case "list", "t":
+                self.theme = theme.theme(not self.current_theme.dark).name
+                with suppress(ToolgateError):
+                    theme.remember(self.current_theme.dark)
+            case "list", "J" | "K" | "shift+down" | "shift+up":
+                _scroll(self._details, down=key in ("J", "shift+down"))
+            case "help", "j" | "k" | "down" | "up":
+                _scroll(self._dialog, down=key in ("j", "down"))
+            case _:
+                model.press(key, typed)
+        self._show()
+        self._list.show_cursor()
+
+    def _show(self) -> None:
+        """Redraw the parts whose inputs have changed."""
+        model, outline = self.model, self.model.outline
+        known = outline.policy, model.problem, self._hosts
+        if self._changed("frame", *known):
+            self._top.redraw()
+            self._banner.display = bool(model.problem) or frame.is_first_run(model)
+            self._banner.border_title = "Can't use the rules" if model.problem else "No tools yet"
+            self._banner.set_class(bool(model.problem), "broken")
+            self._banner.redraw()
+            self._list.visible = self._details.visible = outline.policy is not None
+        contents = outline.policy, outline.usage, outline.rows
+        if stale := self._changed("list", *contents):
+            self._list.redraw()
+            self._list.call_after_refresh(self._list.show_cursor)
+        moved = self._changed("cursor", outline.row and outline.row.name)
+        if stale or moved:
+            self._details.redraw(top=moved)
+        self._status.redraw()
+        if self._changed("keys", model.mode, bool(outline.query)):
+            self._keys.redraw()
+        self._show_dialog()
+
+    def _changed(self, part: str, *inputs: object) -> bool:
+        before = self._drawn.get(part)
+        self._drawn[part] = inputs
+        return not before or any(old is not new for old, new in zip(before, inputs, strict=True))
+
+    def _show_dialog(self) -> None:
+        model, dialog = self.model, self._dialog
+        is_open = model.mode in ("help", "profiles", "naming")
+        if self._changed("dialog", is_open, model.problem):
+            dialog.display = is_open
+            for pane in (self._list, self._details):
+                pane.styles.opacity = 0.4 if is_open or model.problem else 1.0
+        if is_open:
+            dialog.border_title = "Keys" if model.mode == "help" else "Profiles"
+            dialog.styles.height = len(list(self._dialog_lines(80))) + 2
+            dialog.redraw()
+            at = model.profiles.cursor if model.profiles and model.mode != "help" else None
+            if at is not None:
+                dialog.scroll_to_region(Region(0, at, 1, 1), animate=False)
+
+    def _detail_lines(self, width: int) -> Iterable[Text]:
+        pane, outline = self._details, self.model.outline
+        pane.border_title, pane.border_subtitle = captions(outline, width - 1)
+        return details(outline, width, low=self.size.width < WIDE)
+
+    def _dialog_lines(self, width: int) -> Iterable[Text]:
+        model = self.model
+        if model.mode == "help" or not model.profiles:
+            return help_lines(width)
+        return model.profiles.lines(width, naming=model.mode == "naming")
+
+    def _follow(self) -> None:
+        if self.model.follow():
+            self._show()
+
+    def _start_survey(self) -> None:
+        if not self.workers:
+            self.run_worker(self._survey, thread=True)
+
+    def _survey(self) -> None:
+        """What the first paint need not wait for, and a key must not: hosts and recorded use."""
+        from toolgate.hosts import registry
+        from toolgate.store.usage import read_usage
+
+        model, hosts = self.model, [host.name for host in registry.connected()]
+        usage, problem, stamp = None, "", files.stamp(usage_file())
+        if stamp != self._usage_stamp:
+            try:
+                usage = read_usage()
+            except ToolgateError as error:
+                problem = str(error)
+
+        def take() -> None:
+            self._usage_stamp = stamp
+            if hosts != self._hosts:
+                self._hosts = hosts
+            if usage:
+                model.outline.count(usage)
+            if problem:
+                model.outcome = Outcome(problem, "warning")
+            self._show()
+
+        if hosts != self._hosts or stamp != self._usage_stamp:
+            self.call_later(take)
+        import_module("toolgate.store.toml_edit")  # or the first change would wait for it
+
+
+def _scroll(pane: Pane, down: bool) -> None:
+    pane.scroll_to(y=pane.scroll_y + (3 if down else -3), animate=False)
+
+
+def run_menu() -> None:
+    menu = Menu()
+    gc.freeze()  # or collections would walk thousands of schemas while a key waits
+    menu.run()
+    if menu.return_code:
+        raise SystemExit(menu.return_code)

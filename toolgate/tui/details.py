@@ -1,0 +1,151 @@
+"""The pane beside the list: what a row is, what it costs, and why it has its state."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from rich.cells import cell_len
+from rich.text import Text
+
+from toolgate.core.edits import STATE_WORDS
+from toolgate.core.policy import STATES, Policy, State
+from toolgate.core.report import cost
+from toolgate.core.text import count, one_line
+from toolgate.core.tools import Json, Tool
+from toolgate.tui.outline import Group, Outline, short_name
+from toolgate.tui.text import MARKS, bar, fit, line, paragraphs, spread, wrap
+
+MAX_DESCRIPTION = 20_000
+MAX_PARAMETERS = 200
+
+MEANINGS: dict[State, str] = {
+    "protected": "Always sent, whatever is switched.",
+    "on": "Sent with every request.",
+    "demand": "Sent once the model loads it.",
+    "off": "Never sent, loaded or run.",
+}
+
+
+def captions(outline: Outline, width: int) -> tuple[Text, Text]:
+    """The row's name and figures, for the pane's border."""
+    row = outline.row
+    if row is None:
+        return line(), line()
+    if isinstance(row, Group):
+        return line(f"@{row.name}"), line(count(row.size, "tool"))
+    use = outline.usage.of(row.name)
+    facts = ["no schema known" if row.tokens is None else f"~{count(row.tokens, 'token')}"]
+    facts += ["inactive in its host"] * row.idle + ["read-only"] * row.safe_by_default
+    counts = {"call": use.calls, "load": use.loads, "refusal": use.refusals}
+    facts += [count(number, noun) for noun, number in counts.items() if number]
+    return line(fit(row.name, width)), line(" · ".join(facts))
+
+
+def details(outline: Outline, width: int, low: bool) -> Iterator[Text]:
+    """A `low` pane leads with a summary and spends no line on space."""
+    row, policy = outline.row, outline.policy
+    if not (policy and row):
+        return iter(())
+    if isinstance(row, Tool):
+        lines = _tool(policy, row, width, low)
+    else:
+        lines = _group(outline, policy, row, width)
+    return (each for each in lines if each.plain.strip() or not low)
+
+
+def _tool(policy: Policy, tool: Tool, width: int, low: bool) -> Iterator[Text]:
+    verdict, schema = policy.verdicts[tool.name], tool.parameters or {}
+    state = verdict.state
+    if not low and cell_len(tool.name) > width - 2:  # the border cuts it short
+        yield from wrap(width, (tool.name, "title"))
+    yield from wrap(
+        width, (f"{MARKS[state]} {STATE_WORDS[state]}", state), (f": {verdict.reason}", "muted")
+    )
+    properties = schema.get("properties")
+    properties = properties if isinstance(properties, dict) else {}
+    if low and properties:
+        names = one_line(", ".join(islice(properties, width)), 2 * width)
+        yield spread(line(("Takes ", "muted"), (names, "protected")), line(), width)
+    yield line()
+    if tool.tokens is None:
+        yield from wrap(width, ("The rules name this tool, but no host has reported it.", "muted"))
+    cut = "…" * (len(tool.description) > MAX_DESCRIPTION)
+    yield from paragraphs(width, tool.description[:MAX_DESCRIPTION] + cut)
+    if properties:
+        yield from _parameters(properties, schema.get("required"), width)
+
+
+def _parameters(properties: Json, required: Any, width: int) -> Iterator[Text]:
+    yield from _section("Parameters", width)
+    for name, each in islice(properties.items(), MAX_PARAMETERS):
+        needed = isinstance(required, list) and name in required
+        yield from wrap(
+            width,
+            (one_line(name), "bold"),
+            (f" {one_line(_type(each), 120)}", "protected"),
+            (" required" * needed, "warning"),
+        )
+        about = each.get("description") if isinstance(each, dict) else None
+        if isinstance(about, str) and about.strip():
+            yield from wrap(width, (one_line(about, 1000), "muted"), indent=2)
+    if len(properties) > MAX_PARAMETERS:
+        yield line((f"and {len(properties) - MAX_PARAMETERS:,} more", "muted"))
+
+
+def _type(schema: Any) -> str:
+    """A schema in a few words. Servers send all sorts, so nothing about its shape is assumed."""
+    match schema:
+        case {"enum": [*values]}:
+            return " | ".join(map(str, values))
+        case {"anyOf": [*options]} | {"oneOf": [*options]}:
+            return " | ".join(dict.fromkeys(map(_type, options)))
+        case {"type": "array", "items": dict(items)}:
+            return f"list of {_type(items)}"
+        case {"type": str(kind)} | {"$ref": str(kind)}:
+            return kind.rpartition("/")[2]
+        case {"type": [*kinds]}:
+            return " | ".join(map(str, kinds))
+    return "any"
+
+
+def _group(outline: Outline, policy: Policy, group: Group, width: int) -> Iterator[Text]:
+    tally = outline.tally(group)
+    counts = [
+        line((MARKS[state], state), f" {tally.states[state]:,} {STATE_WORDS[state]}")
+        for state in STATES
+        if state in tally.states
+    ]
+    yield from wrap(width, line("   ").join(counts))
+    if tally.tokens:
+        figures = line(f" ~{tally.sent:,}", (f" of {tally.tokens:,} tokens sent", "muted"))
+        room = max(width - figures.cell_len, 1)
+        yield line(bar(room, tally.tokens, (tally.sent, "on"), track=True), figures)
+    if about := policy.inventory.descriptions.get(group.name.casefold()):
+        yield line()
+        yield from wrap(width, one_line(about, 1000))
+    elsewhere = len(policy.inventory.select(f"@{group.name}")) - group.size
+    if len(group.tools) < group.size:
+        yield line()
+        yield from wrap(width, ("Keys switch only the tools that match the filter.", "muted"))
+    elif elsewhere > 0:
+        yield line()
+        also = f"Keys also switch {count(elsewhere, 'tool')} of it in other categories."
+        yield from wrap(width, (also, "warning"))
+
+    uses = outline.usage.tools
+    rankings = {
+        "Most tokens": {tool.name: cost(tool) for tool in group.tools},
+        "Most calls": {t.name: uses[t.name].calls for t in group.tools if t.name in uses},
+    }
+    for title, numbers in rankings.items():
+        top = sorted(filter(numbers.get, numbers), key=lambda name: -numbers[name])[:5]
+        yield from _section(title, width) if top else ()
+        for name in top:
+            state, figure = policy.state(name), f" {numbers[name]:,}"
+            shown = fit(short_name(policy.tools[name]), width - 2 - len(figure))
+            yield spread(line((MARKS[state], state), " ", shown), line((figure, "muted")), width)
+
+
+def _section(title: str, width: int) -> Iterator[Text]:
+    yield line()
+    yield line((title, "muted"), " ", ("─" * (width - len(title) - 1), "line"))

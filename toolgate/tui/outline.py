@@ -1,0 +1,213 @@
+"""The menu's rows: tools under their categories, filtered, sorted and folded. No terminal here."""
+
+from collections import Counter
+from collections.abc import Sequence, Set
+from typing import Literal
+
+from msgspec import Struct
+
+from toolgate.core.policy import SENT, Policy, State
+from toolgate.core.report import cost
+from toolgate.core.selectors import is_name
+from toolgate.core.text import fold
+from toolgate.core.tools import CONNECTOR, Tool
+from toolgate.core.usage import Usage
+
+Order = Literal["name", "cost", "use"]
+ORDERS: tuple[Order, ...] = ("name", "cost", "use")
+
+
+class Group(Struct, frozen=True):
+    """A category's row."""
+
+    name: str
+    tools: list[Tool]  # those that pass the filter
+    size: int  # with those that don't
+
+
+Row = Group | Tool
+
+
+class Tally(Struct, frozen=True):
+    """What a row adds up to."""
+
+    states: Counter[State]
+    tokens: int
+    sent: int
+    calls: int
+
+    @property
+    def state(self) -> State | None:
+        """The state that all share. Protected tools never move, so they don't make a mix."""
+        movable = [state for state in self.states if state != "protected"]
+        return None if len(movable) > 1 else movable[0] if movable else "protected"
+
+
+def tools_of(row: Row) -> Sequence[Tool]:
+    return row.tools if isinstance(row, Group) else [row]
+
+
+def short_name(tool: Tool) -> str:
+    """Without its server, which its category names."""
+    return tool.name.removeprefix(f"{tool.server}__") if tool.server else tool.name
+
+
+class Outline:
+    """The cursor stays on its tool, whatever moves around it."""
+
+    def __init__(self) -> None:
+        self.policy: Policy | None = None
+        self.usage = Usage()
+        self.query = ""
+        self.order: Order = "name"
+        self.groups: list[Group] = []
+        self.rows: list[Row] = []
+        self.cursor = 0
+        self.dearest = {Group: 0, Tool: 0}  # the tokens that fill a bar
+        self._folded: set[str] = set()
+        self._folded_matches: set[str] = set()  # a filter shows its matches, folded or not
+        self._homes: dict[str, list[Tool]] = {}
+
+    @property
+    def row(self) -> Row | None:
+        return self.rows[self.cursor] if self.rows else None
+
+    @property
+    def folded(self) -> set[str]:
+        return self._folded_matches if self.query.strip() else self._folded
+
+    def follow(self, policy: Policy) -> None:
+        same_tools = self.policy and self.policy.inventory is policy.inventory
+        self.policy = policy
+        if not same_tools:
+            self._sort()
+
+    def count(self, usage: Usage) -> None:
+        self.usage = usage
+        if self.order == "use":
+            self._sort()
+
+    def sort(self, order: Order) -> None:
+        """Whoever sorts wants to see what comes first."""
+        self.order = order
+        self._sort()
+        self.cursor = 0
+
+    def filter(self, query: str) -> None:
+        if not query.strip() and isinstance(self.row, Tool):
+            self._folded.discard(self.row.category)
+        self.query, self._folded_matches = query, set()
+        self._filter()
+        if query.strip():
+            self.move_to(1)
+
+    def move_to(self, index: int) -> None:
+        self.cursor = max(min(index, len(self.rows) - 1), 0)
+
+    def jump(self, step: int) -> None:
+        """To the next category, or the one before."""
+        ahead = range(self.cursor + step, len(self.rows) if step > 0 else -1, step)
+        self.cursor = next((at for at in ahead if isinstance(self.rows[at], Group)), self.cursor)
+
+    def fold(self, folded: bool | None = None) -> None:
+        """Fold or unfold the category at the cursor; None does whichever changes it."""
+        if row := self.row:
+            name = row.name if isinstance(row, Group) else row.category
+            folded = name not in self.folded if folded is None else folded
+            (self.folded.add if folded else self.folded.discard)(name)
+            self._lay_out()
+
+    def fold_all(self) -> None:
+        names = {group.name for group in self.groups}
+        (self.folded.difference_update if names <= self.folded else self.folded.update)(names)
+        self._lay_out()
+
+    def tally(self, row: Row) -> Tally:
+        assert self.policy
+        states, uses = Counter[State](), self.usage.tools
+        tokens = sent = calls = 0
+        for tool in tools_of(row):
+            state, price = self.policy.state(tool.name), cost(tool)
+            states[state] += 1
+            tokens += price
+            sent += price if state in SENT else 0
+            calls += uses[tool.name].calls if tool.name in uses else 0
+        return Tally(states, tokens, sent, calls)
+
+    def _sort(self) -> None:
+        tools = self.policy.tools if self.policy else {}
+        calls = {name: use.calls for name, use in self.usage.tools.items()}
+
+        def weight(tool: Tool) -> int:
+            if self.order == "cost":
+                return cost(tool)
+            return calls.get(tool.name, 0) if self.order == "use" else 0
+
+        def rank(home: tuple[str, list[Tool]]) -> tuple[int, bool, str]:
+            name, members = home
+            # Names that no host has reported may not exist here, so they come last.
+            unreported = all(tool.tokens is None for tool in members)
+            return -sum(map(weight, members)), unreported, name.casefold()
+
+        homes: dict[str, list[Tool]] = {}
+        for tool in sorted(tools.values(), key=lambda t: (-weight(t), t.tokens is None, t.name)):
+            homes.setdefault(tool.category, []).append(tool)
+        self._homes = dict(sorted(homes.items(), key=rank))
+        self.dearest = {
+            Group: max((sum(map(cost, members)) for members in homes.values()), default=0),
+            Tool: max(map(cost, tools.values()), default=0),
+        }
+        self._filter()
+
+    def _filter(self) -> None:
+        matches = _matches(self.policy, self.query) if self.policy else set()
+        groups = (
+            Group(name, [tool for tool in members if tool.name in matches], len(members))
+            for name, members in self._homes.items()
+        )
+        self.groups = [group for group in groups if group.tools]
+        if word := fold(self.query):
+            # What is named in full comes first, so that Enter lands on it.
+            for group in self.groups:
+                group.tools.sort(key=lambda tool: _distance(tool, word))
+            self.groups.sort(key=lambda group: _distance(group.tools[0], word))
+        self._lay_out()
+
+    def _lay_out(self) -> None:
+        was, self.rows = self.row, []
+        home = was and (was.name if isinstance(was, Group) else was.category)
+        for group in self.groups:
+            shown = [] if group.name in self.folded else group.tools
+            if was and group.name == home:
+                places = (at for at, tool in enumerate(shown, 1) if tool.name == was.name)
+                self.cursor = len(self.rows) + (next(places, 0) if isinstance(was, Tool) else 0)
+            self.rows += [group, *shown]
+        self.move_to(self.cursor)
+
+
+def _distance(tool: Tool, word: str) -> int:
+    names = (tool.name, short_name(tool), tool.category.removeprefix(CONNECTOR))
+    return next((at for at, name in enumerate(names) if name.casefold() == word), len(names))
+
+
+def _matches(policy: Policy, query: str) -> Set[str]:
+    """Every word must be in the name or the category; only if none fits do descriptions count."""
+    tools, words = policy.tools, query.casefold().split()
+    chosen: Set[str] = tools.keys()
+    for word in words:
+        if not is_name(word):
+            # The star lets a selector that is half typed match already.
+            chosen = chosen & (policy.inventory.select(word) or policy.inventory.select(word + "*"))
+    named = described = chosen
+    words = list(filter(is_name, words))
+    for word in words:
+        named = {
+            name
+            for name in named
+            if word in f"{name} {tools[name].category.removeprefix(CONNECTOR)}".casefold()
+        }
+    if named:
+        return named
+    for word in words:
+        described = {n for n in described if word in f"{n} {tools[n].description}".casefold()}
+    return described

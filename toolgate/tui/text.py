@@ -1,0 +1,95 @@
+"""Styled lines. Nothing here reads markup, and other people's text is made printable first."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+
+from rich.cells import cell_len, set_cell_size
+from rich.style import Style
+from rich.text import Text
+
+from toolgate.core.policy import State
+from toolgate.core.text import printable
+from toolgate.tui.theme import console
+
+MARKS: Mapping[State, str] = {"protected": "◆", "on": "●", "demand": "◐", "off": "○"}
+
+# A break in the middle of a sentence, from a docstring that was wrapped for an editor.
+_HARD_WRAP = re.compile(r"(?<=[^\n]{55}[\w,])\r?\n[ \t]*(?=[A-Za-z(`])")
+
+Part = str | tuple[str, str] | Text  # plain, or with its role
+
+
+def line(*parts: Part) -> Text:
+    text = Text(end="")
+    for part in parts:
+        if isinstance(part, Text):
+            text.append_text(part)
+        else:
+            words, role = (part, None) if isinstance(part, str) else part
+            text.append(printable(words).replace("\n", " "), role)
+    return text
+
+
+def wrap(width: int, *parts: Part, indent: int = 0) -> list[Text]:
+    lines = line(*parts).wrap(console(True), max(width - indent, 2), overflow="fold")
+    return [line(" " * indent, each) for each in lines]
+
+
+def paragraphs(width: int, text: str) -> Iterator[Text]:
+    for part in _HARD_WRAP.sub(" ", text.strip()).splitlines():
+        yield from wrap(width, part)
+
+
+def fit(text: str, width: int) -> str:
+    """At most `width` cells. The middle gives way, since long names differ at their ends."""
+    if cell_len(text) <= width:
+        return text
+    tail = text[len(text) - width // 3 :]
+    while cell_len(tail) > max(width // 3, 0):
+        tail = tail[1:]
+    return set_cell_size(text, max(width - cell_len(tail) - 1, 0)).rstrip() + "…" + tail
+
+
+def spread(left: Text, right: Text, width: int) -> Text:
+    """`left` and `right` at the two ends of a line. `left` is cut if they don't fit."""
+    left = left.copy()
+    left.truncate(max(width - right.cell_len, 1), overflow="ellipsis", pad=True)
+    return line(left, right)
+
+
+def bar(width: int, most: int, *shares: tuple[int, str], track: bool = False) -> Text:
+    """Shares of `most`, end to end. Any share above nothing shows."""
+    text, total = line(), 0
+    for amount, role in shares:
+        total += amount
+        if amount > 0 and most:
+            end = min(max(round(total / most * width), len(text) + 1), width)
+            text.append("━" * (end - len(text)), role)
+    return line(text, (("━" if track else " ") * (width - len(text)), "line"))
+
+
+def button(key: str, *parts: Part) -> Text:
+    """Text on which a click does what `key` does."""
+    text = line(*parts)
+    text.stylize(Style(meta={"key": key}))
+    return text
+
+
+def hints(keys: Iterable[tuple[str, str, str]], width: int) -> Text:
+    """Each key as it is shown, what it does and its name. The last two always fit."""
+    buttons = [button(key, (shown, "title"), (f" {does}", "muted")) for shown, does, key in keys]
+    while len(buttons) > 2 and sum(each.cell_len + 2 for each in buttons) - 2 > width:
+        del buttons[-3]
+    return line("  ").join(buttons)
+
+
+def edited(text: str, key: str, typed: str) -> str:
+    """A line of input after a key."""
+    match key:
+        case "backspace":
+            return text[:-1]
+        case "ctrl+u":
+            return ""
+        case "ctrl+w":
+            return text[: text.rstrip().rfind(" ") + 1]
+    return (text + typed)[:256]
