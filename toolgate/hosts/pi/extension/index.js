@@ -1,0 +1,78 @@
+// toolgate's extension for pi: ties pi's events to the gate.
+
+import { registerCommand, show } from "./command.js";
+import { Gate } from "./gate.js";
+import { isSubagent, requireInSubagents } from "./subagents.js";
+import { gated } from "./transcript.js";
+
+export default function toolgate(pi) {
+  if (process.env.TOOLGATE_PROBE) return; // `toolgate connect pi` wants to see pi without the gate
+
+  let gate;
+  let releaseSubagents;
+  const sync = async () => void (await gate?.ask());
+  registerCommand(pi, () => gate);
+
+  // A program that embeds pi may never start the session, and its calls are gated all the same.
+  function open(ctx, reloaded = false) {
+    if (gate) return gate;
+    // A subagent's definition has chosen its tools already, so it only loses those that are off.
+    const start = { folder: ctx.cwd, attended: ctx.hasUI, loader: !isSubagent() };
+    gate = new Gate(pi, start, (text, level) => show(ctx, `toolgate: ${text}`, level));
+    gate.recall(ctx.sessionManager.getEntries(), reloaded);
+    return gate;
+  }
+
+  pi.on("session_start", async (event, ctx) => void (await open(ctx, event.reason === "reload").ask()));
+
+  // This fires once every package has set up its tools, which may have undone the gate's work.
+  pi.on("resources_discover", async (_event, ctx) => {
+    await open(ctx).restore();
+    try {
+      releaseSubagents ??= await requireInSubagents(pi, ctx);
+    } catch (error) {
+      show(ctx, `toolgate: Subagents may run without the gate: ${error.message}`, "warning");
+    }
+  });
+
+  pi.on("session_shutdown", async (event) => {
+    releaseSubagents?.();
+    if (event.reason === "reload") gate?.record(true);
+    await gate?.close();
+    gate = releaseSubagents = undefined;
+  });
+
+  pi.on("session_tree", async () => void (await gate?.restore()));
+  for (const event of ["input", "model_select", "session_compact"]) pi.on(event, sync);
+
+  pi.on("before_agent_start", async ({ systemPromptOptions: prompt }, ctx) => {
+    await open(ctx).ask();
+    for (const name in prompt.toolSnippets) if (gate.quiet.has(name)) prompt.toolSnippets[name] = "";
+    for (const name in prompt.toolGuidelines) if (gate.quiet.has(name)) prompt.toolGuidelines[name] = [];
+    if (gate.instructions) prompt.sections.toolgate = gate.instructions;
+  });
+
+  pi.on("context_with_system", async ({ messages }, ctx) => {
+    await open(ctx).ask({ event: "request" });
+    gate.record(false);
+    return { messages: gated(messages, gate, new Set(pi.getActiveTools())) };
+  });
+
+  pi.on("tool_call", async ({ toolName }, ctx) => {
+    if (open(ctx).loaders.has(toolName)) return undefined;
+    const { text } = await gate.ask({ event: "call", name: toolName });
+    return text ? { block: true, reason: text } : undefined;
+  });
+
+  // The last moment at which a change reaches the next request of the same run. Unlike turn_end,
+  // it does not make pi rebuild the whole conversation for each handler.
+  pi.on("message_end", async ({ message }, ctx) => {
+    if (message.role === "assistant" && ctx.hasPendingMessages()) return sync();
+    if (message.role !== "toolResult") return undefined;
+    const name = message.toolName;
+    if (!message.isError || !gate?.taken.has(name) || message.content[0]?.text !== `Tool ${name} not found`) return sync();
+    // pi turns away a call of an inactive tool by itself, without saying why or what to do.
+    const { text } = await gate.ask({ event: "call", name });
+    return text ? { message: { ...message, content: [{ type: "text", text }] } } : undefined;
+  });
+}

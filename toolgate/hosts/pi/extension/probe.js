@@ -1,0 +1,38 @@
+// Run once by `toolgate connect pi`: writes down pi's tools.
+
+import { writeFileSync } from "node:fs";
+import { encode } from "./child.js";
+import { report } from "./tools.js";
+
+const NAME = "toolgate_probe";
+const SECONDS_FOR_SERVERS = 15;
+
+export default function probe(pi) {
+  let registered;
+  // Only an active tool is shown the labels that spell servers' tools as the servers do.
+  pi.registerTool({
+    name: NAME,
+    label: NAME,
+    description: NAME,
+    parameters: { type: "object" },
+    prepareLoadout: (loadout) => void (registered = loadout.registered),
+    execute: async () => ({ content: [], details: undefined }),
+  });
+
+  function write() {
+    const tools = report(pi.getAllTools().filter((tool) => tool.name !== NAME), registered);
+    writeFileSync(process.env.TOOLGATE_PROBE, encode({ tools, active: pi.getActiveTools() }));
+  }
+
+  pi.registerCommand(NAME, { handler: async () => write() });
+  pi.on("session_start", () => {
+    setTimeout(() => {
+      write();
+      process.kill(process.pid, "SIGTERM");
+    }, SECONDS_FOR_SERVERS * 1000).unref();
+  });
+
+  // Nothing may reach a model: not /mcp where pi lacks that command, nor a package's own prompt.
+  pi.on("input", () => ({ action: "handled" }));
+  pi.on("agent_start", (_event, ctx) => ctx.abort());
+}

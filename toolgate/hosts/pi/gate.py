@@ -1,0 +1,175 @@
+"""One pi session: keeps pi's active tools in step with the core's Session."""
+
+from collections.abc import Container, Set
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from toolgate.core.edits import STATE_WORDS
+from toolgate.core.errors import ToolgateError
+from toolgate.core.events import Event
+from toolgate.core.loader import Reply, is_loader, run_loader
+from toolgate.core.session import Session
+from toolgate.core.tools import Json
+from toolgate.hosts.pi.known import Known
+from toolgate.hosts.pi.loadout import Loadout
+from toolgate.hosts.pi.messages import Answer, Memory, Question, Row, Start
+from toolgate.hosts.pi.packages import PI
+from toolgate.store.live import LiveRules
+
+
+class Gate:
+    def __init__(self, start: Start) -> None:
+        self._start = start
+        self._live = LiveRules(PI, folder=Path(start.folder))
+        self._known = Known([], self._live.rules)
+        self._loadout = Loadout()
+        # Loaded by a package's loader or by pi's. Leaving them out of the session keeps the
+        # description of the gate's own loader, and with it the prompt cache, as it is.
+        self._adopted = start.memory.adopted if start.memory else set()
+        self._callers: set[str] = set()  # the packages whose tools ran since the last request
+        self._opened: Session | None = None
+        self._offered: Set[str] = set()
+        self._defined: list[Json] = []
+        self._told: Set[str] = set()
+        self._unsaved = False
+
+    def answer(self, question: Question) -> Answer:
+        answer = Answer()
+        if changed := self._observe(question):
+            self._follow(answer)
+        if answer.define:
+            return answer
+        if question.event == "request":
+            self._callers.clear()
+            self._session.note_request()
+        elif question.event == "call":
+            answer.text = self._refusal(question.name)
+        elif question.event == "load":
+            reply = self._load(question)
+            answer.text, answer.error, changed = reply.text, reply.is_error, True
+        elif question.event == "menu":
+            answer.rows = self._rows()
+        if changed:
+            self._decide(answer)
+        problems = {self._live.problem, self._conflict()} - {""}
+        answer.notices, self._told = sorted(problems - self._told), problems
+        return answer
+
+    def save(self) -> None:
+        """Tell the CLI about pi's tools. This can wait until pi has had its answer."""
+        if self._unsaved:
+            self._unsaved = False
+            complete = self._start.attended and self._session.loading == "grant"
+            self._known.save(self._loadout.offered, complete)
+
+    def close(self) -> None:
+        self._live.close()
+
+    @property
+    def _session(self) -> Session:
+        """Opened on first use, so that what loads at the start is chosen among pi's tools."""
+        if self._opened is None:
+            grants = self._start.memory.grants if self._start.memory else None
+            self._opened = self._live.session(self._known.policy, self._offered, grants=grants)
+            record = self._opened.record
+            self._opened.record = lambda event: record(self._under_own_name(event))
+        return self._opened
+
+    def _under_own_name(self, event: Event) -> Event:
+        tool = self._known.tools.get(event.tool)
+        return replace(event, tool=tool.name) if tool else event
+
+    def _observe(self, question: Question) -> bool:
+        """Take in what changed in the file and in pi, and say whether anything did."""
+        new_rules, registered = self._live.refresh(), self._known.tools
+        if question.tools is not None:
+            self._known, self._unsaved = Known(question.tools, self._live.rules), True
+        elif new_rules:
+            self._known.follow(self._live.rules)
+        if question.active is not None:
+            self._adopt(self._loadout.observe(question.active, question.loaders), registered)
+        self._loadout.restore(question.restore)
+        return new_rules or question != Question(question.event, question.name, question.arguments)
+
+    def _adopt(self, activated: list[str], registered: Container[str]) -> None:
+        """What a tool activates, the model asked for. Not so a server that connects meanwhile."""
+        for name in activated if self._callers else ():
+            tool = self._known.policy.tools.get(name)
+            if tool and (name in registered or (tool.package in self._callers and not tool.server)):
+                if name in self._offered:
+                    self._session.grant([tool])
+                else:
+                    self._adopted.add(name)
+
+    def _follow(self, answer: Answer) -> None:
+        known, loadout = self._known, self._loadout
+        offered = (loadout.offered & known.tools.keys()) - self._adopted - known.indirect
+        moved, self._offered = offered != self._offered, offered
+        session = self._session
+        if moved or known.policy is not session.policy:
+            session.follow(known.policy, offered)
+        self._unsaved |= moved
+
+        loaders = session.offer.loaders if self._start.loader and not self._conflict() else []
+        definitions = [tool.definition("anthropic") for tool in loaders]
+        if definitions != self._defined and not loadout.narrowed:
+            answer.define = self._defined = definitions
+        usable = loaders and all(tool.name in loadout.active for tool in loaders)
+        session.loading = "grant" if usable else "none"
+
+    def _decide(self, answer: Answer) -> None:
+        session, loadout = self._session, self._loadout
+        sent = [tool.name for tool in session.active()]
+        off = {name for name, verdict in session.policy.verdicts.items() if verdict.state == "off"}
+        barred = off | (session.offer.offered - set(sent))
+        if session.loading == "grant":
+            barred |= loadout.loaders.difference(sent)
+        outside = (loadout.withheld - self._offered) & self._known.tools.keys()
+        answer.add, answer.remove = loadout.move([*sent, *sorted(outside)], barred)
+        self._adopted -= off
+        # A line in the system prompt that came with a loaded tool would end the prompt cache.
+        deferred = session.offer.loadable.keys() if session.loading == "grant" else set()
+        answer.quiet = list(off | deferred)
+        by_catalog = session.loading == "grant" and session.policy.rules.loader == "catalog"
+        answer.instructions = session.offer.instructions if by_catalog else ""
+        answer.memory = Memory(session.grants, self._adopted)
+
+    def _refusal(self, name: str) -> str:
+        """Why a call may not run; empty if it may."""
+        session, tool = self._session, self._known.policy.tools.get(name)
+        if tool is None:
+            return ""
+        try:
+            if name in session.offer.offered or session.policy.state(name) == "off":
+                session.admit(name)
+            else:
+                session.note_call(tool)
+        except ToolgateError as refusal:
+            return str(refusal)
+        self._callers.add(tool.package)
+        return ""
+
+    def _load(self, question: Question) -> Reply:
+        if not is_loader(self._session, question.name):
+            return Reply(f"{question.name} has nothing to load. Use the tools that you have.", True)
+        reply = run_loader(self._session, question.name, question.arguments)
+        # They are kept out of the system prompt, but the model still has to know them.
+        guidelines = (g for tool in reply.tools for g in self._known.reports[tool.name].guidelines)
+        return replace(reply, text="\n".join([reply.text, *dict.fromkeys(guidelines)]))
+
+    def _rows(self) -> list[Row]:
+        policy = self._known.policy
+        return [
+            Row(tool.name, STATE_WORDS[policy.state(n)], policy.tools[n].category, tool.tokens or 0)
+            for n, tool in self._known.tools.items()
+        ]
+
+    def _conflict(self) -> str:
+        for tool in self._session.offer.loaders:
+            if rival := self._known.reports.get(tool.name):
+                return (
+                    f"{rival.path} already provides {tool.name}, so tools on demand are not"
+                    " deferred. Switch it off with `pi config`."
+                )
+        return ""

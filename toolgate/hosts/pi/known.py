@@ -1,0 +1,60 @@
+"""pi's tools in one session, and what the CLI is told about them."""
+
+from collections.abc import Set
+
+from msgspec.structs import replace
+
+from toolgate.core.policy import Policy
+from toolgate.core.rules import Rules
+from toolgate.core.selectors import is_name
+from toolgate.core.targets import entries
+from toolgate.core.tools import Tool
+from toolgate.hosts.pi.packages import PI
+from toolgate.hosts.pi.reports import Report, read_tools
+from toolgate.store import catalogs
+
+
+class Known:
+    """The policy goes by pi's names, as the model must. `tools` has them under toolgate's."""
+
+    def __init__(self, reports: list[Report], rules: Rules) -> None:
+        self.reports = {report.name: report for report in reports}
+        self.indirect = {report.name for report in reports if report.indirect}
+        self._guessed = any(report.server and not report.label for report in reports)
+        self._read(rules)
+
+    def follow(self, rules: Rules) -> None:
+        if self._guessed:
+            self._read(rules)
+        else:
+            self.policy: Policy = self.policy.with_rules(rules)
+
+    def save(self, offered: Set[str], complete: bool) -> None:
+        """Only a session that has all of the user's tools may say that one is gone."""
+        saved = {tool.name: tool for tool in catalogs.host_tools(PI)}
+        seen = {t.name: replace(t, idle=name not in offered) for name, t in self.tools.items()}
+        if complete:
+            # A server that has reported nothing may still be connecting.
+            servers = {"", *(tool.server for tool in seen.values())}
+            tools = seen | {name: t for name, t in saved.items() if t.server not in servers}
+        else:
+            tools = saved | {name: tool for name, tool in seen.items() if name not in saved}
+        if tools != saved:
+            catalogs.save_host_tools(PI, list(tools.values()))
+
+    def _read(self, rules: Rules) -> None:
+        self.tools = read_tools(self.reports.values(), _spellings(rules) if self._guessed else ())
+        self.policy = Policy(rules, [_renamed(tool, name) for name, tool in self.tools.items()])
+
+
+def _renamed(tool: Tool, name: str) -> Tool:
+    if tool.name == name:
+        return tool
+    return replace(tool, name=name, aliases=(tool.name, *tool.aliases))
+
+
+def _spellings(rules: Rules) -> list[str]:
+    """How the rules and earlier sessions spell servers' tools; the latter know best."""
+    written = (entry.strip(" !") for *_, entry in entries(rules))
+    seen = (f"{tool.server}__{tool.remote_name}" for tool in catalogs.host_tools(PI) if tool.server)
+    return [*filter(is_name, written), *seen]
