@@ -1,0 +1,1 @@
+"""The gate for programs that are agents themselves."""

@@ -1,0 +1,56 @@
+"""Typed Python functions as tools. pydantic writes the schema and checks the arguments."""
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from pydantic import PydanticUserError, TypeAdapter, ValidationError
+from pydantic.json_schema import GenerateJsonSchema
+
+from toolgate.core.errors import ToolgateError
+from toolgate.core.tools import Tool
+
+
+class _WithoutTitles(GenerateJsonSchema):
+    """A title only repeats the parameter's name, at a price in every request."""
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+def function_tool(function: Callable[..., Any]) -> Tool:
+    """The function's name and docstring, with a handler that validates before it calls."""
+    if not inspect.isroutine(function):
+        raise ToolgateError(f"{function!r} is no function, Tool or tool definition.")
+    name = function.__name__
+
+    @wraps(function)
+    def collect(**arguments: Any) -> dict[str, Any]:
+        # Validating apart from the call keeps the model's mistakes apart from the function's.
+        return arguments
+
+    try:
+        adapter: TypeAdapter[Any] = TypeAdapter(collect)  # type: ignore[arg-type]
+        schema = adapter.json_schema(schema_generator=_WithoutTitles)
+    except (PydanticUserError, NameError, ValueError) as error:
+        raise ToolgateError(f"Can't make a schema for {name}: {error}") from error
+    if schema.get("type") != "object":
+        raise ToolgateError(f"{name} must take every argument by keyword.")
+
+    def validate(arguments: dict[str, Any]) -> dict[str, Any]:
+        try:
+            valid: dict[str, Any] = adapter.validate_python(arguments)
+        except ValidationError as error:
+            found = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:10])
+            raise ToolgateError(f"Bad arguments for {name}. {'; '.join(found)}.") from None
+        return valid
+
+    def call(**arguments: Any) -> Any:
+        return function(**validate(arguments))
+
+    async def acall(**arguments: Any) -> Any:
+        return await call(**arguments)
+
+    handler = acall if inspect.iscoroutinefunction(function) else call
+    return Tool(name, inspect.getdoc(function) or "", schema, handler)

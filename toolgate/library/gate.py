@@ -1,0 +1,118 @@
+"""Rules for a catalog, given in code or read from the user's files."""
+
+import threading
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
+
+from msgspec.structs import replace
+
+from toolgate.core import session as core
+from toolgate.core.config import Config, LoaderName, parse_config
+from toolgate.core.policy import Policy
+from toolgate.core.rules import Place, Rules
+from toolgate.core.tools import Json
+from toolgate.library.catalog import Catalog
+from toolgate.library.given import Dispatch, Given, as_tool, by_name
+from toolgate.library.session import Session, saved_grants
+
+if TYPE_CHECKING:
+    from toolgate.library.user_files import UserFiles
+
+_FILE_KEYS = dict(zip(Config.__struct_fields__, Config.__struct_encode_fields__, strict=True))
+
+
+class Settings(TypedDict, total=False):
+    """The keys of tool-gate.toml, in snake_case."""
+
+    disabled: Sequence[str]
+    user_disabled: Sequence[str]
+    pinned: Sequence[str]
+    protected: Sequence[str]
+    tool_categories: Sequence[str] | Mapping[str, Sequence[str]]
+    identities: Sequence[str]
+    auto_load_categories: Sequence[str]
+    max_loaded_categories: int
+    heavy_tokens: int
+    loader: LoaderName
+    categories: Mapping[str, Mapping[str, Any]]
+    profiles: Mapping[str, Sequence[str] | Mapping[str, Any]]
+    profile: str
+
+
+class Gate:
+    """`tools` are always on, outside the catalog; `handler` runs those that have none."""
+
+    def __init__(
+        self,
+        catalog: Catalog | None = None,
+        tools: Iterable[Given] = (),
+        handler: Dispatch | None = None,
+        **settings: Unpack[Settings],
+    ) -> None:
+        self._catalog = catalog or Catalog()
+        self._always = [replace(as_tool(tool, handler), kind="always") for tool in tools]
+        self._rules = Rules(parse_config(_as_in_the_file(settings)), Place())
+        self._files: UserFiles | None = None
+        self._lock = threading.Lock()
+        self._sizes = (-1, -1)
+        self._current().check()
+
+    @classmethod
+    def from_config(
+        cls,
+        catalog: Catalog | None = None,
+        tools: Iterable[Given] = (),
+        handler: Dispatch | None = None,
+        profile: str | None = None,
+    ) -> Self:
+        """A gate that follows the user's rules and MCP servers as they change."""
+        from toolgate.library.user_files import UserFiles
+
+        gate = cls(catalog, tools, handler)
+        gate._files, gate._sizes = UserFiles(profile), (-1, -1)
+        gate._current()
+        return gate
+
+    def session(self, state: Json | None = None) -> Session:
+        """A new conversation, or with the result of `Session.save` the same one again."""
+        start = self._files.live.session if self._files else core.Session
+        grants = None if state is None else saved_grants(state)
+        return Session(start(self._current(), grants=grants), self._current)
+
+    def close(self) -> None:
+        """Stop the MCP servers that this gate started. Leaving the program does the same."""
+        if self._files:
+            self._files.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def _current(self) -> Policy:
+        """The policy now. It is the same object until something changes."""
+        with self._lock:
+            catalog, files = self._catalog, self._files
+            sizes = len(catalog.tools), len(catalog.categories)  # a catalog only grows
+            if sizes != self._sizes:
+                tools = [*by_name(self._always, catalog.tools).values(), *catalog.tools.values()]
+                if files:
+                    files.add_own(tools, catalog.categories)
+                else:
+                    self._policy = Policy(self._rules, tools, dict(catalog.categories))
+                self._sizes = sizes
+            return files.policy() if files else self._policy
+
+
+def _as_in_the_file(settings: Mapping[str, Any]) -> Json:
+    def spelled(table: Mapping[str, Any]) -> Json:
+        return {_FILE_KEYS.get(key, key): value for key, value in table.items()}
+
+    table = spelled(settings)
+    if isinstance(profiles := table.get("profiles"), Mapping):
+        table["profiles"] = {
+            name: spelled(each) if isinstance(each, Mapping) else {"disabled": each}
+            for name, each in profiles.items()
+        }
+    return table
