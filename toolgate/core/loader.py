@@ -23,6 +23,7 @@ A = TypeVar("A", bound=Struct)
 NAMES_IN_LISTING = 500
 MATCHES_SHOWN = 5  # weaker matches fill the reply up to this many
 MAX_ACTIVATE = 200
+SHORT_GIST, LONG_GIST = 40, 80  # characters
 
 
 class Reply(Struct, frozen=True):
@@ -104,8 +105,9 @@ def _gate_tools(session: Session, arguments: Any) -> Reply:
 
     new += session.grant(wanted.values())
     lines = _announce(session, new, wanted)
-    if weaker := [tool for tool in weaker if tool.name not in wanted]:
-        lines += ["Other tools, to activate by name:", *_summaries(weaker)]
+    if others := {tool.name: tool for tool in weaker if tool.name not in wanted}:
+        heading = "Others" if wanted else "No close match. The nearest"
+        lines += [f"{heading}, to activate by name:", *_summaries(others.values())]
     return Reply("\n".join(lines + notes), failed and not wanted, tuple(new))
 
 
@@ -207,4 +209,5 @@ def _summaries(tools: Iterable[Tool]) -> list[str]:
 
 
 def _gist(tool: Tool) -> str:
-    return one_line(tool.description, 80)
+    """Naming a tool should cost a fraction of loading it, so a light one gets fewer words."""
+    return one_line(tool.description, min(max(tool.tokens or 0, SHORT_GIST), LONG_GIST))

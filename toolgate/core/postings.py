@@ -46,7 +46,7 @@ class Postings:
             _Field((terms(_parameters(tool.parameters)) for tool in tools), 0.4, 0.75),
         ]
         self.terms = set[str]().union(*(field.holders for field in self._fields))
-        self._spelled = sorted(filter(str.isascii, self.terms))
+        self._spelled = sorted(term for term in self.terms if len(term) > 2)  # no CJK pairs
         self._strengths: dict[str, dict[int, float]] = {}
         self._counts: dict[str, int] = {}
 
@@ -75,7 +75,7 @@ class Postings:
 
     def starting_with(self, prefix: str) -> list[str]:
         spelled = self._spelled
-        return spelled[bisect_left(spelled, prefix) : bisect_left(spelled, prefix + "\x7f")]
+        return spelled[bisect_left(spelled, prefix) : bisect_left(spelled, prefix + "\uffff")]
 
 
 def own_name(tool: Tool) -> str:

@@ -64,6 +64,8 @@ def read_query(text: str, postings: Postings) -> Query:
     for first, second in pairwise(terms):  # "screen shot"
         if (joined := first + second) in postings.terms:
             found[first][joined] = found[second][joined] = 1
+    if len(text) == 1 and not text.isascii():  # one character is a word in Chinese, but no pair
+        found = {text: {term: SAME_ROOT for term in postings.terms if text in term}}
     needs: list[Need] = []
     total = 0.0
     for term, stand_ins in found.items():
@@ -85,8 +87,9 @@ def _stand_ins(term: str, postings: Postings) -> dict[str, float]:
     known = bool(found) or term in _lexicon().filler
     if len(term) >= MIN_ROOT and term.isalpha() and term not in _lexicon().filler:
         # Stems fall short of roots ("financ", "financi"), and names run words together.
-        longer = postings.starting_with(term)[:MAX_LONGER_FORMS]
         shorter = [term[:end] for end in range(max(MIN_ROOT, len(term) - MAX_ENDING), len(term))]
+        root = shorter[0] if shorter and not term.isascii() else term  # only English is stemmed
+        longer = postings.starting_with(root)[:MAX_LONGER_FORMS]
         found = dict.fromkeys(longer + shorter, SAME_ROOT) | found
     found[term] = 1
     found = {other: worth for other, worth in found.items() if other in postings.terms}

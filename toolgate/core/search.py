@@ -3,13 +3,13 @@
 Scores share one unit: 1 is a word that only this tool holds, and that describes it fully.
 """
 
-import re
 from collections.abc import Callable, Container, Sequence
 from heapq import nlargest
 from typing import Protocol
 
 from msgspec import Struct
 
+from toolgate.core.name_index import NameIndex
 from toolgate.core.postings import Postings, own_name
 from toolgate.core.query import Need, read_query
 from toolgate.core.terms import wording
@@ -28,10 +28,8 @@ MEANING = 4.5
 MIN_SHARE = 0.3
 MAX_WEIGHT = 2.0
 # and if it is close to the best: the further down the list, the closer.
-CLOSE = 0.8
+CLOSE = 0.84
 CLOSER = 0.04
-
-_IDENTIFIER = re.compile(r"[A-Za-z0-9_-]+")
 
 
 class Match(Struct, frozen=True):
@@ -55,11 +53,7 @@ class Index:
     def __init__(self, tools: Sequence[Tool]) -> None:
         self._tools = tools
         self._postings = Postings(tools)
-        self._by_name: dict[str, list[int]] = {}
-        for at, tool in enumerate(tools):
-            spellings = (tool.name, *tool.aliases, tool.remote_name, tool.name.partition("__")[2])
-            for name in {each.casefold() for each in spellings if each}:
-                self._by_name.setdefault(name, []).append(at)
+        self._names = NameIndex(tools)
 
     def search(
         self,
@@ -81,9 +75,8 @@ class Index:
             if close and allowed(at):
                 scores[at] = scores.get(at, 0) + MEANING * close
 
-        exact = self._named(text, allowed) or self._named(text.strip("`'\" "), allowed)
-        mentioned = (word for word in _IDENTIFIER.findall(text) if "_" in word)
-        named = dict.fromkeys(exact or [at for w in mentioned for at in self._named(w, allowed)])
+        exact = self._names.exact(text, allowed)
+        named = exact or self._names.implied(text, allowed)
         matches = [Match(tools[at], 1.0, True) for at in named]
         ranked = nlargest(limit, scores, key=scores.__getitem__)
         enough = MIN_SHARE * min(asked.weight, MAX_WEIGHT)
@@ -94,15 +87,6 @@ class Index:
                 strong = not exact and share >= close and scores[at] >= enough
                 matches.append(Match(tools[at], share, strong))
         return matches[: max(limit, 0)]
-
-    def _named(self, name: str, allowed: Callable[[int], bool]) -> list[int]:
-        """The tools of that very name, or else those that have it behind a prefix."""
-        found = list(filter(allowed, self._by_name.get(name.casefold(), ())))
-        return (
-            [at for at in found if self._tools[at].name == name]
-            or [at for at in found if self._tools[at].name.casefold() == name.casefold()]
-            or found
-        )
 
     def _by_words(self, needs: list[Need], allowed: Callable[[int], bool]) -> dict[int, float]:
         """Each need counts once for a tool, by the stand-in that meets it best."""

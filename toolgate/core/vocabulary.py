@@ -45,8 +45,8 @@ ABBREVIATIONS = {
 # Words that can stand for each other, in groups. A word may be in several.
 # First the verbs in which sibling tools differ.
 ACTIONS = """
-   
-    get fetch retrieve read show view display see obtain inspect describe details 获取 读取 查看 查询;
+    get fetch retrieve read show view display see obtain inspect describe details
+    获取 读取 查看 查询;
     list enumerate show all browse 列出 列表 所有;
     search find lookup look query locate discover seek grep 搜索 查找 查询 检索 寻找 搜寻;
     create add new make generate insert open 创建 新建 添加 生成 新增 建立 制作;
@@ -108,7 +108,8 @@ EQUIVALENTS = """
 # People name the particular thing, and tools the general one: who asks for rain needs the weather.
 TOPICS = """
     weather: rain snow temperature wind humidity storm sunny cloudy climate umbrella;
-    finance stock market: invest investment investor dividend earnings portfolio bond fund etf trading;
+    finance stock market: invest investment investor dividend earnings portfolio bond fund etf
+    trading;
     finance: bank budget loan mortgage tax debt interest saving revenue profit inflation economy;
     currency exchange: dollar euro yen yuan pound usd eur gbp jpy cny forex;
     crypto: blockchain ethereum btc eth nft coin wallet defi;
