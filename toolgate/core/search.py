@@ -17,8 +17,9 @@ from toolgate.core.tools import Tool
 
 MAX_QUERY = 1_000  # characters that are read
 
-MIN_EFFORT = 4_000  # pairs of a term and a tool that are scored
-FINALISTS = 60  # the best by their words, whose names get a closer look
+MIN_TERMS = 8  # that are scored, however common
+MIN_EFFORT = 2_500  # pairs of a term and a tool that are scored
+FINALISTS = 40  # the best by their words, whose names get a closer look
 NAME_BONUS = 1.0
 WORDING_BONUS = 0.1
 SHORT_QUERY = 4  # a query of more terms than this describes a task, and names no tool
@@ -98,13 +99,13 @@ class Index:
         ]
         met: list[dict[int, float]] = [{} for _ in needs]
         # The commonest terms cost the most and say the least, so a long query does without them.
-        effort = max(MIN_EFFORT, len(self._tools))
-        for factor, number, term in sorted(ways, reverse=True):
+        effort = max(MIN_EFFORT, len(self._tools) // 2)
+        for done, (factor, number, term) in enumerate(sorted(ways, reverse=True), 1):
             best = met[number]
             for at, strength in postings.strengths(term).items():
                 if (score := strength * factor) > best.get(at, 0):
                     best[at] = score
-            if (effort := effort - postings.count(term)) < 0:
+            if (effort := effort - postings.count(term)) < 0 and done >= MIN_TERMS:
                 break
         totals: dict[int, float] = {}
         for best in met:

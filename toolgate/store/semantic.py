@@ -4,6 +4,7 @@ The model runs in a child process: loading it in a thread would hold up replies,
 keeps the interpreter's lock, and it can't crash the gate from there.
 """
 
+import os
 import re
 import sys
 import threading
@@ -12,7 +13,7 @@ from collections.abc import Sequence
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from select import select
+from selectors import EVENT_READ, DefaultSelector
 from typing import Any
 
 import msgspec
@@ -29,7 +30,7 @@ _FILES = ("config.json", "special_tokens_map.json", "tokenizer.json", "tokenizer
 
 BATCH = 16  # the child outlives its parent by one batch at most
 DESCRIPTION = 200
-QUERY_SECONDS = 2
+QUERY_SECONDS = 1
 LOAD_SECONDS = 120
 
 _NO_EXTRA = "Semantic search needs the semantic extra: install toolgate again with [semantic]."
@@ -68,6 +69,11 @@ class Semantic:
     """The core's `Meaning`. `problem` says why the model has stopped for good."""
 
     def __init__(self) -> None:
+        self._reset()
+        # Two processes on one pipe would read each other's answers.
+        os.register_at_fork(after_in_child=self._reset)
+
+    def _reset(self) -> None:
         self.problem = ""
         self._child: Any = None
         self._rows: dict[tuple[str, str], int] = {}  # where the child holds each tool's vector
@@ -121,8 +127,10 @@ class Semantic:
             self._child = child = self._child or _start()
             child.stdin.write(msgspec.json.encode(request) + b"\n")
             child.stdin.flush()
-            if not select([child.stdout], [], [], seconds)[0]:
-                raise TimeoutError
+            with DefaultSelector() as output:
+                output.register(child.stdout, EVENT_READ)
+                if not output.select(seconds):
+                    raise TimeoutError
             return msgspec.json.decode(child.stdout.readline(), type=bytes)
         except (OSError, ValueError):
             self.problem = "The semantic model failed. Run `toolgate search --fetch-model` again."
