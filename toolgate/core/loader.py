@@ -63,9 +63,12 @@ def run_loader(session: Session, name: str, arguments: Any) -> Reply:
 
 def find(offer: Offer, query: str, limit: int) -> "tuple[list[Match], list[Match]]":
     """The matches that `gate_tools` loads, and those that it only names."""
-    matches = offer.search(query, max(limit, MATCHES_SHOWN))
+    matches = offer.search(query, limit + MATCHES_SHOWN * 2)
     loaded = [match for match in matches if match.strong][:limit]
-    return loaded, [match for match in matches[:MATCHES_SHOWN] if match not in loaded]
+    # The model sees its active tools, so past the best match they aren't worth a line.
+    others = matches[:1] + [match for match in matches[1:] if match.tool.name in offer.loadable]
+    named = [match for match in others if match not in loaded]
+    return loaded, named[: max(MATCHES_SHOWN - len(loaded), 0)]
 
 
 def _gate_tools(session: Session, arguments: Any) -> Reply:
