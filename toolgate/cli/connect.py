@@ -7,21 +7,33 @@ import typer
 from toolgate.cli.options import AsJson, DryRun, Quiet
 from toolgate.cli.output import Styled, say, say_json, say_table, tell
 from toolgate.hosts import registry
+from toolgate.hosts.base import Host
 
 _HOST = "pi, claude, codex, gemini or opencode."
 
 
 def connect(
     host: Annotated[str | None, typer.Argument(metavar="[HOST]", help=_HOST)] = None,
+    print_entry: Annotated[
+        bool, typer.Option("--print", help="Print an entry to paste into any other host.")
+    ] = False,
     dry_run: DryRun = False,
     quiet: Quiet = False,
     as_json: AsJson = False,
 ) -> None:
     """Enforce the gate in an agent. With no HOST, show the hosts and their status."""
-    if host is None:
-        _show_hosts(as_json)
-    else:
+    if host is not None and (print_entry or as_json):
+        raise typer.BadParameter("--print and --json take no HOST.")
+    if print_entry:
+        from toolgate.hosts.other import entry_to_paste
+
+        say_json(entry_to_paste())
+    elif host is not None:
         _report(registry.named(host).connect(dry_run), quiet)
+    elif as_json:
+        say_json([_described(each) for each in registry.hosts()])
+    else:
+        _show_hosts(registry.hosts())
 
 
 def disconnect(
@@ -35,23 +47,23 @@ def disconnect(
 
 def _report(lines: list[str], quiet: bool) -> None:
     for line in () if quiet else lines:
-        say(line)
+        say(Styled(line, {"+": "good", "-": "off"}.get(line[:1], "")))
 
 
-def _show_hosts(as_json: bool) -> None:
-    rows = [
-        {"name": h.name, "title": h.title, "found": h.found(), "connected": h.connected()}
-        for h in registry.hosts()
-    ]
-    if as_json:
-        return say_json(rows)
-    say_table([[str(row["name"]), str(row["title"]), _status(**row)] for row in rows])
-    if waiting := [row["name"] for row in rows if row["found"] and not row["connected"]]:
+def _show_hosts(hosts: list[Host]) -> None:
+    say_table([[host.name, host.title, _status(host)] for host in hosts])
+    if waiting := [host.name for host in hosts if host.found() and not host.connected()]:
         tell(f"\nNext: `toolgate connect {waiting[0]}`. Add --dry-run to see the changes first.")
-    return None
+    else:
+        tell("\nFor any other host, `toolgate connect --print` gives an entry to paste.")
 
 
-def _status(found: object, connected: object, **_: object) -> Styled:
-    if connected:
+def _status(host: Host) -> Styled:
+    if host.connected():
         return Styled("connected", "good")
-    return Styled("not connected", "warning") if found else Styled("not found", "dim")
+    return Styled("not connected", "warning") if host.found() else Styled("not found", "dim")
+
+
+def _described(host: Host) -> dict[str, str | bool]:
+    found, connected = host.found(), host.connected()
+    return {"name": host.name, "title": host.title, "found": found, "connected": connected}

@@ -1,7 +1,7 @@
 """The contents of servers.toml, as values."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from fnmatch import fnmatchcase
 from typing import Annotated, Any
 from zlib import crc32
@@ -10,7 +10,6 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from toolgate.core.config import Table
 from toolgate.core.errors import ToolgateError
 from toolgate.core.selectors import Entries, is_exception, selector_of
 from toolgate.core.tables import Reader, check_version, read_named, read_struct
@@ -19,13 +18,13 @@ from toolgate.core.tools import Json
 
 VERSION = 1
 
+Seconds = Annotated[float, Meta(gt=0, le=86_400 * 365)]
+
 _NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_-]{0,63}")
-_VARIABLE = re.compile(r"\$(\$\{)|\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
-# What a program needs to run at all, whatever `inherit` leaves out.
-_BASICS = ("HOME", "PATH", "USER", "LOGNAME", "SHELL", "TERM", "TMPDIR", "TZ", "LANG", "LC_*")
+VARIABLE = re.compile(r"\$(\$\{)|\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
 
 
-class Account(Table, frozen=True):
+class Account(Struct, frozen=True, omit_defaults=True, rename="camel"):
     """`env` and `headers` add to the server's; `args` and `url` take their place."""
 
     args: tuple[str, ...] | None = None
@@ -34,21 +33,30 @@ class Account(Table, frozen=True):
     headers: dict[str, str] = {}
 
 
-class Server(Table, frozen=True):
+class Server(Struct, frozen=True, omit_defaults=True, rename="camel"):
     """As written: variables are expanded only when it starts."""
 
     description: str = ""
     command: str = ""
     args: tuple[str, ...] = ()
     env: dict[str, str] = {}
-    inherit: tuple[str, ...] | None = None  # variables passed on besides the basics; None is all
     cwd: str = ""
     url: str = ""
     headers: dict[str, str] = {}
-    timeout: Annotated[float, Meta(gt=0, le=86_400 * 365)] | None = None  # seconds, for a call
+    timeout: Seconds | None = None  # for a call
+    start_timeout: Seconds = 30.0
     hosts: tuple[str, ...] | None = None
     exclude: Entries = ()
     accounts: dict[str, Account] = {}
+    origins: dict[str, str] = {}  # its name in each host that `connect` took it from
+
+    @property
+    def target(self) -> str:
+        """Its program or its URL's origin. The rest of either may hold a secret."""
+        if not self.url:
+            return self.command.split(" -")[0]
+        scheme, slashes, rest = self.url.partition("://")
+        return scheme + slashes + re.split(r"[/?#]", rest)[0].rpartition("@")[2]
 
     def is_offered_to(self, host: str | None) -> bool:
         """A client that names no host is offered only what is meant for all."""
@@ -70,20 +78,25 @@ class Endpoint(Struct, frozen=True):
     name: str
     account: str
     server: Server  # with the account's settings in it
+    withheld: tuple[str, ...] = ()  # variables that it doesn't inherit
 
     @property
     def label(self) -> str:
         return f"{self.name}:{self.account}" if self.account else self.name
 
     @property
+    def file_name(self) -> str:
+        return self.label.replace(":", ".")
+
+    @property
     def fingerprint(self) -> int:
         """Changes with whatever decides which program answers."""
         s = self.server
-        how = s.command, s.args, s.env, s.inherit, s.cwd, s.url, s.headers
+        how = s.command, s.args, s.env, s.cwd, s.url, s.headers
         return crc32(msgspec.json.encode(how, order="sorted"))
 
 
-class _File(Table, frozen=True):
+class _File(Struct, frozen=True, omit_defaults=True, rename="camel"):
     version: Annotated[int, Meta(ge=1)] | None = None
     servers: dict[str, Server] = {}
 
@@ -125,11 +138,11 @@ def safe_name(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9_-]+", "-", name).strip("-")[:64] or "server"
 
 
-def endpoints(servers: Mapping[str, Server]) -> list[Endpoint]:
+def endpoints(servers: Mapping[str, Server], withheld: tuple[str, ...] = ()) -> list[Endpoint]:
     found = []
     for name, server in servers.items():
         if not server.accounts:
-            found.append(Endpoint(name, "", server))
+            found.append(Endpoint(name, "", server, withheld))
         for account, own in server.accounts.items():
             merged = replace(
                 server,
@@ -139,7 +152,7 @@ def endpoints(servers: Mapping[str, Server]) -> list[Endpoint]:
                 headers=server.headers | own.headers,
                 accounts={},
             )
-            found.append(Endpoint(name, account, merged))
+            found.append(Endpoint(name, account, merged, withheld))
     return found
 
 
@@ -156,24 +169,33 @@ def expand(server: Server, environ: Mapping[str, str]) -> Server:
             raise ToolgateError(f"the variable {name} is not set")
         return environ[name]
 
-    def fill(text: str) -> str:
-        return _VARIABLE.sub(value_of, text)
+    filled = with_texts(server, lambda text: VARIABLE.sub(value_of, text))
+    return replace(
+        filled,
+        command=filled.command.strip(),
+        cwd=filled.cwd.strip(),
+        url=filled.url.strip(),
+        headers={key: value.strip() for key, value in filled.headers.items()},
+    )
 
+
+def with_texts(server: Server, change: Callable[[str], str]) -> Server:
+    """`server` with `change` applied to every text that may hold a variable, accounts aside."""
     return replace(
         server,
-        command=fill(server.command).strip(),
-        args=tuple(map(fill, server.args)),
-        env={key: fill(value) for key, value in server.env.items()},
-        cwd=fill(server.cwd).strip(),
-        url=fill(server.url).strip(),
-        headers={key.strip(): fill(value).strip() for key, value in server.headers.items()},
+        command=change(server.command),
+        args=tuple(map(change, server.args)),
+        env={key: change(value) for key, value in server.env.items()},
+        cwd=change(server.cwd),
+        url=change(server.url),
+        headers={key: change(value) for key, value in server.headers.items()},
     )
 
 
 def variables(server: Server) -> list[str]:
     """The names of the variables that a server's definition, accounts included, refers to."""
     text = msgspec.json.encode(replace(server, description="")).decode()
-    return list(dict.fromkeys(found[2] for found in _VARIABLE.finditer(text) if found[2]))
+    return list(dict.fromkeys(found[2] for found in VARIABLE.finditer(text) if found[2]))
 
 
 def escape(text: str) -> str:
@@ -181,19 +203,12 @@ def escape(text: str) -> str:
     return text.replace("${", "$${")
 
 
-def environment(server: Server, environ: Mapping[str, str]) -> dict[str, str]:
-    """The environment that an expanded server starts in."""
-    passed = ("*",) if server.inherit is None else (*_BASICS, *map(str.strip, server.inherit))
-    kept = {k: v for k, v in environ.items() if any(fnmatchcase(k, each) for each in passed)}
-    return kept | server.env
-
-
 def _problem(server: Server) -> str:
     if bool(server.command.strip()) == bool(server.url.strip()):
         return "give either command or url"
     if server.url and not fold(server.url).startswith(("http://", "https://", "${")):
         return "url must start with http:// or https://"
-    for key in ("args", "env", "inherit", "cwd") if server.url else ("headers",):
+    for key in ("args", "env", "cwd") if server.url else ("headers",):
         if getattr(server, key):
             return f"{key} goes with {'command' if server.url else 'url'}"
     return ""

@@ -10,6 +10,7 @@ from toolgate.core.tools import Tool
 class Problem(Struct, frozen=True):
     what: str
     mend: str
+    serious: bool = True  # otherwise it may well be what the user wants
 
 
 class Host(Protocol):

@@ -37,7 +37,9 @@ class _Batch:
         sent: Counter[Key] = Counter()
         for (day, face, offer), sessions in self.starts.items():
             for tool in offer.always:
-                sent[day, face, 0, "sent", tool.name] += sessions
+                # pi has names of its own for servers' tools; the statistics use toolgate's.
+                name = tool.aliases[0] if tool.server and tool.package else tool.name
+                sent[day, face, 0, "sent", name] += sessions
         return [
             *((*key, *numbers) for key, numbers in self.counts.items()),
             *((*key, sessions, 0, 0) for key, sessions in sent.items()),

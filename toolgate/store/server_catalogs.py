@@ -35,6 +35,12 @@ class Catalog(ToolList, frozen=True):
     templates: list[Json] = []
 
 
+class _Failure(msgspec.Struct):
+    fingerprint: int
+    text: str
+    version: int = VERSION
+
+
 C = TypeVar("C", bound=ToolList)
 
 
@@ -53,6 +59,20 @@ def save_catalog(endpoint: Endpoint, catalog: Catalog | None) -> None:
     with files.locked(path):
         data = msgspec.json.encode(catalog) if catalog else None
         files.write(path, data, files.PRIVATE, durable=False)
+
+
+def read_failure(endpoint: Endpoint) -> str:
+    """Why the server, as it is now defined, last failed. Empty if it has started since."""
+    with suppress(ToolgateError):
+        failure: _Failure | None = files.read_json(_failure_file(endpoint), _Failure)
+        if failure and failure.fingerprint == endpoint.fingerprint:
+            return failure.text
+    return ""
+
+
+def save_failure(endpoint: Endpoint, text: str | None) -> None:
+    data = msgspec.json.encode(_Failure(endpoint.fingerprint, text)) if text else None
+    files.write(_failure_file(endpoint), data, files.PRIVATE, durable=False)
 
 
 def tools_of(catalogs: Iterable[tuple[Endpoint, ToolList | None]]) -> list[Tool]:
@@ -76,7 +96,11 @@ def catalog_stamps() -> dict[str, files.Stamp]:
 
 
 def catalog_file(endpoint: Endpoint) -> Path:
-    return _folder() / f"{endpoint.label.replace(':', '.')}.json"
+    return _folder() / f"{endpoint.file_name}.json"
+
+
+def _failure_file(endpoint: Endpoint) -> Path:
+    return paths.cache_dir() / "failures" / f"{endpoint.file_name}.json"
 
 
 def _folder() -> Path:

@@ -9,7 +9,7 @@ from rich.text import Text
 from textual import events
 from textual.app import App, ComposeResult
 from textual.containers import Container
-from textual.geometry import Region
+from textual.screen import Screen
 
 from toolgate.core.errors import ToolgateError
 from toolgate.store import files
@@ -44,25 +44,34 @@ class Menu(App[None]):
         self.model = model = Model(Workspace())
         self._hosts: list[str] | None = None  # until they are surveyed
         self._usage_stamp: files.Stamp = None
+        self._captions = Text(), Text()
         self._drawn: dict[str, tuple[object, ...]] = {}
         outline = model.outline
         self._top = Lines(lambda width: top_lines(outline.policy, self._hosts, width), "top")
         self._banner = Lines(lambda width: frame.banner_lines(model, self._hosts, width), "banner")
         self._list = ToolList(outline, "list")
         self._details = Pane(self._detail_lines, "details")
+        self._panes = Container(self._list, self._details, id="panes")
         self._status = Lines(lambda width: frame.status_lines(model, width), "status")
         self._keys = Lines(lambda width: frame.key_lines(model, width), "keys")
         self._dialog = Pane(self._dialog_lines, "dialog")
 
+    def get_default_screen(self) -> Screen[None]:
+        # Left to the first resize, the class would cost a second layout and paint.
+        return Screen(id="_default", classes="narrow" if self.size.width < WIDE else "wide")
+
     def compose(self) -> ComposeResult:
-        yield from (self._top, self._banner)
-        yield Container(self._list, self._details, id="panes")
-        yield from (self._status, self._keys, self._dialog)
+        yield from (self._top, self._banner, self._panes, self._status, self._keys, self._dialog)
 
     def on_mount(self) -> None:
         self._show()
 
     def on_ready(self) -> None:
+        if not gc.isenabled():
+            # Off for the start; from here on, short collections that skip the schemas.
+            gc.freeze()
+            gc.set_threshold(20_000)
+            gc.enable()
         self.set_interval(FOLLOW_SECONDS, self._follow)
         self.set_interval(SURVEY_SECONDS, self._start_survey)
         self._start_survey()
@@ -119,10 +128,9 @@ class Menu(App[None]):
                 _scroll(self._dialog, down=key in ("j", "down"))
             case _:
                 model.press(key, typed)
-        self._show()
-        self._list.show_cursor()
+        self._show(to_cursor=True)
 
-    def _show(self) -> None:
+    def _show(self, to_cursor: bool = False) -> None:
         """Redraw the parts whose inputs have changed."""
         model, outline = self.model, self.model.outline
         known = outline.policy, model.problem, self._hosts
@@ -132,14 +140,13 @@ class Menu(App[None]):
             self._banner.border_title = "Can't use the rules" if model.problem else "No tools yet"
             self._banner.set_class(bool(model.problem), "broken")
             self._banner.redraw()
-            self._list.visible = self._details.visible = outline.policy is not None
-        contents = outline.policy, outline.usage, outline.rows
-        if stale := self._changed("list", *contents):
-            self._list.redraw()
-            self._list.call_after_refresh(self._list.show_cursor)
-        moved = self._changed("cursor", outline.row and outline.row.name)
+            self._panes.visible = outline.policy is not None
+            self._panes.set_class(bool(model.problem), "stale")
+        stale = self._changed("contents", outline.policy, outline.usage)
+        moved = self._changed("row", outline.row)
+        self._list.redraw(to_cursor or moved)
         if stale or moved:
-            self._details.redraw(top=moved)
+            self._details.redraw(reveal=moved)
         self._status.redraw()
         if self._changed("keys", model.mode, bool(outline.query)):
             self._keys.redraw()
@@ -153,21 +160,25 @@ class Menu(App[None]):
     def _show_dialog(self) -> None:
         model, dialog = self.model, self._dialog
         is_open = model.mode in ("help", "profiles", "naming")
-        if self._changed("dialog", is_open, model.problem):
+        if dialog.display != is_open:
             dialog.display = is_open
-            for pane in (self._list, self._details):
-                pane.styles.opacity = 0.4 if is_open or model.problem else 1.0
         if is_open:
             dialog.border_title = "Keys" if model.mode == "help" else "Profiles"
             dialog.styles.height = len(list(self._dialog_lines(80))) + 2
             dialog.redraw()
-            at = model.profiles.cursor if model.profiles and model.mode != "help" else None
-            if at is not None:
-                dialog.scroll_to_region(Region(0, at, 1, 1), animate=False)
+        if is_open and model.profiles and model.mode != "help":
+            at = model.profiles.cursor
+            dialog.go_to(min(max(dialog.scroll_offset.y, at + 1 - max(dialog.size.height, 1)), at))
+            self.call_after_refresh(self._price_profiles)
+
+    def _price_profiles(self) -> None:
+        if self.model.profiles and self.model.profiles.price_next():
+            self._show_dialog()
 
     def _detail_lines(self, width: int) -> Iterable[Text]:
         pane, outline = self._details, self.model.outline
-        pane.border_title, pane.border_subtitle = captions(outline, width - 1)
+        if (latest := captions(outline, width - 1)) != self._captions:
+            pane.border_title, pane.border_subtitle = self._captions = latest
         return details(outline, width, low=self.size.width < WIDE)
 
     def _dialog_lines(self, width: int) -> Iterable[Text]:
@@ -213,12 +224,12 @@ class Menu(App[None]):
 
 
 def _scroll(pane: Pane, down: bool) -> None:
-    pane.scroll_to(y=pane.scroll_y + (3 if down else -3), animate=False)
+    pane.go_to(pane.scroll_offset.y + (3 if down else -3))
 
 
 def run_menu() -> None:
+    gc.disable()
     menu = Menu()
-    gc.freeze()  # or collections would walk thousands of schemas while a key waits
     menu.run()
     if menu.return_code:
         raise SystemExit(menu.return_code)

@@ -8,7 +8,7 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from toolgate.core.edits import STATE_WORDS
-from toolgate.core.policy import STATES, Policy, State
+from toolgate.core.policy import Policy, State
 from toolgate.core.report import cost
 from toolgate.core.text import count, one_line
 from toolgate.core.tools import Json, Tool
@@ -111,9 +111,8 @@ def _type(schema: Any) -> str:
 def _group(outline: Outline, policy: Policy, group: Group, width: int) -> Iterator[Text]:
     tally = outline.tally(group)
     counts = [
-        line((MARKS[state], state), f" {tally.states[state]:,} {STATE_WORDS[state]}")
-        for state in STATES
-        if state in tally.states
+        line((MARKS[state], state), f" {number:,} {STATE_WORDS[state]}")
+        for state, number in tally.states
     ]
     yield from wrap(width, line("   ").join(counts))
     if tally.tokens:

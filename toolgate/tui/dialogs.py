@@ -39,17 +39,21 @@ class Profiles:
     """No profile, then each profile, then the row that saves a new one."""
 
     def __init__(self, policy: Policy) -> None:
-        self._rules = rules = policy.rules
+        self._policy, rules = policy, policy.rules
         self.names: list[str | None] = [None, *profiles(rules.config)]
         self.cursor = self.names.index(rules.profile)
         self.new_name = ""
-        # Selecting a profile ends what was modified, so each shows its cost without that.
-        self._tokens = {
-            name: budget(
-                policy.with_rules(Rules(select(policy, name), Place(name, rules.place.projects)))
-            ).sent
-            for name in self.names
-        }
+        self._tokens: dict[str | None, int] = {}
+
+    def price_next(self) -> bool:
+        """Find one more profile's cost, if any is left. All at once would hold up the keys."""
+        if len(self._tokens) == len(self.names):
+            return False
+        policy, name = self._policy, self.names[len(self._tokens)]
+        # Selecting a profile ends what was modified, so it shows its cost without that.
+        rules = Rules(select(policy, name), Place(name, policy.rules.place.projects))
+        self._tokens[name] = budget(policy.with_rules(rules)).sent
+        return True
 
     @property
     def saving(self) -> bool:
@@ -69,7 +73,7 @@ class Profiles:
             yield text
 
     def _row(self, name: str | None, width: int) -> Text:
-        rules = self._rules
+        rules = self._policy.rules
         chosen = name == rules.profile and not rules.error
         note = " built in" if name and name not in rules.config.profiles else ""
         left = line(
@@ -77,5 +81,5 @@ class Profiles:
             (fit(name or "No profile", width - 28), "bold" if chosen else ""),
             (" modified", "warning") if chosen and rules.modified else (note, "muted"),
         )
-        tokens = self._tokens[name]
-        return spread(left, line((f" ~{tokens:,} tokens" * bool(tokens), "muted")), width)
+        tokens = self._tokens.get(name)
+        return spread(left, line((f" ~{tokens:,} tokens" if tokens else "", "muted")), width)

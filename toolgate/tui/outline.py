@@ -1,12 +1,11 @@
 """The menu's rows: tools under their categories, filtered, sorted and folded. No terminal here."""
 
-from collections import Counter
 from collections.abc import Sequence, Set
 from typing import Literal
 
 from msgspec import Struct
 
-from toolgate.core.policy import SENT, Policy, State
+from toolgate.core.policy import SENT, STATES, Policy, State
 from toolgate.core.report import cost
 from toolgate.core.selectors import is_name
 from toolgate.core.text import fold
@@ -31,7 +30,7 @@ Row = Group | Tool
 class Tally(Struct, frozen=True):
     """What a row adds up to."""
 
-    states: Counter[State]
+    states: tuple[tuple[State, int], ...]
     tokens: int
     sent: int
     calls: int
@@ -39,7 +38,7 @@ class Tally(Struct, frozen=True):
     @property
     def state(self) -> State | None:
         """The state that all share. Protected tools never move, so they don't make a mix."""
-        movable = [state for state in self.states if state != "protected"]
+        movable = [state for state, _ in self.states if state != "protected"]
         return None if len(movable) > 1 else movable[0] if movable else "protected"
 
 
@@ -124,15 +123,15 @@ class Outline:
 
     def tally(self, row: Row) -> Tally:
         assert self.policy
-        states, uses = Counter[State](), self.usage.tools
+        states, uses = dict[State, int](), self.usage.tools
         tokens = sent = calls = 0
         for tool in tools_of(row):
             state, price = self.policy.state(tool.name), cost(tool)
-            states[state] += 1
+            states[state] = states.get(state, 0) + 1
             tokens += price
             sent += price if state in SENT else 0
             calls += uses[tool.name].calls if tool.name in uses else 0
-        return Tally(states, tokens, sent, calls)
+        return Tally(tuple((s, states[s]) for s in STATES if s in states), tokens, sent, calls)
 
     def _sort(self) -> None:
         tools = self.policy.tools if self.policy else {}

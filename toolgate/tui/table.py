@@ -1,26 +1,36 @@
 """How the list's rows and the lines above it are drawn."""
 
-from rich.cells import cell_len
+from functools import lru_cache
+from typing import NamedTuple
+
+from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
-from toolgate.core.policy import SENT, Policy
+from toolgate.core.policy import Policy
 from toolgate.core.report import budget, state_counts
 from toolgate.core.text import one_line
 from toolgate.core.tools import CONNECTOR, Tool
-from toolgate.tui.outline import Group, Outline, Row, short_name
+from toolgate.tui.outline import Group, Outline, Row, Tally, short_name
 from toolgate.tui.text import MARKS, Part, bar, button, fit, line, spread
 
 _STATE, _TOKENS, _CALLS = 10, 7, 6
 
 
-class Columns:
+_Name = tuple[tuple[str, str], ...]
+
+
+class Columns(NamedTuple):
     """The list's widths. Bars and descriptions come in as there is room."""
 
-    def __init__(self, width: int) -> None:
-        self.bar = 0 if width < 72 else 8 if width < 100 else 12
-        room = width - _STATE - _TOKENS - _CALLS - 1 - (self.bar and self.bar + 1)
-        self.name = max(room if room < 70 else 42, 8)  # with the cursor and the mark
-        self.about = max(room - self.name, 0)
+    name: int  # with the cursor and the mark
+    about: int
+    bar: int
+
+    @classmethod
+    def within(cls, width: int) -> "Columns":
+        bar = 0 if width < 72 else 8 if width < 100 else 12
+        room = width - _STATE - _TOKENS - _CALLS - 1 - (bar and bar + 1)
+        return cls(max(room, 8), 0, bar) if room < 70 else cls(42, room - 42, bar)
 
     def switches(self, x: int, row: Row) -> bool:
         """Whether a click here is on the row's state or its mark."""
@@ -45,33 +55,39 @@ def heading(outline: Outline, columns: Columns) -> Text:
 
 def row_line(outline: Outline, index: int, columns: Columns) -> Text:
     assert outline.policy
-    row, here = outline.rows[index], index == outline.cursor
+    row = outline.rows[index]
     tally = outline.tally(row)
-    state = tally.state
     if isinstance(row, Group):
         name = _group_name(row, row.name in outline.folded, columns.name - 1)
         about = outline.policy.inventory.descriptions.get(row.name.casefold(), "")
     else:
-        assert state
-        role = "struck" if state == "off" else "muted" if row.tokens is None or row.idle else ""
-        name = line(
-            "  ", (MARKS[state], state), " ", (fit(short_name(row), columns.name - 5), role)
-        )
+        state, absent = outline.policy.state(row.name), row.tokens is None or row.idle
+        role = "struck" if state == "off" else "muted" if absent else ""
+        name = (f"  {MARKS[state]} ", state), (fit(short_name(row), columns.name - 5), role)
         about = row.description
-    text = spread(line(("▌" if here else " ", "accent"), name), line(), columns.name)
+    here = index == outline.cursor
+    return _row_line(name, about, tally, outline.dearest[type(row)], columns, here)
+
+
+@lru_cache(maxsize=512)  # a key changes few of the rows in view
+def _row_line(
+    name: _Name, about: str, tally: Tally, dearest: int, columns: Columns, here: bool
+) -> Text:
+    state, gap = tally.state, columns.name - 1 - sum(cell_len(words) for words, _ in name)
+    parts: list[Part] = [("▌" if here else " ", "accent"), *name, " " * gap]
     if columns.about:
-        about = one_line(about, columns.about)
-        text.append_text(spread(line((f" {about}", "muted")), line(" "), columns.about))
-    unsent = tally.tokens - tally.sent
-    shares = (tally.sent, state if state in SENT else "on"), (unsent, "line")
-    text = line(
-        text,
+        about = one_line(about, columns.about - 2)
+        if cell_len(about) > columns.about - 2:
+            about = set_cell_size(about, columns.about - 3) + "…"
+        parts.append((set_cell_size(f" {about}", columns.about), "muted"))
+    parts += [
         (f" {state or 'mixed':<{_STATE - 1}}", state or "muted"),
         (_number(tally.tokens, _TOKENS), "" if tally.sent else "muted"),
-        line(" ", bar(columns.bar, outline.dearest[type(row)], *shares)) if columns.bar else "",
-        (_number(tally.calls, _CALLS), "" if tally.calls else "muted"),
-        " ",
-    )
+    ]
+    if columns.bar:
+        shares = (tally.sent, state or "on"), (tally.tokens - tally.sent, "faint")
+        parts += [" ", bar(columns.bar, dearest, *shares)]
+    text = line(*parts, (_number(tally.calls, _CALLS), "" if tally.calls else "muted"))
     text.style = "cursor" if here else ""
     return text
 
@@ -120,14 +136,14 @@ def _budget(policy: Policy, width: int) -> Text:
     return line(bar(room, tokens.everything, (tokens.sent, role), track=True), figures)
 
 
-def _group_name(group: Group, folded: bool, width: int) -> Text:
+def _group_name(group: Group, folded: bool, width: int) -> _Name:
     size = f" {len(group.tools):,} of" * (len(group.tools) < group.size) + f" {group.size:,}"
     name, room = group.name.removeprefix(CONNECTOR), width - 2 - len(size)
     # A server may share its name with a built-in category.
     kind = " MCP" * (name != group.name) + " tool" + "s" * (group.size != 1)
     kind *= cell_len(name + kind) <= room
     arrow = "▸ " if folded else "▾ "
-    return line((arrow, "accent"), (fit(name, room), "title"), (size + kind, "muted"))
+    return (arrow, "accent"), (fit(name, room), "title"), (size + kind, "muted")
 
 
 def _number(value: int, width: int) -> str:

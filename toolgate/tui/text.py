@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from rich.cells import cell_len, set_cell_size
 from rich.style import Style
-from rich.text import Text
+from rich.text import Span, Text
 
 from toolgate.core.policy import State
 from toolgate.core.text import printable
@@ -20,18 +20,22 @@ Part = str | tuple[str, str] | Text  # plain, or with its role
 
 
 def line(*parts: Part) -> Text:
-    text = Text(end="")
+    plain, spans = "", list[Span]()
     for part in parts:
         if isinstance(part, Text):
-            text.append_text(part)
+            spans += [span.move(len(plain)) for span in part.spans]
+            plain += part.plain
+        elif isinstance(part, str):
+            plain += part
         else:
-            words, role = (part, None) if isinstance(part, str) else part
-            text.append(printable(words).replace("\n", " "), role)
-    return text
+            spans += [Span(len(plain), len(plain) + len(part[0]), part[1])] * all(part)
+            plain += part[0]
+    return Text(printable(plain).replace("\n", " "), spans=spans, end="")
 
 
 def wrap(width: int, *parts: Part, indent: int = 0) -> list[Text]:
-    lines = line(*parts).wrap(console(True), max(width - indent, 2), overflow="fold")
+    text, room = line(*parts), max(width - indent, 2)
+    lines = [text] if text.cell_len <= room else text.wrap(console(True), room, overflow="fold")
     return [line(" " * indent, each) for each in lines]
 
 
@@ -59,13 +63,14 @@ def spread(left: Text, right: Text, width: int) -> Text:
 
 def bar(width: int, most: int, *shares: tuple[int, str], track: bool = False) -> Text:
     """Shares of `most`, end to end. Any share above nothing shows."""
-    text, total = line(), 0
+    parts, total, drawn = list[Part](), 0, 0
     for amount, role in shares:
         total += amount
         if amount > 0 and most:
-            end = min(max(round(total / most * width), len(text) + 1), width)
-            text.append("━" * (end - len(text)), role)
-    return line(text, (("━" if track else " ") * (width - len(text)), "line"))
+            end = min(max(round(total / most * width), drawn + 1), width)
+            parts.append(("━" * (end - drawn), role))
+            drawn = end
+    return line(*parts, (("━" if track else " ") * (width - drawn), "line"))
 
 
 def button(key: str, *parts: Part) -> Text:

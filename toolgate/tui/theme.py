@@ -19,6 +19,7 @@ _COLOURS = {
     "surface": ("#20232b", "#f0f0ec"),
     "cursor": ("#2c3447", "#dde6fa"),
     "line": ("#3b404d", "#cfd1d6"),
+    "faint": ("#535a6b", "#b4b8c2"),
     "muted": ("#8b92a3", "#666c78"),
     "text": ("#d9dde6", "#24272e"),
     "accent": ("#b4a0ff", "#6a45d1"),

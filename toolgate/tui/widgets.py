@@ -1,10 +1,14 @@
 """Widgets that draw only the lines in view. They hold no state of the menu's, and take no keys."""
 
-from collections.abc import Callable, Iterable
-from itertools import islice
+from collections.abc import Callable, Iterable, Sequence
+from itertools import islice, zip_longest
 
+from rich.console import Console
+from rich.segment import Segment
+from rich.style import Style
 from rich.text import Text
 from textual import events
+from textual.filter import ANSIToTruecolor, LineFilter
 from textual.geometry import Region, Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
@@ -16,67 +20,130 @@ from toolgate.tui.table import Columns, heading, row_line
 from toolgate.tui.text import line
 from toolgate.tui.theme import console
 
+AHEAD = 20
+
 Draw = Callable[[int], Iterable[Text]]  # takes the width
 
 
-def _strip(widget: Widget, text: Text, width: int) -> Strip:
-    roles = console(widget.app.current_theme.dark)
-    style = widget.rich_style + roles.get_style(text.style or "none")
-    return Strip(text.render(roles)).adjust_cell_length(width).apply_style(style)
+class _Canvas(Widget, can_focus=False):
+    """Repaints only the lines that have changed."""
+
+    def __init__(self, id: str) -> None:
+        super().__init__(id=id)
+        self._shown: list[Text] = []
+        self._look: tuple[Console, Style] | None = None
+
+    def in_view(self) -> list[Text]:
+        raise NotImplementedError
+
+    def repaint(self) -> None:
+        before, self._shown = self._shown, self.in_view()
+        width = self.size.width
+        changed = [
+            Region(0, y, width, 1)
+            for y, (old, new) in enumerate(zip_longest(before, self._shown))
+            if old is not new and old != new
+        ]
+        if changed:
+            self.refresh(*changed)
+
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        """Every colour here is RGB already."""
+        return [f for f in super().get_line_filters() if not isinstance(f, ANSIToTruecolor)]
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._look = console(self.app.current_theme.dark), self.rich_style
+        return super().render_lines(crop)
+
+    def render_line(self, y: int) -> Strip:
+        assert self._look
+        (roles, base), width = self._look, self.size.width
+        if y >= len(self._shown):
+            return Strip.blank(width, base)
+        text = self._shown[y]
+        base += roles.get_style(text.style or "none")
+        parts = [Segment(words, base + style) for words, style, _ in text.render(roles)]
+        return Strip(parts).adjust_cell_length(width, base)
 
 
-class Lines(Widget):
+class Lines(_Canvas):
     """As tall as what it draws."""
 
     def __init__(self, draw: Draw, id: str) -> None:
-        super().__init__(id=id)
-        self._draw, self._lines, self._width = draw, list[Text](), 0
+        super().__init__(id)
+        self._draw, self._width = draw, 0
+
+    def in_view(self) -> list[Text]:
+        return list(self._draw(self._width)) if self._width else []
 
     def redraw(self) -> None:
-        height, self._lines = len(self._lines), list(self._draw(self._width or 80))
-        self.refresh(layout=len(self._lines) != height)
+        height = len(self._shown)
+        self.repaint()
+        if len(self._shown) != height:
+            self.refresh(layout=True)
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
         if width != self._width:
-            self._lines, self._width = list(self._draw(width)), width
-        return len(self._lines)
-
-    def render_line(self, y: int) -> Strip:
-        return _strip(self, self._lines[y] if y < len(self._lines) else line(), self.size.width)
+            self._width = width
+            self._shown = self.in_view()
+        return len(self._shown)
 
 
-class Pane(ScrollView, can_focus=False):
+class _Scrolling(_Canvas, ScrollView, can_focus=False):
+    _size_drawn = Size()
+
+    def redraw(self, reveal: bool = False) -> None:
+        """`reveal` scrolls to what the user has just moved to."""
+        raise NotImplementedError
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        # The Resize event comes only after a paint, which would show the old lines.
+        if self.size != self._size_drawn:
+            self._size_drawn = self.size
+            self.redraw(reveal=True)
+        return super().render_lines(crop)
+
+    @property
+    def inner_width(self) -> int:
+        return self.size.width - 1  # less the scrollbar
+
+    def set_length(self, lines: int) -> None:
+        # Assigning virtual_size would lay out and repaint the whole screen.
+        self.set_reactive(Widget.virtual_size, Size(0, lines))
+        self.vertical_scrollbar.window_virtual_size = lines
+        if self.scroll_y > self.max_scroll_y:
+            self.go_to(self.max_scroll_y)
+
+    def go_to(self, line: int) -> None:
+        self.scroll_target_y = self.scroll_y = line
+
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        self.vertical_scrollbar.position = new_value
+        self.repaint()
+
+
+class Pane(_Scrolling):
     """Scrolling lines, drawn a little ahead of the view so that a long text costs no more."""
 
     def __init__(self, draw: Draw, id: str) -> None:
-        super().__init__(id=id)
+        super().__init__(id)
         self._draw, self._lines, self._rest = draw, list[Text](), iter(list[Text]())
 
-    def redraw(self, top: bool = False) -> None:
-        if top:
-            self.scroll_to(y=0, animate=False)
-        self._lines, self._rest = [], iter(self._draw(self.scrollable_content_region.width - 1))
-        self._draw_ahead()
-        self.refresh()
+    def in_view(self) -> list[Text]:
+        top, height = self.scroll_offset.y, self.size.height
+        self._lines += islice(self._rest, max(top + height + AHEAD - len(self._lines), 0))
+        self.set_length(len(self._lines))
+        return self._lines[self.scroll_offset.y :][:height]
 
-    def on_resize(self) -> None:
-        self.redraw()
-
-    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
-        super().watch_scroll_y(old_value, new_value)
-        self._draw_ahead()
-
-    def render_line(self, y: int) -> Strip:
-        y += self.scroll_offset.y
-        return _strip(self, self._lines[y] if y < len(self._lines) else line(), self.size.width)
-
-    def _draw_ahead(self) -> None:
-        wanted = self.scroll_offset.y + 2 * self.app.size.height
-        self._lines += islice(self._rest, max(wanted - len(self._lines), 0))
-        self.virtual_size = Size(0, len(self._lines))
+    def redraw(self, reveal: bool = False) -> None:
+        if self.size:
+            if reveal:
+                self.go_to(0)
+            self._lines, self._rest = [], iter(self._draw(self.inner_width - 1))
+            self.repaint()
 
 
-class ToolList(ScrollView, can_focus=False):
+class ToolList(_Scrolling):
     """The outline's rows, under a heading that stays in place."""
 
     class Clicked(Message):
@@ -85,43 +152,33 @@ class ToolList(ScrollView, can_focus=False):
             self.index, self.on_state = index, on_state
 
     def __init__(self, outline: Outline, id: str) -> None:
-        super().__init__(id=id)
-        self._outline, self._cursor = outline, 0
+        super().__init__(id)
+        self._outline = outline
 
     @property
     def page(self) -> int:
         return max(self.size.height - 1, 1)
 
-    def redraw(self) -> None:
-        self.virtual_size = Size(0, len(self._outline.rows) + 1)
-        self.refresh()
+    def in_view(self) -> list[Text]:
+        outline, columns = self._outline, Columns.within(self.inner_width)
+        indexes = range(len(outline.rows))[self.scroll_offset.y :][: self.page]
+        rows = [row_line(outline, index, columns) for index in indexes]
+        nothing = [line(), line(("     No tool matches. Esc clears the filter.", "muted"))]
+        return [heading(outline, columns), *(rows or nothing)]
 
-    def show_cursor(self) -> None:
-        """Scroll so that the cursor and a row on either side of it are in view."""
-        cursor, top = self._outline.cursor, self.scroll_offset.y
-        margin = min(2, (self.page - 1) // 2)
-        top = min(max(top, cursor + margin + 1 - self.page), cursor - margin)
-        self.scroll_to(y=max(top, 0), animate=False, force=True)
-        for index in (self._cursor, cursor):
-            self.refresh(Region(0, index + 1 - self.scroll_offset.y, self.size.width, 1))
-        self._cursor = cursor
-
-    def on_resize(self) -> None:
-        self.show_cursor()
-
-    def render_line(self, y: int) -> Strip:
-        outline, width = self._outline, self.scrollable_content_region.width
-        index, text = y - 1 + self.scroll_offset.y, line()
-        if y == 0:
-            text = heading(outline, Columns(width))
-        elif index < len(outline.rows):
-            text = row_line(outline, index, Columns(width))
-        elif y == 2 and not outline.rows and outline.query:
-            text = line(("     No tool matches. Esc clears the filter.", "muted"))
-        return _strip(self, text, width)
+    def redraw(self, reveal: bool = False) -> None:
+        if not self.size:
+            return
+        top, cursor = self.scroll_offset.y, self._outline.cursor
+        self.set_length(len(self._outline.rows) + 1)
+        if reveal:
+            margin = min(2, (self.page - 1) // 2)
+            self.go_to(min(max(top, cursor + margin + 1 - self.page), cursor - margin))
+        if self.scroll_offset.y == top:  # else the scrolling has done it
+            self.repaint()
 
     def on_click(self, event: events.Click) -> None:
         at, rows = event.get_content_offset(self), self._outline.rows
         if at and at.y and (index := at.y - 1 + self.scroll_offset.y) < len(rows):
-            columns = Columns(self.scrollable_content_region.width)
+            columns = Columns.within(self.inner_width)
             self.post_message(self.Clicked(index, columns.switches(at.x, rows[index])))

@@ -3,11 +3,9 @@
 import os
 import signal
 import sys
-from contextlib import suppress
 
 import msgspec
 
-from toolgate.core.errors import ToolgateError
 from toolgate.hosts.pi.gate import Gate
 from toolgate.hosts.pi.messages import VERSION, Question, Start
 
@@ -25,9 +23,10 @@ def main() -> None:
     decoder = msgspec.json.Decoder(Question)
     try:
         for line in lines:
-            answers.write(msgspec.json.encode(gate.answer(decoder.decode(line))) + b"\n")
+            question = decoder.decode(line)
+            answers.write(msgspec.json.encode(gate.answer(question)) + b"\n")
             answers.flush()
-            with suppress(ToolgateError):  # only a cache: a full disk must not stop the gate
+            if question.event == "request":  # pi now waits for the model, not for this process
                 gate.save()
     finally:
         gate.close()

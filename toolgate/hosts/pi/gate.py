@@ -1,6 +1,7 @@
 """One pi session: keeps pi's active tools in step with the core's Session."""
 
 from collections.abc import Container, Set
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -50,6 +51,8 @@ class Gate:
             answer.text, answer.error, changed = reply.text, reply.is_error, True
         elif question.event == "menu":
             answer.rows = self._rows()
+        elif question.event == "save":
+            self.save()
         if changed:
             self._decide(answer)
         problems = {self._live.problem, self._conflict()} - {""}
@@ -57,11 +60,12 @@ class Gate:
         return answer
 
     def save(self) -> None:
-        """Tell the CLI about pi's tools. This can wait until pi has had its answer."""
+        """Tell the CLI about pi's tools. A cache, so a full disk must not stop the gate."""
         if self._unsaved:
             self._unsaved = False
             complete = self._start.attended and self._session.loading == "grant"
-            self._known.save(self._loadout.offered, complete)
+            with suppress(ToolgateError):
+                self._known.save(self._loadout.offered, complete)
 
     def close(self) -> None:
         self._live.close()

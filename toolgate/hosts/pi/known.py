@@ -20,7 +20,7 @@ class Known:
     def __init__(self, reports: list[Report], rules: Rules) -> None:
         self.reports = {report.name: report for report in reports}
         self.indirect = {report.name for report in reports if report.indirect}
-        self._guessed = any(report.server and not report.label for report in reports)
+        self._guessed = {report.name for report in reports if report.server and not report.label}
         self._read(rules)
 
     def follow(self, rules: Rules) -> None:
@@ -32,13 +32,17 @@ class Known:
     def save(self, offered: Set[str], complete: bool) -> None:
         """Only a session that has all of the user's tools may say that one is gone."""
         saved = {tool.name: tool for tool in catalogs.host_tools(PI)}
-        seen = {t.name: replace(t, idle=name not in offered) for name, t in self.tools.items()}
+        seen = {
+            tool.name: replace(tool, idle=name not in offered)
+            for name, tool in self.tools.items()
+            if name not in self._guessed
+        }
         if complete:
             # A server that has reported nothing may still be connecting.
             servers = {"", *(tool.server for tool in seen.values())}
             tools = seen | {name: t for name, t in saved.items() if t.server not in servers}
         else:
-            tools = saved | {name: tool for name, tool in seen.items() if name not in saved}
+            tools = saved | {n: replace(t, idle=saved.get(n, t).idle) for n, t in seen.items()}
         if tools != saved:
             catalogs.save_host_tools(PI, list(tools.values()))
 

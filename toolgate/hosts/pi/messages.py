@@ -29,7 +29,7 @@ class Start(Struct):
 class Question(Struct):
     """What happened, after what changed in pi. A field is left out while it stays the same."""
 
-    event: Literal["sync", "request", "call", "load", "menu"] = "sync"
+    event: Literal["sync", "request", "call", "load", "menu", "save"] = "sync"
     name: str = ""
     arguments: Any = None
     tools: list[Report] | None = None

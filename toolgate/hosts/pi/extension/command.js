@@ -9,21 +9,20 @@ const ACTIONS = {
   "off: never sent, loaded or run": "off",
 };
 
-export function registerCommand(pi, currentGate) {
+export function registerCommand(pi, gateOf) {
   async function run(words, ctx) {
     if (words[0] === "edit" || (words[0] === "server" && words[1] === "login")) {
       return show(ctx, `That needs a terminal of its own: run \`toolgate ${words.join(" ")}\` in a shell.`, "warning");
     }
     const { stdout, stderr, code } = await pi.exec(...python("toolgate", ...words), { cwd: ctx.cwd, timeout: 120_000 });
-    await currentGate().retry();
+    await gateOf(ctx).ask();
     const output = (stdout + stderr).trimEnd();
     if (output || code) show(ctx, output || "toolgate can't be run.", code ? "error" : "info");
   }
 
   async function pick(ctx) {
-    await currentGate().retry();
     for (;;) {
-      const { rows = [] } = await currentGate().ask({ event: "menu" });
+      const { rows = [] } = await gateOf(ctx).ask({ event: "menu" });
       const row = rows.length && (await pickTool(ctx, rows));
       if (!row) return;
       const actions = row.state === "protected" ? { "unprotect: let rules apply to it": "unprotect" } : ACTIONS;
@@ -40,6 +39,7 @@ export function registerCommand(pi, currentGate) {
     },
     async handler(args, ctx) {
       const words = (args.match(/(?:"[^"]*"|'[^']*'|\S)+/g) ?? []).map((word) => word.replace(/(["'])(.*?)\1/g, "$2"));
+      await gateOf(ctx).prepareCommand();
       await (words.length === 0 && ctx.hasUI ? pick(ctx) : run(words, ctx));
     },
   });

@@ -8,7 +8,7 @@ const ENTRY = "toolgate";
 
 export class Gate {
   taken = new Set(); // every tool that the gate has taken from pi in this session
-  loaders = new Set();
+  loaders = new Map(); // the descriptions of those that the gate has registered
   quiet = new Set();
   instructions = "";
 
@@ -35,12 +35,13 @@ export class Gate {
   }
 
   restore() {
-    return this.ask({ restore: [...this.taken] });
+    return this.ask({ event: "save", restore: [...this.taken] });
   }
 
-  retry() {
+  // A command needs pi's tools on file, and is the moment to try a stopped child again.
+  prepareCommand() {
     this.#down = false;
-    return this.ask();
+    return this.ask({ event: "save" });
   }
 
   recall(entries, withGrants) {
@@ -120,9 +121,8 @@ export class Gate {
 
   #define(definitions) {
     const active = this.#pi.getActiveTools();
-    this.definitions = new Map(definitions.map((definition) => [definition.name, definition]));
     for (const { name, description, input_schema } of definitions) {
-      this.loaders.add(name);
+      this.loaders.set(name, description);
       this.#pi.registerTool({
         name,
         label: name,
@@ -138,7 +138,7 @@ export class Gate {
       });
     }
     // Under `pi --tools`, registering one tool activates all the others again.
-    this.#move({ add: [...this.definitions.keys()] }, active);
+    this.#move({ add: definitions.map(({ name }) => name) }, active);
   }
 
   #move({ add = [], remove = [] }, active = this.#pi.getActiveTools()) {

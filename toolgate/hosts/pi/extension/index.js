@@ -3,7 +3,7 @@
 import { registerCommand, show } from "./command.js";
 import { Gate } from "./gate.js";
 import { isSubagent, requireInSubagents } from "./subagents.js";
-import { gated } from "./transcript.js";
+import { withoutLateTools, withoutPastTools } from "./transcript.js";
 
 export default function toolgate(pi) {
   if (process.env.TOOLGATE_PROBE) return; // `toolgate connect pi` wants to see pi without the gate
@@ -11,7 +11,7 @@ export default function toolgate(pi) {
   let gate;
   let releaseSubagents;
   const sync = async () => void (await gate?.ask());
-  registerCommand(pi, () => gate);
+  registerCommand(pi, open);
 
   // A program that embeds pi may never start the session, and its calls are gated all the same.
   function open(ctx, reloaded = false) {
@@ -55,7 +55,7 @@ export default function toolgate(pi) {
   pi.on("context_with_system", async ({ messages }, ctx) => {
     await open(ctx).ask({ event: "request" });
     gate.record(false);
-    return { messages: gated(messages, gate, new Set(pi.getActiveTools())) };
+    return { messages: withoutPastTools(messages, gate, new Set(pi.getActiveTools())) };
   });
 
   pi.on("tool_call", async ({ toolName }, ctx) => {
@@ -64,15 +64,19 @@ export default function toolgate(pi) {
     return text ? { block: true, reason: text } : undefined;
   });
 
-  // The last moment at which a change reaches the next request of the same run. Unlike turn_end,
-  // it does not make pi rebuild the whole conversation for each handler.
+  // A message's end is the last moment at which a change reaches the next request of the same run.
+  // Unlike turn_end, it does not make pi rebuild the whole conversation for each handler.
   pi.on("message_end", async ({ message }, ctx) => {
-    if (message.role === "assistant" && ctx.hasPendingMessages()) return sync();
-    if (message.role !== "toolResult") return undefined;
-    const name = message.toolName;
-    if (!message.isError || !gate?.taken.has(name) || message.content[0]?.text !== `Tool ${name} not found`) return sync();
-    // pi turns away a call of an inactive tool by itself, without saying why or what to do.
-    const { text } = await gate.ask({ event: "call", name });
-    return text ? { message: { ...message, content: [{ type: "text", text }] } } : undefined;
+    const { role, toolName: name } = message;
+    if (role === "toolResult" && message.content[0]?.text === `Tool ${name} not found` && gate?.taken.has(name)) {
+      // pi turns away a call of an inactive tool by itself, without saying why or what to do.
+      const { text } = await gate.ask({ event: "call", name });
+      return text ? { message: { ...message, content: [{ type: "text", text }] } } : undefined;
+    }
+    if (role === "system" && message.toolsAdded) {
+      await open(ctx).ask();
+      return { message: withoutLateTools(message, gate, new Set(pi.getActiveTools())) };
+    }
+    return role === "toolResult" || (role === "assistant" && ctx.hasPendingMessages()) ? sync() : undefined;
   });
 }

@@ -1,0 +1,129 @@
+"""The menu's first paint against a minimal Textual app's, and how soon a key is answered.
+
+    python benchmarks/menu.py FOLDER
+
+FOLDER holds one JSON file for each MCP server, with its tools/list result. The large case
+repeats those servers until there are 5,000 tools. Both programs run in a pseudo-terminal.
+"""
+
+import fcntl
+import json
+import os
+import pty
+import select
+import struct
+import subprocess
+import sys
+import tempfile
+import termios
+import time
+from itertools import count
+from pathlib import Path
+from statistics import median
+
+from toolgate.core.naming import server_tool
+from toolgate.store.catalogs import import_tools
+
+TOOLGATE = [str(Path(sys.executable).with_name("toolgate"))]
+MINIMAL = [
+    sys.executable,
+    "-c",
+    "from textual.app import App\n"
+    "from textual.widgets import Static\n"
+    "class Minimal(App):\n"
+    "    def compose(self): yield Static('Tokens')\n"
+    "Minimal().run()",
+]
+ROUNDS = 9
+KEYS = {
+    "space on a category": " " * 6,
+    "move": "j" * 10,
+    "space": " " * 6,
+    "on, demand": "od" * 3,
+    "undo": "u" * 4,
+    "page": ["\x1b[6~"] * 6,
+    "sort": "s" * 6,
+    "fold all": "z" * 4,
+    "profiles": "p" * 4,
+    "filter": "/create iss\r",
+}
+
+
+class Running:
+    def __init__(self, command, home, size):
+        self.terminal, child = pty.openpty()
+        fcntl.ioctl(child, termios.TIOCSWINSZ, struct.pack("4H", size[1], size[0], 0, 0))
+        env = {"HOME": home, "TERM": "xterm-256color", "COLORTERM": "truecolor", "LANG": "C.UTF-8"}
+        start, seen = time.perf_counter(), b""
+        self.process = subprocess.Popen(command, stdin=child, stdout=child, stderr=child, env=env)
+        os.close(child)
+        while b"Tokens" not in seen:
+            seen += os.read(self.terminal, 1 << 20)
+        self.first_paint = time.perf_counter() - start
+
+    def press(self, key, quiet=0.25):
+        """The time until the last byte of the answer, not the first."""
+        start = last = time.perf_counter()
+        os.write(self.terminal, key.encode())
+        while select.select([self.terminal], [], [], quiet)[0]:
+            os.read(self.terminal, 1 << 20)
+            last = time.perf_counter()
+        return last - start
+
+    def end(self):
+        self.process.kill()
+        self.process.wait()
+        os.close(self.terminal)
+
+
+def fill(home, servers, total):
+    tools = (
+        server_tool(f"{name}{copy or ''}", definition)
+        for copy in count()
+        for name, definitions in servers.items()
+        for definition in definitions
+    )
+    for name in [name for name in os.environ if name.startswith("XDG_")]:
+        del os.environ[name]
+    os.environ["HOME"] = home
+    import_tools([next(tools) for _ in range(total)])
+
+
+def first_paints(homes, size):
+    cases = {"minimal": (MINIMAL, homes[5000])} | {n: (TOOLGATE, h) for n, h in homes.items()}
+    times = {name: [] for name in cases}
+    for _ in range(ROUNDS + 1):
+        for name, (command, home) in cases.items():
+            running = Running(command, home, size)
+            times[name].append(running.first_paint)
+            running.end()
+    floor = median(times.pop("minimal")[1:])
+    print(f"  first paint, minimal app  {floor * 1000:5.0f} ms")
+    for total, each in times.items():
+        took = median(each[1:])
+        print(f"  first paint, {total:5,} tools  {took * 1000:5.0f} ms  {took / floor:.2f}×")
+
+
+def keys(home, size):
+    running = Running(TOOLGATE, home, size)
+    running.press("", quiet=1)
+    for name, presses in KEYS.items():
+        took = [running.press(key) * 1000 for key in presses]
+        print(f"  5,000 tools, {name:<20} median {median(took):3.0f} ms, worst {max(took):3.0f} ms")
+    running.end()
+
+
+def main(folder):
+    servers = {f.stem: json.loads(f.read_bytes())["tools"] for f in sorted(folder.glob("*.json"))}
+    with tempfile.TemporaryDirectory() as scratch:
+        homes = {n: f"{scratch}/{n}" for n in (sum(map(len, servers.values())), 5000)}
+        for total, home in homes.items():
+            fill(home, servers, total)
+        for size in ((80, 24), (200, 60)):
+            print(f"{size[0]}×{size[1]}")
+            first_paints(homes, size)
+            keys(homes[5000], size)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1])) if len(sys.argv) == 2 else sys.exit(__doc__)

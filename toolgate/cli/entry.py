@@ -1,0 +1,23 @@
+"""Where `toolgate` starts. The menu and the shell's completion have no arguments to parse, so
+they begin before Typer, which takes longer to import than they take to run."""
+
+import gc
+import sys
+
+
+def main() -> None:
+    match sys.argv[1:]:
+        case ["__complete", kind]:
+            gc.disable()
+            from toolgate.cli.complete import print_names
+
+            print_names(kind)
+        case [] if sys.stdin.isatty() and sys.stdout.isatty():
+            gc.disable()  # for the imports; the menu turns it on after its first paint
+            from toolgate.tui.app import run_menu
+
+            run_menu()
+        case _:
+            from toolgate.cli.main import main
+
+            main()

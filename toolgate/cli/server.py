@@ -1,0 +1,238 @@
+"""`server`: the MCP servers behind the gateway."""
+
+import os
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from toolgate.cli.options import AsJson, DryRun, Quiet
+from toolgate.cli.output import Styled, say, say_json, say_table, tell, warn
+from toolgate.core.errors import ToolgateError, unknown
+from toolgate.core.servers import Server, check_servers, endpoints, expand
+from toolgate.core.tables import spelling
+from toolgate.core.text import count, one_line
+from toolgate.core.tools import Json
+from toolgate.store import server_catalogs
+from toolgate.store.server_catalogs import ToolList, read_catalog, read_failure
+from toolgate.store.servers import Servers, change_servers, read_servers
+
+if TYPE_CHECKING:
+    from toolgate.gateway.discovery import Found
+
+app = typer.Typer(
+    help="Add, remove, list, refresh and log in to MCP servers.", no_args_is_help=True
+)
+
+Name = Annotated[str, typer.Argument(metavar="SERVER")]
+
+
+@app.command()
+def add(
+    name: Annotated[str, typer.Argument(metavar="NAME")],
+    command: Annotated[
+        list[str] | None, typer.Argument(metavar="[-- COMMAND ARGS...]", show_default=False)
+    ] = None,
+    url: Annotated[str, typer.Option("--url", metavar="URL", help="Instead of a command.")] = "",
+    env: Annotated[
+        list[str] | None,
+        typer.Option("--env", "-e", metavar="KEY=VALUE", help="Quote '${VAR}' to save no secret."),
+    ] = None,
+    header: Annotated[
+        list[str] | None, typer.Option("--header", "-H", metavar="'KEY: VALUE'", help="For a URL.")
+    ] = None,
+    dry_run: DryRun = False,
+    quiet: Quiet = False,
+) -> None:
+    """Add a server, and list its tools."""
+    if bool(command) == bool(url):
+        raise typer.BadParameter("Give either -- COMMAND ARGS... or --url URL.")
+    program, *args = _anchored(command or [""])
+    name, server = (
+        name.strip(),
+        Server(
+            command=program,
+            args=tuple(args),
+            env=_pairs(env, "=", "--env"),
+            url=url.strip(),
+            headers=_pairs(header, ":", "--header"),
+        ),
+    )
+    check_servers({name: server})
+
+    def edit(servers: Servers) -> Servers:
+        taken = spelling(name, servers)
+        if taken and servers[taken] != server:
+            raise ToolgateError(
+                f"There is a server {taken}. Remove it first, or choose another name."
+            )
+        return servers if taken else servers | {name: server}
+
+    if not change_servers(edit, dry_run=True):
+        return None if quiet else tell(f"Nothing to change: {name} is there already.")
+    from toolgate.gateway.discovery import discover
+
+    [found] = discover({name: server}, save=not dry_run)
+    # A login comes afterwards, and a variable may be set only where the host runs.
+    if found.error and not found.needs_login and not _lacks_variable(server):
+        raise ToolgateError(f"{found.error}\nIt was not added.")
+    change_servers(edit, dry_run)
+    if not quiet:
+        _report_added(found, "Would add" if dry_run else "Added")
+    return None
+
+
+@app.command()
+def remove(name: Name, dry_run: DryRun = False, quiet: Quiet = False) -> None:
+    """Remove a server, with its cached tools and its login."""
+    removed = _named([name], read_servers())
+    change_servers(lambda now: {k: v for k, v in now.items() if k not in removed}, dry_run)
+    for endpoint in () if dry_run else endpoints(removed):
+        server_catalogs.save_catalog(endpoint, None)
+        server_catalogs.save_failure(endpoint, None)
+        if endpoint.server.url:
+            from toolgate.gateway.discovery import log_out
+
+            log_out(endpoint)
+    if not quiet:
+        tell(f"{'Would remove' if dry_run else 'Removed'} {', '.join(removed)}.")
+
+
+@app.command("list")
+def list_servers(as_json: AsJson = False) -> None:
+    """List the servers, without starting any."""
+    rows: list[Json] = []
+    for endpoint in endpoints(read_servers()):
+        catalog, server = read_catalog(endpoint, ToolList), endpoint.server
+        rows.append(
+            {
+                "name": endpoint.name,
+                "account": endpoint.account or None,
+                "transport": "http" if server.url else "stdio",
+                "target": server.target,
+                "hosts": server.hosts,
+                "tools": len(catalog.tools) if catalog else None,
+                "tokens": sum(tool.tokens or 0 for tool in catalog.tools) if catalog else None,
+                "error": read_failure(endpoint) or None,
+            }
+        )
+    if as_json:
+        return say_json(rows)
+    if not rows:
+        return tell("There are no servers yet. Add one with `toolgate server add NAME -- COMMAND`.")
+    say_table(
+        [
+            [
+                Styled(":".join(filter(None, [row["name"], row["account"]])), "bold"),
+                "not listed yet" if row["tools"] is None else count(row["tools"], "tool"),
+                "" if row["tokens"] is None else f"~{row['tokens']:,} tokens",
+                one_line(row["target"], 44),
+                Styled(
+                    "" if row["hosts"] is None else f"for {', '.join(row['hosts']) or 'no host'}",
+                    "dim",
+                ),
+            ]
+            for row in rows
+        ],
+        right=[1, 2],
+    )
+    for error in filter(None, (row["error"] for row in rows)):
+        tell(error, "warning")
+    return None
+
+
+@app.command()
+def refresh(
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="[SERVER...]", show_default=False)
+    ] = None,
+    dry_run: DryRun = False,
+    quiet: Quiet = False,
+) -> None:
+    """Start the servers, or those named, and list their tools again."""
+    from toolgate.gateway.discovery import discover
+
+    servers = _named(names, read_servers()) if names else read_servers()
+    total, finished = len(endpoints(servers)), 0
+
+    def done(found: "Found") -> None:
+        nonlocal finished
+        finished += 1
+        if found.error:
+            warn(found.error)
+        elif not quiet:
+            progress = Styled(f"[{finished:>{len(str(total))}}/{total}] ", "dim")
+            say(progress, f"{found.endpoint.label}: {count(len(found.tools), 'tool')}")
+
+    if not quiet:
+        tell(f"Listing {count(total, 'server')}." if total else "There are no servers.", "dim")
+    if any(found.error for found in discover(servers, save=not dry_run, done=done)):
+        sys.exit(1)
+
+
+@app.command()
+def login(
+    name: Annotated[str, typer.Argument(metavar="SERVER[:ACCOUNT]")], quiet: Quiet = False
+) -> None:
+    """Log in to a server in the browser, with OAuth."""
+    from toolgate.gateway.discovery import log_in
+
+    name, _, account = name.partition(":")
+    choices = {each.account: each for each in endpoints(_named([name], read_servers()))}
+    chosen = spelling(account, choices) if account or len(choices) > 1 else next(iter(choices))
+    if chosen is None:
+        raise ToolgateError(f"Name one of: {', '.join(each.label for each in choices.values())}.")
+    found = log_in(choices[chosen])
+    if found.error:
+        raise ToolgateError(found.error)
+    if not quiet:
+        tell(f"Logged in to {found.endpoint.label}, which has {count(len(found.tools), 'tool')}.")
+
+
+def _report_added(found: "Found", verb: str) -> None:
+    name, tokens = found.endpoint.name, sum(tool.tokens or 0 for tool in found.tools)
+    if found.error:
+        tell(f"{verb} {name}. Its tools are not known yet.")
+        tell(found.error, "warning")
+        return
+    tell(f"{verb} {name}: {count(len(found.tools), 'tool')}, an estimated {tokens:,} tokens.")
+    if found.tools:
+        say_table([["", t.name, Styled(one_line(t.description, 60), "dim")] for t in found.tools])
+        tell(f"They load on demand. `toolgate on {name}` sends them with every request.", "dim")
+
+
+def _named(words: list[str], servers: Servers) -> Servers:
+    named = {}
+    for word in words:
+        name = spelling(word, servers)
+        if name is None:
+            raise unknown("server", word, servers)
+        named[name] = servers[name]
+    return named
+
+
+def _pairs(given: list[str] | None, separator: str, option: str) -> dict[str, str]:
+    pairs = [each.partition(separator) for each in given or ()]
+    if not all(key.strip() and between for key, between, _ in pairs):
+        raise typer.BadParameter(f"{option} takes KEY{separator}VALUE.")
+    return {key.strip(): value.strip() for key, _, value in pairs}
+
+
+def _anchored(command: list[str]) -> list[str]:
+    """Hosts start a server in any folder, so a program that was named from this one is fixed."""
+
+    def is_program(at: int, word: str) -> bool:
+        named_as_path = "/" in word if at == 0 else "." in word
+        return named_as_path and os.path.isfile(word)
+
+    return [
+        os.path.abspath(word) if is_program(at, word) else word for at, word in enumerate(command)
+    ]
+
+
+def _lacks_variable(server: Server) -> bool:
+    try:
+        expand(server, os.environ)
+    except ToolgateError:
+        return True
+    return False

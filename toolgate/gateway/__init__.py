@@ -1,0 +1,1 @@
+"""The MCP gateway, and the connections to servers that the library shares with it."""

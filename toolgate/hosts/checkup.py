@@ -1,0 +1,95 @@
+"""What `doctor` checks in a host with MCP servers."""
+
+import shutil
+
+from toolgate.core.errors import ToolgateError
+from toolgate.core.text import some
+from toolgate.hosts import launcher
+from toolgate.hosts.base import Problem
+from toolgate.hosts.entries import table_at
+from toolgate.hosts.host_file import HostFile
+from toolgate.hosts.mcp_host import McpHost, is_disabled
+from toolgate.hosts.moves import Moves
+from toolgate.hosts.wiring import shared_with, wired
+from toolgate.store import paths
+from toolgate.store.servers import Servers, read_servers
+
+
+def wiring_problems(host: McpHost) -> list[Problem]:
+    try:
+        file = HostFile(host)
+    except ToolgateError as error:
+        return [Problem(str(error), f"Mend the file; {host.title} can't read it either.")]
+    servers = read_servers()
+    if host.gateways(file.entries):
+        return _gateway_problems(file, servers) + _escapes(file)
+    connect = f"Run `toolgate connect {host.name}`"
+    if own := [name for name, server in servers.items() if host.origin in server.origins]:
+        what = f"{host.title} has no gateway, but servers came from it: {some(own)}."
+        return [Problem(what, f"{connect}, or `toolgate disconnect {host.name}`.")]
+    if ungated := _ungated(file):
+        what = f"{host.title} is not connected, so nothing gates {some(ungated)}."
+        return [Problem(what, f"{connect}.", serious=False)]
+    return []
+
+
+def _gateway_problems(file: HostFile, servers: Servers) -> list[Problem]:
+    host, where = file.host, paths.shown(file.path)
+    gateways, connect = host.gateways(file.entries), f"Run `toolgate connect {host.name}`."
+    problems = []
+    for program in {launcher.command_line(entry)[0] for entry in gateways.values()}:
+        if not shutil.which(program):
+            problems.append(Problem(f"{where} starts {program}, which is gone.", connect))
+    for name, entry in gateways.items():
+        if is_disabled(entry):
+            what = f"{name} is disabled in {where}, and with it the servers behind it."
+            problems.append(Problem(what, "Enable it there.", serious=False))
+        if gone := [each for each in launcher.option(entry, "--server") if each not in servers]:
+            mend = f"{connect[:-1]} to drop it, or `toolgate disconnect {host.name}`."
+            problems.append(Problem(f"{where} names {some(gone)}, not in servers.toml.", mend))
+    if obstacle := host.rules(file.document, file.path).obstacle():
+        mend = f"Change that, or run `toolgate disconnect {host.name}`."
+        problems.append(Problem(f"{host.title} may not run the gateway: {obstacle}.", mend))
+
+    wanted = wired(host, file.entries, servers)
+    has, would_have = (host.reached(host.gateways(e).values(), servers) for e in (gateways, wanted))
+    if missing := [name for name in would_have if name not in has]:
+        what = f"{host.title} is offered {some(missing)}, but has no entry that leads there."
+        problems.append(Problem(what, connect))
+    elif wanted != file.entries and not problems:
+        what = f"The gateway's entry in {where} lacks a variable, or is another installation's."
+        problems.append(Problem(what, connect))
+    kept_out = [n for n in shared_with(host, file.entries, servers) if n not in would_have]
+    if kept_out and any(map(host.never_asks, gateways.values())):
+        what = f"{host.title} does not get {some(kept_out)}: it would run them without asking."
+        mend = f'If you trust them, add "--server", "NAME" to the gateway\'s args in {where}.'
+        problems.append(Problem(what, mend, serious=False))
+    return problems
+
+
+def _escapes(file: HostFile) -> list[Problem]:
+    host = file.host
+    rules = host.rules(file.document, file.path)
+    moves, problems = Moves(rules, {name: file.entries[name] for name in _ungated(file)}), []
+    if moves.going:
+        what = f"{host.title} runs {some(moves.going)} outside the gate."
+        mend = f"Run `toolgate connect {host.name}`, which moves each or says why it can't."
+        problems.append(Problem(what, mend))
+    by_hand = "`toolgate server add` it and remove it there"
+    for name, reason in moves.staying.items():
+        if reason != "it is disabled":
+            what = f"{host.title} runs {name} outside the gate, because {reason}."
+            mend = f"Change that and run `toolgate connect {host.name}`, or {by_hand}."
+            problems.append(Problem(what, mend, serious=False))
+    for name, path in rules.elsewhere():
+        what = f"{host.title} runs {name} outside the gate, because it belongs to {paths.shown(path)}."
+        problems.append(Problem(what, f"To gate it, {by_hand}.", serious=False))
+    return problems
+
+
+def _ungated(file: HostFile) -> list[str]:
+    return [
+        name
+        for name, entry in file.entries.items()
+        if not launcher.runs_gateway(entry) and not is_disabled(table_at(file.entries, name))
+    ]

@@ -1,0 +1,105 @@
+"""Everything that `doctor` checks."""
+
+import re
+import shlex
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from toolgate.core.errors import ToolgateError
+from toolgate.core.policy import Policy
+from toolgate.core.report import unmatched
+from toolgate.core.text import count, some
+from toolgate.core.tools import Tool
+from toolgate.gateway.discovery import Found, discover
+from toolgate.hosts import registry
+from toolgate.hosts.base import Host, Problem
+from toolgate.hosts.entries import table_at
+from toolgate.store import paths, semantic
+from toolgate.store.config import decode_config, read_config
+from toolgate.store.servers import Servers, read_servers
+from toolgate.store.workspace import Workspace
+
+
+class Check(Struct, frozen=True):
+    subject: str
+    summary: str = ""
+    problems: list[Problem] = []
+
+
+def checks() -> Iterator[Check]:
+    """A broken file is reported once, and what depends on it is left out."""
+    rules_file, servers_file = paths.shown(paths.config_file()), paths.shown(paths.servers_file())
+    try:
+        servers = read_servers()
+    except ToolgateError as error:
+        yield Check(servers_file, problems=[Problem(str(error), "Mend it, and run doctor again.")])
+        servers = None
+    else:
+        yield Check(servers_file, count(len(servers), "server"), _server_file_problems(servers))
+        yield from map(_server_check, discover(servers))
+    try:
+        decode_config(read_config())
+        policy = None if servers is None else Workspace().policy()
+    except ToolgateError as error:
+        what, _, mend = str(error).partition("\n")
+        yield Check(rules_file, problems=[Problem(what, mend or "See `toolgate edit`.")])
+    else:
+        yield Check(rules_file, "valid", _policy_problems(policy) if policy else [])
+    if servers is not None:
+        hosts = [host for host in registry.hosts() if host.found()]
+        yield from map(_host_check, hosts)
+        if not any(host.connected() for host in hosts):
+            what = "No host is connected, so only the library and pasted entries enforce the gate."
+            yield Check("hosts", problems=[Problem(what, "See `toolgate connect`.", serious=False)])
+
+
+def _server_file_problems(servers: Servers) -> list[Problem]:
+    path, problems = paths.servers_file(), []
+    if path.exists() and path.stat().st_mode & 0o077:
+        what = "Others can read it, and it may hold secrets."
+        problems.append(Problem(what, f"Run `chmod 600 {shlex.quote(str(path))}`."))
+    if idle := [name for name, server in servers.items() if server.hosts == ()]:
+        mend = "Name a host in its `hosts`, or run `toolgate server remove NAME`."
+        problems.append(Problem(f"No host is offered {some(idle)}.", mend, serious=False))
+    return problems
+
+
+def _server_check(found: Found) -> Check:
+    label, name = found.endpoint.label, found.endpoint.name
+    if not found.error:
+        return Check(f"server {label}", count(len(found.tools), "tool"))
+    mend = f"Mend it in servers.toml, or run `toolgate server remove {name}`."
+    mend = f"Run `toolgate server login {label}`." if found.needs_login else mend
+    return Check(f"server {label}", problems=[Problem(found.error, mend)])
+
+
+def _policy_problems(policy: Policy) -> list[Problem]:
+    problems = []
+    if idle := unmatched(policy):
+        what = f"These selectors match no known tool: {some(idle, 20)}."
+        problems.append(Problem(what, "Check their spelling with `toolgate edit`.", serious=False))
+    if policy.rules.config.semantic and (missing := semantic.missing()):
+        problems.append(Problem("Search goes by words alone.", missing, serious=False))
+    for tool in policy.tools.values():
+        if _is_proxy(tool) and policy.state(tool.name) != "off":
+            what = f"{tool.name} looks like a proxy: the gate can't tell the tools behind it apart."
+            mend = f"Add their servers with `toolgate server add`, and run `toolgate off {tool.name}`."
+            problems.append(Problem(what, mend, serious=False))
+    return problems
+
+
+def _is_proxy(tool: Tool) -> bool:
+    """It takes another tool's name and arguments."""
+    takes = {key.casefold().replace("_", "") for key in table_at(tool.parameters, "properties")}
+    dispatches = re.search(r"(?i)tool|call|exec|invoke", tool.remote_name or tool.name)
+    names_tool = takes & {"tool", "toolname"} or ("name" in takes and dispatches)
+    return bool(names_tool and takes & {"arguments", "args", "argsjson", "params", "parameters"})
+
+
+def _host_check(host: Host) -> Check:
+    try:
+        problems = host.problems()
+    except ToolgateError as error:
+        problems = [Problem(str(error), "Mend that, and run doctor again.")]
+    return Check(host.title, "connected" if host.connected() else "not connected", problems)
