@@ -12,6 +12,7 @@ import argparse
 import json
 import time
 from contextlib import ExitStack
+from itertools import pairwise
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -51,7 +52,7 @@ class Subject:
         start = time.perf_counter() * 1000
         self.pi.prompt()
         self.prompts.append(times[0] - start)
-        self.turns += [after - before for before, after in zip(times, times[1:], strict=False)]
+        self.turns += [after - before for before, after in pairwise(times)]
         return tool_names(self.model.requests[-1])
 
 

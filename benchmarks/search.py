@@ -26,7 +26,7 @@ from msgspec.structs import replace
 
 from toolgate.core.config import Config
 from toolgate.core.loader import run_loader
-from toolgate.core.naming import fit_names, server_tool
+from toolgate.core.naming import distinct, server_tool
 from toolgate.core.policy import Policy
 from toolgate.core.rules import Place, Rules
 from toolgate.core.search import Index
@@ -56,9 +56,9 @@ class Sample(NamedTuple):
 
 def read_sample(folder: Path) -> Sample:
     listed = json.loads((folder / "tools.json").read_bytes())
-    distinct = {(each["server"], each["name"]): each for each in listed}
-    named = fit_names([server_tool(server, each) for (server, _), each in distinct.items()])
-    tools = dict(zip(distinct, named, strict=True))
+    unique = {(each["server"], each["name"]): each for each in listed}
+    named = distinct([server_tool(server, each) for (server, _), each in unique.items()])
+    tools = dict(zip(unique, named, strict=True))
     lines = [json.loads(line) for line in (folder / "queries.jsonl").read_bytes().splitlines()]
     relevant = [{tools[r["server"], r["name"]].name for r in line["relevant"]} for line in lines]
     return Sample(folder.name, list(tools.values()), [line["query"] for line in lines], relevant)

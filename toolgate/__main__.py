@@ -1,3 +1,3 @@
-from toolgate.cli.main import main
+from toolgate.cli.entry import main
 
 main()

@@ -4,7 +4,7 @@ from tests.core.world import PROJECT, TOOLS, having, policy_of, run, states
 from tests.user import definition
 from toolgate.core.definitions import parse_tool
 from toolgate.core.errors import ToolgateError
-from toolgate.core.naming import fit_names, server_tool
+from toolgate.core.naming import distinct, server_tool, shortened
 from toolgate.core.report import unmatched
 from toolgate.core.targets import resolve_target
 
@@ -48,7 +48,7 @@ def test_the_floor_and_the_default_names_mean_the_hosts_own_tools():
 def test_a_shortened_name_still_matches_in_full():
     long = server_tool("server", definition("x" * 80))
     twins = [server_tool("s", definition(name)) for name in ("a.b", "a_b")]
-    tools = fit_names([long, *twins], 50)
+    tools = shortened(distinct([long, *twins]), 50)
     assert len({tool.name for tool in tools}) == 3
     assert len(tools[0].name) == 50
     policy = policy_of(f'userDisabled = ["{long.name}", "s__a.b"]', tools)

@@ -20,7 +20,7 @@ DEFINITIONS = [
     definition("tide_table", "When the sea is high and low"),
 ]
 TOOLS = [parse_tool(each, kind="catalog", category="misc") for each in DEFINITIONS]
-QUERY = "my puppy is sick"  # shares no word with any tool
+QUERY = "a doctor for my dog"  # shares no word with any tool
 
 
 @pytest.fixture
@@ -33,7 +33,7 @@ def model():
 
 @pytest.fixture
 def fetched(user):
-    assert FETCHED.exists(), "Run .ci/hosts first."
+    assert FETCHED.exists(), "Run .ci/run first."
     shutil.copytree(FETCHED, semantic.model_dir().parent)
 
 
@@ -60,10 +60,8 @@ def test_the_command_finds_by_meaning_only_with_the_key(user, fetched):
     user.know(*DEFINITIONS, category="misc")
     assert user.json("search", QUERY) == []
     user.write(user.config, "semantic = true\n")
-    assert [(row["name"], row["strong"]) for row in user.json("search", QUERY)][0] == (
-        "vet_finder",
-        True,
-    )
+    best = user.json("search", QUERY)[0]
+    assert (best["name"], best["strong"]) == ("vet_finder", True)
 
 
 @pytest.mark.hosts

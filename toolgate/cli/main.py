@@ -79,7 +79,9 @@ def _toolgate(
     ctx: typer.Context,
     profile: Annotated[
         str | None,
-        typer.Option("--profile", metavar="NAME", help="Use this profile for this command only."),
+        typer.Option(
+            "--profile", metavar="PROFILE", help="Use this profile for this command only."
+        ),
     ] = None,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:

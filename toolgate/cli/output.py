@@ -46,10 +46,11 @@ def tell(text: str, style: str = "") -> None:
     _write(sys.stdout, ([Styled(line, style)] for line in _wrap(text, sys.stdout)))
 
 
-def warn(text: str) -> None:
-    """Print an error."""
-    first, *rest = _wrap(f"error: {text}", sys.stderr)
-    _write(sys.stderr, [[Styled("error:", "error"), first[6:]], *([line] for line in rest)])
+def warn(text: str, level: str = "error") -> None:
+    """Print an error or a warning."""
+    first, *rest = _wrap(f"{level}: {text}", sys.stderr)
+    label, _, first = first.partition(" ")
+    _write(sys.stderr, [[Styled(label, level), f" {first}"], *([line] for line in rest)])
 
 
 def say_json(value: Any) -> None:
@@ -71,6 +72,11 @@ def say_table(rows: Sequence[Sequence[Part]], right: Iterable[int] = ()) -> None
             line += [gap, cell, "  "] if at in right else [cell, gap, "  "]
         lines.append(line)
     _write(sys.stdout, lines)
+
+
+def room_after(*widths: int) -> int:
+    """What the screen leaves to a table's last column."""
+    return max(shutil.get_terminal_size().columns - sum(width + 2 for width in widths), 20)
 
 
 def _column_width(widths: list[int]) -> int:

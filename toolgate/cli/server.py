@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from toolgate.cli.options import AsJson, DryRun, Quiet
-from toolgate.cli.output import Styled, say, say_json, say_table, tell, warn
+from toolgate.cli.output import Styled, room_after, say, say_json, say_table, tell, warn
 from toolgate.core.errors import ToolgateError, unknown
 from toolgate.core.servers import Server, check_servers, endpoints, expand
 from toolgate.core.tables import spelling
@@ -197,7 +197,8 @@ def _report_added(found: "Found", verb: str) -> None:
         return
     tell(f"{verb} {name}: {count(len(found.tools), 'tool')}, an estimated {tokens:,} tokens.")
     if found.tools:
-        say_table([["", t.name, Styled(one_line(t.description, 60), "dim")] for t in found.tools])
+        room = room_after(0, max(len(tool.name) for tool in found.tools))
+        say_table([["", t.name, Styled(one_line(t.description, room), "dim")] for t in found.tools])
         tell(f"They load on demand. `toolgate on {name}` sends them with every request.", "dim")
 
 

@@ -16,7 +16,7 @@ def status(as_json: AsJson = False) -> None:
     workspace.create()
     policy = workspace.policy()
     rules, counts, tokens = policy.rules, state_counts(policy), budget(policy)
-    hosts, idle_selectors = [host.name for host in registry.connected()], unmatched(policy)
+    hosts, idle_selectors = registry.enforcers(), unmatched(policy)
     project = rules.projects[-1] if rules.projects else None
     if as_json:
         return say_json(
@@ -62,6 +62,6 @@ def _line(label: str, *parts: Part) -> None:
 def _tokens(tokens: Budget) -> str:
     if not tokens.everything:
         return "no estimate: no schema is known yet"
-    saved = f"{tokens.saved:,} saved ({tokens.saved / tokens.everything:.0%})"
+    saved = f"{tokens.saved:,} saved ({tokens.saved * 100 // tokens.everything}%)"
     saved = saved if tokens.saved > 0 else "none saved"
     return f"{tokens.sent:,} sent per request, {saved}; an estimate"

@@ -16,7 +16,7 @@ from toolgate.core.text import count, one_line, some
 from toolgate.core.tools import Tool
 
 if TYPE_CHECKING:
-    from toolgate.core.search import Match
+    from toolgate.core.search import Match, Meaning
 
 A = TypeVar("A", bound=Struct)
 
@@ -61,9 +61,11 @@ def run_loader(session: Session, name: str, arguments: Any) -> Reply:
         return Reply(str(mistake), is_error=True)
 
 
-def find(offer: Offer, query: str, limit: int) -> "tuple[list[Match], list[Match]]":
+def find(
+    offer: Offer, query: str, limit: int, meaning: "Meaning | None" = None
+) -> "tuple[list[Match], list[Match]]":
     """The matches that `gate_tools` loads, and those that it only names."""
-    matches = offer.search(query, limit + MATCHES_SHOWN * 2)
+    matches = offer.search(query, limit + MATCHES_SHOWN * 2, meaning=meaning)
     loaded = [match for match in matches if match.strong][:limit]
     # The model sees its active tools, so past the best match they aren't worth a line.
     others = matches[:1] + [match for match in matches[1:] if match.tool.name in offer.loadable]
@@ -99,7 +101,7 @@ def _gate_tools(session: Session, arguments: Any) -> Reply:
             failed = True
 
     if query not in ("", "*"):
-        loaded, named = find(offer, query, limit)
+        loaded, named = find(offer, query, limit, session.meaning)
         wanted |= {match.tool.name: match.tool for match in loaded}
         weaker += [match.tool for match in named]
         if not (loaded or named):
@@ -120,7 +122,7 @@ def _catalog_search(session: Session, arguments: Any) -> Reply:
     category = _category(offer, asked.category) if asked.category else None
     lines = []
     if query:
-        if matches := offer.search(query, DEFAULT_LIMIT, category):
+        if matches := offer.search(query, DEFAULT_LIMIT, category, session.meaning):
             found = (f"- {m.tool.name} [{m.tool.category}]: {_gist(m.tool)}" for m in matches)
             return Reply("\n".join(["Load a tool's category to call it:", *found]))
         session.record(Event("miss"))

@@ -42,19 +42,22 @@ def connector_tool(category: str, definition: Json) -> Tool:
     return server_tool(server, flat | {"name": flat["name"].removeprefix(prefix)}, account)
 
 
-def fit_names(tools: Sequence[Tool], limit: int = MAX_NAME) -> list[Tool]:
-    """Servers' tools under names that are distinct and within `limit`.
-
-    A renamed tool keeps its full name as an alias, so the same rules reach it in every host.
-    """
+def distinct(tools: Sequence[Tool]) -> list[Tool]:
+    """Servers' tools under names that differ."""
     uses = Counter(tool.name for tool in tools)
+    return [_hashed(tool, MAX_NAME) if uses[tool.name] > 1 else tool for tool in tools]
+
+
+def shortened(tools: Sequence[Tool], limit: int) -> list[Tool]:
+    """Servers' tools under names that a host can take."""
     return [
-        _hashed(tool, limit) if len(tool.name) > limit or uses[tool.name] > 1 else tool
+        replace(_hashed(tool, limit), listed_as=tool.name) if len(tool.name) > limit else tool
         for tool in tools
     ]
 
 
 def _hashed(tool: Tool, limit: int) -> Tool:
+    """The full name stays as an alias, so that the same rules reach the tool in every host."""
     origin = "\0".join((tool.server, tool.account, tool.remote_name))
     name = f"{tool.name[: limit - 9]}_{crc32(origin.encode()):08x}"
     return replace(tool, name=name, aliases=(tool.name, *tool.aliases))

@@ -12,7 +12,7 @@ from toolgate.core.text import count, one_line
 from toolgate.core.tools import CONNECTOR, Tool
 
 if TYPE_CHECKING:
-    from toolgate.core.search import Match
+    from toolgate.core.search import Match, Meaning
 
 NAMES_IN_INDEX = 20
 
@@ -74,9 +74,11 @@ class Offer:
     def is_pinned(self, category: str) -> bool:
         return not any(tool.name in self.loadable for tool in self.members(category))
 
-    def search(self, query: str, limit: int, category: str | None = None) -> "list[Match]":
+    def search(
+        self, query: str, limit: int, category: str | None = None, meaning: "Meaning | None" = None
+    ) -> "list[Match]":
         among = {tool.name for tool in self.members(category)} if category else self.tools
-        return self.policy.inventory.index.search(query, limit, among)
+        return self.policy.inventory.index.search(query, limit, among, meaning)
 
     def index(self, names_up_to: int = NAMES_IN_INDEX) -> str:
         """What can be loaded, as briefly as it can be said."""

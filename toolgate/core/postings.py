@@ -36,7 +36,7 @@ class Postings:
 
     def __init__(self, tools: Sequence[Tool]) -> None:
         terms = Analyser().terms
-        self.names = [list(terms(own_name(tool))) for tool in tools]
+        self.names = [list(terms(bare_name(tool))) for tool in tools]
         self.origins = [list(terms(_origin(tool))) for tool in tools]
         self._fields = [
             _Field(self.names, 3, 0.5),
@@ -78,7 +78,7 @@ class Postings:
         return spelled[bisect_left(spelled, prefix) : bisect_left(spelled, prefix + "\uffff")]
 
 
-def own_name(tool: Tool) -> str:
+def bare_name(tool: Tool) -> str:
     """The name without its server's."""
     return tool.remote_name or tool.name
 
@@ -88,7 +88,7 @@ def _origin(tool: Tool) -> str:
 
 
 def _lead(tool: Tool) -> str:
-    name = own_name(tool).replace("_", " ").replace("-", " ")
+    name = bare_name(tool).replace("_", " ").replace("-", " ")
     title = "" if tool.display_name.casefold() == name.casefold() else tool.display_name[:LEAD]
     return f"{title} {tool.description[:LEAD]}"
 

@@ -10,7 +10,7 @@ from typing import Protocol
 from msgspec import Struct
 
 from toolgate.core.name_index import NameIndex
-from toolgate.core.postings import Postings, own_name
+from toolgate.core.postings import Postings, bare_name
 from toolgate.core.query import Need, read_query
 from toolgate.core.terms import wording
 from toolgate.core.tools import Tool
@@ -129,7 +129,7 @@ class Index:
                 number: worth
                 for worth, number in sorted(map(asked.__getitem__, name & asked.keys()))
             }
-            spelled = wording(own_name(self._tools[at]))
+            spelled = wording(bare_name(self._tools[at]))
             bonus = NAME_BONUS * (sum(met.values()) / (len(name) or 1)) ** 2
             bonus += WORDING_BONUS * len(spelled & written) / (len(spelled) or 1)
             scores[at] *= 1 + bonus * min(SHORT_QUERY / len(needs), 1)

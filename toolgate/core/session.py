@@ -2,7 +2,7 @@
 
 import fnmatch
 from collections.abc import Iterable, Set
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
@@ -13,6 +13,9 @@ from toolgate.core.policy import Policy
 from toolgate.core.selectors import category_of, is_exception, is_glob
 from toolgate.core.text import some
 from toolgate.core.tools import CONNECTOR, Tool
+
+if TYPE_CHECKING:
+    from toolgate.core.search import Meaning
 
 # "grant": the loader adds tools to the active list. "describe": it returns their schemas, and
 # any tool that isn't off may be called. "none": there is no loader, so `demand` counts as `on`.
@@ -37,8 +40,9 @@ class Session:
         loading: Loading = "grant",
         record: Record = lambda event: None,
         grants: Grants | None = None,
+        meaning: "Meaning | None" = None,
     ) -> None:
-        self.loading, self.record = loading, record
+        self.loading, self.record, self._meaning = loading, record, meaning
         self.offer = Offer.of(policy, offered)
         self.grants = grants or Grants()
         if grants is None and loading == "grant":
@@ -46,16 +50,23 @@ class Session:
                 self.grants.categories[category] = None
             self._grant_arrivals(self.offer.tools)
         self._revoke_off()
+        self._prepare_meaning()
 
     @property
     def policy(self) -> Policy:
         return self.offer.policy
+
+    @property
+    def meaning(self) -> "Meaning | None":
+        """The model that helps a search, where the rules ask for one."""
+        return self._meaning if self.policy.rules.config.semantic else None
 
     def follow(self, policy: Policy, offered: Set[str] | None = None) -> None:
         """Go on under new rules or with new tools."""
         before, self.offer = self.offer, Offer.of(policy, offered)
         self._revoke_off()
         self._grant_arrivals(name for name in self.offer.tools if name not in before.offered)
+        self._prepare_meaning()
 
     def active(self) -> list[Tool]:
         """What to send now. The order is stable and grants come last, so prompt caches hold."""
@@ -78,7 +89,7 @@ class Session:
         if tool and not (waiting and self.loading == "grant"):
             self.note_call(tool)
             return tool
-        self.record(Event("refusal", name if verdict else ""))
+        self.record(Event("refusal", self.policy.tools[name].own_name if verdict else ""))
         if self.policy.rules.error:
             raise ToolgateError(offer.error)
         if tool:
@@ -91,7 +102,7 @@ class Session:
         raise unknown("tool", name, offer.tools)
 
     def note_call(self, tool: Tool) -> None:
-        self.record(Event("call", tool.name))
+        self.record(Event("call", tool.own_name))
         if tool.name in self.grants.tools:
             self._touch(self.grants.tools[tool.name])
 
@@ -108,7 +119,7 @@ class Session:
                 continue
             if tool.name not in self.grants.tools:
                 new.append(tool)
-                self.record(Event("load", tool.name))
+                self.record(Event("load", tool.own_name))
             if self.loading == "grant":
                 self.grants.tools[tool.name] = category = tool.category.casefold()
                 self._touch(category)
@@ -187,6 +198,10 @@ class Session:
                 if tool.name in arrived:
                     self.grants.tools[tool.name] = home = tool.category.casefold()
                     self.grants.recent.setdefault(home)
+
+    def _prepare_meaning(self) -> None:
+        if self.meaning and self.loading != "none":
+            self.meaning.prepare(list(self.policy.tools.values()))
 
     def _revoke_off(self) -> None:
         for name in list(self.grants.tools):

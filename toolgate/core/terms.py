@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable
 from itertools import chain, pairwise
 
-from Stemmer import Stemmer  # type: ignore[import-not-found]
+from Stemmer import Stemmer
 
 from toolgate.core.vocabulary import ABBREVIATIONS, STOP_WORDS
 

@@ -31,6 +31,7 @@ class Tool(msgspec.Struct, frozen=True, omit_defaults=True):
     server: str = ""
     account: str = ""
     remote_name: str = ""  # what its server calls it
+    listed_as: str = ""  # what the commands call it, where a host needs another name
     aliases: tuple[str, ...] = ()  # other names that selectors match
     extra: Json = {}  # the rest of an MCP definition, passed on as it came
     excluded: bool = False  # in its server's `exclude`
@@ -42,6 +43,11 @@ class Tool(msgspec.Struct, frozen=True, omit_defaults=True):
             force_setattr(self, "display_name", words[:1].upper() + words[1:])
         if self.tokens is None and self.parameters is not None:
             force_setattr(self, "tokens", estimate(self.as_text()))
+
+    @property
+    def own_name(self) -> str:
+        """The same in every host, so statistics go by it."""
+        return self.listed_as or self.name
 
     def as_text(self) -> str:
         """The definition as a model reads it: compact JSON of name, description and schema."""

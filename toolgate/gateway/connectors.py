@@ -1,4 +1,4 @@
-"""The servers in servers.toml, followed as the file changes. The gateway and the library share it."""
+"""The servers in servers.toml, followed as the file changes: for the gateway and the library."""
 
 import asyncio
 import time
@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from toolgate.core.errors import ToolgateError, unknown
+from toolgate.core.rules import Rules
 from toolgate.core.servers import Endpoint, endpoints
 from toolgate.core.tables import spelling
 from toolgate.core.tools import Json, Tool
@@ -44,7 +45,7 @@ class Connectors:
         only: Sequence[str] = (),
         withheld: tuple[str, ...] = (),
         audience: Audience | None = None,
-        changed: Callable[[], None] = lambda: None,
+        changed: Callable[[], object] = lambda: None,
     ) -> None:
         self._host, self._only, self._changed = host, only, changed
         self._withheld, self._audience = withheld, audience or Audience()
@@ -108,13 +109,18 @@ class Connectors:
         if chores := [task for each in self.upstreams.values() for task in each.chores]:
             await asyncio.wait(chores, timeout=BRIEFLY / 4)
 
-    def missing(self) -> dict[str, str]:
-        """Why each server without a catalog has none."""
+    def missing(self, tool: str = "") -> dict[str, str]:
+        """Why servers have no catalog: all of them, or those that `tool` may belong to."""
         return {
             label: str(each.error or read_failure(each.endpoint) or f"Server {label} is starting.")
             for label, each in self.upstreams.items()
             if each.catalog is None
+            and (not tool or tool.startswith(f"{label.replace(':', '_')}__"))
         }
+
+    def guarding(self, rules: Rules) -> Rules:
+        """`rules`, as broken ones while servers.toml has never been read: it holds offs too."""
+        return Rules(rules.config, rules.place, self.problem) if self.broken else rules
 
     def upstream(self, tool: Tool) -> Upstream:
         label = f"{tool.server}:{tool.account}" if tool.account else tool.server

@@ -3,18 +3,15 @@
 import asyncio
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from toolgate.core.errors import ToolgateError
-from toolgate.core.events import Event
 from toolgate.core.loader import run_loader
-from toolgate.core.naming import fit_names, server_tool
+from toolgate.core.naming import server_tool, shortened
 from toolgate.core.policy import Policy
-from toolgate.core.rules import Rules
 from toolgate.core.session import Loading
-from toolgate.core.tools import Tool
 from toolgate.gateway import protocol
 from toolgate.gateway.client import Client
 from toolgate.gateway.connectors import Connectors
@@ -33,22 +30,26 @@ class Options(Struct, frozen=True):
     profile: str | None = None
     withheld: tuple[str, ...] = ()
 
+    @property
+    def own_names(self) -> bool:
+        """Whether it stands in for one server, whose tools keep their names."""
+        return self.mode == "host" and len(self.servers) == 1
+
 
 class Gate:
     """`changed` is called when the servers' catalogs change by themselves."""
 
     def __init__(self, options: Options, client: Client, changed: Callable[[], None]) -> None:
         self._options, self._client = options, client
-        self._own_names = options.mode == "host" and len(options.servers) == 1
         self._surfaces: dict[Loading, Surface] = {}
-        self._loop = asyncio.get_running_loop()
+        loop = asyncio.get_running_loop()
         self.live = LiveRules("gateway", options.profile)
         self.connectors = Connectors(
             options.host,
             options.servers,
             options.withheld,
             client,
-            lambda: self._loop.call_soon(changed) and None,
+            partial(loop.call_soon, changed),
         )
         self._tools = self.connectors.tools
         self.policy = self._new_policy()
@@ -62,7 +63,7 @@ class Gate:
         if connectors.tools is not self._tools:
             self._tools, self.policy = connectors.tools, self._new_policy()
         elif new_rules:
-            self.policy = self.policy.with_rules(self._rules())
+            self.policy = self.policy.with_rules(self.connectors.guarding(self.live.rules))
         else:
             return
         for surface in self._surfaces.values():
@@ -78,9 +79,7 @@ class Gate:
         loading = LOADING["call" if stateless and mode == "list" else mode]
         if loading not in self._surfaces:
             session = self.live.session(self.policy, loading=loading)
-            record = session.record
-            session.record = lambda event: record(self._under_full_name(event))
-            self._surfaces[loading] = Surface(session, self._options.host, self._own_names)
+            self._surfaces[loading] = Surface(session, self._options.host, self._options.own_names)
         return self._surfaces[loading]
 
     def open_servers(self) -> list[Upstream]:
@@ -173,34 +172,18 @@ class Gate:
             raise ToolgateError(" ".join(missing.values()))
 
     def _missing(self, tool: str = "") -> dict[str, str]:
-        """Why servers have no catalog: all of them, or those that `tool` may belong to."""
-        return {
-            label: why
-            for label, why in self.connectors.missing().items()
-            if not tool or self._own_names or tool.startswith(f"{label.replace(':', '_')}__")
-        }
+        return self.connectors.missing("" if self._options.own_names else tool)
 
     def _instructions(self, servers: Iterable[Upstream]) -> list[str]:
         texts = {each.endpoint.name: each.catalog.instructions for each in servers if each.catalog}
         return [
-            text if self._own_names else f"Instructions of the {name} server:\n{text}"
+            text if self._options.own_names else f"Instructions of the {name} server:\n{text}"
             for name, text in texts.items()
             if text.strip()
         ]
 
-    def _rules(self) -> Rules:
-        rules, connectors = self.live.rules, self.connectors
-        return Rules(rules.config, rules.place, connectors.problem) if connectors.broken else rules
-
     def _new_policy(self) -> Policy:
-        tools: list[Tool] = self._tools
-        if not self._own_names:
-            tools = fit_names(tools, name_limit(self._options.host))
-        pairs = zip(tools, self._tools, strict=True)
-        self._full_names = {short.name: full.name for short, full in pairs if short is not full}
-        return Policy(self._rules(), tools, self.connectors.described)
-
-    def _under_full_name(self, event: Event) -> Event:
-        """Statistics go by the names that the commands show, whatever a host's limit."""
-        full = self._full_names.get(event.tool)
-        return replace(event, tool=full) if full else event
+        tools = self._tools
+        if not self._options.own_names:
+            tools = shortened(tools, name_limit(self._options.host))
+        return Policy(self.connectors.guarding(self.live.rules), tools, self.connectors.described)

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncGenerator, Callable
 from typing import Any
 
 import httpx2
@@ -75,7 +75,7 @@ def _limit(response: httpx2.Response) -> None:
     """Count a body's bytes as they are after decompression."""
     read = response.aiter_bytes
 
-    async def counted(chunk_size: int | None = None) -> AsyncIterator[bytes]:
+    async def counted(chunk_size: int | None = None) -> AsyncGenerator[bytes, None]:
         size = 0
         async for chunk in read(chunk_size):
             size += len(chunk)

@@ -30,7 +30,7 @@ class Gateway:
     def __init__(
         self, options: Options, send: Callable[[Json], None], is_behind: Callable[[], bool]
     ) -> None:
-        self._own_names = options.mode == "host" and len(options.servers) == 1
+        self._own_names = options.own_names
         self.peer = Peer(send, self)
         self.client = Client(self.peer, is_behind)
         self.gate = Gate(options, self.client, self.follow)

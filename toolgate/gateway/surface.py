@@ -70,19 +70,19 @@ class Surface:
         return [self._definition(tool, stateless) for tool in tools]
 
     def target(self, name: str, params: Fields) -> tuple[str, Fields, bool]:
-        """The policy's name for the tool to run, the call's params, and whether it may only read."""
+        """The policy's name for the tool, the call's params, and whether it may only read."""
         if name in RUNNERS and self.has_runners():
             inner, arguments = _unwrap(name, params.get("arguments"))
             return inner, params | {"arguments": arguments}, name == "gate_read"
         if self._own_names:
             tools = self.session.policy.tools.values()
-            name = next((tool.name for tool in tools if _own_name(tool) == name), name)
+            name = next((tool.name for tool in tools if _servers_name(tool) == name), name)
         return name, params, False
 
     def admit(self, name: str, read_only: bool) -> Tool:
         tool = self.session.offer.tools.get(name)
         if read_only and tool and not tool.safe_by_default:
-            self.session.record(Event("refusal", name))
+            self.session.record(Event("refusal", tool.own_name))
             raise ToolgateError(f"{name} is not marked read-only. Run it with gate_call.")
         return self.session.admit(name)
 
@@ -96,7 +96,7 @@ class Surface:
         if not stateless and table(definition.get("outputSchema")).get("type") != "object":
             definition.pop("outputSchema", None)
         if self._own_names and tool.server:
-            definition["name"] = _own_name(tool)
+            definition["name"] = _servers_name(tool)
         meta = table(definition.get("_meta"))
         if self._is_marked(tool):
             definition["_meta"] = meta | {ALWAYS_LOAD: True}
@@ -112,7 +112,7 @@ class Surface:
         return self._claude
 
 
-def _own_name(tool: Tool) -> str:
+def _servers_name(tool: Tool) -> str:
     return f"{tool.account}__{tool.remote_name}" if tool.account else tool.remote_name
 
 
@@ -121,7 +121,7 @@ def _unwrap(runner: str, arguments: Any) -> tuple[str, msgspec.Raw]:
     try:
         target = msgspec.json.decode(encode(arguments), type=_Target)
         inner = target.arguments
-        if memoryview(inner)[:1] != b"{":
+        if memoryview(inner)[0] != ord("{"):
             given = plain(inner) or {}
             given = msgspec.json.decode(given, type=dict) if isinstance(given, str) else given
             inner = msgspec.Raw(encode(msgspec.convert(given, dict)))

@@ -61,6 +61,10 @@ class Upstream:
         """Whether its catalog was made with the definition as it stands."""
         return self.catalog is not None and self.catalog.fingerprint == self.endpoint.fingerprint
 
+    @property
+    def has_started(self) -> bool:
+        return self._starting is not None
+
     async def ready(self) -> Connection:
         """The connection, once the catalog's tools are those of the server that will answer."""
         self.last_used = time.monotonic()

@@ -25,7 +25,9 @@ class Backup(msgspec.Struct):
     version: int = VERSION
     had_file: bool = True
     originals: dict[str, Original] = {}  # by their names in the host
-    patches: list[tuple[bytes, bytes]] = []  # for each `connect`, a part of the file and its successor
+    patches: list[
+        tuple[bytes, bytes]
+    ] = []  # for each `connect`, a part of the file and its successor
 
     def record(self, before: bytes | None, after: bytes) -> None:
         if before is None:

@@ -82,7 +82,9 @@ def _escapes(file: HostFile) -> list[Problem]:
             mend = f"Change that and run `toolgate connect {host.name}`, or {by_hand}."
             problems.append(Problem(what, mend, serious=False))
     for name, path in rules.elsewhere():
-        what = f"{host.title} runs {name} outside the gate, because it belongs to {paths.shown(path)}."
+        what = (
+            f"{host.title} runs {name} outside the gate, because it belongs to {paths.shown(path)}."
+        )
         problems.append(Problem(what, f"To gate it, {by_hand}.", serious=False))
     return problems
 

@@ -53,7 +53,7 @@ class Claude(McpHost):
         launch = filled(command=s.command, args=s.args, env=s.env, url=s.url, headers=s.headers)
         return {"type": "http" if s.url else "stdio"} | launch
 
-    def rules(self, document: Json, path: Path) -> "HostRules":
+    def rules(self, document: Json, path: Path) -> "HostRules[McpHost]":
         from toolgate.hosts.claude_rules import ClaudeRules
 
         return ClaudeRules(self, document, path)

@@ -104,7 +104,7 @@ class Codex(McpHost):
             if own not in ({}, {"approval_mode": mode}) and not server.excludes(tool):
                 raise Stays(f"its tool {tool} has a setting of its own, under tools.{tool}")
 
-    def rules(self, document: Json, path: Path) -> "HostRules":
+    def rules(self, document: Json, path: Path) -> "HostRules[McpHost]":
         from toolgate.hosts.codex_rules import CodexRules
 
         return CodexRules(self, document, path)

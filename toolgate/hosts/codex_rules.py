@@ -62,7 +62,9 @@ class CodexRules(HostRules[Codex]):
     def exclusions(self, name: str, server: Server, tools: Sequence[Tool]) -> tuple[str, ...]:
         for tool in tools:
             destructive = at(tool.extra, "annotations", "destructiveHint") is True
-            asked = not self.host.approval(table_at(self.document, self.host.key, name)) and destructive
+            asked = (
+                not self.host.approval(table_at(self.document, self.host.key, name)) and destructive
+            )
             if asked and tool.safe_by_default and not server.excludes(tool.remote_name):
                 raise Stays(f"Codex asks before {tool.remote_name}, and gate_read would not")
         return super().exclusions(name, server, tools)

@@ -85,7 +85,9 @@ def _commit(file: HostFile, data: bytes, moves: Moves) -> None:
     except ToolgateError:
         names = {move.known_as for move in moves.going.values()}
         change_servers(
-            lambda now: {n: before.get(n, s) for n, s in now.items() if n in before or n not in names}
+            lambda now: {
+                n: before.get(n, s) for n, s in now.items() if n in before or n not in names
+            }
         )
         raise
 

@@ -36,7 +36,9 @@ class _Return:
         self.gateways = file.host.gateways(file.entries)
         self.entries = dict(file.entries)
         self.returned: list[str] = []  # by their names in the host
-        self.whole: set[str] = set()  # by their names in servers.toml, those of which nothing is lost
+        self.whole: set[str] = (
+            set()
+        )  # by their names in servers.toml, those of which nothing is lost
         self.notes: list[str] = []
 
     def run(self, dry_run: bool) -> list[str]:
@@ -48,7 +50,9 @@ class _Return:
         for name, known_as in {each.origins[host.origin]: n for n, each in own.items()}.items():
             self._put_back(name, known_as, own[known_as])
         if not paths.servers_file().exists():
-            self.returned += [n for n in self.backup.originals if n not in file.entries or n in self.gateways]
+            self.returned += [
+                n for n in self.backup.originals if n not in file.entries or n in self.gateways
+            ]
             self.entries |= {name: self.backup.originals[name].entry for name in self.returned}
         entries = {n: each for n, each in self.entries.items() if each is not self.gateways.get(n)}
         data = file.holding(entries, self.backup.reverted(file.data or b""))
@@ -82,7 +86,9 @@ class _Return:
         gateway = self.gateways.get(launcher.ENTRY, {})
         if host.mode == "host":
             # The user may have renamed its entry since, or removed it.
-            names = [n for n, e in self.gateways.items() if known_as in launcher.option(e, "--server")]
+            names = [
+                n for n, e in self.gateways.items() if known_as in launcher.option(e, "--server")
+            ]
             name = name if name in names else next(iter(names), name)
             if name not in self.entries:
                 return

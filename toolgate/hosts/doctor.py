@@ -35,7 +35,7 @@ def checks() -> Iterator[Check]:
     except ToolgateError as error:
         yield Check(servers_file, problems=[Problem(str(error), "Mend it, and run doctor again.")])
         servers = None
-    else:
+    if servers is not None:
         yield Check(servers_file, count(len(servers), "server"), _server_file_problems(servers))
         yield from map(_server_check, discover(servers))
     try:
@@ -84,7 +84,9 @@ def _policy_problems(policy: Policy) -> list[Problem]:
     for tool in policy.tools.values():
         if _is_proxy(tool) and policy.state(tool.name) != "off":
             what = f"{tool.name} looks like a proxy: the gate can't tell the tools behind it apart."
-            mend = f"Add their servers with `toolgate server add`, and run `toolgate off {tool.name}`."
+            mend = (
+                f"Add their servers with `toolgate server add`, and run `toolgate off {tool.name}`."
+            )
             problems.append(Problem(what, mend, serious=False))
     return problems
 

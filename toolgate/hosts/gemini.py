@@ -82,7 +82,7 @@ class Gemini(McpHost):
             if "\\$" in value:
                 raise Stays(f"its {name} has an escaped $")
 
-    def rules(self, document: Json, path: Path) -> "HostRules":
+    def rules(self, document: Json, path: Path) -> "HostRules[McpHost]":
         from toolgate.hosts.gemini_rules import GeminiRules
 
         return GeminiRules(self, document, path)
@@ -105,4 +105,6 @@ def _is_hidden(name: str) -> bool:
     from toolgate.hosts.masking import masked_word
 
     setting = f"{name}={os.environ.get(name, '')}"
-    return bool(re.search(_HIDDEN, name)) or name not in os.environ or masked_word(setting) != setting
+    return (
+        bool(re.search(_HIDDEN, name)) or name not in os.environ or masked_word(setting) != setting
+    )

@@ -138,7 +138,9 @@ class GeminiRules(HostRules[Gemini]):
         return [folder / ".gemini" for folder in folders if folder != Path.home()]
 
     def _in_project(self, path: Path) -> bool:
-        return self.installed and path != self.path and bool({*path.parents[:2]} & {*self._projects})
+        return (
+            self.installed and path != self.path and bool({*path.parents[:2]} & {*self._projects})
+        )
 
     def _beside(self, name: str) -> Json:
         path = self.path.with_name(name)

@@ -55,7 +55,10 @@ def import_mcp_config(path: Path, data: bytes, dry_run: bool) -> list[str] | Non
     if after != before:
         who = f"{host.title} only, as `hosts` says" if rules.installed else "every host"
         lines.append(f"In {paths.shown(paths.servers_file())}, they are offered to {who}.")
-    return [*(lines or [f"{path} has no server to import."]), *servers_diff(before, after) * dry_run]
+    return [
+        *(lines or [f"{path} has no server to import."]),
+        *servers_diff(before, after) * dry_run,
+    ]
 
 
 def _recognise(path: Path, data: bytes) -> tuple[McpHost, Json] | None:
@@ -68,7 +71,11 @@ def _recognise(path: Path, data: bytes) -> tuple[McpHost, Json] | None:
             raise
         return None
     if "mcpServers" in document or path.name == ".claude.json":
-        keys = {key for name in table_at(document, "mcpServers") for key in table_at(document, "mcpServers", name)}
+        keys = {
+            key
+            for name in table_at(document, "mcpServers")
+            for key in table_at(document, "mcpServers", name)
+        }
         rules = table_at(document, "tools") or table_at(document, "mcp")
         if keys & _GEMINI_KEYS or rules or path.name == "settings.json":
             return Gemini(), document

@@ -46,7 +46,7 @@ class McpHost(ABC):
         """The nearest entry to `server`, whose known tools are given by its own names."""
 
     @abstractmethod
-    def rules(self, document: Json, path: Path) -> "HostRules": ...
+    def rules(self, document: Json, path: Path) -> "HostRules[McpHost]": ...
 
     def approval(self, entry: Json) -> Json:
         """The settings that decide whether the host asks before it runs the entry's tools."""

@@ -8,11 +8,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from toolgate.core.errors import ToolgateError
-from toolgate.core.naming import fit_names, server_tool
+from toolgate.core.naming import distinct, server_tool, shortened
 from toolgate.core.servers import Endpoint, Server, check_servers, endpoints, safe_name
 from toolgate.core.text import fold, one_line
 from toolgate.core.tools import Json, Tool
 from toolgate.gateway.discovery import Found, discover
+from toolgate.gateway.surface import name_limit
 from toolgate.hosts import launcher
 from toolgate.hosts.entries import Stays
 from toolgate.hosts.mcp_host import McpHost
@@ -71,7 +72,7 @@ class Moves:
             self.placed(servers)
             for move in list(self.going.values()):
                 with self.trying(move.name):
-                    tools = fit_names(move.tools, NAME_LIMITS.get(self._host.name, 64))
+                    tools = shortened(distinct(move.tools), name_limit(self._host.name))
                     exclude = self._rules.exclusions(move.name, self._host.read(move.entry), tools)
                     move.server = replace(move.server, exclude=exclude)
 

@@ -78,7 +78,7 @@ class Opencode(McpHost):
     def launching(self, entry: Json, line: Sequence[str]) -> Json:
         return {"type": "local"} | entry | {"command": list(line)}
 
-    def rules(self, document: Json, path: Path) -> "HostRules":
+    def rules(self, document: Json, path: Path) -> "HostRules[McpHost]":
         from toolgate.hosts.opencode_rules import OpencodeRules
 
         return OpencodeRules(self, document, path)

@@ -58,7 +58,9 @@ class OpencodeRules(HostRules[Opencode]):
         own_rules = [(p.removeprefix(prefix), act) for p, act in top if p.startswith(prefix)]
         future = [Tool(f"{name}__{p}", remote_name=p) for p, act in own_rules if act == "ask"]
         renamed = [self.renamed(name, tool) for tool in (*tools, *future)]
-        denied = {t.own for t in renamed if all(_act(c, t.old) == "deny" for c in contexts.values())}
+        denied = {
+            t.own for t in renamed if all(_act(c, t.old) == "deny" for c in contexts.values())
+        }
         if renamed and len(denied) == len(renamed):
             raise Stays("all of its tools are denied")
         for where, rules in contexts.items():

@@ -15,7 +15,9 @@ class OtherHost(Claude):
     """They write Claude Code's entries, each with a few keys of its own."""
 
     name, title = "imported", "the host"
-    settings = f"{Claude.settings} serverUrl transport transportType cwd disabledTools gallery version"
+    settings = (
+        f"{Claude.settings} serverUrl transport transportType cwd disabledTools gallery version"
+    )
     reference = r"\$\{(?:env:)?(?P<name>[A-Za-z_]\w*)(?::-(?P<default>[^}]*))?\}"
 
     def read(self, entry: Json) -> Server:

@@ -37,7 +37,10 @@ def tokens_line(
 ) -> list[str]:
     """`listed` holds the tools of the servers that have no catalog yet."""
     tools = tools_of(
-        (each, ToolList(0, listed[each.name]) if each.name in listed else read_catalog(each, ToolList))
+        (
+            each,
+            ToolList(0, listed[each.name]) if each.name in listed else read_catalog(each, ToolList),
+        )
         for each in endpoints(reached)
     )
     before = sum(cost(tool) for tool in tools if not tool.excluded)
@@ -46,7 +49,7 @@ def tokens_line(
     session = Session(Policy(rules, tools, described(reached)), loading="grant")
     sent = session.offer.always if host.mode == "host" else session.active()
     after = sum(tool.tokens or 0 for tool in sent)
-    line = f"These servers' schemas, per request: {before:,} tokens before, {after:,} after (an estimate)."
+    line = f"Estimated tokens per request for these servers: {before:,} before, {after:,} after."
     own_search = f"Where {host.title} searches tools by itself, it already saved most of that."
     return [line, own_search] if host.mode != "list" else [line]
 

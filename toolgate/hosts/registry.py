@@ -6,12 +6,16 @@ from toolgate.core.errors import unknown
 from toolgate.core.text import fold
 from toolgate.core.tools import Tool
 from toolgate.hosts.base import Host
+from toolgate.hosts.claude import Claude
+from toolgate.hosts.codex import Codex
+from toolgate.hosts.gemini import Gemini
+from toolgate.hosts.opencode import Opencode
+from toolgate.hosts.pi.host import Pi
+from toolgate.store import catalogs
 
 
 def hosts() -> list[Host]:
-    from toolgate.hosts.pi.host import Pi
-
-    return [Pi()]
+    return [Pi(), Claude(), Codex(), Gemini(), Opencode()]
 
 
 def named(word: str) -> Host:
@@ -28,11 +32,18 @@ def named(word: str) -> Host:
     raise error
 
 
-def connected() -> list[Host]:
-    return [host for host in hosts() if host.connected()]
+def enforcers() -> list[str]:
+    """Where the gate is enforced, as far as can be told: a pasted entry leaves no trace."""
+    connected = [host.name for host in hosts() if host.connected()]
+    return connected + [catalogs.LIBRARY] * bool(catalogs.programs())
 
 
 def unenforced(tools: Iterable[Tool]) -> list[str]:
-    """The names of the tools that no connected host gates."""
-    gates = connected()
-    return [tool.name for tool in tools if not any(host.enforces(tool) for host in gates)]
+    """The names of the tools that no connected host or program gates."""
+    gates = [host for host in hosts() if host.connected()]
+    in_programs = {tool.name for each in catalogs.programs() for tool in catalogs.host_tools(each)}
+    return [
+        tool.name
+        for tool in tools
+        if tool.name not in in_programs and not any(host.enforces(tool) for host in gates)
+    ]

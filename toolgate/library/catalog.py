@@ -63,19 +63,24 @@ class Catalog:
         self._tools.update(added)
         self._index = None
 
-    def search(self, query: str, limit: int = 5) -> list[Tool]:
-        """The best matches, best first."""
+    def search(self, query: str, limit: int = 5, semantic: bool = False) -> list[Tool]:
+        """The best matches, best first. With `semantic`, it waits for the embedding model."""
         from toolgate.core.search import Index
 
         index = self._index = self._index or Index(list(self._tools.values()))
-        return [match.tool for match in index.search(query, limit)]
+        meaning = None
+        if semantic:
+            from toolgate.store.semantic import ready
+
+            meaning = ready(list(self._tools.values()))
+        return [match.tool for match in index.search(query, limit, meaning=meaning)]
 
     def resolve_tools(self, names: Iterable[str], include_connectors: bool = False) -> list[Tool]:
         """The named tools, in that order. Connectors are the user's MCP servers."""
         names = [names] if isinstance(names, str) else list(names)
         found = self._tools
         if include_connectors and (missing := [name for name in names if name not in found]):
-            from toolgate.library.connectors import resolve_connectors
+            from toolgate.library.user_files import resolve_connectors
 
             found = resolve_connectors(missing) | found
         for name in names:

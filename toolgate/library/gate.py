@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from toolgate.core import session as core
 from toolgate.core.config import Config, LoaderName, parse_config
+from toolgate.core.errors import ToolgateError
 from toolgate.core.policy import Policy
 from toolgate.core.rules import Place, Rules
 from toolgate.core.tools import Json
@@ -16,6 +17,7 @@ from toolgate.library.given import Dispatch, Given, as_tool, by_name
 from toolgate.library.session import Session, saved_grants
 
 if TYPE_CHECKING:
+    from toolgate.core.search import Meaning
     from toolgate.library.user_files import UserFiles
 
 _FILE_KEYS = dict(zip(Config.__struct_fields__, Config.__struct_encode_fields__, strict=True))
@@ -34,6 +36,7 @@ class Settings(TypedDict, total=False):
     max_loaded_categories: int
     heavy_tokens: int
     loader: LoaderName
+    semantic: bool
     categories: Mapping[str, Mapping[str, Any]]
     profiles: Mapping[str, Sequence[str] | Mapping[str, Any]]
     profile: str
@@ -75,9 +78,12 @@ class Gate:
 
     def session(self, state: Json | None = None) -> Session:
         """A new conversation, or with the result of `Session.save` the same one again."""
-        start = self._files.live.session if self._files else core.Session
-        grants = None if state is None else saved_grants(state)
-        return Session(start(self._current(), grants=grants), self._current)
+        policy, grants = self._current(), None if state is None else saved_grants(state)
+        if self._files:
+            session = self._files.live.session(policy, grants=grants)
+        else:
+            session = core.Session(policy, grants=grants, meaning=_meaning(policy))
+        return Session(session, self._current)
 
     def close(self) -> None:
         """Stop the MCP servers that this gate started. Leaving the program does the same."""
@@ -103,6 +109,16 @@ class Gate:
                     self._policy = Policy(self._rules, tools, dict(catalog.categories))
                 self._sizes = sizes
             return files.policy() if files else self._policy
+
+
+def _meaning(policy: Policy) -> "Meaning | None":
+    if not policy.rules.config.semantic:
+        return None
+    from toolgate.store import semantic
+
+    if missing := semantic.missing():
+        raise ToolgateError(missing)
+    return semantic.shared()
 
 
 def _as_in_the_file(settings: Mapping[str, Any]) -> Json:

@@ -45,9 +45,9 @@ class Session:
         try:
             value = self._admit(name, arguments)()
             if inspect.isawaitable(value):
-                from toolgate.library.background import wait
+                from toolgate.library.background import TOOLS
 
-                value = wait(value)
+                value = TOOLS.wait(value)
             return result_of(value)
         except Exception as error:
             return failure(error)

@@ -14,6 +14,7 @@ from toolgate.store.server_catalogs import ToolList, catalog_stamps, read_catalo
 from toolgate.store.servers import Servers, read_servers
 
 VERSION = 1
+LIBRARY = "library"
 
 
 class _Catalog(msgspec.Struct):
@@ -53,6 +54,11 @@ def host_tools(host: str) -> list[Tool]:
         return _read(_host_file(host))
     except ToolgateError:
         return []  # only a cache: the host reports again at its next start
+
+
+def programs() -> list[str]:
+    """The programs on the library that have reported their tools, each as a host's name."""
+    return [host for host in _hosts() if host.startswith(LIBRARY)]
 
 
 def save_host_tools(host: str, tools: list[Tool] | None) -> None:

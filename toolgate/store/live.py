@@ -8,7 +8,7 @@ from toolgate.core.errors import ToolgateError
 from toolgate.core.policy import Policy
 from toolgate.core.rules import Place, Rules
 from toolgate.core.session import Grants, Loading, Session
-from toolgate.store import files, paths
+from toolgate.store import files, paths, semantic
 from toolgate.store.config import decode_config, read_config
 from toolgate.store.places import find_place
 from toolgate.store.recorder import Recorder
@@ -47,7 +47,8 @@ class LiveRules:
         grants: Grants | None = None,
     ) -> Session:
         """A session that counts in the usage statistics."""
-        return self._recorder.attach(Session(policy, offered, loading, grants=grants))
+        session = Session(policy, offered, loading, grants=grants, meaning=semantic.shared())
+        return self._recorder.attach(session)
 
     def close(self) -> None:
         """Write out what the statistics still hold."""

@@ -37,9 +37,7 @@ class _Batch:
         sent: Counter[Key] = Counter()
         for (day, face, offer), sessions in self.starts.items():
             for tool in offer.always:
-                # pi has names of its own for servers' tools; the statistics use toolgate's.
-                name = tool.aliases[0] if tool.server and tool.package else tool.name
-                sent[day, face, 0, "sent", name] += sessions
+                sent[day, face, 0, "sent", tool.own_name] += sessions
         return [
             *((*key, *numbers) for key, numbers in self.counts.items()),
             *((*key, sessions, 0, 0) for key, sessions in sent.items()),

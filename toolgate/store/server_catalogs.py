@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from toolgate.core.errors import ToolgateError
-from toolgate.core.naming import fit_names
+from toolgate.core.naming import distinct
 from toolgate.core.servers import Endpoint
 from toolgate.core.tools import Json, Tool
 from toolgate.store import files, paths
@@ -83,7 +83,7 @@ def tools_of(catalogs: Iterable[tuple[Endpoint, ToolList | None]]) -> list[Tool]
         if server.exclude:
             listed = [replace(tool, excluded=server.excludes(tool.remote_name)) for tool in listed]
         tools += listed
-    return fit_names(tools)
+    return distinct(tools)
 
 
 def catalog_stamps() -> dict[str, files.Stamp]:

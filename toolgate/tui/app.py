@@ -200,7 +200,7 @@ class Menu(App[None]):
         from toolgate.hosts import registry
         from toolgate.store.usage import read_usage
 
-        model, hosts = self.model, [host.name for host in registry.connected()]
+        model, hosts = self.model, registry.enforcers()
         usage, problem, stamp = None, "", files.stamp(usage_file())
         if stamp != self._usage_stamp:
             try:

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from toolgate.core.edits import STATE_WORDS
 from toolgate.core.errors import ToolgateError
-from toolgate.core.events import Event
 from toolgate.core.loader import Reply, is_loader, run_loader
 from toolgate.core.session import Session
 from toolgate.core.tools import Json
@@ -76,13 +75,7 @@ class Gate:
         if self._opened is None:
             grants = self._start.memory.grants if self._start.memory else None
             self._opened = self._live.session(self._known.policy, self._offered, grants=grants)
-            record = self._opened.record
-            self._opened.record = lambda event: record(self._under_own_name(event))
         return self._opened
-
-    def _under_own_name(self, event: Event) -> Event:
-        tool = self._known.tools.get(event.tool)
-        return replace(event, tool=tool.name) if tool else event
 
     def _observe(self, question: Question) -> bool:
         """Take in what changed in the file and in pi, and say whether anything did."""

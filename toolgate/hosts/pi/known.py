@@ -54,7 +54,7 @@ class Known:
 def _renamed(tool: Tool, name: str) -> Tool:
     if tool.name == name:
         return tool
-    return replace(tool, name=name, aliases=(tool.name, *tool.aliases))
+    return replace(tool, name=name, listed_as=tool.name, aliases=(tool.name, *tool.aliases))
 
 
 def _spellings(rules: Rules) -> list[str]:

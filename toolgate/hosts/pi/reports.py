@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from toolgate.core.defaults import LOADERS
 from toolgate.core.errors import ToolgateError
-from toolgate.core.naming import PROVIDER_LIMIT, fit_names, server_tool
+from toolgate.core.naming import PROVIDER_LIMIT, distinct, server_tool
 from toolgate.core.tools import Json, Tool
 from toolgate.hosts.pi.packages import package_name
 
@@ -41,7 +41,7 @@ def read_tools(reports: Iterable[Report], spellings: Iterable[str] = ()) -> dict
     reports = [report for report in reports if report.exposure != "hidden"]
     served = [report for report in reports if report.server]
     remotes = _remote_names({report.server for report in served if not report.label}, spellings)
-    fitted = fit_names([_server_tool(report, remotes) for report in served])
+    fitted = distinct([_server_tool(report, remotes) for report in served])
     by_name = {report.name: tool for report, tool in zip(served, fitted, strict=True)}
     return {report.name: by_name.get(report.name) or _host_tool(report) for report in reports}
 

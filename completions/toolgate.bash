@@ -1,0 +1,74 @@
+# Made by `python -m scripts.generate`.
+
+_toolgate_offer() {
+    local name quoted
+    while IFS= read -r name; do
+        printf -v quoted %q "$name"
+        [[ $quoted == "$cur"* && (-z $open || $quoted == "$name") ]] || continue
+        COMPREPLY+=("${quoted#"$kept"}")
+    done
+}
+
+_toolgate() {
+    # COMP_WORDS is also split at @ and :, which categories have.
+    local line=${COMP_LINE:0:COMP_POINT} words cur prev word at= open= options= choices= source=
+    read -ra words <<<"${line}_"
+    cur=${words[${#words[@]} - 1]%_} prev=${words[${#words[@]} - 2]}
+    [[ $cur == [\'\"]* ]] && open=1 cur=${cur:1}
+    local kept=${cur%"$2"} before=
+    COMPREPLY=()
+    for word in "${words[@]:1:${#words[@]}-2}"; do
+        [[ $word == -- && $at == "/server/add" ]] && source=files at=/-- prev=
+        [[ $before == --profile ]] || case $at/$word in
+            /status | /list | /why | /search | /stats | /on | /off | /defer | /all | /protect | /unprotect | /profile | /reset | /undo | /edit | /connect | /disconnect | /server | /server/add | /server/remove | /server/list | /server/refresh | /server/login | /import | /doctor) at=$at/$word ;;
+        esac
+        before=$word
+    done
+    case $at in
+        '') options='--profile --version --help -h' choices='status list why search stats on off defer all protect unprotect profile reset undo edit connect disconnect server import doctor' source= ;;
+        /status) options='--json --help -h' choices='' source= ;;
+        /list) options='--state --json --help -h' choices='' source=targets ;;
+        /why) options='--json --help -h' choices='' source=tools ;;
+        /search) options='--limit --fetch-model --json --help -h' choices='' source= ;;
+        /stats) options='--since --suggest --all --clear --json --quiet -q --dry-run --help -h' choices='' source= ;;
+        /on) options='--project --force --dry-run --quiet -q --help -h' choices='' source=targets ;;
+        /off) options='--project --force --dry-run --quiet -q --help -h' choices='' source=targets ;;
+        /defer) options='--project --force --dry-run --quiet -q --help -h' choices='' source=targets ;;
+        /all) options='--project --dry-run --quiet -q --help -h' choices='on off defer' source= ;;
+        /protect) options='--force --dry-run --quiet -q --help -h' choices='' source=targets ;;
+        /unprotect) options='--dry-run --quiet -q --help -h' choices='' source=targets ;;
+        /profile) options='--save --delete --clear --project --dry-run --quiet -q --json --help -h' choices='' source=profiles ;;
+        /reset) options='--project --dry-run --quiet -q --help -h' choices='' source= ;;
+        /undo) options='--dry-run --quiet -q --help -h' choices='' source= ;;
+        /edit) options='--help -h' choices='' source= ;;
+        /connect) options='--print --dry-run --quiet -q --json --help -h' choices='pi claude codex gemini opencode' source= ;;
+        /disconnect) options='--dry-run --quiet -q --help -h' choices='pi claude codex gemini opencode' source= ;;
+        /server) options='--help -h' choices='add remove list refresh login' source= ;;
+        /server/add) options='--url --env -e --header -H --dry-run --quiet -q --help -h' choices='' source= ;;
+        /server/remove) options='--dry-run --quiet -q --help -h' choices='' source=servers ;;
+        /server/list) options='--json --help -h' choices='' source= ;;
+        /server/refresh) options='--dry-run --quiet -q --help -h' choices='' source=servers ;;
+        /server/login) options='--quiet -q --help -h' choices='' source=servers ;;
+        /import) options='--category --dry-run --quiet -q --help -h' choices='' source=files ;;
+        /doctor) options='--json --help -h' choices='' source= ;;
+    esac
+    case "$at $prev" in
+        ' --profile') choices='' source=profiles ;;
+        '/list --state') choices='protected on demand off' source= ;;
+        '/search --limit') choices='' source= ;;
+        '/stats --since') choices='' source= ;;
+        '/server/add --url') choices='' source= ;;
+        '/server/add --env' | '/server/add -e') choices='' source= ;;
+        '/server/add --header' | '/server/add -H') choices='' source= ;;
+        '/import --category') choices='' source= ;;
+        *) [[ $cur == -* ]] && choices=$options source= ;;
+    esac
+    case $source in
+        "") [[ -z $choices ]] || _toolgate_offer <<<"${choices// /$'\n'}" ;;
+        files) compopt -o default 2>/dev/null ;;
+        *) _toolgate_offer < <(command toolgate __complete "$source" 2>/dev/null) ;;
+    esac
+    return 0
+}
+
+complete -F _toolgate toolgate

@@ -1,0 +1,32 @@
+"""The live names that the scripts in completions/ ask for, one to a line."""
+
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+
+from toolgate.core.errors import ToolgateError
+
+
+def print_names(kind: str) -> None:
+    with suppress(ToolgateError, OSError):  # an error would land in the middle of the prompt
+        sys.stdout.write("".join(f"{name}\n" for name in _names(kind) if name.isprintable()))
+
+
+def _names(kind: str) -> Iterable[str]:
+    if kind == "profiles":
+        from toolgate.core.rules import profiles
+        from toolgate.store.config import decode_config, read_config
+
+        return profiles(decode_config(read_config()))
+    if kind == "servers":
+        from toolgate.store.servers import read_servers
+
+        return read_servers()
+    from toolgate.store.workspace import Workspace
+
+    known = Workspace().policy(checked=False).inventory
+    if kind == "tools":
+        return known.tools
+    categories = [f"@{name}" for name in known.categories if known.select(f"@{name}")]
+    servers = {tool.server for tool in known.tools.values() if tool.server}
+    return ["all", *servers, *categories, *known.tools]

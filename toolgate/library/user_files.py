@@ -1,0 +1,84 @@
+"""The user's rules and servers, as a program on the library follows them."""
+
+import sys
+import threading
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from toolgate.core.errors import ToolgateError
+from toolgate.core.policy import Policy
+from toolgate.core.servers import safe_name
+from toolgate.core.session import Session
+from toolgate.core.tools import Tool
+from toolgate.library.connectors import Servers
+from toolgate.store import catalogs, paths
+from toolgate.store.live import LiveRules
+
+
+class UserFiles:
+    def __init__(self, profile: str | None = None) -> None:
+        self.live = LiveRules(catalogs.LIBRARY, profile)
+        self.servers = Servers()
+        self._own: list[Tool] = []
+        self._categories: Mapping[str, str] = {}
+        self._served: list[Tool] | None = None
+        self._lock = threading.Lock()
+
+    def add_own(self, tools: list[Tool], categories: Mapping[str, str]) -> None:
+        """The program's own tools. They are reported, so that the commands know them."""
+        with self._lock:
+            self._own, self._categories, self._served = tools, dict(categories), None
+        program = f"{catalogs.LIBRARY}-{safe_name(Path(sys.argv[0]).stem)}"
+        with suppress(ToolgateError):  # only a cache
+            catalogs.save_host_tools(program, [replace(tool, handler=None) for tool in tools])
+
+    def policy(self) -> Policy:
+        """The same object until something changes."""
+        with self._lock:
+            new_rules, served = self.live.refresh(), self.servers.tools()
+            connectors = self.servers.connectors
+            if served is not self._served:
+                described = {**connectors.described, **self._categories}
+                rules = connectors.guarding(self.live.rules)
+                self._policy, self._served = Policy(rules, served + self._own, described), served
+            elif new_rules:
+                self._policy = self._policy.with_rules(connectors.guarding(self.live.rules))
+            return self._policy
+
+    def close(self) -> None:
+        self.live.close()
+        self.servers.close()
+
+
+def resolve_connectors(names: list[str]) -> dict[str, Tool]:
+    """The servers' tools that aren't off. Each asks the user's rules again before it runs."""
+    files = _shared(paths.servers_file())
+    files.policy().check()
+    missing = files.servers.connectors.missing
+    if any(map(missing, names)):
+        files.servers.settle(patient=True)
+    policy, found = files.policy(), dict[str, Tool]()
+    for name, tool in policy.tools.items():
+        if policy.state(name) != "off":
+            found[name] = found[tool.own_name] = replace(tool, handler=partial(_run, files, name))
+        elif name in names or tool.own_name in names:
+            raise ToolgateError(f"{name} is switched off: {policy.verdicts[name].reason}.")
+    if failures := [why for name in names if name not in found for why in missing(name).values()]:
+        raise ToolgateError(failures[0])
+    return found
+
+
+@cache
+def _shared(servers_file: Path) -> UserFiles:
+    return UserFiles()
+
+
+async def _run(files: UserFiles, name: str, /, **arguments: Any) -> Any:
+    handler = Session(files.policy(), loading="none").admit(name).handler
+    assert handler
+    return await handler(**arguments)
