@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
+from tests.gateway.wire import Servers, Wire
 from tests.user import User
 
 settings.register_profile("quick", derandomize=True, database=None, deadline=None, max_examples=60)
@@ -21,3 +22,23 @@ def user(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(user.home))
     monkeypatch.chdir(user.home)
     return user
+
+
+@pytest.fixture
+def servers(user):
+    return Servers(user)
+
+
+@pytest.fixture
+def gateway(user):
+    """Starts gateways, and checks that each ends without a traceback."""
+    started = []
+
+    def start(*args, **options):
+        started.append(Wire(user, *args, **options))
+        return started[-1]
+
+    yield start
+    for wire in started:
+        wire.close()
+    assert not started or "Traceback" not in (user.home / "gateway.stderr").read_text()

@@ -4,9 +4,12 @@ from toolgate.cli.options import AsJson
 from toolgate.cli.output import Part, Styled, say, say_json, tell
 from toolgate.core.edits import STATE_WORDS
 from toolgate.core.report import Budget, budget, state_counts, unmatched
+from toolgate.core.servers import endpoints
 from toolgate.core.text import some
 from toolgate.hosts import registry
 from toolgate.store import paths
+from toolgate.store.server_catalogs import read_failure
+from toolgate.store.servers import read_servers
 from toolgate.store.workspace import Workspace
 
 
@@ -18,6 +21,7 @@ def status(as_json: AsJson = False) -> None:
     rules, counts, tokens = policy.rules, state_counts(policy), budget(policy)
     hosts, idle_selectors = registry.enforcers(), unmatched(policy)
     project = rules.projects[-1] if rules.projects else None
+    failures = [why for each in endpoints(read_servers()) if (why := read_failure(each))]
     if as_json:
         return say_json(
             {
@@ -28,6 +32,7 @@ def status(as_json: AsJson = False) -> None:
                 "hosts": hosts,
                 "tokens": {"sent": tokens.sent, "saved": tokens.saved, "all": tokens.everything},
                 "unmatched": idle_selectors,
+                "failures": failures,
                 "config": str(paths.config_file()),
             }
         )
@@ -48,6 +53,8 @@ def status(as_json: AsJson = False) -> None:
     _line("Rules", paths.shown(paths.config_file()))
     if idle_selectors:
         tell(f"\nThese selectors match no known tool: {some(idle_selectors, 20)}", "warning")
+    for failure in failures:
+        tell(f"\n{failure}", "warning")
     if not hosts:
         found = [host.name for host in registry.hosts() if host.found()]
         how = f"connect {found[0]}" if found else "connect"

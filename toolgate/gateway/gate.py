@@ -183,7 +183,7 @@ class Gate:
         ]
 
     def _new_policy(self) -> Policy:
-        tools = self._tools
+        tools = self.connectors.tools
         if not self._options.own_names:
             tools = shortened(tools, name_limit(self._options.host))
         return Policy(self.connectors.guarding(self.live.rules), tools, self.connectors.described)
