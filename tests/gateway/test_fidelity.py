@@ -86,7 +86,7 @@ def test_a_parked_question_is_resumed_once_and_only_for_its_own_tool(user, serve
 
     def retry(tool):
         asked = wire.call("one__look", do="ask", method="elicitation/create")
-        responses = dict.fromkeys(asked["inputRequests"], {"action": "decline"})
+        responses = {key: {"action": "decline"} for key in asked["inputRequests"]}
         return {"name": tool, "requestState": asked["requestState"], "inputResponses": responses}
 
     again = retry("one__look")

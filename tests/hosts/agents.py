@@ -96,7 +96,7 @@ class Codex(Agent):
         return tomli_w.dumps(document)
 
     def call(self, server, tool, **arguments):
-        return Call(tool, arguments, namespace=f"mcp__{server}")
+        return Call(tool.replace("-", "_"), arguments, namespace=f"mcp__{server}")
 
     def launch(self, url):
         provider = f'{{name="mock", base_url="{url}/v1", wire_api="responses", env_key="MOCK_KEY"}}'

@@ -1,0 +1,273 @@
+"""`connect`, `disconnect` and `import` on each host's file. No host is run here."""
+
+import json
+import os
+import tomllib
+
+import pytest
+
+from tests.hosts.agents import AGENTS, Claude, Codex, Gemini, Opencode
+
+SECRET = "hunter2-Pass"
+shared_entry = pytest.mark.parametrize("agent", ["codex", "gemini", "opencode"], indirect=True)
+
+
+def entries(agent):
+    parse = tomllib.loads if agent.name == "codex" else json.loads
+    return parse(agent.file.read_text()).get(agent.key, {})
+
+
+def stored(user):
+    return tomllib.loads(user.servers.read_text()).get("servers", {})
+
+
+def snapshot(user):
+    folders = (user.state, user.config.parent)
+    files = (f for f in user.home.rglob("*") if f.is_file() and f.suffix != ".heard")
+    return {f: f.read_bytes() for f in files if not any(map(f.is_relative_to, folders))}
+
+
+@pytest.fixture
+def notes(agent, servers):
+    return agent.entry(*servers.command("notes"), env={"NOTES_KEY": SECRET})
+
+
+def test_connecting_twice_and_disconnecting_give_back_the_very_bytes(user, agent, notes):
+    original = agent.configure({"notes": notes}, theme="dark").read_bytes()
+    agent.file.chmod(0o640)
+    told = user.run("connect", agent.name).stdout
+    assert "Moved notes: 3 tools" in told and "before" in told and "after" in told
+    assert "toolgate-mcp" in agent.file.read_text() and SECRET not in agent.file.read_text()
+    assert list(entries(agent)) == ["notes" if agent.name == "claude" else "toolgate"]
+    assert stored(user)["notes"]["hosts"] == [agent.name]
+    assert user.json("status")["hosts"] == [agent.name]
+    assert "All is well" in user.run("doctor").stdout
+    for file, data in snapshot(user).items():
+        assert SECRET.encode() not in data or file.stat().st_mode & 0o077 == 0, file
+
+    connected = snapshot(user)
+    assert "Nothing was changed" in user.run("connect", agent.name).stdout
+    assert snapshot(user) == connected
+
+    user.run("disconnect", agent.name)
+    assert agent.file.read_bytes() == original and agent.file.stat().st_mode & 0o777 == 0o640
+    assert not any(SECRET.encode() in v for k, v in snapshot(user).items() if k != agent.file)
+    assert "not connected" in user.run("disconnect", agent.name).stdout
+
+
+def test_comments_line_endings_and_a_symlink_survive(user, agent, notes):
+    text = agent.configure({"notes": notes}).read_text()
+    if agent.name == "codex":
+        text = "# Mine\n" + text.replace("[mcp_servers.notes]", "[mcp_servers.notes]  # notes")
+    elif agent.name != "claude":
+        text = text.replace("{", "{ // Mine", 1).replace('"notes":', '/* notes */ "notes":')
+    original = text.replace("\n", "\r\n").encode()
+    target = user.write("dotfiles/host", original)
+    agent.file.unlink()
+    agent.file.symlink_to(target)
+    user.run("connect", agent.name)
+    connected = target.read_bytes()
+    assert b"toolgate-mcp" in connected and connected.count(b"\n") == connected.count(b"\r\n")
+    assert connected.count(b"Mine") == original.count(b"Mine")
+    user.run("disconnect", agent.name)
+    assert agent.file.is_symlink() and target.read_bytes() == original
+
+
+def test_a_dry_run_shows_the_diff_without_secrets_and_writes_nothing(user, agent, servers):
+    command = [*servers.command("notes"), "--token", f"{SECRET}1", f"https://u:{SECRET}2@x/"]
+    agent.configure({"notes": agent.entry(*command, env={"PLAIN": f"{SECRET}3"})})
+    for verb in ("connect", "disconnect"):
+        before = snapshot(user)
+        shown = user.run(verb, agent.name, "--dry-run").stdout
+        assert "toolgate-mcp" in shown and "[hidden]" in shown and SECRET not in shown
+        assert snapshot(user) == before
+        user.run(verb, agent.name)
+
+
+@pytest.mark.parametrize("backup", [True, False])
+def test_disconnecting_keeps_the_edits_made_since(user, agent, notes, backup):
+    agent.configure({"notes": notes})
+    user.run("connect", agent.name)
+    later = agent.entry("later")
+    agent.configure(entries(agent) | {"later": later}, theme="light")
+    user.write(user.servers, user.servers.read_text().replace(SECRET, "renewed"))
+    for file in () if backup else list(user.servers.parent.glob("backups/*/*")):
+        file.unlink()
+    user.run("disconnect", agent.name)
+    now = entries(agent)
+    assert now["later"] == later and "light" in agent.file.read_text()
+    assert now["notes"].items() >= json.loads(json.dumps(notes).replace(SECRET, "renewed")).items()
+    assert "toolgate-mcp" not in agent.file.read_text() and not stored(user)
+
+
+def test_a_server_that_cannot_move_stays_with_its_reason(user, agent, notes):
+    staying = {
+        "broken": (agent.entry("no-such-program"), "was not found"),
+        "asleep": (agent.entry("asleep", enabled=False), "it is disabled"),
+        "odd": (agent.entry("odd", sandboxed=True), "can't carry over its sandboxed"),
+        "guarded": (agent.entry("guarded", auth={"id": "x"}), "needs a login"),
+    }
+    agent.configure({"notes": notes} | {name: entry for name, (entry, _) in staying.items()})
+    told = dict(line.partition(" stays: ")[::2] for line in lines(user, "connect", agent.name))
+    for name, (entry, reason) in staying.items():
+        assert reason in told[name] and entries(agent)[name] == entry
+    assert list(stored(user)) == ["notes"]
+    assert "odd outside the gate" in user.run("doctor", code=None).stdout
+
+
+def lines(user, *args):
+    return user.run(*args).stdout.splitlines()
+
+
+def test_a_projects_server_stays(user, agent, notes):
+    agent.configure({"notes": notes})
+    place = {"claude": ".mcp.json", "opencode": "opencode.json"}.get(agent.name, agent.path)
+    user.write(agent.folder / place, agent.dump({agent.key: {"local": agent.entry("local")}}))
+    assert "local stays: it belongs to" in user.run("connect", agent.name, cwd=agent.folder).stdout
+    assert list(stored(user)) == ["notes"]
+
+
+@pytest.mark.parametrize(
+    ("host", "entry", "settings"),
+    [
+        (Codex, {"disabled_tools": ["destroy"]}, {}),
+        (Codex, {"enabled_tools": ["look", "change"]}, {}),
+        (Gemini, {"excludeTools": ["destroy"]}, {}),
+        (Gemini, {"includeTools": ["look", "change"]}, {}),
+        (Gemini, {}, {"tools": {"exclude": ["mcp_notes_destroy"]}}),
+        (Opencode, {}, {"tools": {"notes_destroy": False}}),
+        (Opencode, {}, {"permission": {"notes_des*": "deny"}}),
+    ],
+)
+def test_what_the_host_denied_is_off_and_no_command_lifts_it(user, servers, host, entry, settings):
+    agent = host(user)
+    agent.configure({"notes": agent.entry(*servers.command("notes"), **entry)}, **settings)
+    assert "1 of them excluded" in user.run("connect", agent.name).stdout
+    user.run("on", "all")
+    assert "exclude" in user.run("on", "notes__destroy", code=1).stderr
+    assert (user.states()["notes__destroy"], user.states()["notes__look"]) == ("off", "on")
+
+
+@pytest.mark.parametrize(
+    ("host", "entry", "settings"),
+    [
+        (Codex, {"tools": {"destroy": {"approval_mode": "prompt"}}}, {}),
+        (Gemini, {}, {"hooks": {"BeforeTool": [{"matcher": "mcp_notes_.*", "hooks": []}]}}),
+        (Gemini, {}, {"mcp": {"excluded": ["notes"]}}),
+        (Opencode, {}, {"permission": {"notes_destroy": "ask"}}),
+        (Opencode, {}, {"agent": {"plan": {"tools": {"notes_destroy": False}}}}),
+    ],
+)
+def test_a_rule_that_cannot_be_carried_over_keeps_its_server(user, servers, host, entry, settings):
+    agent = host(user)
+    notes = agent.entry(*servers.command("notes"), **entry)
+    original = agent.configure({"notes": notes}, **settings).read_bytes()
+    assert "notes stays" in user.run("connect", agent.name).stdout
+    assert agent.file.read_bytes() == original
+
+
+def test_a_server_that_asks_does_not_join_those_that_do_not(user, servers):
+    agent = Gemini(user)
+    trusted, asking = (agent.entry(*servers.command(n), trust=n == "a") for n in "ab")
+    agent.configure({"a": trusted})
+    user.run("connect", "gemini")
+    agent.configure(entries(agent) | {"b": asking})
+    user.run("server", "add", "c", "--", *servers.command("c"))
+    assert "b stays" in user.run("connect", "gemini").stdout
+    gateway = entries(agent)["toolgate"]
+    assert gateway["trust"] and gateway["args"][-2:] == ["--server", "a"]
+    assert not {"b", "c"} & set(gateway["args"])
+
+
+def test_one_server_in_two_hosts_becomes_one_and_two_of_one_name_stay_two(user, servers):
+    agents = [host(user) for host in AGENTS.values()]
+    originals = []
+    for agent in agents:
+        own = agent.entry(*servers.command("other" if agent.name == "gemini" else "same"))
+        originals.append(agent.configure({"notes": own}).read_bytes())
+        user.run("connect", agent.name)
+    assert {name: server["hosts"] for name, server in stored(user).items()} == {
+        "notes": ["claude", "codex", "opencode"],
+        "notes-gemini": ["gemini"],
+    }
+    for agent in agents:
+        user.run("disconnect", agent.name)
+    assert [agent.file.read_bytes() for agent in agents] == originals and not stored(user)
+
+
+def test_claude_code_gets_an_entry_for_a_server_that_is_added_later(user, servers):
+    agent = Claude(user)
+    agent.configure({"notes": agent.entry(*servers.command("notes"))})
+    user.run("connect", "claude")
+    user.run("server", "add", "later", "--", *servers.command("later"))
+    assert "toolgate connect claude" in user.run("doctor", code=1).stdout
+    user.run("connect", "claude")
+    assert entries(agent)["later"]["args"][:4] == ["--mode", "host", "--server", "later"]
+
+
+@pytest.mark.skipif(os.geteuid() == 0, reason="No folder is read-only to root.")
+@shared_entry
+def test_a_host_file_that_cannot_be_written_leaves_all_as_it_was(user, agent, notes):
+    original = agent.configure({"notes": notes}).read_bytes()
+    agent.file.parent.chmod(0o500)
+    user.run("connect", agent.name, code=1)
+    assert agent.file.read_bytes() == original and not stored(user)
+
+
+def test_an_interrupted_connect_or_disconnect_is_finished_by_the_next(user, agent, notes):
+    original = agent.configure({"notes": notes}).read_bytes()
+    user.run("connect", agent.name)
+    connected = agent.file.read_bytes()
+    # Both leave this state if they stop between their two files.
+    agent.file.write_bytes(original)
+    user.run("connect", agent.name)
+    assert agent.file.read_bytes() == connected and list(stored(user)) == ["notes"]
+    agent.file.write_bytes(original)
+    user.run("disconnect", agent.name)
+    assert agent.file.read_bytes() == original and not stored(user)
+
+
+def test_a_broken_host_file_is_named_and_left_alone(user, agent):
+    user.write(agent.file, '{"mcp')
+    assert agent.file.name in user.run("connect", agent.name, code=1).stderr
+    assert agent.file.name in user.run("doctor", code=1).stdout
+    assert agent.file.read_text() == '{"mcp'
+
+
+def test_doctor_finds_a_stale_path_and_connect_mends_it(user, agent, notes):
+    agent.configure({"notes": notes})
+    user.run("connect", agent.name)
+    sound = agent.file.read_text()
+    user.write(agent.file, sound.replace("/toolgate-mcp", "/gone/toolgate-mcp"))
+    report = " ".join(user.run("doctor", code=1).stdout.split())
+    assert "which is gone" in report and f"toolgate connect {agent.name}" in report
+    user.run("connect", agent.name)
+    assert agent.file.read_text() == sound
+
+
+def test_import_reads_a_hosts_file_and_leaves_it_alone(user, agent, notes):
+    original = agent.configure({"notes": notes}).read_bytes()
+    assert "Imported notes: 3 tools" in user.run("import", agent.file).stdout
+    assert "Already there" in user.run("import", agent.file).stdout
+    assert stored(user)["notes"]["env"] == {"NOTES_KEY": SECRET}
+    assert agent.file.read_bytes() == original
+
+
+@pytest.mark.parametrize("key", ["mcpServers", "servers"])
+def test_import_reads_other_hosts_files(user, servers, key):
+    command, *args = servers.command("notes")
+    notes = {"command": command, "args": args, "env": {"K": "${env:HOME}"}}
+    asking = {"command": "x", "args": ["${input:key}"]}
+    file = user.write("mcp.json", json.dumps({key: {"My Notes": notes, "asking": asking}}))
+    assert "Would import" in user.run("import", file, "--dry-run").stdout
+    assert not servers.pids("notes")
+    assert "Left out asking" in user.run("import", file).stdout
+    assert stored(user)["My-Notes"]["env"] == {"K": "${HOME}"}
+
+
+def test_the_hosts_are_listed_and_any_other_gets_an_entry(user):
+    Codex(user).configure({})
+    assert [host["name"] for host in user.json("connect") if host["found"]] == ["codex"]
+    assert "--print" in user.run("connect", "cursor", code=1).stderr
+    entry = json.loads(user.run("connect", "--print").stdout)["mcpServers"]["toolgate"]
+    assert os.access(entry["command"], os.X_OK)
