@@ -17,6 +17,14 @@ def program(name):
     return str(path)
 
 
+def five_servers(folder):
+    """The command lines of five real servers, with 87 tools. They may work in `folder`."""
+    names = ("filesystem", "memory", "everything", "github")
+    lines = {name: [str(NODE), program(f"mcp-server-{name}")] for name in names}
+    lines["filesystem"].append(str(folder))
+    return lines | {"playwright": [str(NODE), program("playwright-mcp")]}
+
+
 def environment(user):
     """A cleared environment with the user's home folder, Node and the hosts."""
     return user.env | {"PATH": f"{BIN}:{NODE.parent}:{MODULES / '.bin'}:/usr/bin:/bin"}

@@ -5,7 +5,8 @@ import time
 
 
 class Terminal:
-    def __init__(self, user, *command, size=(80, 24), env=None):
+    def __init__(self, user, *command, size=(80, 24), env=None, name="tmux"):
+        self._socket = f".{name}"
         self._user, self._env = user, user.env | {"COLORTERM": "truecolor"} | (env or {})
         width, height = map(str, size)
         self.tmux("-f", "/dev/null", "new-session", "-d", "-x", width, "-y", height, *command)
@@ -18,7 +19,7 @@ class Terminal:
 
     def tmux(self, *args, check=True):
         # A relative path, since a socket's may be only about a hundred bytes long.
-        command = ["tmux", "-u", "-S", ".tmux", *args]
+        command = ["tmux", "-u", "-S", self._socket, *args]
         return subprocess.run(
             command, cwd=self._user.home, env=self._env, check=check, capture_output=True, text=True
         ).stdout

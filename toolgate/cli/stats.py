@@ -132,7 +132,8 @@ def _totals(policy: Policy, usage: Usage) -> dict[str, object]:
 def _summary(policy: Policy, usage: Usage, since: str | None) -> None:
     now = budget(policy)
     if now.everything:
-        tell(f"A request starts with about {now.sent:,} of {now.everything:,} tokens.", "bold")
+        sent, everything = f"{now.sent:,} tokens", f"{now.everything:,} with everything on"
+        tell(f"A request starts with about {sent}, against {everything}.", "bold")
     else:
         tell("No tool's schema is known yet, so there is no cost to show. See `toolgate connect`.")
     if usage.first is None:

@@ -1,0 +1,178 @@
+"""The menu under Pilot. `UPDATE_SNAPSHOTS=1 pytest tests/tui` rewrites the snapshots."""
+
+import asyncio
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.user import definition
+from toolgate.tui.app import Menu
+
+SNAPSHOTS = Path(__file__).with_name("snapshots")
+
+
+class Screen:
+    def __init__(self, pilot):
+        self.pilot = pilot
+
+    @property
+    def text(self):
+        strips = self.pilot.app.screen._compositor.render_strips()
+        return "".join(strip.text.rstrip() + "\n" for strip in strips)
+
+    @property
+    def cursor(self):
+        return next(line for line in self.text.splitlines() if "▌" in line)
+
+    async def press(self, *keys):
+        await self.pilot.press(*keys)
+        await self.pilot.pause()
+
+    async def go_to(self, name):
+        await self.press("escape", "/", *name, "enter")
+
+    async def click(self, words, row=""):
+        lines = enumerate(self.text.splitlines())
+        y, line = next((y, line) for y, line in lines if words in line and row in line)
+        await self.pilot.click(offset=(line.index(words), y))
+        await self.pilot.pause()
+
+    async def wait_for(self, words):
+        async with asyncio.timeout(20):
+            while words not in self.text:
+                await self.pilot.pause(0.05)
+
+
+def use(steps, size=(80, 24)):
+    async def run():
+        async with Menu().run_test(size=size) as pilot:
+            screen = Screen(pilot)
+            await screen.wait_for("toolgate")
+            await steps(screen)
+
+    asyncio.run(run())
+
+
+def matches_snapshot(name, text):
+    file = SNAPSHOTS / f"{name}.txt"
+    if os.environ.get("UPDATE_SNAPSHOTS"):
+        file.write_text(text)
+    assert text == file.read_text()
+
+
+@pytest.fixture
+def known(user):
+    user.know("add_note", "list_notes", definition("sync", heavy=True), category="connector:acme")
+    user.know("lint")
+
+
+@pytest.mark.parametrize("size", [(80, 24), (200, 60)])
+def test_the_layout_with_cjk_long_names_markup_and_escape_codes(user, known, size):
+    hostile = definition("搜索网页", "搜索 [bold red]网页[/] [@click=quit]x[/] \x1b[2J\x1b]0;t\x07")
+    user.know(hostile, definition("a_" + "very_" * 20 + "long_name"), category="aaa")
+    user.run("off", "add_note")
+
+    async def steps(screen):
+        await screen.wait_for("no host connected")
+        await screen.press("j", "j")
+        assert "[bold red]网页[/]" in screen.text and "\x1b" not in screen.text
+        matches_snapshot("menu-{}x{}".format(*size), screen.text)
+
+    use(steps, size)
+
+
+def test_the_first_run_shows_how_to_connect_and_the_help_lists_the_keys():
+    async def steps(screen):
+        await screen.wait_for("no host connected")
+        matches_snapshot("first-run", screen.text)
+        await screen.press("?")
+        matches_snapshot("help", screen.text)
+
+    use(steps)
+
+
+@pytest.mark.parametrize(("keys", "state"), [([], "demand"), (["o"], "on"), (["o", "d"], "demand")])
+def test_space_switches_off_and_back_to_the_state_before(user, known, keys, state):
+    async def steps(screen):
+        await screen.go_to("sync")
+        await screen.press(*keys, "space")
+        assert user.states()["acme__sync"] == "off" and "○" in screen.cursor
+        await screen.press("space")
+        assert user.states()["acme__sync"] == state and state in screen.cursor
+
+    use(steps)
+
+
+def test_a_category_is_switched_as_the_command_does_it_and_the_budget_moves(user, known):
+    user.run("on", "acme")
+    by_command = user.config.read_text()
+    user.run("undo")
+
+    async def steps(screen):
+        before = screen.text.splitlines()[1]
+        await screen.press("o")
+        assert user.config.read_text() == by_command
+        assert screen.text.splitlines()[1] != before
+        await screen.press("u")
+        assert screen.text.splitlines()[1] == before and user.states()["acme__sync"] == "demand"
+
+    use(steps)
+
+
+def test_a_protected_row_says_why_it_does_not_move(user, known):
+    async def steps(screen):
+        await screen.go_to("grep")
+        await screen.press("space")
+        assert "unprotect" in screen.text and user.states()["grep"] == "protected"
+
+    use(steps)
+
+
+def test_filtering_switches_nothing_and_sorting_and_folding_reorder_the_rows(user, known):
+    async def steps(screen):
+        before = user.config.read_bytes()
+        await screen.go_to("add note")
+        assert "add_note" in screen.cursor and "list_notes" not in screen.text
+        await screen.press("escape", "s", "down")
+        assert "sync" in screen.cursor
+        await screen.press("k", "enter")
+        assert "▸ acme" in screen.cursor and user.config.read_bytes() == before
+
+    use(steps)
+
+
+def test_profiles_are_saved_and_picked(user, known):
+    async def steps(screen):
+        await screen.press("o", "p", "s", *"work", "enter", "d", "p")
+        await screen.click("work")
+        assert "profile work" in screen.text
+
+    use(steps)
+    assert (user.json("status")["profile"], user.states()["acme__sync"]) == ("work", "on")
+
+
+def test_the_mouse_selects_switches_and_folds(user, known):
+    async def steps(screen):
+        await screen.click("list_notes")
+        assert "list_notes" in screen.cursor and "demand" in screen.cursor
+        await screen.click("demand", row="sync")
+        assert user.states()["acme__sync"] == "off"
+        await screen.click("acme", row="▾")
+        assert "▸ acme" in screen.cursor
+
+    use(steps)
+
+
+def test_it_follows_another_shell_and_leaves_a_broken_file_alone(user, known):
+    async def steps(screen):
+        user.run("off", "acme")
+        await screen.wait_for("3 off")
+        user.write(user.config, "disabeld = []")
+        await screen.wait_for("unknown key disabeld")
+        await screen.press("o", "space", "u")
+        assert user.config.read_text() == "disabeld = []"
+        user.write(user.config, 'userDisabled = ["lint"]')
+        await screen.wait_for("1 off")
+
+    use(steps)

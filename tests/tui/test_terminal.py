@@ -1,0 +1,29 @@
+import pytest
+
+from tests.terminal import Terminal
+from tests.user import TOOLGATE
+
+pytestmark = pytest.mark.hosts
+
+
+def test_keys_typed_in_one_burst_arrive_in_order_and_q_gives_the_shell_back(user):
+    user.know("download", "upload")
+    with Terminal(user, "sh", "-c", f"{TOOLGATE}; echo ended with $?; sleep 60") as terminal:
+        terminal.wait_for("Tokens")
+        terminal.type("/download\r ")
+        terminal.wait_for("Now off: download")
+        terminal.press("q")
+        terminal.wait_for("ended with 0")
+    assert (user.states()["download"], user.states()["upload"]) == ("off", "on")
+
+
+def test_the_theme_follows_the_terminal_until_one_is_chosen(user):
+    light, on_white = "48;2;252;252;250", {"COLORFGBG": "0;15"}
+    with Terminal(user, TOOLGATE, env=on_white) as terminal:
+        terminal.wait_for("Tokens")
+        assert light in terminal.screen(colour=True)
+        terminal.press("t", "s")
+        terminal.wait_for("Sorted by")
+        with Terminal(user, TOOLGATE, env=on_white, name="second") as second:
+            second.wait_for("Tokens")
+            assert light not in second.screen(colour=True)
