@@ -1,28 +1,24 @@
 """The menu's first paint against a minimal Textual app's, and how soon a key is answered.
 
-    python benchmarks/menu.py FOLDER
+    python -m benchmarks.menu DATA
 
-FOLDER holds one JSON file for each MCP server, with its tools/list result. The large case
-repeats those servers until there are 5,000 tools. Both programs run in a pseudo-terminal.
+Both programs run in a pseudo-terminal.
 """
 
 import fcntl
-import json
 import os
 import pty
 import select
 import struct
 import subprocess
 import sys
-import tempfile
 import termios
 import time
-from itertools import count
+from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 
-from toolgate.core.naming import server_tool
-from toolgate.store.catalogs import import_tools
+from benchmarks.workload import home, workloads
 
 TOOLGATE = [str(Path(sys.executable).with_name("toolgate"))]
 MINIMAL = [
@@ -50,10 +46,15 @@ KEYS = {
 
 
 class Running:
-    def __init__(self, command, home, size):
+    def __init__(self, command, folder, size):
         self.terminal, child = pty.openpty()
         fcntl.ioctl(child, termios.TIOCSWINSZ, struct.pack("4H", size[1], size[0], 0, 0))
-        env = {"HOME": home, "TERM": "xterm-256color", "COLORTERM": "truecolor", "LANG": "C.UTF-8"}
+        env = {
+            "HOME": folder,
+            "TERM": "xterm-256color",
+            "COLORTERM": "truecolor",
+            "LANG": "C.UTF-8",
+        }
         start, seen = time.perf_counter(), b""
         self.process = subprocess.Popen(command, stdin=child, stdout=child, stderr=child, env=env)
         os.close(child)
@@ -76,25 +77,12 @@ class Running:
         os.close(self.terminal)
 
 
-def fill(home, servers, total):
-    tools = (
-        server_tool(f"{name}{copy or ''}", definition)
-        for copy in count()
-        for name, definitions in servers.items()
-        for definition in definitions
-    )
-    for name in [name for name in os.environ if name.startswith("XDG_")]:
-        del os.environ[name]
-    os.environ["HOME"] = home
-    import_tools([next(tools) for _ in range(total)])
-
-
 def first_paints(homes, size):
     cases = {"minimal": (MINIMAL, homes[5000])} | {n: (TOOLGATE, h) for n, h in homes.items()}
     times = {name: [] for name in cases}
     for _ in range(ROUNDS + 1):
-        for name, (command, home) in cases.items():
-            running = Running(command, home, size)
+        for name, (command, folder) in cases.items():
+            running = Running(command, folder, size)
             times[name].append(running.first_paint)
             running.end()
     floor = median(times.pop("minimal")[1:])
@@ -104,8 +92,8 @@ def first_paints(homes, size):
         print(f"  first paint, {total:5,} tools  {took * 1000:5.0f} ms  {took / floor:.2f}×")
 
 
-def keys(home, size):
-    running = Running(TOOLGATE, home, size)
+def keys(folder, size):
+    running = Running(TOOLGATE, folder, size)
     running.press("", quiet=1)
     for name, presses in KEYS.items():
         took = [running.press(key) * 1000 for key in presses]
@@ -113,12 +101,10 @@ def keys(home, size):
     running.end()
 
 
-def main(folder):
-    servers = {f.stem: json.loads(f.read_bytes())["tools"] for f in sorted(folder.glob("*.json"))}
-    with tempfile.TemporaryDirectory() as scratch:
-        homes = {n: f"{scratch}/{n}" for n in (sum(map(len, servers.values())), 5000)}
-        for total, home in homes.items():
-            fill(home, servers, total)
+def main(data):
+    with ExitStack() as stack:
+        users = {n: stack.enter_context(home(each)) for n, each in workloads(data).items()}
+        homes = {n: str(user.home) for n, user in users.items()}
         for size in ((80, 24), (200, 60)):
             print(f"{size[0]}×{size[1]}")
             first_paints(homes, size)

@@ -1,7 +1,6 @@
 """Search beside FastMCP's BM25: hits, latency, and the bytes that the loader adds.
 
-    python -m venv .peers/fastmcp && .peers/fastmcp/bin/pip install fastmcp==4.2.12
-    .ci/offline python benchmarks/search.py DATA [--semantic]
+    benchmarks/peers && .ci/offline python -m benchmarks.search DATA [--semantic]
 
 DATA holds one folder for each set, itself or under search/. A set is tools.json, a list of MCP
 definitions that each have a "server", and queries.jsonl, whose lines have a "query" and the

@@ -1,6 +1,6 @@
 """The token estimate beside a real tokenizer's counts.
 
-    python benchmarks/tokens.py DATA
+    python -m benchmarks.tokens DATA
 
 DATA holds servers/*.json, each with a "server" and its "tools", and token-counts.json, the o200k
 tokens of each tool by server and name. Exits with 1 if a server or the total is too far off.

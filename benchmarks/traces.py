@@ -1,6 +1,6 @@
 """Replays recorded command sequences through the installed command, and compares the states.
 
-    python benchmarks/traces.py TRACES.jsonl
+    python -m benchmarks.traces TRACES.jsonl
 
 Each line has `tools` (light host tools), `profiles` (name to list) and `steps`, each with `run` and
 the `demand` and `off` tools that should follow.

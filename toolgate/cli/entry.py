@@ -6,14 +6,14 @@ import sys
 
 
 def main() -> None:
+    # Commands make many objects and few cycles. The menu, which lasts, turns this on again.
+    gc.disable()
     match sys.argv[1:]:
         case ["__complete", kind]:
-            gc.disable()
             from toolgate.cli.complete import print_names
 
             print_names(kind)
         case [] if sys.stdin.isatty() and sys.stdout.isatty():
-            gc.disable()  # for the imports; the menu turns it on after its first paint
             from toolgate.tui.app import run_menu
 
             run_menu()

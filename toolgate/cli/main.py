@@ -107,12 +107,10 @@ def _toolgate(
 
 
 def main() -> None:
-    # Commands build many objects and few cycles, so frequent collections only cost time.
-    gc.set_threshold(100_000)
     try:
         app(prog_name="toolgate")
     except (ToolgateError, OSError) as error:
         warn(str(error))
         sys.exit(1)
     finally:
-        gc.freeze()  # nor is there anything to gain from collecting at the exit
+        gc.freeze()  # there is nothing to gain from collecting at the exit

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable, Sequence
 
+from toolgate.core.terms import chunks
 from toolgate.core.tools import Tool
 
 _IDENTIFIER = re.compile(r"[A-Za-z0-9_-]+")
-_SEPARATORS = re.compile(r"[\W_]+")
 
 
 class NameIndex:
@@ -14,7 +14,7 @@ class NameIndex:
 
     def __init__(self, tools: Sequence[Tool]) -> None:
         self._tools = tools
-        self._by_letters: dict[str, list[int]] = {}
+        self._by_letters: dict[bytes, list[int]] = {}
         for at, tool in enumerate(tools):
             for name in _spellings(tool):
                 self._by_letters.setdefault(_letters(name), []).append(at)
@@ -44,5 +44,5 @@ def _spellings(tool: Tool) -> set[str]:
     return {name.casefold() for name in names if name}
 
 
-def _letters(name: str) -> str:
-    return _SEPARATORS.sub("", name.casefold()) or name
+def _letters(name: str) -> bytes:
+    return b"".join(chunks(name.casefold())) or name.encode(errors="replace")

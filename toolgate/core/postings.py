@@ -2,11 +2,11 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from math import log
 from typing import Any
 
-from toolgate.core.terms import Analyser
+from toolgate.core.terms import Analyser, chunks
 from toolgate.core.tools import CONNECTOR, Tool
 
 MAX_TEXT = 4_000  # characters of one field that are indexed
@@ -19,36 +19,44 @@ UNSEEN_TOOLS = 10  # keeps a term worth something in a catalog where most tools 
 class _Field:
     """`damping` is how far a longer text lowers the worth of each of its terms."""
 
-    def __init__(self, texts: Iterable[Iterable[str]], weight: float, damping: float) -> None:
-        holders: defaultdict[str, list[int]] = defaultdict(list)
-        lengths = []
-        for at, terms in enumerate(map(list, texts)):
-            lengths.append(len(terms))
-            for term in terms:
-                holders[term].append(at)
-        mean = sum(lengths) / (sum(map(bool, lengths)) or 1) or 1
-        self.holders = holders
-        self.worth = [weight / (1 - damping + damping * length / mean) for length in lengths]
+    def __init__(self, texts: list[str], analyser: Analyser, weight: float, damping: float) -> None:
+        # By chunk first, so that the loop over every word of every tool does the least.
+        places: defaultdict[bytes, list[int]] = defaultdict(list)
+        for at, text in enumerate(texts):
+            for chunk in chunks(text):
+                places[chunk].append(at)
+        self.holders: defaultdict[str, list[int]] = defaultdict(list)
+        for chunk, holders in places.items():
+            for term in analyser[chunk]:
+                self.holders[term] += holders
+        mean = sum(map(len, texts)) / (sum(map(bool, texts)) or 1) or 1
+        self.worth = [weight / (1 - damping + damping * len(text) / mean) for text in texts]
 
 
 class Postings:
     """Tools are numbered by their position. Weights are worked out when a term is first asked."""
 
     def __init__(self, tools: Sequence[Tool]) -> None:
-        terms = Analyser().terms
-        self.names = [list(terms(bare_name(tool))) for tool in tools]
-        self.origins = [list(terms(_origin(tool))) for tool in tools]
+        analyser = Analyser()
         self._fields = [
-            _Field(self.names, 3, 0.5),
-            _Field(self.origins, 3, 0),
-            _Field((terms(_lead(tool)) for tool in tools), 1, 0.5),
-            _Field((terms(tool.description[:MAX_TEXT]) for tool in tools), 0.7, 0.5),
-            _Field((terms(_parameters(tool.parameters)) for tool in tools), 0.4, 0.75),
+            _Field(list(map(bare_name, tools)), analyser, 3, 0.5),
+            _Field(list(map(_origin, tools)), analyser, 3, 0),
+            _Field(list(map(_lead, tools)), analyser, 1, 0.5),
+            _Field([tool.description[:MAX_TEXT] for tool in tools], analyser, 0.7, 0.5),
+            _Field([_parameters(tool.parameters) for tool in tools], analyser, 0.4, 0.75),
         ]
+        self._tools, self._analyser = tools, analyser
         self.terms = set[str]().union(*(field.holders for field in self._fields))
         self._spelled = sorted(term for term in self.terms if len(term) > 2)  # no CJK pairs
         self._strengths: dict[str, dict[int, float]] = {}
         self._counts: dict[str, int] = {}
+
+    def name_terms(self, at: int) -> set[str]:
+        """Those of a tool's name, less its server's unless that leaves none."""
+        # Every chunk of both has been analysed, so any thread may ask.
+        tool, terms = self._tools[at], self._analyser.terms
+        name = set(terms(bare_name(tool)))
+        return name.difference(terms(_origin(tool))) or name
 
     def strengths(self, term: str) -> dict[int, float]:
         """How well one of `terms` describes each tool that holds it, from 0 to 1."""
@@ -70,7 +78,7 @@ class Postings:
 
     def rarity(self, term: str) -> float:
         """How well the term tells tools apart, from 0 to 1 for a term that no tool holds."""
-        tools = len(self.names) + UNSEEN_TOOLS
+        tools = len(self._tools) + UNSEEN_TOOLS
         return log(tools / (self.count(term) + 0.5), tools / 0.5)
 
     def starting_with(self, prefix: str) -> list[str]:

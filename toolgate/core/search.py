@@ -122,8 +122,7 @@ class Index:
             for term, worth in need.stand_ins.items():
                 asked[term] = max(asked.get(term, (0, 0)), (worth, number))
         for at in nlargest(finalists, scores, key=scores.__getitem__):
-            name = set(self._postings.names[at])
-            name = name.difference(self._postings.origins[at]) or name
+            name = self._postings.name_terms(at)
             # One need accounts for one word: "read" for the "get" or the "views" of get_page_views.
             met = {
                 number: worth

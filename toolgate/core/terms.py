@@ -28,9 +28,7 @@ class Analyser(dict[bytes, list[str]]):
         self.stem = Stemmer("english", 0).stemWord
 
     def terms(self, text: str) -> Iterable[str]:
-        # Bytes are translated and split several times faster than a pattern finds words.
-        chunks = text.encode(errors="replace").translate(_SPACES).split()
-        return chain.from_iterable(map(self.__getitem__, chunks))
+        return chain.from_iterable(map(self.__getitem__, chunks(text)))
 
     def __missing__(self, chunk: bytes) -> list[str]:
         terms: list[str] = []
@@ -41,6 +39,11 @@ class Analyser(dict[bytes, list[str]]):
                 terms += (self.stem(each) for each in _words(word) if each not in STOP_WORDS)
         self[chunk] = terms
         return terms
+
+
+def chunks(text: str) -> list[bytes]:
+    """What spaces and punctuation part. Bytes split several times faster than a pattern would."""
+    return text.encode(errors="replace").translate(_SPACES).split()
 
 
 def wording(text: str) -> set[str]:

@@ -228,7 +228,6 @@ def _scroll(pane: Pane, down: bool) -> None:
 
 
 def run_menu() -> None:
-    gc.disable()
     menu = Menu()
     menu.run()
     if menu.return_code:

@@ -1,0 +1,14 @@
+"""Every benchmark, one after the other. It takes about a quarter of an hour.
+
+.ci/hosts && benchmarks/peers && .ci/offline python -m benchmarks DATA
+"""
+
+import subprocess
+import sys
+
+if len(sys.argv) != 2:
+    sys.exit(__doc__)
+for name in ("commands", "menu", "pi_turn", "library", "gateway", "search", "tokens"):
+    print(f"\n# {name}", flush=True)
+    data = [] if name == "pi_turn" else sys.argv[1:]
+    subprocess.run([sys.executable, "-m", f"benchmarks.{name}", *data], check=True)
