@@ -75,7 +75,9 @@ class Servers:
 class Wire:
     """`answer` gives the result for a request that the gateway makes of its client."""
 
-    def __init__(self, user, *args, stateless=False, env=None, capabilities=None, answer=None):
+    def __init__(
+        self, user, *args, stateless=False, env=None, capabilities=None, answer=None, **popen
+    ):
         self.stateless, self._capabilities, self._answer = stateless, capabilities or {}, answer
         self.news, self.lines = [], []
         self._numbers, self._replies = count(1), defaultdict(Queue)
@@ -88,6 +90,7 @@ class Wire:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=errors,
+                **popen,
             )
         threading.Thread(target=self._read, daemon=True).start()
         if stateless:

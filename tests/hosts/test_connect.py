@@ -9,7 +9,6 @@ import pytest
 from tests.hosts.agents import AGENTS, Claude, Codex, Gemini, Opencode
 
 SECRET = "hunter2-Pass"
-shared_entry = pytest.mark.parametrize("agent", ["codex", "gemini", "opencode"], indirect=True)
 
 
 def entries(agent):
@@ -205,12 +204,10 @@ def test_claude_code_gets_an_entry_for_a_server_that_is_added_later(user, server
     assert entries(agent)["later"]["args"][:4] == ["--mode", "host", "--server", "later"]
 
 
-@pytest.mark.skipif(os.geteuid() == 0, reason="No folder is read-only to root.")
-@shared_entry
 def test_a_host_file_that_cannot_be_written_leaves_all_as_it_was(user, agent, notes):
     original = agent.configure({"notes": notes}).read_bytes()
-    agent.file.parent.chmod(0o500)
-    user.run("connect", agent.name, code=1)
+    agent.file.chmod(0o444)
+    assert "read-only" in user.run("connect", agent.name, code=1).stderr
     assert agent.file.read_bytes() == original and not stored(user)
 
 
