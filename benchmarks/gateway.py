@@ -8,8 +8,6 @@ process tree, three seconds after tools/list. toolgate has its catalogs cached, 
 """
 
 import json
-import os
-import signal
 import subprocess
 import sys
 import time
@@ -22,6 +20,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import msgspec
+import psutil
 
 from benchmarks.workload import home, last_tool, workloads
 from tests import node
@@ -81,20 +80,18 @@ class Running:
         assert not result.get("isError") and expected in str(result), str(result)[:500]
         return took * 1000
 
-    def tree(self) -> dict[int, int]:
-        """Each process with its resident KiB."""
-        table = subprocess.check_output(["ps", "-eo", "pid=,ppid=,rss="], text=True)
-        rows = [tuple(map(int, line.split())) for line in table.splitlines()]
-        pids = [self.process.pid]
-        for parent in pids:
-            pids += [pid for pid, its_parent, _ in rows if its_parent == parent]
-        return {pid: size for pid, _, size in rows if pid in pids}
+    def memory(self) -> float:
+        return sum(each.memory_info().rss for each in self._tree()) / 2**20
 
     def end(self) -> None:
-        for pid in self.tree():
-            with suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGKILL)
+        for each in self._tree():
+            with suppress(psutil.NoSuchProcess):
+                each.kill()
         self.process.communicate()
+
+    def _tree(self) -> list[psutil.Process]:
+        root = psutil.Process(self.process.pid)
+        return [root, *root.children(recursive=True)]
 
     def _send(self, message: Json) -> None:
         self.process.stdin.write(msgspec.json.encode({"jsonrpc": "2.0"} | message) + b"\n")
@@ -151,7 +148,7 @@ def beside_peers(user: User) -> None:
     idle = {name: Running(user, subject.line) for name, subject in everyone.items()}
     time.sleep(3)
     for name, running in idle.items():
-        figures["Idle memory, MiB"][name].append(sum(running.tree().values()) / 1024)
+        figures["Idle memory, MiB"][name].append(running.memory())
         figures["tools/list and instructions, bytes"][name].append(running.bytes)
     for title, count, target, expected in (
         ("Small call, ms", SMALL_CALLS, ("everything", "echo", {"message": "hi"}), "Echo: hi"),
@@ -180,7 +177,7 @@ def alone(data: Path) -> None:
         with home(catalogs) as user:
             for _ in range(ROUNDS):
                 running = Running(user, [TOOLGATE_MCP])
-                memory, row = sum(running.tree().values()) / 1024, [running.listed]
+                memory, row = running.memory(), [running.listed]
                 for query in ("create an issue", "take a screenshot"):
                     row.append(running.timed(("gate_tools", {"query": query}), ""))
                 row.append(median(running.timed(call, "server") for _ in range(200)))

@@ -10,6 +10,7 @@ from itertools import count
 from pathlib import Path
 from queue import Queue
 
+import psutil
 import tomli_w
 
 from tests.user import TOOLGATE_MCP, definition
@@ -28,8 +29,10 @@ def eventually(condition):
 
 
 def is_running(pid):
-    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True).stdout
-    return state.strip()[:1] not in (b"", b"Z")
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def text_of(result):

@@ -7,6 +7,7 @@ import tomllib
 import pytest
 
 from tests.hosts.agents import AGENTS, Claude, Codex, Gemini, Opencode
+from tests.user import BIN
 
 SECRET = "hunter2-Pass"
 
@@ -264,6 +265,7 @@ def test_import_reads_other_hosts_files(user, servers, key):
 
 def test_the_hosts_are_listed_and_any_other_gets_an_entry(user):
     Codex(user).configure({})
+    user.env["PATH"] = str(BIN)
     assert [host["name"] for host in user.json("connect") if host["found"]] == ["codex"]
     assert "--print" in user.run("connect", "cursor", code=1).stderr
     entry = json.loads(user.run("connect", "--print").stdout)["mcpServers"]["toolgate"]

@@ -11,6 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
+
 from tests.gateway.wire import TOOLS, Servers, Wire, eventually, is_running, text_of
 from tests.user import definition
 
@@ -87,12 +89,12 @@ def calls_while_servers_die(user, calls, between_kills, at_once=100):
         if n % between_kills == between_kills - 1:
             with suppress(ProcessLookupError):
                 os.kill(servers.pids(server)[-1], signal.SIGKILL)
-            memory.append(int(subprocess.check_output(["ps", "-orss=", str(wire.process.pid)])))
+            memory.append(psutil.Process(wire.process.pid).memory_info().rss / 2**20)
     failed += sum(check(*each) for each in waiting)
     assert failed < calls / 2 and memory[-1] < memory[0] * 1.2, (failed, memory)
     wire.close()
     eventually(lambda: not any(is_running(pid) for name in names for pid in servers.pids(name)))
     return (
         f"{calls:,} calls and {len(memory)} kills: {failed:,} failed with their server's name;"
-        f" the gateway went from {memory[0] / 1024:.1f} to {memory[-1] / 1024:.1f} MiB"
+        f" the gateway went from {memory[0]:.1f} to {memory[-1]:.1f} MiB"
     )

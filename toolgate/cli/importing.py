@@ -30,6 +30,8 @@ def import_file(
     data = files.read_bytes(file)
     if data is None:
         raise ToolgateError(f"There is no file {file}.")
+    if not data.strip():
+        raise ToolgateError(f"{file} is empty.")
     problem = (
         f'{file} holds no tool definitions (a list, or an object with a list at "tools"),'
         " no MCP servers and no tool-gate.json settings."

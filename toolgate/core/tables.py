@@ -19,7 +19,7 @@ _PLAIN_WORDS = {
     "`object`": "a table",
     "`str`": "text in quotes",
     "`int`": "a whole number",
-    "`float`": "a fraction",
+    "`float`": "a number",
     "`bool`": "true or false",
 }
 
