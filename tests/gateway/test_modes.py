@@ -236,11 +236,13 @@ def test_an_unknown_profile_is_an_error(gateway):
 def test_calls_and_refusals_are_counted_without_their_text(user, gateway):
     user.run("off", "files__destroy")
     wire = gateway()
+    wire.names()
     wire.said("gate_tools", query="zebra")
     wire.said("gate_call", name="files__look", arguments={"path": "zebra"})
     wire.refusal("gate_call", name="files__destroy")
     wire.close()
     stats = user.json("stats")
+    assert stats["requests"] == 4 and stats["tokens"]["sent"] > 0
     tools = {row["name"]: row for row in stats["tools"]}
     assert (tools["files__look"]["calls"], tools["files__destroy"]["refusals"]) == (1, 1)
     assert not any(b"zebra" in f.read_bytes() for f in user.state.rglob("*") if f.is_file())

@@ -199,10 +199,14 @@ def test_claude_code_gets_an_entry_for_a_server_that_is_added_later(user, server
     agent = Claude(user)
     agent.configure({"notes": agent.entry(*servers.command("notes"))})
     user.run("connect", "claude")
-    user.run("server", "add", "later", "--", *servers.command("later"))
+    added = user.run("server", "add", "later", "--", *servers.command("later"))
+    assert "toolgate connect claude" in added.stdout
     assert "toolgate connect claude" in user.run("doctor", code=1).stdout
     user.run("connect", "claude")
     assert entries(agent)["later"]["args"][:4] == ["--mode", "host", "--server", "later"]
+    assert "toolgate connect claude" in user.run("server", "remove", "later").stdout
+    user.run("connect", "claude")
+    assert list(entries(agent)) == ["notes"]
 
 
 def test_a_host_file_that_cannot_be_written_leaves_all_as_it_was(user, agent, notes):

@@ -79,6 +79,7 @@ def add(
     change_servers(edit, dry_run)
     if not quiet:
         _report_added(found, "Would add" if dry_run else "Added")
+        _name_hosts_behind()
     return None
 
 
@@ -96,6 +97,7 @@ def remove(name: Name, dry_run: DryRun = False, quiet: Quiet = False) -> None:
             log_out(endpoint)
     if not quiet:
         tell(f"{'Would remove' if dry_run else 'Removed'} {', '.join(removed)}.")
+        _name_hosts_behind()
 
 
 @app.command("list")
@@ -200,6 +202,13 @@ def _report_added(found: "Found", verb: str) -> None:
         room = room_after(0, max(len(tool.name) for tool in found.tools))
         say_table([["", t.name, Styled(one_line(t.description, room), "dim")] for t in found.tools])
         tell(f"They load on demand. `toolgate on {name}` sends them with every request.", "dim")
+
+
+def _name_hosts_behind() -> None:
+    from toolgate.hosts import registry
+
+    for host in registry.behind():
+        tell(f"Run `toolgate connect {host.name}` to bring {host.title} up to date.", "warning")
 
 
 def _named(words: list[str], servers: Servers) -> Servers:

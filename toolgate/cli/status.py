@@ -57,7 +57,7 @@ def status(as_json: AsJson = False) -> None:
         tell(f"\n{failure}", "warning")
     if not hosts:
         found = [host.name for host in registry.hosts() if host.found()]
-        how = f"connect {found[0]}" if found else "connect"
+        how = f"connect {found[0]}" if len(found) == 1 else "connect"
         tell(f"\nNext: run `toolgate {how}` to enforce the gate in your agent.")
     return None
 

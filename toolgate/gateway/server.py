@@ -39,6 +39,7 @@ class Gateway:
         self._shown: dict[str, object] = {}  # each list as the client last heard of it
         self._problems: set[str] = set()
         self._listed, self._relists = asyncio.Event(), True
+        self._has_listed = False
         self._watchers: Counter[Route] = Counter()
         self._methods: dict[str, Callable[[Request], Awaitable[Fields]]] = {
             "tools/call": self._call,
@@ -145,8 +146,11 @@ class Gateway:
         stateless = protocol.is_stateless(request.params)
         await self.gate.settle()
         self._listed.set()
-        self._relists = True
-        tools = self._shown["tools"] = self.gate.surface(stateless).definitions(stateless)
+        self._relists, surface = True, self.gate.surface(stateless)
+        if not self._has_listed:
+            self._has_listed = True
+            surface.session.note_request()
+        tools = self._shown["tools"] = surface.definitions(stateless)
         return {"tools": tools}
 
     async def _call(self, request: Request) -> Fields:
@@ -154,6 +158,7 @@ class Gateway:
         stateless = protocol.is_stateless(params)
         result = await self.gate.call(params, stateless)
         surface = self.gate.surface(stateless)
+        surface.session.note_request()  # the host takes each result to its model
         if (
             surface.session.loading == "grant"
             and any(params["name"] == loader.name for loader in surface.loaders())

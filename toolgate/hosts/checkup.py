@@ -1,6 +1,7 @@
 """What `doctor` checks in a host with MCP servers."""
 
 import shutil
+from contextlib import suppress
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.text import some
@@ -31,6 +32,14 @@ def wiring_problems(host: McpHost) -> list[Problem]:
         what = f"{host.title} is not connected, so nothing gates {some(ungated)}."
         return [Problem(what, f"{connect}.", serious=False)]
     return []
+
+
+def is_behind(host: McpHost) -> bool:
+    """Whether servers.toml now calls for other entries than `connect` wrote."""
+    with suppress(ToolgateError):  # `doctor` reports a broken file
+        entries = HostFile(host).entries
+        return bool(host.gateways(entries)) and wired(host, entries, read_servers()) != entries
+    return False
 
 
 def _gateway_problems(file: HostFile, servers: Servers) -> list[Problem]:

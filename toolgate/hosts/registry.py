@@ -9,6 +9,7 @@ from toolgate.hosts.base import Host
 from toolgate.hosts.claude import Claude
 from toolgate.hosts.codex import Codex
 from toolgate.hosts.gemini import Gemini
+from toolgate.hosts.mcp_host import McpHost
 from toolgate.hosts.opencode import Opencode
 from toolgate.hosts.pi.host import Pi
 from toolgate.store import catalogs
@@ -30,6 +31,16 @@ def named(word: str) -> Host:
         " For any other, `toolgate connect --print` gives an entry to paste.",
     )
     raise error
+
+
+def behind() -> list[Host]:
+    """The hosts that need `connect` again to follow a change of the servers."""
+    connected = [host for host in hosts() if isinstance(host, McpHost) and host.connected()]
+    if not connected:
+        return []
+    from toolgate.hosts.checkup import is_behind
+
+    return list(filter(is_behind, connected))
 
 
 def enforcers() -> list[str]:
