@@ -40,7 +40,7 @@ def behind() -> list[Host]:
         return []
     from toolgate.hosts.checkup import is_behind
 
-    return list(filter(is_behind, connected))
+    return [host for host in connected if is_behind(host)]
 
 
 def enforcers() -> list[str]:
