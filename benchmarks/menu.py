@@ -30,6 +30,7 @@ MINIMAL = [
     "    def compose(self): yield Static('Tokens')\n"
     "Minimal().run()",
 ]
+Size = tuple[int, int]
 ROUNDS = 9
 KEYS = {
     "space on a category": " " * 6,
@@ -46,7 +47,7 @@ KEYS = {
 
 
 class Running:
-    def __init__(self, command, folder, size):
+    def __init__(self, command: list[str], folder: str, size: Size) -> None:
         self.terminal, child = pty.openpty()
         fcntl.ioctl(child, termios.TIOCSWINSZ, struct.pack("4H", size[1], size[0], 0, 0))
         env = {
@@ -62,7 +63,7 @@ class Running:
             seen += os.read(self.terminal, 1 << 20)
         self.first_paint = time.perf_counter() - start
 
-    def press(self, key, quiet=0.25):
+    def press(self, key: str, quiet: float = 0.25) -> float:
         """The time until the last byte of the answer, not the first."""
         start = last = time.perf_counter()
         os.write(self.terminal, key.encode())
@@ -71,13 +72,13 @@ class Running:
             last = time.perf_counter()
         return last - start
 
-    def end(self):
+    def end(self) -> None:
         self.process.kill()
         self.process.wait()
         os.close(self.terminal)
 
 
-def first_paints(homes, size):
+def first_paints(homes: dict[int, str], size: Size) -> None:
     cases = {"minimal": (MINIMAL, homes[5000])} | {n: (TOOLGATE, h) for n, h in homes.items()}
     times = {name: [] for name in cases}
     for _ in range(ROUNDS + 1):
@@ -92,7 +93,7 @@ def first_paints(homes, size):
         print(f"  first paint, {total:5,} tools  {took * 1000:5.0f} ms  {took / floor:.2f}×")
 
 
-def keys(folder, size):
+def keys(folder: str, size: Size) -> None:
     running = Running(TOOLGATE, folder, size)
     running.press("", quiet=1)
     for name, presses in KEYS.items():
@@ -101,7 +102,7 @@ def keys(folder, size):
     running.end()
 
 
-def main(data):
+def main(data: Path) -> None:
     with ExitStack() as stack:
         users = {n: stack.enter_context(home(each)) for n, each in workloads(data).items()}
         homes = {n: str(user.home) for n, user in users.items()}

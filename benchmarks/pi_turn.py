@@ -31,7 +31,7 @@ if (!%(active)s) tool("gate_tools");
 
 
 class Subject:
-    def __init__(self, stack, kind, count):
+    def __init__(self, stack: ExitStack, kind: str, count: int) -> None:
         setup = Setup(User(Path(stack.enter_context(TemporaryDirectory()))))
         setup.package("kit", TOOLS % {"count": count, "active": json.dumps(kind != "bare")})
         if kind == "gated":
@@ -40,10 +40,10 @@ class Subject:
         self.pi = stack.enter_context(setup.start(self.model, "--no-session"))
         self.turns, self.prompts = [], []
 
-    def run(self):
+    def run(self) -> list[str]:
         times = []
 
-        def step(request):
+        def step(request: object) -> Call | str:
             times.append(time.perf_counter() * 1000)
             return Call("ping") if len(times) <= CALLS else "Done."
 
@@ -56,7 +56,7 @@ class Subject:
         return tool_names(self.model.requests[-1])
 
 
-def measure(count, rounds):
+def measure(count: int, rounds: int) -> None:
     with ExitStack() as stack:
         bare, gated = (Subject(stack, kind, count) for kind in ("bare", "gated"))
         for number in range(rounds):
@@ -71,7 +71,7 @@ def measure(count, rounds):
         )
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("counts", nargs="*", type=int, default=[30, 387, 5000])
     parser.add_argument("--rounds", type=int, default=20, help=f"prompts, of {CALLS} calls each")

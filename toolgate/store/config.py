@@ -4,7 +4,7 @@ from toolgate.core import defaults
 from toolgate.core.config import VERSION, Config, config_table, parse_config
 from toolgate.core.errors import ToolgateError
 from toolgate.store import files, paths
-from toolgate.store.toml import MAX_BYTES, parse_toml
+from toolgate.store.toml import MAX_BYTES, parse_toml, rewrite_toml
 
 _HEADER = """\
 # toolgate's rules. They hold no secret, so they can live in public dotfiles.
@@ -58,18 +58,5 @@ def first_config() -> bytes:
 
 def encode_config(data: bytes, old: Config, new: Config) -> bytes:
     """`data`, which holds `old`, changed to hold `new`."""
-    from toolgate.store.toml_edit import edit_toml
-
-    edited = edit_toml(data, config_table(old), config_table(new))
-    if len(edited) > MAX_BYTES:
-        raise ToolgateError(f"The rules would pass the limit of {MAX_BYTES // files.MB} MB.")
-    try:
-        faithful = decode_config(edited) == new
-    except ToolgateError:
-        faithful = False
-    if not faithful:
-        raise ToolgateError(
-            f"Can't make this change in the way {paths.shown(paths.config_file())} is laid out."
-            " It is unchanged; make the change with `toolgate edit`."
-        )
-    return edited
+    tables = config_table(old), config_table(new)
+    return rewrite_toml(data, paths.config_file(), *tables, lambda it: decode_config(it) == new)

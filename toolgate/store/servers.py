@@ -5,7 +5,7 @@ from collections.abc import Callable
 from toolgate.core.errors import ToolgateError
 from toolgate.core.servers import VERSION, Server, check_servers, parse_servers, servers_table
 from toolgate.store import files, paths
-from toolgate.store.toml import MAX_BYTES, parse_toml
+from toolgate.store.toml import MAX_BYTES, parse_toml, rewrite_toml
 
 Servers = dict[str, Server]
 
@@ -45,19 +45,6 @@ def change_servers(edit: Callable[[Servers], Servers], dry_run: bool = False) ->
 
 
 def _encode(data: bytes, old: Servers, new: Servers) -> bytes:
-    from toolgate.store.toml_edit import edit_toml
-
     check_servers(new)
-    edited = edit_toml(data, servers_table(old), servers_table(new))
-    if len(edited) > MAX_BYTES:
-        raise ToolgateError(f"The servers would pass the limit of {MAX_BYTES // files.MB} MB.")
-    try:
-        faithful = decode_servers(edited) == new
-    except ToolgateError:
-        faithful = False
-    if not faithful:
-        raise ToolgateError(
-            f"Can't make this change in the way {paths.shown(paths.servers_file())} is laid out."
-            " It is unchanged; make the change by hand."
-        )
-    return edited
+    tables = servers_table(old), servers_table(new)
+    return rewrite_toml(data, paths.servers_file(), *tables, lambda it: decode_servers(it) == new)

@@ -1,7 +1,9 @@
-"""Reading TOML. Editing is in toml_edit, whose parser is slower to import."""
+"""Reading TOML, and checking an edit. The editor, toml_edit, is slower to import."""
 
 import re
 import tomllib
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from toolgate.core.errors import ToolgateError
@@ -24,3 +26,21 @@ def parse_toml(data: bytes, path: Path) -> Json:
         raise ToolgateError(f"{paths.shown(path)} is nested too deeply.") from None
     except ValueError as error:
         raise ToolgateError(f"{paths.shown(path)} is not valid TOML: {error}.") from None
+
+
+def rewrite_toml(
+    data: bytes, path: Path, old: Json, new: Json, is_faithful: Callable[[bytes], bool]
+) -> bytes:
+    """`data`, which holds `old`, changed to hold `new`. Raises unless it reads back that way."""
+    from toolgate.store.toml_edit import edit_toml
+
+    edited, where = edit_toml(data, old, new), paths.shown(path)
+    if len(edited) > MAX_BYTES:
+        raise ToolgateError(f"{where} would pass the limit of {MAX_BYTES // files.MB} MB.")
+    with suppress(ToolgateError):
+        if is_faithful(edited):
+            return edited
+    raise ToolgateError(
+        f"Can't make this change in the way {where} is laid out. It is unchanged;"
+        " make the change by hand."
+    )
