@@ -126,6 +126,16 @@ def test_a_symlinked_file_stays_a_link_and_keeps_its_mode(user):
     assert "which is missing" in user.run("list", code=1).stderr
 
 
+def test_a_long_list_keeps_its_comments_and_the_rest_when_most_of_it_goes(user):
+    names = [f"tool_{n}" for n in range(150)]
+    user.know(*names)
+    lines = "".join(f'  "{name}",  # about {name}\n' for name in [*names, "advisor"])
+    user.write(user.config, f"userDisabled = [\n{lines}]\n")
+    user.run("on", *names)
+    assert tomllib.loads(user.config.read_text())["userDisabled"] == ["advisor"]
+    assert user.config.read_text().count("# about") == 151
+
+
 def test_twenty_commands_at_once_lose_no_change(user):
     names = {f"tool_{n}" for n in range(20)}
     running = [subprocess.Popen([TOOLGATE, "off", n, "--force", "-q"], env=user.env) for n in names]

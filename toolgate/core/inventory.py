@@ -1,6 +1,7 @@
 """The known tools, and which of them a selector selects."""
 
 import re
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Set
 from fnmatch import fnmatchcase, translate
@@ -92,8 +93,18 @@ class Inventory:
         pattern = category_of(selector)
         if not is_glob(pattern):
             return labels.get(pattern, _NOTHING)
-        matching = filter(re.compile(translate(pattern)).match, labels)
+        among = labels if labels is self._by_category else self._starting_like(pattern)
+        matching = filter(re.compile(translate(pattern)).match, among)
         return {name for label in matching for name in labels[label]}
+
+    def _starting_like(self, glob: str) -> list[str]:
+        """Most globs start with a server's name, and so needn't be tried on every tool."""
+        start, names = re.split(r"[*?[]", glob)[0], self._sorted_names
+        return names[bisect_left(names, start) : bisect_left(names, start + "\U0010ffff")]
+
+    @cached_property
+    def _sorted_names(self) -> list[str]:
+        return sorted(self._by_name)
 
     def decide(self, entries: Iterable[str]) -> dict[str, str]:
         """The tools that a list holds, each with the entry that put it there."""

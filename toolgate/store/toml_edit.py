@@ -14,6 +14,7 @@ from toolgate.core.tables import spelling
 from toolgate.core.tools import Json
 
 _LINE = 80
+_MANY = 100
 _STRING_OR_COMMENT = re.compile(
     r'"""(?:\\.|[^\\])*?"{3,5}|' r"'''.*?'{3,5}|" r'"(?:\\.|[^"\\])*"|' r"'[^']*'|(#[^\n]*)",
     re.DOTALL,
@@ -73,6 +74,9 @@ def _patch_array(array: Array, values: Sequence[Any]) -> None:
             kept.add(last := place)
         else:
             dropped.append(at)
+    if len(dropped) > _MANY:  # the editor renumbers the whole array for each
+        array.clear()
+        kept, dropped = set(), []
     for at in reversed(dropped):
         del array[at]
     for at, value in enumerate(values):
