@@ -71,9 +71,11 @@ def _value(parameter: Any) -> Value:
     annotation = parameter.type_descriptor.annotation
     choices = get_args(annotation) if get_origin(annotation) is Literal else ()
     metavar = parameter.metavar or "|".join(choices)
-    bare = metavar.translate(str.maketrans("", "", "[]."))
+    bare = metavar.translate(str.maketrans("", "", "[]"))
     if bare == "HOST":
         choices = tuple(host.name for host in registry.hosts())
-    return Value(
-        metavar, choices, _SOURCES.get(bare, ""), parameter.nargs < 0 or parameter.multiple
-    )
+    if parameter.param_type_name == "argument":
+        metavar += "..." * (parameter.nargs < 0)
+        metavar = metavar if parameter.required else f"[{metavar}]"
+    repeats = parameter.nargs < 0 or parameter.multiple
+    return Value(metavar, choices, _SOURCES.get(bare, ""), repeats)

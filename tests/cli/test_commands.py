@@ -220,3 +220,24 @@ def test_import_refuses_a_bad_file_whole(user, text, message):
     assert message in done.stderr
     assert "\x1b" not in done.stderr
     assert "a" not in user.states()
+
+
+def test_a_servers_name_without_its_prefix_is_pointed_out(user):
+    for server in ("memory", "filesystem"):
+        user.know("wipe", category=f"connector:{server}")
+    assert "@connector" not in user.run("status").stdout
+    assert "@connector:filesystem" in user.run("off", "@filesystem").stdout
+    user.write(user.config, 'userDisabled = ["memory"]')
+    assert "write @connector:memory" in user.run("status").stdout
+
+
+def test_profiles_say_when_an_off_outlasts_them(user):
+    user.know("lint", category="code")
+    user.run("on", "lint")
+    user.run("profile", "work", "--save")
+    user.run("off", "lint")
+    assert "every profile: lint" in user.run("profile", "rest", "--save").stdout
+    assert "holds across profiles: lint" in user.run("profile", "work").stdout
+    assert "holds across" not in user.run("profile", "rest").stdout
+    in_force = {"TOOLGATE_PROFILE": "work"}
+    assert "chooses it" in user.run("profile", "work", "--delete", env=in_force, code=1).stderr

@@ -136,6 +136,16 @@ def test_a_long_list_keeps_its_comments_and_the_rest_when_most_of_it_goes(user):
     assert user.config.read_text().count("# about") == 151
 
 
+@pytest.mark.parametrize("loss", [os.unlink, lambda file: os.truncate(file, 0)])
+def test_undo_brings_back_a_file_that_was_removed_or_emptied(user, loss):
+    user.run("off", "advisor")
+    before = user.config.read_bytes()
+    loss(user.config)
+    user.run("undo")
+    assert user.config.read_bytes() == before
+    assert "Undid `off advisor`" in user.run("undo").stdout
+
+
 def test_twenty_commands_at_once_lose_no_change(user):
     names = {f"tool_{n}" for n in range(20)}
     running = [subprocess.Popen([TOOLGATE, "off", n, "--force", "-q"], env=user.env) for n in names]

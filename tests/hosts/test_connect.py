@@ -174,6 +174,7 @@ def test_a_server_that_asks_does_not_join_those_that_do_not(user, servers):
     agent.configure(entries(agent) | {"b": asking})
     user.run("server", "add", "c", "--", *servers.command("c"))
     assert "b stays" in user.run("connect", "gemini").stdout
+    assert "b outside the gate, because it has the default approval" in user.run("doctor").stdout
     gateway = entries(agent)["toolgate"]
     assert gateway["trust"] and gateway["args"][-2:] == ["--server", "a"]
     assert not {"b", "c"} & set(gateway["args"])
@@ -207,6 +208,15 @@ def test_claude_code_gets_an_entry_for_a_server_that_is_added_later(user, server
     assert "toolgate connect claude" in user.run("server", "remove", "later").stdout
     user.run("connect", "claude")
     assert list(entries(agent)) == ["notes"]
+
+
+def test_a_host_gets_no_second_copy_of_its_own_server_and_is_told_so(user, agent, servers):
+    agent.configure({"notes": agent.entry(*servers.command("notes"))})
+    command, *args = servers.command("notes")
+    servers.define("copy", command=command, args=args, timeout=9)
+    assert "copy is not offered" in user.run("connect", agent.name).stdout
+    assert "does not get copy" in user.run("doctor").stdout
+    assert "copy" not in agent.file.read_text()
 
 
 def test_a_host_file_that_cannot_be_written_leaves_all_as_it_was(user, agent, notes):

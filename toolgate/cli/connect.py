@@ -5,15 +5,18 @@ from typing import Annotated
 import typer
 
 from toolgate.cli.options import AsJson, DryRun, Quiet
-from toolgate.cli.output import Styled, say, say_json, say_table, tell
+from toolgate.cli.output import Styled, say, say_json, say_table, tell, warn
+from toolgate.core.text import some
 from toolgate.hosts import registry
 from toolgate.hosts.base import Host
+from toolgate.store.servers import read_servers
+from toolgate.store.workspace import Workspace
 
 _HOST = "pi, claude, codex, gemini or opencode."
 
 
 def connect(
-    host: Annotated[str | None, typer.Argument(metavar="[HOST]", help=_HOST)] = None,
+    host: Annotated[str | None, typer.Argument(metavar="HOST", help=_HOST)] = None,
     print_entry: Annotated[
         bool, typer.Option("--print", help="Print an entry to paste into any other host.")
     ] = False,
@@ -28,8 +31,12 @@ def connect(
         from toolgate.hosts.other import entry_to_paste
 
         say_json(entry_to_paste())
+        if kept := [name for name, server in read_servers().items() if server.hosts is not None]:
+            warn(f"To offer {some(kept)} there, remove their `hosts` in servers.toml.", "warning")
     elif host is not None:
         _report(registry.named(host).connect(dry_run), quiet)
+        if not dry_run:
+            Workspace().create()
     elif as_json:
         say_json([_described(each) for each in registry.hosts()])
     else:

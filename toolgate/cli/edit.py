@@ -8,8 +8,7 @@ import typer
 
 from toolgate.cli.output import tell, warn
 from toolgate.core.errors import ToolgateError
-from toolgate.core.report import unmatched
-from toolgate.core.text import some
+from toolgate.core.report import doubts
 from toolgate.store import paths
 from toolgate.store.workspace import Workspace
 
@@ -34,5 +33,5 @@ def edit() -> None:
             if not typer.confirm("Edit it again?", default=True):
                 raise typer.Exit(1) from None
     tell(f"{paths.shown(paths.config_file())} is valid.")
-    if selectors := unmatched(policy):
-        tell(f"These selectors match no known tool: {some(selectors, 20)}", "warning")
+    for doubt in doubts(policy):
+        tell(doubt, "warning")

@@ -19,7 +19,7 @@ from toolgate.store.workspace import Workspace
 def list_tools(
     selectors: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[SELECTOR...]", help="Tools, globs or categories; ! leaves out."),
+        typer.Argument(metavar="SELECTOR", help="Tools, globs or categories; ! leaves out."),
     ] = None,
     state: Annotated[
         State | None, typer.Option("--state", case_sensitive=False, help="Only in this state.")

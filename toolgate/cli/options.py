@@ -12,5 +12,5 @@ InProject = Annotated[
 ]
 Force = Annotated[bool, typer.Option("--force", help="Record a target that is not known yet.")]
 Targets = Annotated[
-    list[str], typer.Argument(metavar="TARGET...", help="A tool, a glob, a category or all.")
+    list[str], typer.Argument(metavar="TARGET", help="A tool, a glob, a category or all.")
 ]

@@ -13,12 +13,12 @@ from toolgate.core.policy import Policy
 from toolgate.core.report import Change, budget
 from toolgate.core.rules import Place, Rules
 from toolgate.core.rules import profiles as known_profiles
-from toolgate.core.text import fold
+from toolgate.core.text import fold, some
 from toolgate.store.workspace import Workspace
 
 
 def profile(
-    name: Annotated[str | None, typer.Argument(metavar="[PROFILE]", show_default=False)] = None,
+    name: Annotated[str | None, typer.Argument(metavar="PROFILE", show_default=False)] = None,
     save: Annotated[bool, typer.Option("--save", help="Save the current states as it.")] = False,
     delete: Annotated[bool, typer.Option("--delete", help="Remove it.")] = False,
     clear: Annotated[bool, typer.Option("--clear", help="Select no profile.")] = False,
@@ -55,6 +55,9 @@ def profile(
         tell(f"Would {flags[0][2:] if flags else 'select'} the profile {name or ''}".strip() + ".")
     elif save:
         tell(f"Saved the profile {name}. Select it with `toolgate profile {name}`.")
+        if offs := change.after.rules.config.user_disabled:
+            lasting = f"These offs still hold in every profile: {some(offs)}."
+            tell(f"{lasting} `toolgate reset` leaves them to the saved one.", "dim")
     else:
         done = "Deleted" if delete else "Selected"
         tell("No profile is selected now." if clear else f"{done} the profile {name}.")
@@ -62,10 +65,12 @@ def profile(
 
 
 def _overruled(change: Change, name: str | None) -> list[str]:
-    rules = change.after.rules
-    if not rules.profile or fold(rules.profile) == fold(name or ""):
-        return []
-    return [f"Here the profile {rules.profile} is in force, chosen by {rules.chosen_by}."]
+    policy, rules = change.after, change.after.rules
+    if rules.profile and fold(rules.profile) != fold(name or ""):
+        return [f"Here the profile {rules.profile} is in force, chosen by {rules.chosen_by}."]
+    if kept_off := profiles.kept_off(policy):
+        return [f"It pins these, but an off holds across profiles: {some(kept_off)}"]
+    return []
 
 
 def _list_profiles(as_json: bool) -> None:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 def search(
     words: Annotated[
         list[str] | None,
-        typer.Argument(metavar="QUERY...", help="What a model might ask for.", show_default=False),
+        typer.Argument(metavar="QUERY", help="What a model might ask for.", show_default=False),
     ] = None,
     limit: Annotated[
         int, typer.Option(min=1, max=MAX_LIMIT, metavar="N", help="Load at most this many tools.")

@@ -31,7 +31,7 @@ Name = Annotated[str, typer.Argument(metavar="SERVER")]
 def add(
     name: Annotated[str, typer.Argument(metavar="NAME")],
     command: Annotated[
-        list[str] | None, typer.Argument(metavar="[-- COMMAND ARGS...]", show_default=False)
+        list[str] | None, typer.Argument(metavar="-- COMMAND ARGS", show_default=False)
     ] = None,
     url: Annotated[str, typer.Option("--url", metavar="URL", help="Instead of a command.")] = "",
     env: Annotated[
@@ -145,16 +145,15 @@ def list_servers(as_json: AsJson = False) -> None:
 
 @app.command()
 def refresh(
-    names: Annotated[
-        list[str] | None, typer.Argument(metavar="[SERVER...]", show_default=False)
-    ] = None,
+    names: Annotated[list[str] | None, typer.Argument(metavar="SERVER", show_default=False)] = None,
     dry_run: DryRun = False,
     quiet: Quiet = False,
 ) -> None:
     """Start the servers, or those named, and list their tools again."""
     from toolgate.gateway.discovery import discover
 
-    servers = _named(names, read_servers()) if names else read_servers()
+    named = [name.partition(":")[0] for name in names or ()]  # an account stands for its server
+    servers = _named(named, read_servers()) if named else read_servers()
     total, finished = len(endpoints(servers)), 0
 
     def done(found: "Found") -> None:

@@ -3,9 +3,8 @@
 from toolgate.cli.options import AsJson
 from toolgate.cli.output import Part, Styled, say, say_json, tell
 from toolgate.core.edits import STATE_WORDS
-from toolgate.core.report import Budget, budget, state_counts, unmatched
+from toolgate.core.report import Budget, budget, doubts, state_counts, unmatched
 from toolgate.core.servers import endpoints
-from toolgate.core.text import some
 from toolgate.hosts import registry
 from toolgate.store import paths
 from toolgate.store.server_catalogs import read_failure
@@ -19,7 +18,7 @@ def status(as_json: AsJson = False) -> None:
     workspace.create()
     policy = workspace.policy()
     rules, counts, tokens = policy.rules, state_counts(policy), budget(policy)
-    hosts, idle_selectors = registry.enforcers(), unmatched(policy)
+    hosts = registry.enforcers()
     project = rules.projects[-1] if rules.projects else None
     failures = [why for each in endpoints(read_servers()) if (why := read_failure(each))]
     if as_json:
@@ -31,7 +30,7 @@ def status(as_json: AsJson = False) -> None:
                 "project": project,
                 "hosts": hosts,
                 "tokens": {"sent": tokens.sent, "saved": tokens.saved, "all": tokens.everything},
-                "unmatched": idle_selectors,
+                "unmatched": unmatched(policy),
                 "failures": failures,
                 "config": str(paths.config_file()),
             }
@@ -51,10 +50,8 @@ def status(as_json: AsJson = False) -> None:
         _line("Project", project)
     _line("Enforced", f"in {', '.join(hosts)}" if hosts else Styled("nowhere yet", "warning"))
     _line("Rules", paths.shown(paths.config_file()))
-    if idle_selectors:
-        tell(f"\nThese selectors match no known tool: {some(idle_selectors, 20)}", "warning")
-    for failure in failures:
-        tell(f"\n{failure}", "warning")
+    for warning in (*doubts(policy), *failures):
+        tell(f"\n{warning}", "warning")
     if not hosts:
         found = [host.name for host in registry.hosts() if host.found()]
         how = f"connect {found[0]}" if len(found) == 1 else "connect"

@@ -11,8 +11,9 @@ from toolgate.cli.output import tell
 from toolgate.core import edits
 from toolgate.core.config import Config
 from toolgate.core.edits import STATE_WORDS
+from toolgate.core.errors import ToolgateError
 from toolgate.core.policy import Policy, State
-from toolgate.core.report import Change
+from toolgate.core.report import Change, server_hints
 from toolgate.core.selectors import ALL, is_name, selector_of
 from toolgate.core.targets import resolve_target
 from toolgate.core.text import fold, some
@@ -32,7 +33,7 @@ def _switcher(verb: str, summary: str) -> Callable[..., None]:
         state, selectors = _STATES[verb], list[str]()
 
         def edit(policy: Policy, key: str | None) -> Config:
-            selectors.extend(resolve_target(policy.check(), word, force) for word in targets)
+            selectors.extend(_resolve(policy.check(), word, force) for word in targets)
             return edits.switch(policy, state, selectors, key)
 
         change = Workspace().change(edit, " ".join([verb, *targets]), project, dry_run)
@@ -65,7 +66,7 @@ def protect(
     selectors: list[str] = []
 
     def edit(policy: Policy, _: str | None) -> Config:
-        selectors.extend(resolve_target(policy.check(), word, force) for word in targets)
+        selectors.extend(_resolve(policy.check(), word, force) for word in targets)
         return edits.protect(policy, selectors)
 
     change = Workspace().change(edit, " ".join(["protect", *targets]), dry_run=dry_run)
@@ -100,8 +101,16 @@ def undo(dry_run: DryRun = False, quiet: Quiet = False) -> None:
     """Take back the last change to the rules."""
     label, change = Workspace().undo(dry_run)
     if not quiet:
-        tell(f"{'Would undo' if dry_run else 'Undid'} `{label}`.")
+        tell(f"{'Would undo' if dry_run else 'Undid'} {label}.")
         report(change, dry_run)
+
+
+def _resolve(policy: Policy, word: str, force: bool) -> str:
+    selector = resolve_target(policy, word, force=True)  # raises for all but an unknown word
+    try:
+        return selector if force else resolve_target(policy, word)
+    except ToolgateError as error:
+        raise ToolgateError(f"{error} --force records it for tools to come.") from None
 
 
 def _notes(change: Change, state: State, selectors: list[str], dry_run: bool) -> list[str]:
@@ -114,6 +123,8 @@ def _notes(change: Change, state: State, selectors: list[str], dry_run: bool) ->
             reason = " (protection would overrule an off in a profile or project)"
         held.setdefault((verdict.state, reason), []).append(name)
     notes += [f"Still {STATE_WORDS[s]}: {some(names)}{why}" for (s, why), names in held.items()]
+
+    notes += server_hints(policy, selectors)
 
     recorded = "Would record" if dry_run else "Recorded"
     unknown = [selector for selector in selectors if not policy.inventory.select(selector)]

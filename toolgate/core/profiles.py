@@ -72,6 +72,9 @@ def delete(policy: Policy, name: str) -> Config:
     if name not in config.profiles and name in BUILT_IN_PROFILES:
         raise ToolgateError(f"The profile {name} is built in and can't be deleted.")
 
+    if fold(policy.rules.place.profile or "") == fold(name):
+        raise ToolgateError(f"Can't delete {name} while {policy.rules.chosen_by} chooses it.")
+
     def deselect(layer: L) -> L:
         return replace(layer, profile=None) if fold(layer.profile or "") == fold(name) else layer
 
@@ -81,6 +84,15 @@ def delete(policy: Policy, name: str) -> Config:
         modified=_except(config.modified, name),
         projects={folder: deselect(layer) for folder, layer in config.projects.items()},
     )
+
+
+def kept_off(policy: Policy) -> list[str]:
+    """The tools that the profile in force would send, but for an off of the top level."""
+    config, known = policy.rules.config, policy.inventory
+    own = config.profiles.get(policy.rules.profile or "", Layer())
+    pinned = known.decide(map(known.qualify, own.pinned or ())).keys()
+    offs = known.decide(config.user_disabled or ()).keys() - known.decide(own.user_disabled or ())
+    return sorted(name for name in pinned & offs if policy.state(name) == "off")
 
 
 def _join(first: Entries, second: Entries | None) -> Entries:

@@ -1,6 +1,7 @@
 """What a policy costs, and what a change did to it."""
 
 from collections import Counter
+from collections.abc import Iterable
 
 from msgspec import Struct
 
@@ -9,7 +10,8 @@ from toolgate.core.offer import Offer
 from toolgate.core.policy import SENT, STATES, Policy, State
 from toolgate.core.selectors import is_exception, selector_of
 from toolgate.core.targets import entries
-from toolgate.core.tools import Tool
+from toolgate.core.text import some
+from toolgate.core.tools import CONNECTOR, Tool
 
 
 class Budget(Struct, frozen=True):
@@ -42,14 +44,34 @@ def state_counts(policy: Policy) -> dict[State, int]:
 
 def unmatched(policy: Policy) -> list[str]:
     """The user's own selectors in force that select no known tool: typos, or tools yet to come."""
+    return [each for each in _own_entries(policy) if not policy.inventory.select(selector_of(each))]
+
+
+def doubts(policy: Policy) -> list[str]:
+    """A sentence on each way in which the rules may not say what was meant."""
+    idle = unmatched(policy)
+    found = [f"These selectors match no known tool: {some(idle, 20)}."] if idle else []
+    return found + server_hints(policy, _own_entries(policy))
+
+
+def server_hints(policy: Policy, selectors: Iterable[str]) -> list[str]:
+    """For selectors that name a server without its prefix, and so select no real tool."""
     known = policy.inventory
-    return list(
-        dict.fromkeys(
-            entry
-            for _, key, entry in entries(policy.rules)
-            if entry not in defaults.DISABLED + defaults.PROTECTED
-            and not known.select(selector_of(known.qualify(entry) if key == "pinned" else entry))
-        )
+    return [
+        f"{selector} is not the server of that name. For that, write @{server}."
+        for selector in dict.fromkeys(map(selector_of, selectors))
+        if (server := CONNECTOR + selector.removeprefix("@")) in known.categories
+        and all(known.tools[name].tokens is None for name in known.select(selector))
+    ]
+
+
+def _own_entries(policy: Policy) -> dict[str, None]:
+    """The entries in force that are no defaults, each as it is matched."""
+    given = {"disabled": defaults.DISABLED, "protected": defaults.PROTECTED}
+    return dict.fromkeys(
+        policy.inventory.qualify(entry) if key == "pinned" else entry
+        for _, key, entry in entries(policy.rules)
+        if entry not in given.get(key, ())
     )
 
 

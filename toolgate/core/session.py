@@ -106,9 +106,9 @@ class Session:
         if tool.name in self.grants.tools:
             self._touch(self.grants.tools[tool.name])
 
-    def note_request(self) -> None:
+    def note_request(self, host_defers: bool = False) -> None:
         """Record what one model request cost, and what it would have cost without the gate."""
-        sent = sum(tool.tokens or 0 for tool in self.active())
+        sent = sum(t.tokens or 0 for t in (self.offer.always if host_defers else self.active()))
         self.record(Event("request", sent=sent, avoided=max(self.offer.ungated_tokens - sent, 0)))
 
     def grant(self, tools: Iterable[Tool]) -> list[Tool]:

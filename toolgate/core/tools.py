@@ -6,6 +6,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec.structs import force_setattr
 
+from toolgate.core.errors import ToolgateError
 from toolgate.core.tokens import estimate
 
 Json = dict[str, Any]
@@ -62,7 +63,7 @@ class Tool(msgspec.Struct, frozen=True, omit_defaults=True):
                 return self._essentials("input_schema")
             case "openai":
                 return {"type": "function", "function": self._essentials("parameters")}
-        raise ValueError(f"Unknown format {format!r}: use 'openai', 'anthropic' or 'mcp'.")
+        raise ToolgateError(f"Unknown format {format!r}: use 'openai', 'anthropic' or 'mcp'.")
 
     def _essentials(self, schema_key: str) -> Json:
         schema = self.parameters or {"type": "object", "properties": {}}

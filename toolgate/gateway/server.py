@@ -149,7 +149,7 @@ class Gateway:
         self._relists, surface = True, self.gate.surface(stateless)
         if not self._has_listed:
             self._has_listed = True
-            surface.session.note_request()
+            surface.note_request()
         tools = self._shown["tools"] = surface.definitions(stateless)
         return {"tools": tools}
 
@@ -158,7 +158,7 @@ class Gateway:
         stateless = protocol.is_stateless(params)
         result = await self.gate.call(params, stateless)
         surface = self.gate.surface(stateless)
-        surface.session.note_request()  # the host takes each result to its model
+        surface.note_request()
         if (
             surface.session.loading == "grant"
             and any(params["name"] == loader.name for loader in surface.loaders())

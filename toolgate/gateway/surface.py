@@ -69,6 +69,10 @@ class Surface:
             tools = [*tools, *RUNNERS.values()]
         return [self._definition(tool, stateless) for tool in tools]
 
+    def note_request(self) -> None:
+        """The gateway never sees a model request, but one follows the first list and each call."""
+        self.session.note_request(host_defers=self.session.loading == "none")
+
     def target(self, name: str, params: Fields) -> tuple[str, Fields, bool]:
         """The policy's name for the tool, the call's params, and whether it may only read."""
         if name in RUNNERS and self.has_runners():

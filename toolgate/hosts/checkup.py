@@ -7,11 +7,11 @@ from toolgate.core.errors import ToolgateError
 from toolgate.core.text import some
 from toolgate.hosts import launcher
 from toolgate.hosts.base import Problem
+from toolgate.hosts.connecting import planned
 from toolgate.hosts.entries import table_at
 from toolgate.hosts.host_file import HostFile
 from toolgate.hosts.mcp_host import McpHost, is_disabled
-from toolgate.hosts.moves import Moves
-from toolgate.hosts.wiring import shared_with, wired
+from toolgate.hosts.wiring import TWIN, shared_with, twins, wired
 from toolgate.store import paths
 from toolgate.store.servers import Servers, read_servers
 
@@ -23,7 +23,7 @@ def wiring_problems(host: McpHost) -> list[Problem]:
         return [Problem(str(error), f"Mend the file; {host.title} can't read it either.")]
     servers = read_servers()
     if host.gateways(file.entries):
-        return _gateway_problems(file, servers) + _escapes(file)
+        return _gateway_problems(file, servers) + _escapes(file, servers)
     connect = f"Run `toolgate connect {host.name}`"
     if own := [name for name, server in servers.items() if host.origin in server.origins]:
         what = f"{host.title} has no gateway, but servers came from it: {some(own)}."
@@ -68,6 +68,9 @@ def _gateway_problems(file: HostFile, servers: Servers) -> list[Problem]:
     elif wanted != file.entries and not problems:
         what = f"The gateway's entry in {where} lacks a variable, or is another installation's."
         problems.append(Problem(what, connect))
+    for name in twins(host, file.entries, servers):
+        what = f"{host.title} does not get {name}: {TWIN}."
+        problems.append(Problem(what, "Remove one of the two, or set its `hosts`.", serious=False))
     kept_out = [n for n in shared_with(host, file.entries, servers) if n not in would_have]
     if kept_out and any(map(host.never_asks, gateways.values())):
         what = f"{host.title} does not get {some(kept_out)}: it would run them without asking."
@@ -76,14 +79,13 @@ def _gateway_problems(file: HostFile, servers: Servers) -> list[Problem]:
     return problems
 
 
-def _escapes(file: HostFile) -> list[Problem]:
+def _escapes(file: HostFile, servers: Servers) -> list[Problem]:
     host = file.host
     rules = host.rules(file.document, file.path)
-    moves, problems = Moves(rules, {name: file.entries[name] for name in _ungated(file)}), []
+    moves, problems = planned(file, rules, servers), []
     if moves.going:
         what = f"{host.title} runs {some(moves.going)} outside the gate."
-        mend = f"Run `toolgate connect {host.name}`, which moves each or says why it can't."
-        problems.append(Problem(what, mend))
+        problems.append(Problem(what, f"Run `toolgate connect {host.name}`."))
     by_hand = "`toolgate server add` it and remove it there"
     for name, reason in moves.staying.items():
         if reason != "it is disabled":

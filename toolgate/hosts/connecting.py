@@ -15,7 +15,8 @@ from toolgate.hosts.launcher import ENTRY
 from toolgate.hosts.mcp_host import McpHost
 from toolgate.hosts.moves import Move, Moves, failure
 from toolgate.hosts.preview import host_diff, servers_diff, tokens_line
-from toolgate.hosts.wiring import homes, wired
+from toolgate.hosts.rules import HostRules
+from toolgate.hosts.wiring import TWIN, homes, twins, wired
 from toolgate.store import paths
 from toolgate.store.servers import Servers, change_servers, read_servers
 from toolgate.store.workspace import Workspace
@@ -31,14 +32,7 @@ def connect(host: McpHost, dry_run: bool) -> list[str]:
     if obstacle := rules.obstacle() or _obstacle(first, before):
         raise ToolgateError(f"Can't connect {host.title}: {obstacle}. Nothing was changed.")
 
-    moves = Moves(rules, first.entries)
-    moves.list_tools(before)
-    for move in list(moves.going.values()):
-        if move.found and move.found.error:
-            moves.stay(move.name, failure(move.found))
-    moves.carry_rules(before)
-    if host.mode != "host":
-        _match_approval(first, moves)
+    moves = planned(first, rules, before)
 
     def change(file: HostFile) -> tuple[Json, Json, Servers]:
         if any(file.entries.get(name) != move.entry for name, move in moves.going.items()):
@@ -60,16 +54,31 @@ def connect(host: McpHost, dry_run: bool) -> list[str]:
     if added := [name for name in has if name not in {*had, *(m.known_as for m in going)}]:
         verb = f"{would}offer" if dry_run else "Offered"
         lines.append(f"{verb} these from servers.toml too: {some(added, 20)}.")
+    lines += [f"{name} is not offered: {TWIN}." for name in twins(host, new, servers)]
     if new == old:
         state = "already connected" if host.gateways(new) else "not connected: no server to gate"
         return [*lines, f"{host.title} is {state}. Nothing was changed."]
     listed = {move.known_as: move.tools for move in going}
-    lines += tokens_line(host, gate, {name: servers[name] for name in has}, listed)
+    own = {name: servers[name] for name in has if host.origin in servers[name].origins}
+    lines += tokens_line(host, gate, own, listed)
     if dry_run:
         return [*lines, *host_diff(host, old, new), *servers_diff(before, servers)]
     copy = backups.copy_file(host)
     kept = f" The old file is kept as {paths.shown(copy)}." if copy.exists() else ""
     return [*lines, f"Connected {host.title}; restart it if it is running.{kept}"]
+
+
+def planned(file: HostFile, rules: HostRules[McpHost], servers: Servers) -> Moves:
+    """Which of the host's own servers can move. It starts them, and writes nothing."""
+    moves = Moves(rules, file.entries)
+    moves.list_tools(servers)
+    for move in list(moves.going.values()):
+        if move.found and move.found.error:
+            moves.stay(move.name, failure(move.found))
+    moves.carry_rules(servers)
+    if file.host.mode != "host":
+        _match_approval(file, moves)
+    return moves
 
 
 def _commit(file: HostFile, data: bytes, moves: Moves) -> None:

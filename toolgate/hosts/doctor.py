@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.policy import Policy
-from toolgate.core.report import unmatched
+from toolgate.core.report import doubts
 from toolgate.core.text import count, some
 from toolgate.core.tools import Tool
 from toolgate.gateway.discovery import Found, discover
@@ -43,7 +43,9 @@ def checks() -> Iterator[Check]:
         policy = None if servers is None else Workspace().policy()
     except ToolgateError as error:
         what, _, mend = str(error).partition("\n")
-        yield Check(rules_file, problems=[Problem(what, mend or "See `toolgate edit`.")])
+        yield Check(
+            rules_file, problems=[Problem(what, mend or "Change that, and run doctor again.")]
+        )
     else:
         yield Check(rules_file, "valid", _policy_problems(policy) if policy else [])
     if servers is not None:
@@ -75,10 +77,8 @@ def _server_check(found: Found) -> Check:
 
 
 def _policy_problems(policy: Policy) -> list[Problem]:
-    problems = []
-    if idle := unmatched(policy):
-        what = f"These selectors match no known tool: {some(idle, 20)}."
-        problems.append(Problem(what, "Check their spelling with `toolgate edit`.", serious=False))
+    check = "Check the spelling with `toolgate edit`."
+    problems = [Problem(doubt, check, serious=False) for doubt in doubts(policy)]
     if policy.rules.config.semantic and (missing := semantic.missing()):
         problems.append(Problem("Search goes by words alone.", missing, serious=False))
     for tool in policy.tools.values():

@@ -51,7 +51,8 @@ def tokens_line(
     after = sum(tool.tokens or 0 for tool in sent)
     line = f"Estimated tokens per request for these servers: {before:,} before, {after:,} after."
     own_search = f"Where {host.title} searches tools by itself, it already saved most of that."
-    return [line, own_search] if host.mode != "list" else [line]
+    without = "With that search off, it sends the tools on demand too."
+    return [line, *{"call": [own_search], "host": [own_search, without]}.get(host.mode, [])]
 
 
 def _toml(key: str, table: Json) -> str:

@@ -14,6 +14,8 @@ from toolgate.hosts.mcp_host import McpHost
 from toolgate.hosts.moves import Move
 from toolgate.store.servers import Servers
 
+TWIN = "the host has a server of that name or definition already, under rules of its own"
+
 
 def wired(host: McpHost, entries: Json, servers: Servers, moves: Sequence[Move] = ()) -> Json:
     """`entries` with the gateway in the place of `moves`, and brought up to date."""
@@ -39,6 +41,16 @@ def shared_with(host: McpHost, entries: Json, servers: Servers) -> list[str]:
         and not homes(host, server)
         and fold(name) not in map(fold, left)
         and not any(_is_twin(server, other) for other in own)
+    ]
+
+
+def twins(host: McpHost, entries: Json, servers: Servers) -> list[str]:
+    """The servers from elsewhere that `shared_with` keeps from the host."""
+    shared = shared_with(host, entries, servers)
+    return [
+        name
+        for name, server in servers.items()
+        if server.is_offered_to(host.name) and not homes(host, server) and name not in shared
     ]
 
 

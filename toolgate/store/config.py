@@ -36,7 +36,8 @@ def decode_config(data: bytes | None) -> Config:
     if not data.strip():
         # More likely a write cut short than a wish for no rules.
         raise ToolgateError(
-            f"{paths.shown(path)} is empty. Restore it, or delete it to start from the defaults."
+            f"{paths.shown(path)} is empty. Restore it with `toolgate undo`, or delete it to start"
+            " from the defaults."
         )
     try:
         table = parse_toml(data, path)

@@ -40,9 +40,14 @@ def last(current: bytes | None) -> tuple[Path, Step]:
         if step.before != current:  # otherwise it was recorded but never written, or undone
             raise ToolgateError(
                 f"{paths.shown(paths.config_file())} was edited by hand since `{step.label}`,"
-                " and undoing that would lose the edit."
+                " and undoing that would lose the edit. Change it back with `toolgate edit`."
             )
     raise ToolgateError("There is nothing to undo.")
+
+
+def latest() -> Step | None:
+    steps = _steps()
+    return files.read_json(steps[-1], Step) if steps else None
 
 
 def revert(record: Path, step: Step) -> None:

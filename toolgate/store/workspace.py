@@ -62,13 +62,20 @@ class Workspace:
             return change
 
     def undo(self, dry_run: bool = False) -> tuple[str, Change]:
-        """Take back the last change. Gives its label, and what taking it back did."""
+        """Take back the last change. Gives a name for it, and what taking it back did."""
         with nullcontext() if dry_run else files.locked(paths.config_file()):
-            record, step = history.last(read_config())
+            data = read_config()
+            if not (data or b"").strip() and (latest := history.latest()):
+                # A file that was emptied or removed holds no edit to lose.
+                if not dry_run:
+                    files.write(paths.config_file(), latest.after)
+                policies = (self._policy(decode_config(d)) for d in (None, latest.after))
+                return "the loss of the rules file", Change(*policies)
+            record, step = history.last(data)
             before, after = (self._policy(decode_config(d)) for d in (step.after, step.before))
             if not dry_run:
                 history.revert(record, step)
-            return step.label, Change(before, after)
+            return f"`{step.label}`", Change(before, after)
 
     def _policy(self, config: Config, also: str = "") -> Policy:
         rules = Rules(config, find_place(config, self._folder, self._profile, also))

@@ -48,7 +48,7 @@ def switch(workspace: Workspace, policy: Policy, row: Row, state: State) -> Outc
 
 def undo(workspace: Workspace) -> Outcome:
     label, change = workspace.undo()
-    return _outcome(change, lead=f"Undid `{one_line(label, 50)}`.")
+    return _outcome(change, lead=f"Undid {one_line(label, 52)}.")
 
 
 def select_profile(workspace: Workspace, name: str | None) -> Outcome:
