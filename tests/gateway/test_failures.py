@@ -207,3 +207,53 @@ def test_a_withheld_variable_reaches_only_the_server_that_names_it(servers, gate
     named, other = (json.loads(wire.said(f"{s}__look", do="describe")) for s in ("named", "other"))
     assert (named["env"]["KEY"], named["env"]["PORT"]) == ("k", "80")
     assert "MY_KEY" not in other["env"]
+
+
+def test_log_lines_that_look_like_messages_are_only_logged(wire, servers):
+    servers.command("bad", chatty=True)
+    logged = '{"method": "GET", "params": {}}\n{"id": 3, "result": {"content": []}}\n'
+    assert '"look"' in wire.said("bad__look", stdout=logged)
+    assert not wire.told("GET")
+
+
+def test_a_call_is_not_stopped_with_the_listing_of_a_new_server(servers, gateway):
+    wire = gateway("--mode", "host")
+    slow = {"capabilities": {"resources": {}}, "answers": {"resources/list": {}}, "slowly": 1}
+    servers.add("new", **slow)
+    eventually(lambda: servers.heard("new", "resources/list"))
+    wire.said("new__look", sleep=1.5)
+
+
+def test_an_open_question_does_not_keep_later_calls_from_timing_out(servers, gateway):
+    servers.add("slow", {"timeout": 0.5})
+    wire = gateway("--mode", "host", stateless=True, capabilities={"elicitation": {}})
+    assert "inputRequests" in wire.call("slow__look", do="ask", method="elicitation/create")
+    assert "did not answer" in wire.refusal("slow__look", sleep=600)
+
+
+@pytest.mark.parametrize(
+    "argument",
+    [
+        "Server=db;Uid=sa;Pwd=S3KRIT99;",
+        "postgresql://app:S3K/RIT99@db/x",
+        "app:S3KRIT99@tcp(db)/x",
+        "scott/S3KRIT99@db:1521/x",
+        "-pS3KRIT99",
+        "--pat=S3KRIT99",
+    ],
+)
+def test_a_password_in_an_argument_is_in_no_error_or_diff(user, argument):
+    line = ["sh", "-c", 'echo "refused $0" >&2; exit 1', argument]
+    error = user.run("server", "add", "db", "--", *line, code=1).stderr
+    config = {"mcpServers": {"db": {"command": "db", "args": [argument]}}}
+    diff = user.run("import", user.write("mcp.json", json.dumps(config)), "--dry-run").stdout
+    for shown in (error, diff):
+        assert "[hidden]" in shown and "S3K" not in shown and "RIT99" not in shown
+
+
+@pytest.mark.parametrize("value", ["user_id", "tenant_id_2024"])
+def test_hiding_secrets_changes_no_name(servers, gateway, value):
+    schema = {"type": "object", "properties": {value: {}}, "required": [value]}
+    tool = {"name": f"by_{value}", "description": "Up to 128000 rows", "inputSchema": schema}
+    servers.add("db", {"env": {"PARTITION_KEY": value, "MAX_TOKENS": "128000"}}, tools=[tool])
+    assert gateway("--mode", "host", "--server", "db").result("tools/list")["tools"] == [tool]

@@ -172,6 +172,7 @@ def test_resources_and_prompts_of_two_servers_stay_apart(user, servers, gateway)
         answers = {
             "resources/list": {"resources": [{"uri": "memo://a", "name": name}]},
             "resources/read": {"contents": [{"uri": "memo://a", "text": name}]},
+            "resources/subscribe": {},
             "prompts/list": {"prompts": [{"name": "greet"}]},
             "prompts/get": {"messages": [], "description": name},
         }
@@ -183,6 +184,16 @@ def test_resources_and_prompts_of_two_servers_stay_apart(user, servers, gateway)
     for each in resources:
         assert wire.result("resources/read", uri=each["uri"])["contents"][0]["text"] == each["name"]
     assert wire.result("prompts/get", name="two__greet")["description"] == "two"
+
+    updated = {"method": "notifications/resources/updated", "params": {"uri": "memo://a"}}
+    wire.result("resources/subscribe", uri=resources[1]["uri"])
+    wire.said("gate_call", name="two__look", arguments={"notify": [updated]})
+    assert wire.told(updated["method"]) == [{"uri": resources[1]["uri"]}]
+
+    # A URI that no list holds is a link from the server that was called last.
+    for name in ("one", "two", "one"):
+        wire.said("gate_call", name=f"{name}__look")
+        assert wire.result("resources/read", uri="link://x")["contents"][0]["text"] == name
 
     user.run("off", "two")
     assert wire.result("prompts/list")["prompts"] == [{"name": "one__greet"}]
@@ -198,3 +209,38 @@ def test_a_stateless_request_is_checked_and_its_result_marked(gateway):
     assert error["code"] == -32022 and "2026-07-28" in error["data"]["supported"]
     assert wire.error("tools/call", name="nothing")["code"] == -32602
     assert wire.error("no/such")["code"] == -32601
+
+
+def test_a_tool_does_not_run_while_its_client_thinks_it_stopped_at_a_question(servers, gateway):
+    servers.add("one")
+    servers.refresh()
+    servers.command("one", wants_roots=True)
+    wire = gateway("--mode", "host", stateless=True, capabilities={"roots": {}})
+    asked = wire.call("one__change")
+    wire.said("one__look")  # by now the server is ready
+    assert [call["params"]["name"] for call in servers.heard("one", "tools/call")] == ["look"]
+    responses = {key: {"roots": []} for key in asked["inputRequests"]}
+    retry = {"requestState": asked["requestState"], "inputResponses": responses}
+    assert '"change"' in text_of(wire.result("tools/call", name="one__change", **retry))
+
+
+def test_a_made_up_request_state_admits_nothing(servers, gateway):
+    servers.add("one")
+    call = {"name": "gate_read", "arguments": {"name": "one__change"}, "requestState": "toolgate:x"}
+    assert gateway().result("tools/call", **call)["isError"]
+    assert gateway(stateless=True).error("tools/call", **call)
+    assert not servers.heard("one", "tools/call")
+
+
+def test_the_log_level_reaches_the_server_and_its_messages_the_client(servers, gateway):
+    servers.add("one", capabilities={"logging": {}}, answers={"logging/setLevel": {}})
+    wire = gateway("--mode", "host")
+    wire.result("logging/setLevel", level="error")
+    logged = [{"level": level, "data": "x"} for level in ("info", "error")]
+    wire.said(
+        "one__look", notify=[{"method": "notifications/message", "params": p} for p in logged]
+    )
+    assert [each["params"] for each in servers.heard("one", "logging/setLevel")] == [
+        {"level": "error"}
+    ]
+    assert wire.told("notifications/message") == [{"logger": "one"} | logged[1]]

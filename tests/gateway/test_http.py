@@ -4,11 +4,13 @@ import json
 import socket
 import subprocess
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 
-from tests.gateway.wire import eventually, text_of
+from tests.gateway.wire import TOOLS, eventually, text_of
 
 SDK_SERVER = str(Path(__file__).with_name("sdk_server.py"))
 BROWSER = f"#!{sys.executable}\nimport sys, urllib.request\nurllib.request.urlopen(sys.argv[1])\n"
@@ -109,3 +111,32 @@ def test_a_revoked_login_says_how_to_log_in_and_a_new_one_reaches_the_gateway(
     assert "toolgate server login far" in wire.refusal("far__era")
     user.run("server", "login", "far", env={"BROWSER": f"{user.home}/browser %s &"})
     eventually(lambda: not wire.call("far__era").get("isError"))
+
+
+@pytest.mark.parametrize(("status", "words"), [(404, "No such issue"), (400, "No browser session")])
+def test_a_tools_error_under_an_http_status_is_not_replayed(servers, gateway, status, words):
+    calls = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            hello = {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}}
+            code, answer = 200, {"result": hello | {"tools": TOOLS}}
+            if asked["method"] == "tools/call":
+                calls.append(asked)
+                code, answer = status, {"error": {"code": -32602, "message": words}}
+            self.send_response(code if "id" in asked else 202)
+            self.send_header("Content-Type", "application/json")
+            self.send_header("Mcp-Session-Id", "1")
+            self.end_headers()
+            self.wfile.write(
+                json.dumps({"jsonrpc": "2.0", "id": asked.get("id")} | answer).encode()
+            )
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        servers.define("far", url=f"http://127.0.0.1:{server.server_port}")
+        wire = gateway("--mode", "host")
+        assert words in str(wire.reply(wire.start("tools/call", name="far__change")))
+        server.shutdown()
+    assert len(calls) == 1

@@ -5,11 +5,13 @@ import json
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 from mcp import Client, StdioServerParameters
 from mcp_types import ElicitResult, ListRootsResult, Root
 
 from tests import node
+from tests.gateway.wire import eventually
 from tests.user import TOOLGATE_MCP
 
 SDK_SERVER = str(Path(__file__).with_name("sdk_server.py"))
@@ -135,3 +137,19 @@ def test_server_filesystem_works_in_the_clients_roots(user, client_era):
         assert len(file.read_text()) == 100_000
 
     talk(user, client_era, conversation)
+
+
+def test_a_call_is_not_begun_again_when_its_server_dies_between_two_rounds(user, gateway):
+    user.run("server", "add", "sdk", "--", sys.executable, SDK_SERVER, "stdio")
+    questions = []
+
+    def answer(question):
+        questions.append(question)
+        for child in psutil.Process(wire.process.pid).children():
+            if SDK_SERVER in child.cmdline():
+                child.kill()
+        eventually(lambda: "signal 9" in user.run("server", "list").stdout)
+        return {"action": "accept", "content": {"name": "world"}}
+
+    wire = gateway("--mode", "host", capabilities={"elicitation": {}}, answer=answer)
+    assert "Server sdk" in wire.refusal("sdk__greet") and len(questions) == 1

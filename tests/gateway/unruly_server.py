@@ -101,6 +101,7 @@ def answer(number, method, params):
     elif method == "tools/list":
         send(id=number, result=page(params.get("cursor")))
     elif method in (canned := {"ping": {}} | habits.get("answers", {})):
+        time.sleep(habits.get("slowly", 0) * method.endswith("/list"))
         send(id=number, result=canned[method])
     else:
         send(id=number, error={"code": -32601, "message": "No such method"})
@@ -121,7 +122,12 @@ def serve():
         if len(line) < 100_000 and not habits.get("forgetful"):
             print(json.dumps(message), file=heard)
         method, probe = message.get("method"), habits.get("probe")
-        if method == "server/discover" and probe:
+        if habits.get("chatty"):
+            write(b"Received: " + line)
+        if method == "notifications/initialized" and habits.get("wants_roots"):
+            threading.Thread(target=ask, args=("roots/list", {}), daemon=True).start()
+            time.sleep(0.1)
+        elif method == "server/discover" and probe:
             if probe == "exit":
                 sys.exit("expected initialize")
             print("invalid request\n" * 20_000, file=sys.stderr, flush=True)

@@ -213,7 +213,7 @@ def test_claude_code_gets_an_entry_for_a_server_that_is_added_later(user, server
 def test_a_host_gets_no_second_copy_of_its_own_server_and_is_told_so(user, agent, servers):
     agent.configure({"notes": agent.entry(*servers.command("notes"))})
     command, *args = servers.command("notes")
-    servers.define("copy", command=command, args=args, timeout=9)
+    servers.define("copy", command=command, args=args, exclude=["look"])
     assert "copy is not offered" in user.run("connect", agent.name).stdout
     assert "does not get copy" in user.run("doctor").stdout
     assert "copy" not in agent.file.read_text()
@@ -284,3 +284,59 @@ def test_the_hosts_are_listed_and_any_other_gets_an_entry(user):
     assert "--print" in user.run("connect", "cursor", code=1).stderr
     entry = json.loads(user.run("connect", "--print").stdout)["mcpServers"]["toolgate"]
     assert os.access(entry["command"], os.X_OK)
+
+
+@pytest.mark.parametrize("limit", [{"disabled_tools": ["destroy"]}, {"enabled": False}])
+def test_import_does_not_give_a_host_what_it_had_denied(user, servers, limit):
+    agent, (command, *args) = Codex(user), servers.command("notes")
+    other = agent.entry(*servers.command("other"))
+    agent.configure({"notes": agent.entry(command, *args, **limit), "other": other})
+    user.run("connect", "codex")
+    before = stored(user)
+    config = {"mcpServers": {"notes": {"command": command, "args": args}}}
+    assert "Left out notes" in user.run("import", user.write("mcp.json", json.dumps(config))).stdout
+    assert stored(user) == before
+
+
+@pytest.mark.parametrize(
+    ("host", "edit", "expected"),
+    [
+        (
+            Codex,
+            {"default_tools_approval_mode": "prompt"},
+            {"default_tools_approval_mode": "prompt"},
+        ),
+        (Gemini, {"trust": False}, {"trust": None}),
+        (Gemini, {"excludeTools": ["notes__destroy"]}, {"excludeTools": ["destroy"]}),
+    ],
+)
+def test_disconnect_keeps_what_was_revoked_on_the_gateways_entry(
+    user, servers, host, edit, expected
+):
+    agent = host(user)
+    agent.configure({"notes": agent.entry(*servers.command("notes"))})
+    user.run("connect", agent.name)
+    agent.configure({"toolgate": entries(agent)["toolgate"] | edit})
+    user.run("disconnect", agent.name)
+    assert {key: entries(agent)["notes"].get(key) for key in expected} == expected
+
+
+@pytest.mark.parametrize("verb", ["connect", "disconnect"])
+def test_a_shell_with_another_data_folder_removes_no_entry(user, servers, verb):
+    agent = Claude(user)
+    agent.configure({"notes": agent.entry(*servers.command("notes"))})
+    user.run("connect", "claude")
+    connected, elsewhere = agent.file.read_bytes(), {"XDG_DATA_HOME": str(user.home / "other")}
+    assert "XDG_DATA_HOME" in user.run(verb, "claude", env=elsewhere, code=1).stderr
+    assert agent.file.read_bytes() == connected
+
+
+def test_long_time_limits_move_with_their_server(user, agent, notes):
+    limits = {"tool_timeout_sec": 1800, "startup_timeout_sec": 120}
+    limits = limits if agent.name == "codex" else {"timeout": 1_800_000}
+    original = agent.configure({"notes": notes | limits}).read_bytes()
+    user.run("connect", agent.name)
+    assert stored(user)["notes"]["timeout"] == 1800
+    assert stored(user)["notes"].get("startTimeout") == limits.get("startup_timeout_sec")
+    user.run("disconnect", agent.name)
+    assert agent.file.read_bytes() == original and not stored(user)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from toolgate.core.search import Index
 
 _NOTHING: Set[str] = frozenset()
+_GLOBS_KEPT = 200
 _BUILT_IN = re.compile(
     "|".join(
         f"(?P<{name}>{patterns.replace(' ', '|').replace('*', '.*')})"
@@ -37,6 +38,7 @@ class Inventory:
         self.tools = {tool.name: tool for tool in tools}
         self._by_name: defaultdict[str, set[str]] = defaultdict(set)
         self._by_category: defaultdict[str, set[str]] = defaultdict(set)
+        self._globbed: dict[str, Set[str]] = {}
         self.descriptions = {name: about for name, (about, _) in defaults.CATEGORIES.items()}
         for name in (*defaults.CATEGORIES, *defaults.COMPUTED, defaults.OTHER):
             self._by_category[name] = set()
@@ -44,6 +46,7 @@ class Inventory:
         chosen: dict[str, str] = {}
         for name, category in categories.items():
             members = self.decide(category.tools)
+            self._globbed.clear()  # the categories change here and below
             self._by_category[fold(name)].update(members)
             chosen = dict.fromkeys(members, name) | chosen
             if category.description:
@@ -93,9 +96,13 @@ class Inventory:
         pattern = category_of(selector)
         if not is_glob(pattern):
             return labels.get(pattern, _NOTHING)
-        among = labels if labels is self._by_category else self._starting_like(pattern)
-        matching = filter(re.compile(translate(pattern)).match, among)
-        return {name for label in matching for name in labels[label]}
+        if (found := self._globbed.get(selector)) is None:
+            among = labels if labels is self._by_category else self._starting_like(pattern)
+            matching = filter(re.compile(translate(pattern)).match, among)
+            found = {name for label in matching for name in labels[label]}
+            if len(self._globbed) < _GLOBS_KEPT:  # a model may send any number
+                self._globbed[selector] = found
+        return found
 
     def _starting_like(self, glob: str) -> list[str]:
         """Most globs start with a server's name, and so needn't be tried on every tool."""

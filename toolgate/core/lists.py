@@ -1,10 +1,10 @@
 """The smallest changes to one ordered list of selectors."""
 
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Sequence, Set
 from itertools import dropwhile
 
 from toolgate.core.inventory import Inventory
-from toolgate.core.selectors import Entries, is_exception, selector_of
+from toolgate.core.selectors import Entries, is_exception, is_name, selector_of
 from toolgate.core.text import fold
 
 
@@ -32,6 +32,17 @@ def exclude(entries: Entries, selector: str, known: Inventory) -> Entries:
     )
     if _covered(kept, selector, known) or known.select(selector) & _held(kept, known):
         return (*without(kept, selector), f"!{selector}")
+    return kept
+
+
+def exclude_all(entries: Entries, selectors: Sequence[str], known: Inventory) -> Entries:
+    """Like `exclude` for each. Names go at once, and matter only to the entries that are none."""
+    names = {fold(each): each for each in selectors if is_name(fold(each))}
+    kept = _tidy(entry for entry in entries if selector_of(entry) not in names)
+    patterns = tuple(entry for entry in kept if not is_name(selector_of(entry)))
+    kept += tuple(f"!{name}" for name in names.values() if _covered(patterns, name, known))
+    for selector in selectors:
+        kept = kept if fold(selector) in names else exclude(kept, selector, known)
     return kept
 
 

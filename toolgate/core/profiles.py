@@ -40,9 +40,8 @@ def save(policy: Policy, name: str) -> Config:
     off: Entries = ()
     is_pinned, is_disabled, is_off = set[str](), set[str](), set[str]()
     for layer in rules.layers.values():
-        for entry in layer.disabled or ():
-            if not is_exception(entry):
-                pinned = lists.exclude(pinned, entry, known)
+        deferring = [entry for entry in layer.disabled or () if not is_exception(entry)]
+        pinned = lists.exclude_all(pinned, deferring, known)
         own_pins = tuple(map(known.qualify, layer.pinned or ()))
         disabled, pinned = _join(disabled, layer.disabled), _join(pinned, own_pins)
         off = _join(off, layer.user_disabled)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import Annotated, Any
 from zlib import crc32
 
@@ -11,14 +12,16 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from toolgate.core.errors import ToolgateError
-from toolgate.core.selectors import Entries, is_exception, selector_of
+from toolgate.core.selectors import Entries, is_exception, is_glob, selector_of
 from toolgate.core.tables import Reader, check_version, read_named, read_struct
 from toolgate.core.text import fold, one_line
 from toolgate.core.tools import Json
 
 VERSION = 1
+CALL_SECONDS = 600.0  # without an answer or progress, where a server sets no `timeout`
+MAX_SECONDS = 86_400 * 365
 
-Seconds = Annotated[float, Meta(gt=0, le=86_400 * 365)]
+Seconds = Annotated[float, Meta(gt=0, le=MAX_SECONDS)]
 
 _NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_-]{0,63}")
 VARIABLE = re.compile(r"\$(\$\{)|\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
@@ -64,12 +67,9 @@ class Server(Struct, frozen=True, omit_defaults=True, rename="camel"):
 
     def excludes(self, tool: str) -> bool:
         """Whether `exclude` holds a tool, given by the server's own name for it."""
-        name = fold(tool)
-        for entry in reversed(self.exclude):
-            selector = selector_of(entry)
-            if name == selector or fnmatchcase(name, selector):
-                return not is_exception(entry)
-        return False
+        name, (names, globs) = fold(tool), _positions(self.exclude)
+        last = max([names.get(name, -1), *(at for at, glob in globs if fnmatchcase(name, glob))])
+        return last >= 0 and not is_exception(self.exclude[last])
 
 
 class Endpoint(Struct, frozen=True):
@@ -201,6 +201,13 @@ def variables(server: Server) -> list[str]:
 def escape(text: str) -> str:
     """What to write for `expand` to give `text`."""
     return text.replace("${", "$${")
+
+
+@lru_cache(maxsize=8)
+def _positions(entries: Entries) -> tuple[dict[str, int], list[tuple[int, str]]]:
+    """A host's list of allowed tools makes an entry for each, so names are looked up."""
+    selectors = list(enumerate(map(selector_of, entries)))
+    return {each: at for at, each in selectors}, [pair for pair in selectors if is_glob(pair[1])]
 
 
 def _problem(server: Server) -> str:

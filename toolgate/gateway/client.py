@@ -23,7 +23,7 @@ class Client(Audience):
         self._roots: Fields | None = None
         self.parking = Parking(self._progress)
         self.initialized = False  # it had a handshake, so it takes requests and unasked news
-        self.level: object = LEVELS[0]
+        self.subscribed_as: dict[tuple[str, str], str] = {}  # by a server and its own URI
 
     async def run(self, label: str, subject: str, params: Fields, work: Work) -> Fields:
         """Do a request's `work` on a server, which may ask questions meanwhile."""
@@ -50,12 +50,13 @@ class Client(Audience):
             return
         if method == "notifications/message":
             wanted = [meta.get(protocol.LEVEL_KEY) for meta in self.parking.metas(label)]
-            wanted += [self.level] * self.initialized
+            wanted += [self.level or LEVELS[0]] * self.initialized
             if any(_reaches(params.get("level"), level) for level in wanted):
                 self._peer.notify(method, {"logger": label} | params)
         elif method == "notifications/resources/updated":
-            uri = params.get("uri")
-            self._publish(method, params, lambda wanted: uri in _subscribed(wanted))
+            own = str(params.get("uri"))
+            uri = self.subscribed_as.get((label, own), own)
+            self._publish(method, params | {"uri": uri}, lambda wanted: uri in _subscribed(wanted))
         elif self.initialized:
             self._peer.notify(method, params)
 

@@ -10,11 +10,12 @@ from toolgate.core.servers import Endpoint, Server
 from toolgate.core.tools import Json
 from toolgate.gateway import protocol
 from toolgate.gateway.log import Log
-from toolgate.gateway.peer import Failure, NotDelivered, Peer, Progress
+from toolgate.gateway.peer import Failure, NotDelivered, Peer, Progress, Timeout
 from toolgate.gateway.process import Process
 from toolgate.gateway.protocol import Fields, Request, RpcError, plain, table
 
 PROBE_SECONDS = 2.0  # after which a server that ignores the probe is sent `initialize`
+TAKE_IN_SECONDS = 0.05  # for the other end to act on an answer, which it never acknowledges
 MAX_ROUNDS = 100  # of questions in one call
 
 # "probe" asks for the stateless era first; "sse" is the handshake on the first HTTP transport.
@@ -26,6 +27,7 @@ class Audience:
 
     def __init__(self, capabilities: Json | None = None) -> None:
         self.capabilities = capabilities or {}
+        self.level: object = None  # of the log messages that it has asked for
 
     async def ask(self, label: str, method: str, params: Json) -> Fields:
         raise RpcError(protocol.METHOD_NOT_FOUND, f"The client can't answer {method}.")
@@ -57,6 +59,7 @@ class Connection:
         self._tasks: set[asyncio.Task[Any]] = set()
         self._listening: asyncio.Task[Any] | None = None
         self._watched: Set[str] = frozenset()
+        self._level: object = None
         self.log, self.peer = log, Peer(self._send, self)
         self.protocol, self.instructions = "", ""
         self.capabilities: Json = {}
@@ -93,12 +96,23 @@ class Connection:
         self, method: str, params: Fields, timeout: float | None, progress: Progress | None = None
     ) -> Fields:
         """A stateless caller is handed the server's questions; for any other, they are put."""
+        meta = table(params.get("_meta"))
+        level = meta.get(protocol.LEVEL_KEY) or self._audience.level
         if not self.stateless:
+            if level and level != self._level and "logging" in self.capabilities:
+                self._level = level
+                with suppress(RpcError, Timeout):
+                    await self.peer.request("logging/setLevel", {"level": level}, PROBE_SECONDS)
             params = protocol.without_envelope(params)
             return await self.peer.request(method, params, timeout, progress)
         wrapped = sent = protocol.with_envelope(params, self._audience.capabilities)
+        if level:
+            wrapped["_meta"][protocol.LEVEL_KEY] = level
         for _ in range(MAX_ROUNDS):
-            result = await self.peer.request(method, sent, timeout, progress)
+            try:
+                result = await self.peer.request(method, sent, timeout, progress)
+            except NotDelivered as failure:  # but an earlier round may have run
+                raise (failure if sent is wrapped else Failure(str(failure))) from None
             if protocol.is_stateless(params) or not protocol.needs_input(result):
                 return result
             sent = wrapped | await self._collect(plain(result))

@@ -142,6 +142,7 @@ class Gate:
         async def work(progress: Progress) -> Fields:
             if upstream.connection is None or upstream.chores:
                 await upstream.ready()
+                await self._client.parking.attended()
                 # The rules may have changed meanwhile, and the server may have changed the tool.
                 self.follow()
                 if surface.session.offer.tools.get(name) != tool:

@@ -11,7 +11,7 @@ from mcp.client.sse import sse_client
 from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
 from mcp.shared import inbound
 from mcp.shared.message import ClientMessageMetadata, SessionMessage
-from mcp_types import CONNECTION_CLOSED, JSONRPCError, jsonrpc_message_adapter
+from mcp_types import CONNECTION_CLOSED, PARSE_ERROR, JSONRPCError, jsonrpc_message_adapter
 
 from toolgate.core.servers import Endpoint, Server
 from toolgate.core.tools import Json
@@ -61,14 +61,20 @@ class _Client(httpx2.AsyncClient):
             await response.aclose()
         if status == 401:
             raise _Refused(self._unauthorized)
-        # The protocol says 404, and the TypeScript SDK's examples answer 400.
-        if MCP_SESSION_ID in request.headers and (
-            status == 404 or (status == 400 and b"session" in body.lower())
-        ):
+        if MCP_SESSION_ID in request.headers and _ends_session(request, status, body):
             raise _Refused(NotDelivered("has ended the session"))
         if b'"jsonrpc"' not in body:
             raise _Refused(Failure(f"answered HTTP {status} {response.reason_phrase}"))
         return response
+
+
+def _ends_session(request: httpx2.Request, status: int, body: bytes) -> bool:
+    """The protocol says 404, and the TypeScript SDK's examples answer 400."""
+    asked, answer = protocol.parse(request.content), protocol.parse(body)
+    # An error under the request's own id is a tool's, which has run.
+    is_own = isinstance(answer, protocol.Response) and asked and answer.id == asked.id
+    signs = (status == 404) + (b"session" in body.lower()) + (not is_own)
+    return status in (400, 404) and signs >= 2
 
 
 def _limit(response: httpx2.Response) -> None:
@@ -156,7 +162,8 @@ class Http:
                 if isinstance(failure, NotDelivered | NeedsLogin):
                     self._lost(failure)
             elif item.metadata or _is_the_sdks(message):
-                self._peer.settle(message.id, Failure(f"gave no answer: {message.error.message}"))
+                why = message.error.message.partition(": ")[0]  # the rest quotes the answer
+                self._peer.settle(message.id, Failure(f"gave no answer: {why}"))
             else:
                 error = message.error.model_dump(mode="json", exclude_unset=True)
                 self._peer.settle(message.id, RpcError.of(error))
@@ -212,4 +219,5 @@ class Http:
 def _is_the_sdks(message: JSONRPCError) -> bool:
     """The SDK words some failures of the transport as if the server had answered them."""
     error = message.error
-    return error.code == CONNECTION_CLOSED and error.message.startswith("SSE stream")
+    words = {CONNECTION_CLOSED: "SSE stream", PARSE_ERROR: "Failed to parse"}.get(error.code)
+    return bool(words and error.message.startswith(words))

@@ -18,6 +18,7 @@ from toolgate.store.server_catalogs import Catalog
 KINDS = ("tools", "prompts", "resources")
 MAX_PAGES = 2_000
 MAX_BYTES = protocol.MAX_MESSAGE // 4  # of one list, over all its pages
+_IDENTIFYING = ("name", "required", "nextCursor")  # calls and rules go by these
 
 
 async def fetch(connection: Connection, endpoint: Endpoint, kind: str, old: Catalog) -> Json:
@@ -66,7 +67,7 @@ async def _pages(connection: Connection, method: str, key: str, identity: str) -
         if size > MAX_BYTES:
             raise Failure(f"lists {key} over the limit of {MAX_BYTES // 2**20} MB")
         try:
-            page = connection.log.secrets.hide_in(protocol.decode(data))
+            page = connection.log.secrets.hide_in(protocol.decode(data), _IDENTIFYING)
         except (ValueError, RecursionError):
             raise Failure(f"lists {key} that can't be read") from None
         for item in page[key] if isinstance(page.get(key), list) else ():

@@ -11,7 +11,7 @@ from typing import Any
 
 from toolgate.core.tools import Json
 from toolgate.gateway import protocol
-from toolgate.gateway.connection import spawn
+from toolgate.gateway.connection import TAKE_IN_SECONDS, spawn
 from toolgate.gateway.peer import Progress
 from toolgate.gateway.protocol import Fields, RpcError, table
 
@@ -66,6 +66,13 @@ class Parking:
         questions = {key: question for key, (question, _) in call.questions.items()}
         return {"resultType": "input_required", "inputRequests": questions, "requestState": handle}
 
+    async def attended(self) -> None:
+        """From within a call: wait while its client thinks it stopped at a question."""
+        for call in [each for each in self._calls if each.task is asyncio.current_task()]:
+            if call.questions:
+                await asyncio.wait([answer for _, answer in call.questions.values()])
+                await asyncio.sleep(TAKE_IN_SECONDS)
+
     def abandon(self, handle: Any) -> None:
         if isinstance(handle, str) and handle in self._parked:
             call, expiry = self._parked.pop(handle)
@@ -118,4 +125,4 @@ class Parking:
 
 def is_resumed(params: Fields) -> bool:
     state = params.get("requestState")
-    return isinstance(state, str) and state.startswith(_HANDLE)
+    return isinstance(state, str) and state.startswith(_HANDLE) and protocol.is_stateless(params)

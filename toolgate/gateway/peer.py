@@ -44,7 +44,8 @@ class Handler(Protocol):
 class _Waiting(Struct):
     future: "asyncio.Future[Fields]"
     progress: Progress | None
-    heard: float
+    began: float
+    heard: float = 0
     timer: asyncio.TimerHandle | None = None
 
 
@@ -55,7 +56,7 @@ class Peer:
         self._last_id = 0
         self._waiting: dict[Id, _Waiting] = {}
         self._by_token: dict[Id, _Waiting] = {}
-        self._answered = 0.0
+        self._asked = self._answered = 0.0
         self.answering: dict[Id, asyncio.Task[None]] = {}
         self.closed: Failure | None = None
 
@@ -112,6 +113,7 @@ class Peer:
             case Request(None, method, params):
                 self._hear(method, params)
             case Request(id) as request if id is not None:
+                self._asked = self._loop.time()
                 self.answering[id] = self._loop.create_task(self._answer(id, request))
             case Unreadable() as message:
                 self._handler.skip(line)
@@ -179,7 +181,9 @@ class Peer:
 
     def _expire(self, waiting: _Waiting, timeout: float) -> None:
         now = self._loop.time()
-        left = (now if self.answering else max(waiting.heard, self._answered)) + timeout - now
+        held_up = self.answering and self._asked >= waiting.began
+        last = now if held_up else max(waiting.began, waiting.heard, self._answered)
+        left = last + timeout - now
         if left > 0:
             waiting.timer = self._loop.call_later(left, self._expire, waiting, timeout)
         elif not waiting.future.done():

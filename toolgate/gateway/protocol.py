@@ -80,6 +80,7 @@ class Unreadable(Struct):
 
 
 class _Envelope(Struct):
+    jsonrpc: Any = None
     id: Id | None = None
     method: str | None = None
     params: dict[str, Raw] | None = None
@@ -93,13 +94,16 @@ _decode = msgspec.json.Decoder().decode
 _ID = rb'"id"\s*:\s*(0|-?[1-9]\d{0,18}|"[ !#-\[\]-~]*")\s*'
 _ID_FIRST = re.compile(rb'\s*\{\s*(?:"(?:jsonrpc|method)"\s*:\s*"[^"]*"\s*,\s*)*' + _ID + rb",")
 _ID_LAST = re.compile(rb"[,{]\s*" + _ID + rb'(?:,\s*"jsonrpc"\s*:\s*"2\.0"\s*)?\}\s*$')
+_QUOTING = re.compile(
+    rb"(?s)\s*+.+[\s:='\"]"
+)  # how a log line leads up to a message that it quotes
 _FIRST_KEY = re.compile(rb'"(method|params|result|error)"\s*:')
 
 
 def parse(line: bytes) -> Request | Response | Unreadable | None:
     """The message on a line, or None where the line is only noise."""
     start = line.find(b"{")
-    if start < 0:
+    if start < 0 or (start and _QUOTING.fullmatch(line, 0, start)):
         return None
     line = line[start:]  # past a byte order mark, or a log line that lacked its line feed
     if not line.isascii():
@@ -107,6 +111,8 @@ def parse(line: bytes) -> Request | Response | Unreadable | None:
         line = line.decode(errors="replace").encode()
     try:
         message = _decode_envelope(line)
+        if message.jsonrpc is None:  # a log line in JSON
+            return None
         if message.method is not None:
             given = (message.params or {}).items()
             params = {key: raw if key == "arguments" else decode(raw) for key, raw in given}
@@ -114,7 +120,7 @@ def parse(line: bytes) -> Request | Response | Unreadable | None:
     except (ValueError, RecursionError) as error:
         why = "nested too deeply" if isinstance(error, RecursionError) else f"not valid ({error})"
         return unreadable(line[:EDGE], line[-EDGE:], why) if b'"jsonrpc"' in line else None
-    if message.id is None or (message.result is None and b'"jsonrpc"' not in line):
+    if message.id is None:
         return None
     if message.error is not None:
         return Response(message.id, RpcError.of(message.error))

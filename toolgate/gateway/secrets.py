@@ -9,12 +9,15 @@ from toolgate.core.servers import Server, variables
 
 HIDDEN = "[hidden]"
 
-_SECRET_NAME = re.compile(
+SECRET_NAME = re.compile(
     r"(?i)token|secret|passw|passphrase|credential|cookie|authorization|api.?key"
-    r"|(?:^|[^a-z])(?:key|auth|pass|pat|dsn|sig)(?:$|[^a-z])"
+    r"|(?:^|[^a-z])(?:key|auth|pass|pwd|pat|dsn|sig)(?:$|[^a-z])"
 )
 _PLACE_NAME = re.compile(r"(?i)[_-](?:file|path|dir|sock|url|uri|mode|type|method)$")
-_URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s]+)@")
+# In scheme://user:PASSWORD@host, user:PASSWORD@host, user/PASSWORD@host and -pPASSWORD.
+PASSWORD = re.compile(
+    r"(?:(?:://|^)[\w.%-]*:(?!//)|^\w+/(?=[^/]*@)|^-p(?=[^@]{4,}$))(\S+(?=@)|(?<=^-p)\S+)"
+)
 _PAIR = re.compile(r"([\w-]+)(?:=|: )([^&;]+)")
 _KEY_LIKE = re.compile(r"(?=[\w-]*\d)(?=[\w-]*[A-Za-z])[\w-]{24,}")
 _ORDINARY = re.compile(r"(?i)true|false|none|null|bearer|basic|\d{1,5}")
@@ -30,7 +33,7 @@ class Secrets:
         used = {name: environ.get(name, "") for name in variables(written)}
         named = [*environ.items(), *_settings(expanded)]
         sure = [value for name, value in named if _is_secret(name, value)]
-        sure += [found for _, value in named for found in _URL_PASSWORD.findall(value)]
+        sure += [found for _, value in named for found in PASSWORD.findall(value[:4096])]
         sure += _KEY_LIKE.findall("".join(expanded.url.split("/", 3)[3:]))
         likely = [*used.values(), *expanded.env.values(), *expanded.headers.values()]
         likely += [arg for arg in expanded.args if _KEY_LIKE.fullmatch(arg)]
@@ -42,15 +45,20 @@ class Secrets:
     def hide(self, text: str) -> str:
         return _replaced(text, self._all)
 
-    def hide_in(self, value: Any) -> Any:
-        """A decoded JSON value."""
+    def hide_in(self, value: Any, keep: tuple[str, ...] = ()) -> Any:
+        """A decoded JSON value, but for the names under the keys in `keep`."""
         if not self._sure:
             return value
         if isinstance(value, str):
             return _replaced(value, self._sure)
         if isinstance(value, dict):
-            return {key: self.hide_in(each) for key, each in value.items()}
-        return list(map(self.hide_in, value)) if isinstance(value, list) else value
+            return {
+                key: each
+                if key in keep and not isinstance(each, dict)
+                else self.hide_in(each, keep)
+                for key, each in value.items()
+            }
+        return [self.hide_in(each, keep) for each in value] if isinstance(value, list) else value
 
 
 def _settings(server: Server) -> Iterator[tuple[str, str]]:
@@ -65,13 +73,13 @@ def _settings(server: Server) -> Iterator[tuple[str, str]]:
 
 
 def _is_secret(name: str, value: str) -> bool:
-    return bool(_SECRET_NAME.search(name)) and not (
+    return bool(SECRET_NAME.search(name)) and not (
         _PLACE_NAME.search(name) or value.startswith(("/", "~/", "--"))
     )
 
 
 def _is_word(value: str) -> bool:
-    return len(value) <= 12 and value.isalpha() and value.islower()
+    return bool(re.fullmatch(r"[a-z]{1,12}|[a-z]{1,8}[_-][a-z]{1,8}|\d{1,8}", value))
 
 
 def _forms(values: list[str], shortest: int) -> list[str]:

@@ -11,13 +11,13 @@ from toolgate.core.text import printable
 from toolgate.core.tools import Json
 from toolgate.gateway import eras, protocol
 from toolgate.gateway.client import Client
+from toolgate.gateway.connection import TAKE_IN_SECONDS
 from toolgate.gateway.gate import Gate, Options
 from toolgate.gateway.peer import Peer
 from toolgate.gateway.protocol import Fields, Request, RpcError, table
 from toolgate.gateway.resources import Directory, Route
 
 RELIST_SECONDS = 2.0  # how long a loader's result waits for the client to list again
-TAKE_IN_SECONDS = 0.05  # and then for it to put the new list to use
 
 _LISTS = {
     "prompts/list": "prompts",
@@ -212,7 +212,7 @@ class Gateway:
         )
 
     async def _subscribe(self, request: Request) -> Fields:
-        for route in self.directory.resource(request.params.get("uri"))[:1]:
+        for route in self._watchable(request.params.get("uri")):
             wanted = request.method == "resources/subscribe"
             await self._watch(route, wanted - self._watchers[route])
         return {}
@@ -227,7 +227,7 @@ class Gateway:
         routes = []
         try:
             for uri in uris if isinstance(uris, list) else ():
-                for route in self.directory.resource(uri)[:1]:
+                for route in self._watchable(uri):
                     routes.append(route)
                     with suppress(ToolgateError, RpcError):
                         await self._watch(route, 1)
@@ -238,6 +238,12 @@ class Gateway:
                 with suppress(ToolgateError, RpcError):
                     await self._watch(route, -1)
         return {}
+
+    def _watchable(self, uri: object) -> list[Route]:
+        routes = self.directory.resource(uri)[:1]
+        for upstream, own in routes:
+            self.client.subscribed_as[upstream.endpoint.label, own] = str(uri)
+        return routes
 
     async def _watch(self, route: Route, change: int) -> None:
         upstream = route[0]

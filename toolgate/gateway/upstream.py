@@ -9,9 +9,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from toolgate.core.errors import ToolgateError
-from toolgate.core.servers import Endpoint
+from toolgate.core.servers import CALL_SECONDS, Endpoint
 from toolgate.gateway import listing, protocol
-from toolgate.gateway.connection import Audience, Connection, spawn
+from toolgate.gateway.connection import TAKE_IN_SECONDS, Audience, Connection, spawn
 from toolgate.gateway.log import Log, log_file
 from toolgate.gateway.opening import connect, prepare
 from toolgate.gateway.peer import Failure, NeedsLogin, NotDelivered, Progress, Timeout
@@ -19,7 +19,6 @@ from toolgate.gateway.protocol import Fields, RpcError, plain
 from toolgate.store import paths
 from toolgate.store.server_catalogs import Catalog, save_catalog, save_failure
 
-CALL_SECONDS = 600.0  # without an answer or progress, where the server sets no `timeout`
 MAX_BACKOFF = 30.0
 BRIEFLY = 1.0  # how long a call waits on the housekeeping of its own server
 
@@ -75,7 +74,7 @@ class Upstream:
     async def request(
         self, method: str, params: Fields, progress: Progress | None = None
     ) -> Fields:
-        self.calls += 1
+        self.calls, self.last_used = self.calls + 1, time.monotonic()
         try:
             try:
                 return await self._send(method, params, progress)
@@ -175,7 +174,7 @@ class Upstream:
                 # Such a server takes its folders from the answer, which the call must not overtake.
                 if connection.peer.answering:
                     await asyncio.wait(connection.peer.answering.values(), timeout=BRIEFLY)
-                await asyncio.sleep(0.05)
+                await asyncio.sleep(TAKE_IN_SECONDS)
             if connection.peer.closed:
                 raise connection.peer.closed
         except BaseException as failure:

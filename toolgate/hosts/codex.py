@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from msgspec.structs import replace
 
@@ -43,6 +43,8 @@ class Codex(McpHost):
     name, title, mode = "codex", "Codex", "call"
     key, folder_variable = "mcp_servers", "CODEX_HOME"
     timeout = "tool_timeout_sec", 120
+    call_limits: ClassVar = {"tool_timeout_sec": 1}
+    start_limits: ClassVar = {"startup_timeout_sec": 1, "startup_timeout_ms": 1000}
     settings = (
         "command args env env_vars cwd url bearer_token_env_var http_headers env_http_headers name"
         " enabled_tools disabled_tools tools required supports_parallel_tool_calls"

@@ -28,6 +28,7 @@ def connect(host: McpHost, dry_run: bool) -> list[str]:
         raise ToolgateError(f"{host.title} is not on PATH, and there is no {where}.")
     gate = Workspace().policy().rules
     first, before = HostFile(host), read_servers()
+    first.check_servers_file()
     rules = host.rules(first.document, first.path)
     if obstacle := rules.obstacle() or _obstacle(first, before):
         raise ToolgateError(f"Can't connect {host.title}: {obstacle}. Nothing was changed.")
@@ -55,6 +56,9 @@ def connect(host: McpHost, dry_run: bool) -> list[str]:
         verb = f"{would}offer" if dry_run else "Offered"
         lines.append(f"{verb} these from servers.toml too: {some(added, 20)}.")
     lines += [f"{name} is not offered: {TWIN}." for name in twins(host, new, servers)]
+    if dropped := [name for name in host.gateways(old) if name not in new]:
+        verb = f"{would}remove" if dry_run else "Removed"
+        lines.append(f"{verb} the entries whose servers are gone: {some(dropped, 20)}.")
     if new == old:
         state = "already connected" if host.gateways(new) else "not connected: no server to gate"
         return [*lines, f"{host.title} is {state}. Nothing was changed."]
@@ -142,4 +146,6 @@ def _moved_line(move: Move, before: Servers, dry_run: bool) -> str:
     line += f", {excluded:,} of them excluded as before" if excluded else ""
     if move.known_as in before:
         return f"{line}. It is the same as {move.known_as} in servers.toml."
-    return f"{line}." if move.known_as == move.name else f"{line}. Its name is {move.known_as}."
+    renamed = f" Its name is {move.known_as}" * (move.known_as != move.name)
+    apart = f", so rules for {move.name} don't apply to it" * (move.name in before)
+    return f"{line}.{renamed}{apart}." if renamed else f"{line}."

@@ -13,7 +13,7 @@ from toolgate.core.tools import Json, Tool
 from toolgate.hosts import backups, launcher
 from toolgate.hosts.backups import Original
 from toolgate.hosts.claude import LAUNCH_KEYS
-from toolgate.hosts.entries import Stays, same_launch, table_at
+from toolgate.hosts.entries import Stays, exclusion, same_launch, table_at
 from toolgate.hosts.host_file import HostFile, change_file
 from toolgate.hosts.mcp_host import McpHost
 from toolgate.hosts.preview import host_diff, servers_diff
@@ -36,9 +36,7 @@ class _Return:
         self.gateways = file.host.gateways(file.entries)
         self.entries = dict(file.entries)
         self.returned: list[str] = []  # by their names in the host
-        self.whole: set[str] = (
-            set()
-        )  # by their names in servers.toml, those of which nothing is lost
+        self.whole: set[str] = set()  # those of which nothing is lost, by their names in our file
         self.notes: list[str] = []
 
     def run(self, dry_run: bool) -> list[str]:
@@ -46,6 +44,8 @@ class _Return:
         own = {name: each for name, each in self.servers.items() if host.origin in each.origins}
         if not own and not self.gateways:
             return [f"{host.title} is not connected."]
+        if not self.backup.originals:
+            file.check_servers_file()
         # Where a name was used again, the later server has it.
         for name, known_as in {each.origins[host.origin]: n for n, each in own.items()}.items():
             self._put_back(name, known_as, own[known_as])
@@ -95,6 +95,7 @@ class _Return:
             gateway = self.gateways.get(name, {})
         catalog = read_catalog(Endpoint(known_as, "", server), ToolList)
         tools = catalog.tools if catalog else []
+        server = _with_denials(host, server, tools, gateway)
         if name in self.entries and name not in self.gateways:
             trouble = f"{host.title} has another {name} by now."
         else:
@@ -116,7 +117,8 @@ class _Return:
                 rules = self.host.rules(self.file.document, self.file.path)
                 if server.exclude not in (read.exclude, rules.exclusions(name, read, tools)):
                     return False
-            return same_launch(read, server) and server.timeout is None
+            limit = self.host.patient(read, self.entries[name]).timeout
+            return same_launch(read, server) and (server.timeout or 0) <= (limit or 0)
         return False
 
     def _released(self, servers: Servers) -> Servers:
@@ -135,6 +137,15 @@ class _Return:
         return kept
 
 
+def _with_denials(host: McpHost, server: Server, tools: list[Tool], gateway: Json) -> Server:
+    """`server` without the tools that the user has denied in the gateway's entry."""
+    with suppress(Stays):
+        denies = host.read(gateway if host.mode == "list" else {}).excludes
+        denied = exclusion(None, [tool.remote_name for tool in tools if denies(tool.name)])
+        return replace(server, exclude=server.exclude + denied)
+    return server
+
+
 def _restored(
     host: McpHost, server: Server, tools: list[Tool], original: Original | None, gateway: Json
 ) -> Json:
@@ -148,6 +159,8 @@ def _restored(
             entry.pop(key, None)
         if then.get("url") != now.get("url"):
             entry.pop("httpUrl", None)  # Gemini CLI's other spelling, which would win
+        if gateway and host.approval(gateway) != (approved := host.approval(entry)):
+            entry = {k: v for k, v in entry.items() if k not in approved} | host.approval(gateway)
     elif host.mode != "host":
         kept = {key: gateway[key] for key in (host.timeout[0], "required") if key in gateway}
         entry = now | host.approval(gateway) | kept

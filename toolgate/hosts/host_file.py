@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.tools import Json
+from toolgate.hosts import launcher
 from toolgate.hosts.mcp_host import McpHost
 from toolgate.store import files, paths
 
@@ -23,6 +24,15 @@ class HostFile:
         self.data = files.read_bytes(self.path)
         self.document = host.parse(self.data, self.path)
         self.entries = host.entries(self.document, self.path)
+
+    def check_servers_file(self) -> None:
+        """In a shell with another XDG_DATA_HOME, every server would seem to have been removed."""
+        gateways, servers = self.host.gateways(self.entries).values(), paths.servers_file()
+        if not servers.exists() and any(launcher.option(each, "--server") for each in gateways):
+            raise ToolgateError(
+                f"{paths.shown(self.path)} names servers behind the gateway, but there is no"
+                f" {paths.shown(servers)}. Check XDG_DATA_HOME, or remove those entries by hand."
+            )
 
     def holding(self, entries: Json, preferred: bytes | None = None) -> bytes:
         """The file's content with these entries, and all else as it is."""

@@ -2,10 +2,12 @@
 
 import re
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.text import count
 from toolgate.core.tools import Json
+from toolgate.hosts import registry
 from toolgate.hosts.claude import Claude
 from toolgate.hosts.codex import Codex
 from toolgate.hosts.entries import table_at
@@ -14,7 +16,10 @@ from toolgate.hosts.mcp_host import McpHost
 from toolgate.hosts.opencode import Opencode
 from toolgate.hosts.other import OtherHost
 from toolgate.store import paths
-from toolgate.store.servers import change_servers, read_servers
+from toolgate.store.servers import Servers, change_servers, read_servers
+
+if TYPE_CHECKING:
+    from toolgate.hosts.moves import Moves
 
 _GEMINI_KEYS = {"httpUrl", "trust", "includeTools", "excludeTools"}
 
@@ -33,6 +38,8 @@ def import_mcp_config(path: Path, data: bytes, dry_run: bool) -> list[str] | Non
     if not dry_run:
         moves.list_tools(before)
     moves.carry_rules(before)
+    if not rules.installed:
+        _leave_out_twins(moves, before)
     change_servers(moves.placed, dry_run)
     if not dry_run:
         moves.save_catalogs()
@@ -59,6 +66,21 @@ def import_mcp_config(path: Path, data: bytes, dry_run: bool) -> list[str] | Non
         *(lines or [f"{path} has no server to import."]),
         *servers_diff(before, after) * dry_run,
     ]
+
+
+def _leave_out_twins(moves: "Moves", servers: Servers) -> None:
+    """Offered to every host, a second copy would get round the rules that hold for the first."""
+    from toolgate.hosts.host_file import HostFile
+    from toolgate.hosts.wiring import is_twin, own_servers
+
+    places = {"servers.toml": list(servers.values())}
+    for host in registry.hosts():
+        if isinstance(host, McpHost) and host.connected():
+            places[host.title] = own_servers(host, HostFile(host).entries, servers)
+    for move in [each for each in moves.going.values() if each.known_as not in servers]:
+        for place, others in places.items():
+            if any(is_twin(move.server, other) for other in others):
+                moves.stay(move.name, f"{place} has it already, with rules of its own")
 
 
 def _recognise(path: Path, data: bytes) -> tuple[McpHost, Json] | None:

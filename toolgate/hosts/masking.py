@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from toolgate.core.tools import Json
-from toolgate.gateway.secrets import HIDDEN
+from toolgate.gateway.secrets import HIDDEN, PASSWORD, SECRET_NAME
 from toolgate.store import paths
 
 _SECRET_TABLES = ("env", "environment", "headers", "http_headers")
-_SECRET_NAME = r"(?i)token|secret|pass|key|auth|cred|private|cert|cookie|bearer|^-[Hpktu]$"
+# Wider than what logs hide, since a diff loses nothing by hiding too much.
+_SECRET_NAME = SECRET_NAME.pattern + r"|pass|key|auth|cred|private|cert|bearer|^-[Hpktu]$"
 _REFERENCE = r"\$\{\w+(?::-)?\}|\$[A-Z_][A-Z0-9_]*|\{env:\w+\}"
 _SECRET_PARTS = (
     r"(?<=://)[^/\s]+(?=@)",  # a user and password in a URL
@@ -37,6 +38,7 @@ def masked_word(word: str) -> str:
         if re.search(_SECRET_NAME, found[1]):
             word = word[: found.end()] + _masked_value(word[found.end() :])
             break
+    word = PASSWORD.sub(lambda at: at[0].removesuffix(at[1]) + _masked_value(at[1]), word)
     for pattern in _SECRET_PARTS:
         word = re.sub(pattern, lambda found: _masked_value(found[0]), word)
     return word

@@ -7,8 +7,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
+from msgspec.structs import replace
+
 from toolgate.core.errors import ToolgateError
-from toolgate.core.servers import Server
+from toolgate.core.servers import CALL_SECONDS, MAX_SECONDS, Server
 from toolgate.core.text import some
 from toolgate.core.tools import Json, Tool
 from toolgate.hosts import launcher
@@ -32,7 +34,10 @@ class McpHost(ABC):
     # An entry's keys that move with it, or whose loss gives the model nothing.
     settings: ClassVar[str]
     # The key for a call's time limit, and the limit without it.
-    timeout: ClassVar[tuple[str, float]]
+    timeout: ClassVar[tuple[str, float]] = "timeout", 0
+    # The keys for the time limits of a call and of a start, each with its units in a second.
+    call_limits: ClassVar[dict[str, int]] = {"timeout": 1000}
+    start_limits: ClassVar[dict[str, int]] = {}
 
     @abstractmethod
     def file(self) -> Path: ...
@@ -47,6 +52,20 @@ class McpHost(ABC):
 
     @abstractmethod
     def rules(self, document: Json, path: Path) -> "HostRules[McpHost]": ...
+
+    def patient(self, server: Server, entry: Json) -> Server:
+        """`server`, waited for at least as long as the host waits for `entry`."""
+
+        def seconds(keys: dict[str, int]) -> float:
+            given = [entry[k] / n for k, n in keys.items() if isinstance(entry.get(k), int | float)]
+            return float(min(max(given, default=0), MAX_SECONDS))
+
+        call = seconds(self.call_limits)
+        return replace(
+            server,
+            timeout=call if call > (server.timeout or CALL_SECONDS) else server.timeout,
+            start_timeout=max(seconds(self.start_limits), server.start_timeout),
+        )
 
     def approval(self, entry: Json) -> Json:
         """The settings that decide whether the host asks before it runs the entry's tools."""

@@ -15,7 +15,7 @@ from toolgate.core.tools import Json, Tool
 from toolgate.gateway.discovery import Found, discover
 from toolgate.gateway.surface import name_limit
 from toolgate.hosts import launcher
-from toolgate.hosts.entries import Stays
+from toolgate.hosts.entries import Stays, same_launch
 from toolgate.hosts.mcp_host import McpHost
 from toolgate.hosts.rules import HostRules
 from toolgate.store.server_catalogs import save_catalog
@@ -84,7 +84,9 @@ class Moves:
             move.known_as = name = self._place(move, servers, taken)
             taken.add(name)
             hosts = () if self._rules.installed else None
-            server = servers.get(name) or replace(move.server, hosts=hosts)
+            server = host.patient(
+                servers.get(name) or replace(move.server, hosts=hosts), move.entry
+            )
             if self._rules.installed and not server.is_offered_to(host.name):
                 server = replace(server, hosts=(*(server.hosts or ()), host.name))
             if origin:
@@ -108,7 +110,7 @@ class Moves:
         except ToolgateError as error:
             raise Stays(f"its entry is faulty: {str(error).partition(': ')[2][:-1]}") from None
         self._rules.check(name, server)
-        return server
+        return self._host.patient(server, entry)
 
     def _place(self, move: Move, servers: Servers, taken: set[str]) -> str:
         """The name of the same server if there is one, and otherwise a free name."""
@@ -116,7 +118,8 @@ class Moves:
         same = [
             name
             for name, server in servers.items()
-            if replace(server, description="", hosts=None, origins={}) == move.server
+            if same_launch(server, move.server)
+            and server.exclude == move.server.exclude
             and server.origins.get(origin, move.name) == move.name
             and name not in taken
         ]

@@ -29,19 +29,25 @@ def shared_with(host: McpHost, entries: Json, servers: Servers) -> list[str]:
 
     Not one that it has in its own right, with other rules or disabled: that would get round them.
     """
-    own = [server for server in servers.values() if host.origin in server.origins]
-    left = {name: each for name, each in entries.items() if not launcher.runs_gateway(each)}
-    for entry in left.values():
-        with suppress(Stays):
-            own.append(host.read(entry if isinstance(entry, dict) else {}))
+    own = own_servers(host, entries, servers)
+    left = {fold(name) for name, each in entries.items() if not launcher.runs_gateway(each)}
     return [
         name
         for name, server in servers.items()
         if server.is_offered_to(host.name)
         and not homes(host, server)
-        and fold(name) not in map(fold, left)
-        and not any(_is_twin(server, other) for other in own)
+        and fold(name) not in left
+        and not any(is_twin(server, other) for other in own)
     ]
+
+
+def own_servers(host: McpHost, entries: Json, servers: Servers) -> list[Server]:
+    """Those that came from the host, and those that are still in it."""
+    own = [server for server in servers.values() if host.origin in server.origins]
+    for entry in entries.values():
+        with suppress(Stays):
+            own.append(host.read(entry if isinstance(entry, dict) else {}))
+    return own
 
 
 def twins(host: McpHost, entries: Json, servers: Servers) -> list[str]:
@@ -59,7 +65,7 @@ def homes(host: McpHost, server: Server) -> list[str]:
     return [origin for origin in server.origins if origin.split(" ")[0] == host.name]
 
 
-def _is_twin(server: Server, other: Server) -> bool:
+def is_twin(server: Server, other: Server) -> bool:
     """One program with other variables is another account, and so another server."""
     same_account = (server.env, server.headers) == (other.env, other.headers)
     return same_program(server, other) and same_account
