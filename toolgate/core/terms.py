@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable
 from itertools import chain, pairwise
 
-from Stemmer import Stemmer
+import snowballstemmer
 
 from toolgate.core.vocabulary import ABBREVIATIONS, STOP_WORDS
 
@@ -25,7 +25,7 @@ class Analyser(dict[bytes, list[str]]):
     """Remembers each chunk's terms, as tools repeat their words. For one thread at a time."""
 
     def __init__(self) -> None:
-        self.stem = Stemmer("english", 0).stemWord
+        self.stem = snowballstemmer.stemmer("english").stemWord
 
     def terms(self, text: str) -> Iterable[str]:
         return chain.from_iterable(map(self.__getitem__, chunks(text)))
