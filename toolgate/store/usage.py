@@ -102,7 +102,7 @@ def clear_usage() -> None:
 @contextmanager
 def _transaction(path: Path, mode: str) -> Iterator[sqlite3.Connection]:
     try:
-        with closing(sqlite3.connect(path, WAIT_SECONDS, isolation_level=None)) as db, db:
+        with closing(sqlite3.connect(path, timeout=WAIT_SECONDS, isolation_level=None)) as db, db:
             db.execute(f"BEGIN {mode}")
             yield db
     except sqlite3.Error as error:
