@@ -1,4 +1,4 @@
-"""Every benchmark, one after the other. It takes about a quarter of an hour.
+"""Every benchmark, one after the other.
 
 .ci/hosts && benchmarks/peers && .ci/offline python -m benchmarks DATA
 """
