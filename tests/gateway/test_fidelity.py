@@ -244,3 +244,23 @@ def test_the_log_level_reaches_the_server_and_its_messages_the_client(servers, g
         {"level": "error"}
     ]
     assert wire.told("notifications/message") == [{"logger": "one"} | logged[1]]
+
+
+def test_a_stateless_client_hears_of_a_resource_until_it_stops_listening(servers, gateway):
+    answers = {f"resources/{verb}": {} for verb in ("subscribe", "unsubscribe")}
+    answers["resources/list"] = {"resources": [{"uri": "memo://a", "name": "a"}]}
+    servers.add("one", capabilities={"resources": {"subscribe": True}}, answers=answers)
+    servers.refresh()
+    wire, wanted = (
+        gateway("--mode", "host", stateless=True),
+        {"resourceSubscriptions": ["memo://a"]},
+    )
+    listening = wire.start("subscriptions/listen", notifications=wanted)
+    [agreed] = eventually(lambda: wire.told("notifications/subscriptions/acknowledged"))
+    assert agreed["notifications"] == wanted
+
+    updated = {"method": "notifications/resources/updated", "params": {"uri": "memo://a"}}
+    wire.said("one__look", notify=[updated])
+    assert wire.told(updated["method"]) == [{"uri": "memo://a", "_meta": agreed["_meta"]}]
+    wire.send(method="notifications/cancelled", params={"requestId": listening})
+    eventually(lambda: servers.heard("one", "resources/unsubscribe"))

@@ -1,8 +1,7 @@
-"""The gateway as an MCP server: each request of either era, answered or passed on."""
+"""The gateway as an MCP server: each request of either era, and news of changed lists."""
 
 import asyncio
 import sys
-from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
@@ -15,43 +14,30 @@ from toolgate.gateway.connection import TAKE_IN_SECONDS
 from toolgate.gateway.gate import Gate, Options
 from toolgate.gateway.peer import Peer
 from toolgate.gateway.protocol import Fields, Request, RpcError, table
-from toolgate.gateway.resources import Directory, Route
+from toolgate.gateway.relay import Relay
 
 RELIST_SECONDS = 2.0  # how long a loader's result waits for the client to list again
-
-_LISTS = {
-    "prompts/list": "prompts",
-    "resources/list": "resources",
-    "resources/templates/list": "resourceTemplates",
-}
 
 
 class Gateway:
     def __init__(
         self, options: Options, send: Callable[[Json], None], is_behind: Callable[[], bool]
     ) -> None:
-        self._own_names = options.own_names
         self.peer = Peer(send, self)
         self.client = Client(self.peer, is_behind)
         self.gate = Gate(options, self.client, self.follow)
+        self._relay = Relay(self.gate, self.client, self.peer, options.own_names)
         self._policy: object = None
-        self._directory: Directory | None = None
         self._shown: dict[str, object] = {}  # each list as the client last heard of it
         self._problems: set[str] = set()
         self._listed, self._relists = asyncio.Event(), True
         self._has_listed = False
-        self._watchers: Counter[Route] = Counter()
         self._methods: dict[str, Callable[[Request], Awaitable[Fields]]] = {
             "tools/call": self._call,
             "initialize": self._greet,
             "server/discover": self._greet,
             "tools/list": self._list_tools,
-            **dict.fromkeys(_LISTS, self._list),
-            "prompts/get": self._get_prompt,
-            "resources/read": self._read,
-            "completion/complete": self._complete,
-            "resources/subscribe": self._subscribe,
-            "resources/unsubscribe": self._subscribe,
+            **self._relay.methods,
             "subscriptions/listen": self._listen,
             "logging/setLevel": self._set_level,
         }
@@ -86,19 +72,13 @@ class Gateway:
         gate = self.gate
         gate.follow()
         if gate.policy is not self._policy:
-            self._policy, self._directory = gate.policy, None
+            self._policy = gate.policy
             self._announce()
         problems = {gate.live.problem, gate.connectors.problem}
         if problems != self._problems:
             for problem in problems - self._problems - {""}:
                 _warn(problem)
             self._problems = problems
-
-    @property
-    def directory(self) -> Directory:
-        if self._directory is None or self.gate.policy is not self._policy:
-            self._directory = Directory(self.gate.open_servers(), self._own_names)
-        return self._directory
 
     def _announce(self, kinds: tuple[str, ...] | None = None) -> bool:
         """Say which lists have changed. `kinds` are those that the client has just seen."""
@@ -108,7 +88,8 @@ class Gateway:
                 stateless = not self.client.initialized
                 now: object = self.gate.surface(stateless).definitions(stateless)
             else:
-                now = [each for key, each in self.directory.lists.items() if key[:7] == kind[:7]]
+                lists = self._relay.directory.lists
+                now = [each for key, each in lists.items() if key.startswith(kind[:-1])]
             if not kinds and now != self._shown[kind]:
                 self.client.announce(kind)
                 changed = True
@@ -173,50 +154,6 @@ class Gateway:
             self._relists = self._listed.is_set()
         return result
 
-    async def _list(self, request: Request) -> Fields:
-        await self.gate.settle()
-        key = _LISTS[request.method]
-        return {key: self.directory.lists[key]}
-
-    async def _get_prompt(self, request: Request) -> Fields:
-        upstream, name = self.directory.prompt(request.params.get("name"))
-        return await self._pass_on(request, (upstream, name), {"name": name})
-
-    async def _read(self, request: Request) -> Fields:
-        uri = request.params.get("uri")
-        refusal = RpcError(eras.RESOURCE_NOT_FOUND, "Resource not found.", data={"uri": uri})
-        for route in self.directory.resource(uri):
-            try:
-                return await self._pass_on(request, route, {"uri": route[1]})
-            except RpcError as error:
-                refusal = error
-        raise refusal
-
-    async def _complete(self, request: Request) -> Fields:
-        ref = table(request.params.get("ref"))
-        key = "uri" if "uri" in ref else "name"
-        directory = self.directory
-        routes = directory.resource(ref[key]) if key == "uri" else [directory.prompt(ref.get(key))]
-        for upstream, own in routes:
-            if upstream.catalog and "completions" in upstream.catalog.capabilities:
-                return await self._pass_on(request, (upstream, own), {"ref": ref | {key: own}})
-        return {"completion": {"values": []}}
-
-    async def _pass_on(self, request: Request, route: Route, changes: Json) -> Fields:
-        upstream, method, params = route[0], request.method, request.params | changes
-        return await self.client.run(
-            upstream.endpoint.label,
-            f"{method} {route[1]}",
-            params,
-            lambda progress: upstream.request(method, params, progress),
-        )
-
-    async def _subscribe(self, request: Request) -> Fields:
-        for route in self._watchable(request.params.get("uri")):
-            wanted = request.method == "resources/subscribe"
-            await self._watch(route, wanted - self._watchers[route])
-        return {}
-
     async def _listen(self, request: Request) -> Fields:
         asked = table(request.params.get("notifications"))
         kinds = tuple(k for k in ("tools", "prompts", "resources") if asked.get(f"{k}ListChanged"))
@@ -224,33 +161,10 @@ class Gateway:
         if unseen := tuple(kind for kind in kinds if kind not in self._shown):
             self._announce(unseen)
         uris = asked.get("resourceSubscriptions")
-        routes = []
-        try:
-            for uri in uris if isinstance(uris, list) else ():
-                for route in self._watchable(uri):
-                    routes.append(route)
-                    with suppress(ToolgateError, RpcError):
-                        await self._watch(route, 1)
-                        wanted.setdefault("resourceSubscriptions", []).append(uri)
+        async with self._relay.watching(uris if isinstance(uris, list) else []) as watched:
+            wanted |= {"resourceSubscriptions": watched} if watched else {}
             await self.client.listen("" if request.id is None else request.id, wanted)
-        finally:
-            for route in routes if not self.peer.closed else ():
-                with suppress(ToolgateError, RpcError):
-                    await self._watch(route, -1)
         return {}
-
-    def _watchable(self, uri: object) -> list[Route]:
-        routes = self.directory.resource(uri)[:1]
-        for upstream, own in routes:
-            self.client.subscribed_as[upstream.endpoint.label, own] = str(uri)
-        return routes
-
-    async def _watch(self, route: Route, change: int) -> None:
-        upstream = route[0]
-        self._watchers[route] += change
-        upstream.watched = {uri for each, uri in +self._watchers if each is upstream}
-        if upstream.watched or upstream.connection:
-            await upstream.watch()
 
     async def _set_level(self, request: Request) -> Fields:
         self.client.level = request.params.get("level")
