@@ -153,3 +153,17 @@ def test_a_call_is_not_begun_again_when_its_server_dies_between_two_rounds(user,
 
     wire = gateway("--mode", "host", capabilities={"elicitation": {}}, answer=answer)
     assert "Server sdk" in wire.refusal("sdk__greet") and len(questions) == 1
+
+
+def test_a_tool_switched_off_during_its_question_does_not_run(user, gateway):
+    user.run("server", "add", "sdk", "--", sys.executable, SDK_SERVER, "stdio")
+    commands = [("off", "greet"), ("status",)]
+
+    def answer(question):
+        user.run(*commands.pop(0))
+        return {"action": "accept", "content": {"name": "world"}}
+
+    wire = gateway("--mode", "host", capabilities={"elicitation": {}}, answer=answer)
+    assert "switched off" in wire.refusal("sdk__greet")
+    user.run("on", "greet")
+    assert wire.said("sdk__greet") == "Greeting 1 for world"

@@ -20,6 +20,8 @@ MAX_ROUNDS = 100  # of questions in one call
 
 # "probe" asks for the stateless era first; "sse" is the handshake on the first HTTP transport.
 Opening = Literal["probe", "handshake", "sse"]
+# Raises if a call may no longer go on, after the user has taken time over a question.
+Recheck = Callable[[], None]
 
 
 class Audience:
@@ -93,7 +95,12 @@ class Connection:
         return self.protocol == protocol.STATELESS
 
     async def request(
-        self, method: str, params: Fields, timeout: float | None, progress: Progress | None = None
+        self,
+        method: str,
+        params: Fields,
+        timeout: float | None,
+        progress: Progress | None = None,
+        recheck: Recheck | None = None,
     ) -> Fields:
         """A stateless caller is handed the server's questions; for any other, they are put."""
         meta = table(params.get("_meta"))
@@ -116,6 +123,8 @@ class Connection:
             if protocol.is_stateless(params) or not protocol.needs_input(result):
                 return result
             sent = wrapped | await self._collect(plain(result))
+            if recheck:
+                recheck()
         raise Failure(f"asked for input more than {MAX_ROUNDS} times in one call")
 
     async def watch(self, uris: Set[str], timeout: float) -> None:

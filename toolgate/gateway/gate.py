@@ -139,16 +139,19 @@ class Gate:
         tool = tool or surface.admit(name, read_only)
         upstream = self.connectors.upstream(tool)
 
+        def recheck() -> None:
+            """The rules may have changed meanwhile, and the server may have changed the tool."""
+            self.follow()
+            if surface.session.offer.tools.get(name) != tool:
+                surface.admit(name, read_only)
+
         async def work(progress: Progress) -> Fields:
             if upstream.connection is None or upstream.chores:
                 await upstream.ready()
                 await self._client.parking.attended()
-                # The rules may have changed meanwhile, and the server may have changed the tool.
-                self.follow()
-                if surface.session.offer.tools.get(name) != tool:
-                    surface.admit(name, read_only)
+                recheck()
             sent = params | {"name": tool.remote_name}
-            return await upstream.request("tools/call", sent, progress)
+            return await upstream.request("tools/call", sent, progress, recheck)
 
         return await self._client.run(upstream.endpoint.label, name, params, work)
 

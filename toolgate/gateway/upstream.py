@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from toolgate.core.errors import ToolgateError
 from toolgate.core.servers import CALL_SECONDS, Endpoint
 from toolgate.gateway import listing, protocol
-from toolgate.gateway.connection import TAKE_IN_SECONDS, Audience, Connection, spawn
+from toolgate.gateway.connection import TAKE_IN_SECONDS, Audience, Connection, Recheck, spawn
 from toolgate.gateway.log import Log, log_file
 from toolgate.gateway.opening import connect, prepare
 from toolgate.gateway.peer import Failure, NeedsLogin, NotDelivered, Progress, Timeout
@@ -72,14 +72,18 @@ class Upstream:
         return self.connection or await self._started()
 
     async def request(
-        self, method: str, params: Fields, progress: Progress | None = None
+        self,
+        method: str,
+        params: Fields,
+        progress: Progress | None = None,
+        recheck: Recheck | None = None,
     ) -> Fields:
         self.calls, self.last_used = self.calls + 1, time.monotonic()
         try:
             try:
-                return await self._send(method, params, progress)
+                return await self._send(method, params, progress, recheck)
             except NotDelivered:
-                return await self._send(method, params, progress)
+                return await self._send(method, params, progress, recheck)
         except NotDelivered as failure:
             raise ServerError(f"Server {self.endpoint.label} {failure}.") from None
         finally:
@@ -118,11 +122,13 @@ class Upstream:
     def _timeout(self) -> float:
         return self.endpoint.server.timeout or CALL_SECONDS
 
-    async def _send(self, method: str, params: Fields, progress: Progress | None) -> Fields:
+    async def _send(
+        self, method: str, params: Fields, progress: Progress | None, recheck: Recheck | None
+    ) -> Fields:
         connection = self.connection or await self.ready()
         secrets = connection.log.secrets
         try:
-            result = await connection.request(method, params, self._timeout, progress)
+            result = await connection.request(method, params, self._timeout, progress, recheck)
         except RpcError as error:
             raise RpcError.of(secrets.hide_in(error.error)) from None
         except NotDelivered:
