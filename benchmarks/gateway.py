@@ -2,7 +2,7 @@
 
     .ci/hosts && benchmarks/peers && .ci/offline python -m benchmarks.gateway DATA
 
-The subjects take turns, in every round and for every call. Memory is the resident size of the
+The subjects take turns, in every round and burst of calls. Memory is the resident size of the
 process tree, three seconds after tools/list. toolgate has its catalogs cached, as it has after
 `server add` or `connect`, and records its statistics.
 """
@@ -36,7 +36,7 @@ Call = tuple[str, Json]
 
 class Subject(NamedTuple):
     line: list[str]
-    find: Call | None
+    find: Call
     call: Callable[[str, str, Json], Call]  # from a server, its tool and the arguments
 
 

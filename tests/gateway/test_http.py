@@ -6,13 +6,11 @@ import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 
 import pytest
 
-from tests.gateway.wire import TOOLS, eventually, text_of
+from tests.gateway.wire import SDK_SERVER, TOOLS, eventually, text_of
 
-SDK_SERVER = str(Path(__file__).with_name("sdk_server.py"))
 BROWSER = f"#!{sys.executable}\nimport sys, urllib.request\nurllib.request.urlopen(sys.argv[1])\n"
 
 

@@ -71,7 +71,7 @@ def test_list_mode_holds_the_loaders_result_until_the_client_has_listed_again(ga
     eventually(lambda: wire.told(CHANGED))
     assert wire.names() == ["gate_tools", "files__look"]
     assert "Loaded: files__look" in str(wire.reply(loading))
-    assert json.loads(wire.lines[-1])["id"] == loading
+    assert wire.last["id"] == loading
     wire.said("files__look")
 
 

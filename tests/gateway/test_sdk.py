@@ -3,7 +3,6 @@
 import asyncio
 import json
 import sys
-from pathlib import Path
 
 import psutil
 import pytest
@@ -11,10 +10,9 @@ from mcp import Client, StdioServerParameters
 from mcp_types import ElicitResult, ListRootsResult, Root
 
 from tests import node
-from tests.gateway.wire import eventually
+from tests.gateway.wire import SDK_SERVER, eventually
 from tests.user import TOOLGATE_MCP
 
-SDK_SERVER = str(Path(__file__).with_name("sdk_server.py"))
 OLD, NEW = "2025-11-25", "2026-07-28"
 client_eras = pytest.mark.parametrize("client_era", [OLD, NEW])
 

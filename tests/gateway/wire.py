@@ -16,6 +16,7 @@ import tomli_w
 from tests.user import TOOLGATE_MCP, definition
 
 UNRULY = str(Path(__file__).with_name("unruly_server.py"))
+SDK_SERVER = str(Path(__file__).with_name("sdk_server.py"))
 PATIENCE = 30
 TOOLS = [definition("look", read_only=True), definition("change"), definition("destroy")]
 
@@ -82,7 +83,7 @@ class Wire:
         self, user, *args, stateless=False, env=None, capabilities=None, answer=None, **popen
     ):
         self.stateless, self._capabilities, self._answer = stateless, capabilities or {}, answer
-        self.news, self.lines = [], []
+        self.news, self.last = [], None
         self._numbers, self._replies = count(1), defaultdict(Queue)
         self._writing = threading.Lock()
         with (user.home / "gateway.stderr").open("a") as errors:
@@ -167,8 +168,7 @@ class Wire:
     def _read(self):
         with self.process.stdout:
             for line in self.process.stdout:
-                self.lines[:] = [*self.lines[-20:], line]
-                message = json.loads(line.decode())
+                self.last = message = json.loads(line.decode())
                 if "method" not in message:
                     self._replies[message["id"]].put(message)
                 elif "id" in message:

@@ -6,7 +6,7 @@ import subprocess
 import tomli_w
 
 from tests import node
-from tests.model import Call, Model, tool_names
+from tests.model import Call, Model
 
 
 class Agent:
@@ -47,11 +47,6 @@ class Agent:
             )
         assert done.returncode == 0 and not model.steps, done.stdout + done.stderr
         return model.requests
-
-    def mcp_tools(self, request, server):
-        """The names of one entry's tools whose schemas the model was sent."""
-        prefix = self.call(server, "").name
-        return [name[len(prefix) :] for name in tool_names(request) if name.startswith(prefix)]
 
 
 class Claude(Agent):
@@ -102,10 +97,6 @@ class Codex(Agent):
         provider = f'{{name="mock", base_url="{url}/v1", wire_api="responses", env_key="MOCK_KEY"}}'
         options = ["--skip-git-repo-check", "-c", f"model_providers.mock={provider}"]
         return ["exec", *options, "hi"], {"MOCK_KEY": "made-up"}
-
-    def mcp_tools(self, request, server):
-        spaces = [tool for tool in request["tools"] if tool.get("name") == f"mcp__{server}"]
-        return tool_names({"tools": spaces})
 
     def last_result(self, request):
         return json.dumps(request["input"][-1]["output"])

@@ -108,15 +108,12 @@ def test_a_server_that_cannot_move_stays_with_its_reason(user, agent, notes):
         "guarded": (agent.entry("guarded", auth={"id": "x"}), "needs a login"),
     }
     agent.configure({"notes": notes} | {name: entry for name, (entry, _) in staying.items()})
-    told = dict(line.partition(" stays: ")[::2] for line in lines(user, "connect", agent.name))
+    lines = user.run("connect", agent.name).stdout.splitlines()
+    told = dict(line.partition(" stays: ")[::2] for line in lines)
     for name, (entry, reason) in staying.items():
         assert reason in told[name] and entries(agent)[name] == entry
     assert list(stored(user)) == ["notes"]
     assert "odd outside the gate" in user.run("doctor", code=None).stdout
-
-
-def lines(user, *args):
-    return user.run(*args).stdout.splitlines()
 
 
 def test_a_projects_server_stays(user, agent, notes):

@@ -106,10 +106,10 @@ def undo(dry_run: DryRun = False, quiet: Quiet = False) -> None:
 
 
 def _resolve(policy: Policy, word: str, force: bool) -> str:
-    selector = resolve_target(policy, word, force=True)  # raises for all but an unknown word
     try:
-        return selector if force else resolve_target(policy, word)
+        return resolve_target(policy, word, force)
     except ToolgateError as error:
+        resolve_target(policy, word, force=True)  # raises again, unless the word is only unknown
         raise ToolgateError(f"{error} --force records it for tools to come.") from None
 
 

@@ -1,7 +1,6 @@
 """The known tools, and which of them a selector selects."""
 
 import re
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Set
 from fnmatch import fnmatchcase, translate
@@ -13,7 +12,7 @@ from msgspec.structs import replace
 from toolgate.core import defaults
 from toolgate.core.config import Category
 from toolgate.core.selectors import ALL, category_of, is_exception, is_glob, is_name, selector_of
-from toolgate.core.text import fold
+from toolgate.core.text import fold, starting_with
 from toolgate.core.tools import CONNECTOR, Tool
 
 if TYPE_CHECKING:
@@ -106,8 +105,7 @@ class Inventory:
 
     def _starting_like(self, glob: str) -> list[str]:
         """Most globs start with a server's name, and so needn't be tried on every tool."""
-        start, names = re.split(r"[*?[]", glob)[0], self._sorted_names
-        return names[bisect_left(names, start) : bisect_left(names, start + "\U0010ffff")]
+        return starting_with(re.split(r"[*?[]", glob)[0], self._sorted_names)
 
     @cached_property
     def _sorted_names(self) -> list[str]:

@@ -1,12 +1,12 @@
 """Which tools hold a term, and how much it says about each: BM25 over weighted fields."""
 
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 from math import log
 from typing import Any
 
 from toolgate.core.terms import Analyser, chunks
+from toolgate.core.text import starting_with
 from toolgate.core.tools import CONNECTOR, Tool
 
 MAX_TEXT = 4_000  # characters of one field that are indexed
@@ -82,8 +82,7 @@ class Postings:
         return log(tools / (self.count(term) + 0.5), tools / 0.5)
 
     def starting_with(self, prefix: str) -> list[str]:
-        spelled = self._spelled
-        return spelled[bisect_left(spelled, prefix) : bisect_left(spelled, prefix + "\uffff")]
+        return starting_with(prefix, self._spelled)
 
 
 def bare_name(tool: Tool) -> str:

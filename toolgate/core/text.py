@@ -1,6 +1,7 @@
 """Wording that every face shares, and making other people's text safe to show."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Collection
 from itertools import islice
 
@@ -27,6 +28,11 @@ def some(names: Collection[str], limit: int = 5) -> str:
     """The first few names, and how many follow."""
     shown = ", ".join(islice(names, limit))
     return shown if len(names) <= limit else f"{shown} and {len(names) - limit:,} more"
+
+
+def starting_with(prefix: str, ordered: list[str]) -> list[str]:
+    """The part of a sorted list that starts with `prefix`."""
+    return ordered[bisect_left(ordered, prefix) : bisect_left(ordered, prefix + "\U0010ffff")]
 
 
 def fold(name: str) -> str:

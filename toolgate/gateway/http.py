@@ -73,8 +73,10 @@ def _ends_session(request: httpx2.Request, status: int, body: bytes) -> bool:
     asked, answer = protocol.parse(request.content), protocol.parse(body)
     # An error under the request's own id is a tool's, which has run.
     is_own = isinstance(answer, protocol.Response) and asked and answer.id == asked.id
-    signs = (status == 404) + (b"session" in body.lower()) + (not is_own)
-    return status in (400, 404) and signs >= 2
+    names_session = b"session" in body.lower()
+    if is_own:
+        return status == 404 and names_session
+    return status == 404 or (status == 400 and names_session)
 
 
 def _limit(response: httpx2.Response) -> None:

@@ -94,9 +94,8 @@ _decode = msgspec.json.Decoder().decode
 _ID = rb'"id"\s*:\s*(0|-?[1-9]\d{0,18}|"[ !#-\[\]-~]*")\s*'
 _ID_FIRST = re.compile(rb'\s*\{\s*(?:"(?:jsonrpc|method)"\s*:\s*"[^"]*"\s*,\s*)*' + _ID + rb",")
 _ID_LAST = re.compile(rb"[,{]\s*" + _ID + rb'(?:,\s*"jsonrpc"\s*:\s*"2\.0"\s*)?\}\s*$')
-_QUOTING = re.compile(
-    rb"(?s)\s*+.+[\s:='\"]"
-)  # how a log line leads up to a message that it quotes
+# How a log line leads up to a message that it quotes.
+_QUOTING = re.compile(rb"(?s)\s*+.+[\s:='\"]")
 _FIRST_KEY = re.compile(rb'"(method|params|result|error)"\s*:')
 
 

@@ -43,7 +43,7 @@ class Codex(McpHost):
     name, title, mode = "codex", "Codex", "call"
     key, folder_variable = "mcp_servers", "CODEX_HOME"
     timeout = "tool_timeout_sec", 120
-    call_limits: ClassVar = {"tool_timeout_sec": 1}
+    timeout_units = 1
     start_limits: ClassVar = {"startup_timeout_sec": 1, "startup_timeout_ms": 1000}
     settings = (
         "command args env env_vars cwd url bearer_token_env_var http_headers env_http_headers name"

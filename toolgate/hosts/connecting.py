@@ -146,6 +146,7 @@ def _moved_line(move: Move, before: Servers, dry_run: bool) -> str:
     line += f", {excluded:,} of them excluded as before" if excluded else ""
     if move.known_as in before:
         return f"{line}. It is the same as {move.known_as} in servers.toml."
-    renamed = f" Its name is {move.known_as}" * (move.known_as != move.name)
-    apart = f", so rules for {move.name} don't apply to it" * (move.name in before)
-    return f"{line}.{renamed}{apart}." if renamed else f"{line}."
+    if move.known_as == move.name:
+        return f"{line}."
+    apart = f", so rules for {move.name} don't apply to it" if move.name in before else ""
+    return f"{line}. Its name is {move.known_as}{apart}."

@@ -95,7 +95,8 @@ class _Return:
             gateway = self.gateways.get(name, {})
         catalog = read_catalog(Endpoint(known_as, "", server), ToolList)
         tools = catalog.tools if catalog else []
-        server = _with_denials(host, server, tools, gateway)
+        if host.mode == "list":  # only there does the host know the tools by their names
+            server = _with_denials(host, server, tools, gateway)
         if name in self.entries and name not in self.gateways:
             trouble = f"{host.title} has another {name} by now."
         else:
@@ -140,7 +141,7 @@ class _Return:
 def _with_denials(host: McpHost, server: Server, tools: list[Tool], gateway: Json) -> Server:
     """`server` without the tools that the user has denied in the gateway's entry."""
     with suppress(Stays):
-        denies = host.read(gateway if host.mode == "list" else {}).excludes
+        denies = host.read(gateway).excludes
         denied = exclusion(None, [tool.remote_name for tool in tools if denies(tool.name)])
         return replace(server, exclude=server.exclude + denied)
     return server

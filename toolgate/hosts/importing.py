@@ -74,9 +74,8 @@ def _leave_out_twins(moves: "Moves", servers: Servers) -> None:
     from toolgate.hosts.wiring import is_twin, own_servers
 
     places = {"servers.toml": list(servers.values())}
-    for host in registry.hosts():
-        if isinstance(host, McpHost) and host.connected():
-            places[host.title] = own_servers(host, HostFile(host).entries, servers)
+    for host in registry.with_gateway():
+        places[host.title] = own_servers(host, HostFile(host).entries, servers)
     for move in [each for each in moves.going.values() if each.known_as not in servers]:
         for place, others in places.items():
             if any(is_twin(move.server, other) for other in others):

@@ -35,8 +35,8 @@ class McpHost(ABC):
     settings: ClassVar[str]
     # The key for a call's time limit, and the limit without it.
     timeout: ClassVar[tuple[str, float]] = "timeout", 0
-    # The keys for the time limits of a call and of a start, each with its units in a second.
-    call_limits: ClassVar[dict[str, int]] = {"timeout": 1000}
+    timeout_units: ClassVar[int] = 1000  # in a second
+    # The keys for a start's time limit, each with its units in a second.
     start_limits: ClassVar[dict[str, int]] = {}
 
     @abstractmethod
@@ -60,7 +60,7 @@ class McpHost(ABC):
             given = [entry[k] / n for k, n in keys.items() if isinstance(entry.get(k), int | float)]
             return float(min(max(given, default=0), MAX_SECONDS))
 
-        call = seconds(self.call_limits)
+        call = seconds({self.timeout[0]: self.timeout_units})
         return replace(
             server,
             timeout=call if call > (server.timeout or CALL_SECONDS) else server.timeout,

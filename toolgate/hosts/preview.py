@@ -49,10 +49,12 @@ def tokens_line(
     session = Session(Policy(rules, tools, described(reached)), loading="grant")
     sent = session.offer.always if host.mode == "host" else session.active()
     after = sum(tool.tokens or 0 for tool in sent)
-    line = f"Estimated tokens per request for these servers: {before:,} before, {after:,} after."
-    own_search = f"Where {host.title} searches tools by itself, it already saved most of that."
-    without = "With that search off, it sends the tools on demand too."
-    return [line, *{"call": [own_search], "host": [own_search, without]}.get(host.mode, [])]
+    lines = [f"Estimated tokens per request for these servers: {before:,} before, {after:,} after."]
+    if host.mode != "list":
+        lines.append(f"Where {host.title} searches tools by itself, it already saved most of that.")
+    if host.mode == "host":
+        lines.append("With that search off, it sends the tools on demand too.")
+    return lines
 
 
 def _toml(key: str, table: Json) -> str:

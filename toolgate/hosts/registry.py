@@ -33,9 +33,13 @@ def named(word: str) -> Host:
     raise error
 
 
+def with_gateway() -> list[McpHost]:
+    return [host for host in hosts() if isinstance(host, McpHost) and host.connected()]
+
+
 def behind() -> list[Host]:
     """The hosts that need `connect` again to follow a change of the servers."""
-    connected = [host for host in hosts() if isinstance(host, McpHost) and host.connected()]
+    connected = with_gateway()
     if not connected:
         return []
     from toolgate.hosts.checkup import is_behind
