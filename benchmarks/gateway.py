@@ -25,7 +25,7 @@ import psutil
 from benchmarks.workload import home, last_tool, workloads
 from tests import node
 from tests.user import ROOT, TOOLGATE_MCP, User
-from toolgate.core.tools import Json
+from toolgate.core.tools.tool import Json
 
 ROUNDS, SMALL_CALLS, LARGE_CALLS = 7, 1000, 40
 PEERS = ROOT / ".peers"

@@ -23,14 +23,14 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from toolgate.core.config import Config
-from toolgate.core.loader import run_loader
-from toolgate.core.naming import distinct, server_tool
-from toolgate.core.policy import Policy
-from toolgate.core.rules import Place, Rules
-from toolgate.core.search import Index
-from toolgate.core.session import Session
-from toolgate.core.tools import Tool
+from toolgate.core.rules.config import Config
+from toolgate.core.rules.layers import Place, Rules
+from toolgate.core.rules.policy import Policy
+from toolgate.core.search.index import Index
+from toolgate.core.session.loader import run_loader
+from toolgate.core.session.session import Session
+from toolgate.core.tools.naming import distinct, server_tool
+from toolgate.core.tools.tool import Tool
 from toolgate.store import semantic
 
 HERE = Path(__file__).parent

@@ -11,8 +11,8 @@ import sys
 import time
 from pathlib import Path
 
-from toolgate.core.definitions import parse_tool
-from toolgate.core.tokens import estimate
+from toolgate.core.tools.definitions import parse_tool
+from toolgate.core.tools.tokens import estimate
 
 SERVER_TOLERANCE = 0.10
 TOTAL_TOLERANCE = 0.05

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from tests.gateway.wire import Servers
 from tests.user import User
-from toolgate.core.tools import Json
+from toolgate.core.tools.tool import Json
 
 Catalogs = dict[str, list[Json]]
 

@@ -4,7 +4,7 @@
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from toolgate.core.errors import ToolgateError
-    from toolgate.core.tools import Tool
+    from toolgate.core.tools.tool import Tool
     from toolgate.library.catalog import Catalog
     from toolgate.library.gate import Gate
     from toolgate.library.result import Result
@@ -18,7 +18,7 @@ _MODULES = {
     "Gate": "library.gate",
     "Result": "library.result",
     "Session": "library.session",
-    "Tool": "core.tools",
+    "Tool": "core.tools.tool",
     "ToolgateError": "core.errors",
 }
 

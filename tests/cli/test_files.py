@@ -8,7 +8,7 @@ import tomllib
 import pytest
 
 from tests.user import TOOLGATE
-from toolgate.store.live import LiveRules
+from toolgate.store.live import LivePolicy
 
 WRITTEN = """\
 # My rules
@@ -218,12 +218,12 @@ def test_a_broken_file_is_named_and_never_overwritten_or_ignored(user, message):
         assert message in done.stderr
         assert "tool-gate.toml" in done.stderr
     assert user.config.read_bytes() == before
-    assert message in LiveRules("test").rules.error
+    assert message in LivePolicy("test").rules.error
 
 
 def test_a_running_gate_keeps_its_last_good_rules(user):
     user.run("off", "advisor")
-    live = LiveRules("test")
+    live = LivePolicy("test")
     for damage in ("userDisabled = [", "", 'profile = "nope"', None):
         user.config.unlink()
         if damage is not None:

@@ -8,11 +8,11 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 from msgspec.structs import replace
 
 from tests.core.world import TOOLS, having, policy_of, run, states
-from toolgate.core import defaults
 from toolgate.core.errors import ToolgateError
-from toolgate.core.loader import run_loader
-from toolgate.core.session import Session
-from toolgate.core.targets import resolve_target
+from toolgate.core.rules import defaults
+from toolgate.core.rules.targets import resolve_target
+from toolgate.core.session.loader import run_loader
+from toolgate.core.session.session import Session
 
 NAMES = [tool.name for tool in TOOLS]
 PATTERNS = [

@@ -2,11 +2,11 @@ import pytest
 
 from tests.core.world import PROJECT, TOOLS, having, policy_of, run, states
 from tests.user import definition
-from toolgate.core.definitions import parse_tool
 from toolgate.core.errors import ToolgateError
-from toolgate.core.naming import distinct, server_tool, shortened
-from toolgate.core.report import unmatched
-from toolgate.core.targets import resolve_target
+from toolgate.core.rules.review import unmatched
+from toolgate.core.rules.targets import resolve_target
+from toolgate.core.tools.definitions import parse_tool
+from toolgate.core.tools.naming import distinct, server_tool, shortened
 
 GITHUB = {tool.name for tool in TOOLS if tool.server == "github"}
 DELETES = {"github__delete_issue", "github__delete_repo"}

@@ -5,11 +5,11 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from tests.core.world import policy_of
-from toolgate.core.loader import run_loader
-from toolgate.core.naming import server_tool
-from toolgate.core.search import Index
-from toolgate.core.session import Session
-from toolgate.core.tools import Tool
+from toolgate.core.search.index import Index
+from toolgate.core.session.loader import run_loader
+from toolgate.core.session.session import Session
+from toolgate.core.tools.naming import server_tool
+from toolgate.core.tools.tool import Tool
 
 SERVERS = {
     "tracker": {

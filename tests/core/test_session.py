@@ -3,9 +3,9 @@ import pytest
 from tests.core.world import policy_of, run
 from tests.user import definition
 from toolgate.core.errors import ToolgateError
-from toolgate.core.loader import run_loader
-from toolgate.core.naming import server_tool
-from toolgate.core.session import Session
+from toolgate.core.session.loader import run_loader
+from toolgate.core.session.session import Session
+from toolgate.core.tools.naming import server_tool
 
 
 def active(session):

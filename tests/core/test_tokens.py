@@ -2,7 +2,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from toolgate.core.tokens import estimate
+from toolgate.core.tools.tokens import estimate
 
 DEFINITION = (
     '{"name":"get_weather","description":"Get the current weather and a three-day forecast for a'

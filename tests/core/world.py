@@ -3,13 +3,13 @@
 import tomllib
 
 from tests.user import definition
-from toolgate.core import edits, profiles
-from toolgate.core.config import parse_config
-from toolgate.core.definitions import parse_tool
-from toolgate.core.naming import server_tool
-from toolgate.core.policy import Policy
-from toolgate.core.rules import Place, Rules
-from toolgate.core.targets import resolve_target
+from toolgate.core.edits import profiles, switches
+from toolgate.core.rules.config import parse_config
+from toolgate.core.rules.layers import Place, Rules
+from toolgate.core.rules.policy import Policy
+from toolgate.core.rules.targets import resolve_target
+from toolgate.core.tools.definitions import parse_tool
+from toolgate.core.tools.naming import server_tool
 
 HOST = ["read", "write", "edit", "bash", "grep", "subagent", "advisor", "fetch_content", "process"]
 TOOLS = [
@@ -40,7 +40,7 @@ def run(policy, *commands):
         project = PROJECT if "--project" in words else None
         words = [word for word in words if word != "--project"]
         if verb == "reset":
-            config = edits.reset(policy, project)
+            config = switches.reset(policy, project)
         elif verb == "profile":
             config = profiles.select(policy, None if words == ["--clear"] else words[0], project)
         elif verb in ("save", "delete"):
@@ -48,10 +48,10 @@ def run(policy, *commands):
         else:
             selectors = [resolve_target(policy, word, force=True) for word in words]
             if verb in ("protect", "unprotect", "restore"):
-                config = getattr(edits, verb)(policy, selectors)
+                config = getattr(switches, verb)(policy, selectors)
             else:
                 state = "demand" if verb == "defer" else verb
-                config = edits.switch(policy, state, selectors, project)
+                config = switches.switch(policy, state, selectors, project)
         policy = policy.with_config(config)
     return policy
 

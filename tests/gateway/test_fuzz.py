@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.gateway.wire import text_of
-from toolgate.gateway import protocol
-from toolgate.gateway.framing import Framer, Overlong
+from toolgate.protocol import messages
+from toolgate.protocol.framing import Framer, Overlong
 
 values = st.recursive(
     st.none() | st.booleans() | st.integers() | st.text(),
@@ -33,8 +33,8 @@ def test_lines_are_the_same_however_the_stream_is_cut(lines, data):
 @given(ids, objects, st.booleans())
 def test_a_result_survives_parsing(id, result, ascii):
     line = json.dumps({"jsonrpc": "2.0", "id": id, "result": result}, ensure_ascii=ascii)
-    message = protocol.parse(line.encode())
-    assert (message.id, protocol.plain(message.outcome)) == (id, result)
+    message = messages.parse(line.encode())
+    assert (message.id, messages.plain(message.outcome)) == (id, result)
 
 
 @given(ids, objects, st.permutations(["jsonrpc", "id", "result"]), st.binary(max_size=3), st.data())
@@ -42,7 +42,7 @@ def test_a_damaged_result_never_fails_another_call(id, result, order, junk, data
     parts = {"jsonrpc": "2.0", "id": id, "result": {"x": [result, "DAMAGE"], "id": "decoy"}}
     line = json.dumps({key: parts[key] for key in order}).encode()
     damage = data.draw(st.sampled_from([b'"', b"\\", b"[" * 5000, b"\x01"])) + junk
-    message = protocol.parse(line.replace(b"DAMAGE", damage))
+    message = messages.parse(line.replace(b"DAMAGE", damage))
     assert message is None or message.id in (id, None)
 
 
@@ -52,7 +52,7 @@ def test_every_request_is_answered_and_none_reaches_an_off_tool(user, servers, g
     chance = random.Random(7)
     names = ["gate_call", "gate_read", "gate_tools", "one__look", "one__destroy", "destroy", ""]
     keys = ["name", "arguments", "uri", "ref", "_meta", "requestState", "activate", "query"]
-    keys += ["progressToken", "level", "inputResponses", "limit", protocol.VERSION_KEY]
+    keys += ["progressToken", "level", "inputResponses", "limit", messages.VERSION_KEY]
     methods = ["tools/call"] * 8 + ["tools/list", "prompts/get", "resources/read", "ping"]
     methods += ["completion/complete", "resources/subscribe", "logging/setLevel", "initialize"]
 

@@ -7,10 +7,10 @@ import pytest
 
 from tests.core.world import policy_of
 from tests.user import ROOT, definition
-from toolgate.core.definitions import parse_tool
 from toolgate.core.errors import ToolgateError
-from toolgate.core.loader import run_loader
-from toolgate.core.session import Session
+from toolgate.core.session.loader import run_loader
+from toolgate.core.session.session import Session
+from toolgate.core.tools.definitions import parse_tool
 from toolgate.store import semantic
 
 FETCHED = ROOT / ".hosts/data/toolgate/models"

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from toolgate.cli.output import tell
-from toolgate.core.edits import STATE_WORDS
-from toolgate.core.report import Change
+from toolgate.core.edits.change import Change
+from toolgate.core.edits.switches import STATE_WORDS
 from toolgate.core.text import some
 
 

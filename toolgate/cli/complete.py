@@ -14,7 +14,7 @@ def print_names(kind: str) -> None:
 
 def _names(kind: str) -> Iterable[str]:
     if kind == "profiles":
-        from toolgate.core.rules import profiles
+        from toolgate.core.rules.layers import profiles
         from toolgate.store.config import decode_config, read_config
 
         return profiles(decode_config(read_config()))

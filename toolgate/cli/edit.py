@@ -8,7 +8,7 @@ import typer
 
 from toolgate.cli.output import tell, warn
 from toolgate.core.errors import ToolgateError
-from toolgate.core.report import doubts
+from toolgate.core.rules.review import doubts
 from toolgate.store import paths
 from toolgate.store.workspace import Workspace
 

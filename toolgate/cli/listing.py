@@ -6,13 +6,13 @@ import typer
 
 from toolgate.cli.options import AsJson
 from toolgate.cli.output import Part, Styled, say, say_json, say_table, tell
-from toolgate.core.edits import STATE_WORDS
+from toolgate.core.edits.switches import STATE_WORDS
 from toolgate.core.errors import ToolgateError
-from toolgate.core.policy import Policy, State
-from toolgate.core.selectors import ALL, is_exception, is_name, selector_of
-from toolgate.core.targets import entries, resolve_target
+from toolgate.core.rules.policy import Policy, State
+from toolgate.core.rules.selectors import ALL, is_exception, is_name, selector_of
+from toolgate.core.rules.targets import entries, resolve_target
 from toolgate.core.text import count
-from toolgate.core.tools import Json
+from toolgate.core.tools.tool import Json
 from toolgate.store.workspace import Workspace
 
 

@@ -7,12 +7,13 @@ import typer
 from toolgate.cli.changes import report
 from toolgate.cli.options import AsJson, DryRun, InProject, Quiet
 from toolgate.cli.output import Styled, say_json, say_table, tell
-from toolgate.core import profiles
-from toolgate.core.config import Config
-from toolgate.core.policy import Policy
-from toolgate.core.report import Change, budget
-from toolgate.core.rules import Place, Rules
-from toolgate.core.rules import profiles as known_profiles
+from toolgate.core.cost import budget
+from toolgate.core.edits import profiles
+from toolgate.core.edits.change import Change
+from toolgate.core.rules.config import Config
+from toolgate.core.rules.layers import Place, Rules
+from toolgate.core.rules.layers import profiles as known_profiles
+from toolgate.core.rules.policy import Policy
 from toolgate.core.text import fold, some
 from toolgate.store.workspace import Workspace
 

@@ -7,15 +7,15 @@ import typer
 from toolgate.cli.options import AsJson
 from toolgate.cli.output import Styled, room_after, say_json, say_table, tell, warn
 from toolgate.core.errors import ToolgateError
-from toolgate.core.loader import find
-from toolgate.core.loader_tools import DEFAULT_LIMIT, MAX_LIMIT
-from toolgate.core.offer import Offer
-from toolgate.core.policy import Policy
+from toolgate.core.rules.policy import Policy
+from toolgate.core.session.loader import find
+from toolgate.core.session.loader_tools import DEFAULT_LIMIT, MAX_LIMIT
+from toolgate.core.session.offer import Offer
 from toolgate.core.text import one_line
 from toolgate.store.workspace import Workspace
 
 if TYPE_CHECKING:
-    from toolgate.core.search import Match, Meaning
+    from toolgate.core.search.index import Match, Meaning
 
 
 def search(

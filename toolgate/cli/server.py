@@ -12,13 +12,13 @@ from toolgate.core.errors import ToolgateError, unknown
 from toolgate.core.servers import Server, check_servers, endpoints, expand
 from toolgate.core.tables import spelling
 from toolgate.core.text import count, one_line
-from toolgate.core.tools import Json
+from toolgate.core.tools.tool import Json
 from toolgate.store import server_catalogs
 from toolgate.store.server_catalogs import ToolList, read_catalog, read_failure
 from toolgate.store.servers import Servers, change_servers, read_servers
 
 if TYPE_CHECKING:
-    from toolgate.gateway.discovery import Found
+    from toolgate.upstream.discovery import Found
 
 app = typer.Typer(
     help="Add, remove, list, refresh and log in to MCP servers.", no_args_is_help=True
@@ -70,7 +70,7 @@ def add(
 
     if not change_servers(edit, dry_run=True):
         return None if quiet else tell(f"Nothing to change: {name} is there already.")
-    from toolgate.gateway.discovery import discover
+    from toolgate.upstream.discovery import discover
 
     [found] = discover({name: server}, save=not dry_run)
     # A login comes afterwards, and a variable may be set only where the host runs.
@@ -92,7 +92,7 @@ def remove(name: Name, dry_run: DryRun = False, quiet: Quiet = False) -> None:
         server_catalogs.save_catalog(endpoint, None)
         server_catalogs.save_failure(endpoint, None)
         if endpoint.server.url:
-            from toolgate.gateway.discovery import log_out
+            from toolgate.upstream.discovery import log_out
 
             log_out(endpoint)
     if not quiet:
@@ -150,7 +150,7 @@ def refresh(
     quiet: Quiet = False,
 ) -> None:
     """Start the servers, or those named, and list their tools again."""
-    from toolgate.gateway.discovery import discover
+    from toolgate.upstream.discovery import discover
 
     named = [name.partition(":")[0] for name in names or ()]  # an account stands for its server
     servers = _named(named, read_servers()) if named else read_servers()
@@ -176,7 +176,7 @@ def login(
     name: Annotated[str, typer.Argument(metavar="SERVER[:ACCOUNT]")], quiet: Quiet = False
 ) -> None:
     """Log in to a server in the browser, with OAuth."""
-    from toolgate.gateway.discovery import log_in
+    from toolgate.upstream.discovery import log_in
 
     name, _, account = name.partition(":")
     choices = {each.account: each for each in endpoints(_named([name], read_servers()))}

@@ -14,8 +14,8 @@ from msgspec import Struct
 from toolgate.cli.options import AsJson, DryRun, Quiet
 from toolgate.cli.output import Part, Styled, say, say_json, say_table, tell
 from toolgate.core.bars import bar
-from toolgate.core.policy import SENT, Policy
-from toolgate.core.report import budget, cost
+from toolgate.core.cost import budget, cost
+from toolgate.core.rules.policy import SENT, Policy
 from toolgate.core.text import count, one_line
 from toolgate.core.usage import ENOUGH_SESSIONS, Usage, suggest
 from toolgate.store.usage import clear_usage, read_usage

@@ -2,8 +2,9 @@
 
 from toolgate.cli.options import AsJson
 from toolgate.cli.output import Part, Styled, say, say_json, tell
-from toolgate.core.edits import STATE_WORDS
-from toolgate.core.report import Budget, budget, doubts, state_counts, unmatched
+from toolgate.core.cost import Budget, budget
+from toolgate.core.edits.switches import STATE_WORDS
+from toolgate.core.rules.review import doubts, state_counts, unmatched
 from toolgate.core.servers import endpoints
 from toolgate.hosts import registry
 from toolgate.store import paths

@@ -8,14 +8,15 @@ import typer
 from toolgate.cli.changes import report
 from toolgate.cli.options import DryRun, Force, InProject, Quiet, Targets
 from toolgate.cli.output import tell
-from toolgate.core import edits
-from toolgate.core.config import Config
-from toolgate.core.edits import STATE_WORDS
+from toolgate.core.edits import switches
+from toolgate.core.edits.change import Change
+from toolgate.core.edits.switches import STATE_WORDS
 from toolgate.core.errors import ToolgateError
-from toolgate.core.policy import Policy, State
-from toolgate.core.report import Change, server_hints
-from toolgate.core.selectors import ALL, is_name, selector_of
-from toolgate.core.targets import resolve_target
+from toolgate.core.rules.config import Config
+from toolgate.core.rules.policy import Policy, State
+from toolgate.core.rules.review import server_hints
+from toolgate.core.rules.selectors import ALL, is_name, selector_of
+from toolgate.core.rules.targets import resolve_target
 from toolgate.core.text import fold, some
 from toolgate.store.workspace import Workspace
 
@@ -34,7 +35,7 @@ def _switcher(verb: str, summary: str) -> Callable[..., None]:
 
         def edit(policy: Policy, key: str | None) -> Config:
             selectors.extend(_resolve(policy.check(), word, force) for word in targets)
-            return edits.switch(policy, state, selectors, key)
+            return switches.switch(policy, state, selectors, key)
 
         change = Workspace().change(edit, " ".join([verb, *targets]), project, dry_run)
         if not quiet:
@@ -67,7 +68,7 @@ def protect(
 
     def edit(policy: Policy, _: str | None) -> Config:
         selectors.extend(_resolve(policy.check(), word, force) for word in targets)
-        return edits.protect(policy, selectors)
+        return switches.protect(policy, selectors)
 
     change = Workspace().change(edit, " ".join(["protect", *targets]), dry_run=dry_run)
     if not quiet:
@@ -80,7 +81,7 @@ def unprotect(targets: Targets, dry_run: DryRun = False, quiet: Quiet = False) -
     def edit(policy: Policy, _: str | None) -> Config:
         listed = set(map(selector_of, policy.check().rules.protected))
         selectors = [w.strip() if fold(w) in listed else resolve_target(policy, w) for w in targets]
-        return edits.unprotect(policy, selectors)
+        return switches.unprotect(policy, selectors)
 
     change = Workspace().change(edit, " ".join(["unprotect", *targets]), dry_run=dry_run)
     if not quiet:
@@ -89,7 +90,7 @@ def unprotect(targets: Targets, dry_run: DryRun = False, quiet: Quiet = False) -
 
 def reset(project: InProject = False, dry_run: DryRun = False, quiet: Quiet = False) -> None:
     """Go back to the default states. Profiles, protected tools, projects and servers stay."""
-    change = Workspace().change(edits.reset, "reset", project, dry_run)
+    change = Workspace().change(switches.reset, "reset", project, dry_run)
     if not quiet:
         what = "this project's rules" if project else "the rules"
         done = f"{'Would reset' if dry_run else 'Reset'} {what}."
@@ -117,7 +118,7 @@ def _notes(change: Change, state: State, selectors: list[str], dry_run: bool) ->
     """What a command left as it was, and why."""
     policy, notes = change.after, []
     held: dict[tuple[State, str], list[str]] = {}
-    for name, verdict in edits.held_back(policy, state, selectors).items():
+    for name, verdict in switches.held_back(policy, state, selectors).items():
         reason = "" if verdict.state == "protected" else f" ({verdict.reason})"
         if state == "protected" and verdict.state != "off":
             reason = " (protection would overrule an off in a profile or project)"

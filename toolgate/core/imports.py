@@ -5,13 +5,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from toolgate.core import defaults
-from toolgate.core.config import check_category
-from toolgate.core.definitions import check_count, check_name, parse_tool
 from toolgate.core.errors import ToolgateError
-from toolgate.core.naming import connector_tool
+from toolgate.core.rules import defaults
+from toolgate.core.rules.config import check_category
 from toolgate.core.text import fold
-from toolgate.core.tools import CONNECTOR, Tool
+from toolgate.core.tools.definitions import check_count, check_name, parse_tool
+from toolgate.core.tools.naming import connector_tool
+from toolgate.core.tools.tool import CONNECTOR, Tool
 
 
 def imported_tools(

@@ -12,10 +12,10 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from toolgate.core.errors import ToolgateError
-from toolgate.core.selectors import Entries, is_exception, is_glob, selector_of
+from toolgate.core.rules.selectors import Entries, is_exception, is_glob, selector_of
 from toolgate.core.tables import Reader, check_version, read_named, read_struct
 from toolgate.core.text import fold, one_line
-from toolgate.core.tools import Json
+from toolgate.core.tools.tool import Json
 
 VERSION = 1
 CALL_SECONDS = 600.0  # without an answer or progress, where a server sets no `timeout`

@@ -4,8 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from toolgate.core.policy import Policy
-from toolgate.core.report import cost
+from toolgate.core.cost import cost
+from toolgate.core.rules.policy import Policy
 
 # With fewer sessions than this, "never" and "most" say little.
 ENOUGH_SESSIONS = 5

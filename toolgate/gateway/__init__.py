@@ -1,1 +1,1 @@
-"""The MCP gateway, and the connections to servers that the library shares with it."""
+"""`toolgate-mcp`: the side of the gateway that faces a client."""

@@ -3,12 +3,12 @@
 import asyncio
 from collections.abc import Callable
 
-from toolgate.core.tools import Json
-from toolgate.gateway import protocol
-from toolgate.gateway.connection import Audience
+from toolgate.core.tools.tool import Json
 from toolgate.gateway.parking import Parking, Work
-from toolgate.gateway.peer import Failure, Peer
-from toolgate.gateway.protocol import SUBSCRIPTION_KEY, Fields, Id, RpcError, table
+from toolgate.protocol import messages
+from toolgate.protocol.messages import SUBSCRIPTION_KEY, Fields, Id, RpcError, table
+from toolgate.protocol.peer import Failure, Peer
+from toolgate.upstream.connection import Audience
 
 LEVELS = ("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
 
@@ -27,18 +27,18 @@ class Client(Audience):
 
     async def run(self, label: str, subject: str, params: Fields, work: Work) -> Fields:
         """Do a request's `work` on a server, which may ask questions meanwhile."""
-        if protocol.is_stateless(params):
+        if messages.is_stateless(params):
             return await self.parking.run(label, subject, params, work)
         return await work(self._progress)
 
     async def ask(self, label: str, method: str, params: Json) -> Fields:
-        if protocol.QUESTIONS.get(method) not in self.capabilities:
+        if messages.QUESTIONS.get(method) not in self.capabilities:
             return await super().ask(label, method, params)
         if self.initialized:
             try:
                 return await self._peer.request(method, params, progress=None)
             except Failure as failure:
-                raise RpcError(protocol.INTERNAL_ERROR, f"The client {failure}.") from None
+                raise RpcError(messages.INTERNAL_ERROR, f"The client {failure}.") from None
         if method != "roots/list":
             return await self.parking.ask(label, method, params)
         if self._roots is None or self.parking.metas(label):
@@ -49,7 +49,7 @@ class Client(Audience):
         if self._is_behind():
             return
         if method == "notifications/message":
-            wanted = [meta.get(protocol.LEVEL_KEY) for meta in self.parking.metas(label)]
+            wanted = [meta.get(messages.LEVEL_KEY) for meta in self.parking.metas(label)]
             wanted += [self.level or LEVELS[0]] * self.initialized
             if any(_reaches(params.get("level"), level) for level in wanted):
                 self._peer.notify(method, {"logger": label} | params)

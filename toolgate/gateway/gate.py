@@ -8,19 +8,19 @@ from functools import partial
 from msgspec import Struct
 
 from toolgate.core.errors import ToolgateError
-from toolgate.core.loader import run_loader
-from toolgate.core.naming import server_tool, shortened
-from toolgate.core.policy import Policy
-from toolgate.core.session import Loading
-from toolgate.gateway import protocol
+from toolgate.core.rules.policy import Policy
+from toolgate.core.session.loader import run_loader
+from toolgate.core.session.session import Loading
+from toolgate.core.tools.naming import server_tool, shortened
 from toolgate.gateway.client import Client
-from toolgate.gateway.connectors import Connectors
 from toolgate.gateway.parking import is_resumed
-from toolgate.gateway.peer import Progress
-from toolgate.gateway.protocol import Fields, RpcError, text_result
 from toolgate.gateway.surface import LOADING, RUNNERS, Mode, Surface, name_limit
-from toolgate.gateway.upstream import Upstream
-from toolgate.store.live import LiveRules
+from toolgate.protocol import messages
+from toolgate.protocol.messages import Fields, RpcError, text_result
+from toolgate.protocol.peer import Progress
+from toolgate.store.live import LivePolicy
+from toolgate.upstream.pool import Connectors
+from toolgate.upstream.server import Upstream
 
 
 class Options(Struct, frozen=True):
@@ -43,7 +43,7 @@ class Gate:
         self._options, self._client = options, client
         self._surfaces: dict[Loading, Surface] = {}
         loop = asyncio.get_running_loop()
-        self.live = LiveRules("gateway", options.profile)
+        self.live = LivePolicy("gateway", options.profile)
         self.connectors = Connectors(
             options.host,
             options.servers,
@@ -51,8 +51,11 @@ class Gate:
             client,
             partial(loop.call_soon, changed),
         )
-        self._tools = self.connectors.tools
-        self.policy = self._new_policy()
+        self._take_tools()
+
+    @property
+    def policy(self) -> Policy:
+        return self.live.policy
 
     def follow(self) -> None:
         """Take in both files. `policy` is another object if anything changed."""
@@ -61,10 +64,8 @@ class Gate:
             connectors.follow()
             connectors.discover()
         if connectors.tools is not self._tools:
-            self._tools, self.policy = connectors.tools, self._new_policy()
-        elif new_rules:
-            self.policy = self.policy.with_rules(self.connectors.guarding(self.live.rules))
-        else:
+            self._take_tools()
+        elif not new_rules:
             return
         for surface in self._surfaces.values():
             surface.session.follow(self.policy)
@@ -78,7 +79,7 @@ class Gate:
         # A stateless client's list may not change with what it calls.
         loading = LOADING["call" if stateless and mode == "list" else mode]
         if loading not in self._surfaces:
-            session = self.live.session(self.policy, loading=loading)
+            session = self.live.session(loading=loading)
             self._surfaces[loading] = Surface(session, self._options.host, self._options.own_names)
         return self._surfaces[loading]
 
@@ -118,7 +119,7 @@ class Gate:
     async def call(self, params: Fields, stateless: bool) -> Fields:
         surface, name = self.surface(stateless), params.get("name")
         if not isinstance(name, str):
-            raise RpcError(protocol.INVALID_PARAMS, "tools/call needs a name.")
+            raise RpcError(messages.INVALID_PARAMS, "tools/call needs a name.")
         try:
             target, sent, read_only = surface.target(name, params)
             if target not in self.policy.tools:
@@ -132,7 +133,7 @@ class Gate:
             known = name in RUNNERS or surface.target(name, params)[0] in self.policy.tools
             if known or self.policy.rules.error or self._missing(name):
                 return text_result(str(refusal), is_error=True)
-            raise RpcError(protocol.INVALID_PARAMS, str(refusal)) from None
+            raise RpcError(messages.INVALID_PARAMS, str(refusal)) from None
 
     async def _run(self, surface: Surface, name: str, params: Fields, read_only: bool) -> Fields:
         tool = surface.session.offer.tools.get(name) if is_resumed(params) else None
@@ -161,7 +162,7 @@ class Gate:
         before = {self.connectors.upstream(tool) for tool in session.active() if tool.server}
         arguments = None
         with suppress(ValueError, RecursionError):
-            arguments = protocol.plain(params.get("arguments"))
+            arguments = messages.plain(params.get("arguments"))
         reply = run_loader(session, name, arguments)
         new = dict.fromkeys(map(self.connectors.upstream, reply.tools))
         parts = [reply.text, *self._instructions(each for each in new if each not in before)]
@@ -186,8 +187,8 @@ class Gate:
             if text.strip()
         ]
 
-    def _new_policy(self) -> Policy:
-        tools = self.connectors.tools
+    def _take_tools(self) -> None:
+        tools = self._tools = self.connectors.tools
         if not self._options.own_names:
             tools = shortened(tools, name_limit(self._options.host))
-        return Policy(self.connectors.guarding(self.live.rules), tools, self.connectors.described)
+        self.live.set_tools(tools, self.connectors.described, self.connectors.fault)

@@ -9,11 +9,11 @@ import os
 from collections.abc import Callable, Coroutine
 from typing import Any
 
-from toolgate.core.tools import Json
-from toolgate.gateway import protocol
-from toolgate.gateway.connection import TAKE_IN_SECONDS, spawn
-from toolgate.gateway.peer import Progress
-from toolgate.gateway.protocol import Fields, RpcError, table
+from toolgate.core.tools.tool import Json
+from toolgate.protocol import messages
+from toolgate.protocol.messages import Fields, RpcError, table
+from toolgate.protocol.peer import Progress
+from toolgate.upstream.connection import TAKE_IN_SECONDS, spawn
 
 PARKED_SECONDS = 600.0
 _HANDLE = "toolgate:"
@@ -87,7 +87,7 @@ class Parking:
         # Over stdio, a question doesn't say which call it belongs to; the newest is likeliest.
         calls = [call for call in reversed(self._calls) if call.label == label]
         if not calls:
-            raise RpcError(protocol.INVALID_REQUEST, "This client takes questions only in a call.")
+            raise RpcError(messages.INVALID_REQUEST, "This client takes questions only in a call.")
         call = min(calls, key=lambda each: bool(each.questions))
         self._asked += 1
         key, answer = str(self._asked), asyncio.get_running_loop().create_future()
@@ -102,7 +102,7 @@ class Parking:
         call, expiry = self._parked.get(params["requestState"], (None, None))
         if call is None or expiry is None or call.subject != subject:
             raise RpcError(
-                protocol.INVALID_PARAMS, "This requestState has expired, or is another's."
+                messages.INVALID_PARAMS, "This requestState has expired, or is another's."
             )
         del self._parked[params["requestState"]]
         expiry.cancel()
@@ -119,10 +119,10 @@ class Parking:
         self._calls.remove(call)
         for _, answer in call.questions.values():
             if not answer.done():
-                answer.set_exception(RpcError(protocol.INTERNAL_ERROR, "The call has ended."))
+                answer.set_exception(RpcError(messages.INTERNAL_ERROR, "The call has ended."))
         call.stirred.set()
 
 
 def is_resumed(params: Fields) -> bool:
     state = params.get("requestState")
-    return isinstance(state, str) and state.startswith(_HANDLE) and protocol.is_stateless(params)
+    return isinstance(state, str) and state.startswith(_HANDLE) and messages.is_stateless(params)

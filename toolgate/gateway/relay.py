@@ -5,13 +5,13 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 
 from toolgate.core.errors import ToolgateError
-from toolgate.core.tools import Json
-from toolgate.gateway import eras
+from toolgate.core.tools.tool import Json
 from toolgate.gateway.client import Client
 from toolgate.gateway.gate import Gate
-from toolgate.gateway.peer import Peer
-from toolgate.gateway.protocol import Fields, Request, RpcError, table
 from toolgate.gateway.resources import Directory, Route
+from toolgate.protocol import versions
+from toolgate.protocol.messages import Fields, Request, RpcError, table
+from toolgate.protocol.peer import Peer
 
 _LISTS = {
     "prompts/list": "prompts",
@@ -69,7 +69,7 @@ class Relay:
 
     async def _read(self, request: Request) -> Fields:
         uri = request.params.get("uri")
-        refusal = RpcError(eras.RESOURCE_NOT_FOUND, "Resource not found.", data={"uri": uri})
+        refusal = RpcError(versions.RESOURCE_NOT_FOUND, "Resource not found.", data={"uri": uri})
         for route in self.directory.resource(uri):
             try:
                 return await self._pass_on(request, route, {"uri": route[1]})

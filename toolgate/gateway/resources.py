@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from toolgate.core.tools import Json
-from toolgate.gateway import protocol
-from toolgate.gateway.protocol import RpcError
-from toolgate.gateway.upstream import Upstream
+from toolgate.core.tools.tool import Json
+from toolgate.protocol import messages
+from toolgate.protocol.messages import RpcError
+from toolgate.upstream.server import Upstream
 
 # Where two servers list one URI, the second's is given behind this and its name.
 _APART = "toolgate://"
@@ -40,13 +40,13 @@ class Directory:
 
     def prompt(self, name: object) -> Route:
         if not isinstance(name, str) or name not in self._routes["prompts"]:
-            raise RpcError(protocol.INVALID_PARAMS, f"Unknown prompt: {str(name)[:200]}")
+            raise RpcError(messages.INVALID_PARAMS, f"Unknown prompt: {str(name)[:200]}")
         return self._routes["prompts"][name]
 
     def resource(self, uri: object) -> list[Route]:
         """Where a URI may be found, the likeliest first."""
         if not isinstance(uri, str):
-            raise RpcError(protocol.INVALID_PARAMS, "The request needs a uri.")
+            raise RpcError(messages.INVALID_PARAMS, "The request needs a uri.")
         templates = self._routes["resourceTemplates"]
         if route := self._routes["resources"].get(uri) or templates.get(uri):
             return [route]

@@ -7,14 +7,14 @@ from contextlib import suppress
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.text import printable
-from toolgate.core.tools import Json
-from toolgate.gateway import eras, protocol
+from toolgate.core.tools.tool import Json
 from toolgate.gateway.client import Client
-from toolgate.gateway.connection import TAKE_IN_SECONDS
 from toolgate.gateway.gate import Gate, Options
-from toolgate.gateway.peer import Peer
-from toolgate.gateway.protocol import Fields, Request, RpcError, table
 from toolgate.gateway.relay import Relay
+from toolgate.protocol import messages, versions
+from toolgate.protocol.messages import Fields, Request, RpcError, table
+from toolgate.protocol.peer import Peer
+from toolgate.upstream.connection import TAKE_IN_SECONDS
 
 RELIST_SECONDS = 2.0  # how long a loader's result waits for the client to list again
 
@@ -44,19 +44,19 @@ class Gateway:
 
     async def answer(self, request: Request) -> Fields:
         method, params = request.method, request.params
-        stateless = method == "server/discover" or protocol.is_stateless(params)
+        stateless = method == "server/discover" or messages.is_stateless(params)
         if stateless:
-            self.client.capabilities = eras.capabilities_of(params)
+            self.client.capabilities = versions.capabilities_of(params)
         if method not in self._methods and method != "ping":
-            raise RpcError(protocol.METHOD_NOT_FOUND, f"Method not found: {method[:200]}")
+            raise RpcError(messages.METHOD_NOT_FOUND, f"Method not found: {method[:200]}")
         self.follow()
         try:
             result = {} if method == "ping" else await self._methods[method](request)
         except ToolgateError as error:
-            raise RpcError(protocol.INTERNAL_ERROR, str(error)) from None
+            raise RpcError(messages.INTERNAL_ERROR, str(error)) from None
         except RpcError as error:
-            raise eras.error_for(error, stateless) from None
-        return eras.result_for(method, result, stateless)
+            raise versions.error_for(error, stateless) from None
+        return versions.result_for(method, result, stateless)
 
     def hear(self, method: str, params: Json) -> None:
         if method == "notifications/roots/list_changed":
@@ -106,7 +106,7 @@ class Gateway:
         self._announce(
             tuple(kind for kind in ("tools", "prompts", "resources") if kind in capabilities)
         )
-        return eras.greeting(params, stateless, capabilities, self.gate.instructions(stateless))
+        return versions.greeting(params, stateless, capabilities, self.gate.instructions(stateless))
 
     def _capabilities(self) -> Json:
         """Only what a server has: some hosts give the model more tools for each capability."""
@@ -124,7 +124,7 @@ class Gateway:
         }
 
     async def _list_tools(self, request: Request) -> Fields:
-        stateless = protocol.is_stateless(request.params)
+        stateless = messages.is_stateless(request.params)
         await self.gate.settle()
         self._listed.set()
         self._relists, surface = True, self.gate.surface(stateless)
@@ -136,7 +136,7 @@ class Gateway:
 
     async def _call(self, request: Request) -> Fields:
         params = request.params
-        stateless = protocol.is_stateless(params)
+        stateless = messages.is_stateless(params)
         result = await self.gate.call(params, stateless)
         surface = self.gate.surface(stateless)
         surface.note_request()

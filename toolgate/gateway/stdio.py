@@ -6,10 +6,10 @@ import signal
 from collections.abc import Callable
 
 from toolgate.gateway.gate import Options
-from toolgate.gateway.peer import Failure
-from toolgate.gateway.pipes import Reader, Writer
-from toolgate.gateway.protocol import MAX_MESSAGE, encode
 from toolgate.gateway.server import Gateway
+from toolgate.protocol.messages import MAX_MESSAGE, encode
+from toolgate.protocol.peer import Failure
+from toolgate.protocol.pipes import Reader, Writer
 
 FOLLOW_SECONDS = 0.25
 LAST_ANSWERS_SECONDS = 1.5  # after the input ends; hosts send TERM after about two

@@ -5,11 +5,11 @@ from typing import Any, Literal
 import msgspec
 
 from toolgate.core.errors import ToolgateError
-from toolgate.core.events import Event
-from toolgate.core.session import Loading, Session
+from toolgate.core.session.events import Event
+from toolgate.core.session.session import Loading, Session
 from toolgate.core.text import fold
-from toolgate.core.tools import Json, Tool
-from toolgate.gateway.protocol import Fields, encode, plain, table
+from toolgate.core.tools.tool import Json, Tool
+from toolgate.protocol.messages import Fields, encode, plain, table
 
 Mode = Literal["call", "list", "host"]
 

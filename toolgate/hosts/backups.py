@@ -9,7 +9,7 @@ import msgspec
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.servers import Server
-from toolgate.core.tools import Json
+from toolgate.core.tools.tool import Json
 from toolgate.hosts.mcp_host import McpHost
 from toolgate.store import files, paths
 

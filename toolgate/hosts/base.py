@@ -4,7 +4,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from toolgate.core.tools import Tool
+from toolgate.core.tools.tool import Tool
 
 
 class Problem(Struct, frozen=True):

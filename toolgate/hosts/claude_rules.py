@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from toolgate.core.servers import Server
-from toolgate.core.tools import Tool
+from toolgate.core.tools.tool import Tool
 from toolgate.hosts.claude import Claude
 from toolgate.hosts.entries import Stays, at, list_at, table_at
 from toolgate.hosts.rules import HostRules, project_folders, system_folder

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar
 from msgspec.structs import replace
 
 from toolgate.core.servers import Server, escape, variables, with_texts
-from toolgate.core.tools import Json
+from toolgate.core.tools.tool import Json
 from toolgate.hosts import launcher
 from toolgate.hosts.entries import (
     Stays,

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from toolgate.core.servers import Server
-from toolgate.core.tools import Json, Tool
+from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts.codex import Codex
 from toolgate.hosts.entries import Stays, at, table_at
 from toolgate.hosts.jsonc import parse_jsonc

@@ -8,7 +8,7 @@ from collections import Counter
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.text import count, some
-from toolgate.core.tools import Json
+from toolgate.core.tools.tool import Json
 from toolgate.hosts import backups
 from toolgate.hosts.host_file import HostFile, change_file
 from toolgate.hosts.launcher import ENTRY

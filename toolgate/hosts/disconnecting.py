@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from toolgate.core.servers import Endpoint, Server, endpoints
 from toolgate.core.text import fold, some
-from toolgate.core.tools import Json, Tool
+from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts import backups, launcher
 from toolgate.hosts.backups import Original
 from toolgate.hosts.claude import LAUNCH_KEYS

@@ -7,11 +7,10 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from toolgate.core.errors import ToolgateError
-from toolgate.core.policy import Policy
-from toolgate.core.report import doubts
+from toolgate.core.rules.policy import Policy
+from toolgate.core.rules.review import doubts
 from toolgate.core.text import count, some
-from toolgate.core.tools import Tool
-from toolgate.gateway.discovery import Found, discover
+from toolgate.core.tools.tool import Tool
 from toolgate.hosts import registry
 from toolgate.hosts.base import Host, Problem
 from toolgate.hosts.entries import table_at
@@ -19,6 +18,7 @@ from toolgate.store import paths, semantic
 from toolgate.store.config import decode_config, read_config
 from toolgate.store.servers import Servers, read_servers
 from toolgate.store.workspace import Workspace
+from toolgate.upstream.discovery import Found, discover
 
 
 class Check(Struct, frozen=True):

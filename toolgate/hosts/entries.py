@@ -9,7 +9,7 @@ import msgspec
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.servers import VARIABLE, Server, escape, with_texts
-from toolgate.core.tools import Json
+from toolgate.core.tools.tool import Json
 
 T = TypeVar("T")
 

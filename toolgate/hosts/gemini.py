@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from toolgate.core.servers import Server, variables
-from toolgate.core.tools import Json
+from toolgate.core.tools.tool import Json
 from toolgate.hosts import launcher
 from toolgate.hosts.entries import (
     Stays,
@@ -102,7 +102,7 @@ class Gemini(McpHost):
 
 
 def _is_hidden(name: str) -> bool:
-    from toolgate.hosts.masking import masked_word
+    from toolgate.upstream.masking import masked_word
 
     setting = f"{name}={os.environ.get(name, '')}"
     return (

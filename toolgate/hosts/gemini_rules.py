@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.servers import Server, variables
-from toolgate.core.tools import Json, Tool
+from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts.entries import Stays, at, list_at, table_at
 from toolgate.hosts.gemini import Gemini
 from toolgate.hosts.launcher import ENTRY

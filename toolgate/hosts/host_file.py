@@ -5,7 +5,7 @@ from contextlib import nullcontext, suppress
 from typing import TypeVar
 
 from toolgate.core.errors import ToolgateError
-from toolgate.core.tools import Json
+from toolgate.core.tools.tool import Json
 from toolgate.hosts import launcher
 from toolgate.hosts.mcp_host import McpHost
 from toolgate.store import files, paths

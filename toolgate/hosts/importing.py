@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.text import count
-from toolgate.core.tools import Json
+from toolgate.core.tools.tool import Json
 from toolgate.hosts import registry
 from toolgate.hosts.claude import Claude
 from toolgate.hosts.codex import Codex

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from toolgate.core.errors import ToolgateError
-from toolgate.core.tools import Json
+from toolgate.core.tools.tool import Json
 from toolgate.store import files, paths
 
 # Each also matches to the end of the text, so that one left open is not scanned again and again.

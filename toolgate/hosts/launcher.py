@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from toolgate.core.errors import ToolgateError
-from toolgate.core.tools import Json
+from toolgate.core.tools.tool import Json
 from toolgate.hosts.entries import list_at
 
 PROGRAM = "toolgate-mcp"

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from toolgate.core.errors import ToolgateError
 from toolgate.core.servers import CALL_SECONDS, MAX_SECONDS, Server
 from toolgate.core.text import some
-from toolgate.core.tools import Json, Tool
+from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts import launcher
 from toolgate.hosts.base import Problem
 from toolgate.hosts.entries import Stays, table_at

@@ -8,11 +8,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from toolgate.core.errors import ToolgateError
-from toolgate.core.naming import distinct, server_tool, shortened
 from toolgate.core.servers import Endpoint, Server, check_servers, endpoints, safe_name
 from toolgate.core.text import fold, one_line
-from toolgate.core.tools import Json, Tool
-from toolgate.gateway.discovery import Found, discover
+from toolgate.core.tools.naming import distinct, server_tool, shortened
+from toolgate.core.tools.tool import Json, Tool
 from toolgate.gateway.surface import name_limit
 from toolgate.hosts import launcher
 from toolgate.hosts.entries import Stays, same_launch
@@ -20,6 +19,7 @@ from toolgate.hosts.mcp_host import McpHost
 from toolgate.hosts.rules import HostRules
 from toolgate.store.server_catalogs import save_catalog
 from toolgate.store.servers import Servers
+from toolgate.upstream.discovery import Found, discover
 
 
 class Move(Struct):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.servers import Server
-from toolgate.core.tools import Json
+from toolgate.core.tools.tool import Json
 from toolgate.hosts import launcher
 from toolgate.hosts.entries import (
     Stays,

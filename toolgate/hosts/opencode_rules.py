@@ -11,9 +11,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from toolgate.core.selectors import is_exception
+from toolgate.core.rules.selectors import is_exception
 from toolgate.core.servers import Server
-from toolgate.core.tools import Json, Tool
+from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts.entries import Stays, exclusion, table_at
 from toolgate.hosts.launcher import ENTRY
 from toolgate.hosts.opencode import FILE_NAMES, Opencode

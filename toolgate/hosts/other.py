@@ -5,7 +5,7 @@ import re
 from msgspec.structs import replace
 
 from toolgate.core.servers import Server
-from toolgate.core.tools import Json
+from toolgate.core.tools.tool import Json
 from toolgate.hosts import launcher
 from toolgate.hosts.claude import Claude
 from toolgate.hosts.entries import Stays, exclusion, from_references, text, texts

@@ -4,18 +4,18 @@ import json
 
 import tomli_w
 
-from toolgate.core.policy import Policy
-from toolgate.core.report import cost
-from toolgate.core.rules import Rules
+from toolgate.core.cost import cost
+from toolgate.core.rules.layers import Rules
+from toolgate.core.rules.policy import Policy
 from toolgate.core.servers import endpoints, servers_table
-from toolgate.core.session import Session
-from toolgate.core.tools import Json, Tool
-from toolgate.hosts.masking import masked_diff
+from toolgate.core.session.session import Session
+from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts.mcp_host import McpHost
 from toolgate.store import paths
 from toolgate.store.catalogs import described
 from toolgate.store.server_catalogs import ToolList, read_catalog, tools_of
 from toolgate.store.servers import Servers
+from toolgate.upstream.masking import masked_diff
 
 
 def host_diff(host: McpHost, old: Json, new: Json) -> list[str]:

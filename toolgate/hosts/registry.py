@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from toolgate.core.errors import unknown
 from toolgate.core.text import fold
-from toolgate.core.tools import Tool
+from toolgate.core.tools.tool import Tool
 from toolgate.hosts.base import Host
 from toolgate.hosts.claude import Claude
 from toolgate.hosts.codex import Codex

@@ -16,7 +16,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.servers import Server
-from toolgate.core.tools import Json, Tool
+from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts.entries import Stays, at, list_at, table_at
 from toolgate.hosts.mcp_host import McpHost
 from toolgate.store import files, paths

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from toolgate.core.servers import Server
 from toolgate.core.text import fold
-from toolgate.core.tools import Json
+from toolgate.core.tools.tool import Json
 from toolgate.hosts import launcher
 from toolgate.hosts.claude import LAUNCH_KEYS
 from toolgate.hosts.entries import Stays, same_program

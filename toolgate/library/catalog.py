@@ -5,17 +5,17 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from toolgate.core import defaults
-from toolgate.core.config import check_category
-from toolgate.core.definitions import check_count, check_name
 from toolgate.core.errors import ToolgateError, unknown
-from toolgate.core.naming import connector_tool
+from toolgate.core.rules import defaults
+from toolgate.core.rules.config import check_category
 from toolgate.core.tables import spelling
-from toolgate.core.tools import CONNECTOR, Tool
+from toolgate.core.tools.definitions import check_count, check_name
+from toolgate.core.tools.naming import connector_tool
+from toolgate.core.tools.tool import CONNECTOR, Tool
 from toolgate.library.given import Dispatch, Given, as_tool, by_name
 
 if TYPE_CHECKING:
-    from toolgate.core.search import Index
+    from toolgate.core.search.index import Index
 
 
 class Catalog:
@@ -65,7 +65,7 @@ class Catalog:
 
     def search(self, query: str, limit: int = 5, semantic: bool = False) -> list[Tool]:
         """The best matches, best first. With `semantic`, it waits for the embedding model."""
-        from toolgate.core.search import Index
+        from toolgate.core.search.index import Index
 
         index = self._index = self._index or Index(list(self._tools.values()))
         meaning = None

@@ -7,13 +7,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from toolgate.core.naming import PROVIDER_LIMIT, shortened
-from toolgate.core.tools import Json, Tool
-from toolgate.gateway.connectors import Connectors
-from toolgate.gateway.protocol import table
+from toolgate.core.tools.naming import PROVIDER_LIMIT, shortened
+from toolgate.core.tools.tool import Json, Tool
 from toolgate.library.background import SERVERS
 from toolgate.library.result import Result, result_of
+from toolgate.protocol.messages import table
 from toolgate.store.catalogs import LIBRARY
+from toolgate.upstream.pool import Connectors
 
 
 class Servers:

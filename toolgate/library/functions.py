@@ -9,7 +9,7 @@ from pydantic import PydanticUserError, TypeAdapter, ValidationError
 from pydantic.json_schema import GenerateJsonSchema
 
 from toolgate.core.errors import ToolgateError
-from toolgate.core.tools import Tool
+from toolgate.core.tools.tool import Tool
 
 
 class _WithoutTitles(GenerateJsonSchema):

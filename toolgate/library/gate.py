@@ -6,18 +6,18 @@ from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
 from msgspec.structs import replace
 
-from toolgate.core import session as core
-from toolgate.core.config import Config, LoaderName, parse_config
 from toolgate.core.errors import ToolgateError
-from toolgate.core.policy import Policy
-from toolgate.core.rules import Place, Rules
-from toolgate.core.tools import Json
+from toolgate.core.rules.config import Config, LoaderName, parse_config
+from toolgate.core.rules.layers import Place, Rules
+from toolgate.core.rules.policy import Policy
+from toolgate.core.session import session as core
+from toolgate.core.tools.tool import Json
 from toolgate.library.catalog import Catalog
 from toolgate.library.given import Dispatch, Given, as_tool, by_name
 from toolgate.library.session import Session, saved_grants
 
 if TYPE_CHECKING:
-    from toolgate.core.search import Meaning
+    from toolgate.core.search.index import Meaning
     from toolgate.library.user_files import UserFiles
 
 _FILE_KEYS = dict(zip(Config.__struct_fields__, Config.__struct_encode_fields__, strict=True))
@@ -80,7 +80,7 @@ class Gate:
         """A new conversation, or with the result of `Session.save` the same one again."""
         policy, grants = self._current(), None if state is None else saved_grants(state)
         if self._files:
-            session = self._files.live.session(policy, grants=grants)
+            session = self._files.live.session(grants=grants)
         else:
             session = core.Session(policy, grants=grants, meaning=_meaning(policy))
         return Session(session, self._current)

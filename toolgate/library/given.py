@@ -7,10 +7,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from toolgate.core import defaults
-from toolgate.core.definitions import check_name, parse_tool
 from toolgate.core.errors import ToolgateError
-from toolgate.core.tools import Json, Tool
+from toolgate.core.rules import defaults
+from toolgate.core.tools.definitions import check_name, parse_tool
+from toolgate.core.tools.tool import Json, Tool
 
 Given = Tool | Json | Callable[..., Any]
 Dispatch = Callable[[str, Json], Any]

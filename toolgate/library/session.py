@@ -8,11 +8,11 @@ from typing import Any
 
 import msgspec
 
-from toolgate.core import session as core
 from toolgate.core.errors import ToolgateError
-from toolgate.core.loader import is_loader, run_loader
-from toolgate.core.policy import Policy
-from toolgate.core.tools import Format, Json
+from toolgate.core.rules.policy import Policy
+from toolgate.core.session import session as core
+from toolgate.core.session.loader import is_loader, run_loader
+from toolgate.core.tools.tool import Format, Json
 from toolgate.library.result import Result, failure, result_of
 
 STATE_VERSION = 1

@@ -11,18 +11,18 @@ from typing import Any
 from msgspec.structs import replace
 
 from toolgate.core.errors import ToolgateError
-from toolgate.core.policy import Policy
+from toolgate.core.rules.policy import Policy
 from toolgate.core.servers import safe_name
-from toolgate.core.session import Session
-from toolgate.core.tools import Tool
+from toolgate.core.session.session import Session
+from toolgate.core.tools.tool import Tool
 from toolgate.library.connectors import Servers
 from toolgate.store import catalogs, paths
-from toolgate.store.live import LiveRules
+from toolgate.store.live import LivePolicy
 
 
 class UserFiles:
     def __init__(self, profile: str | None = None) -> None:
-        self.live = LiveRules(catalogs.LIBRARY, profile)
+        self.live = LivePolicy(catalogs.LIBRARY, profile)
         self.servers = Servers()
         self._own: list[Tool] = []
         self._categories: Mapping[str, str] = {}
@@ -40,15 +40,12 @@ class UserFiles:
     def policy(self) -> Policy:
         """The same object until something changes."""
         with self._lock:
-            new_rules, served = self.live.refresh(), self.servers.tools()
-            connectors = self.servers.connectors
+            self.live.refresh()
+            served, connectors = self.servers.tools(), self.servers.connectors
             if served is not self._served:
-                described = {**connectors.described, **self._categories}
-                rules = connectors.guarding(self.live.rules)
-                self._policy, self._served = Policy(rules, served + self._own, described), served
-            elif new_rules:
-                self._policy = self._policy.with_rules(connectors.guarding(self.live.rules))
-            return self._policy
+                described, self._served = {**connectors.described, **self._categories}, served
+                self.live.set_tools(served + self._own, described, connectors.fault)
+            return self.live.policy
 
     def close(self) -> None:
         self.live.close()

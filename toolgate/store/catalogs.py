@@ -5,10 +5,10 @@ from pathlib import Path
 
 import msgspec
 
-from toolgate.core import defaults
 from toolgate.core.errors import ToolgateError
+from toolgate.core.rules import defaults
 from toolgate.core.servers import endpoints
-from toolgate.core.tools import CONNECTOR, Tool
+from toolgate.core.tools.tool import CONNECTOR, Tool
 from toolgate.store import files, paths
 from toolgate.store.server_catalogs import ToolList, catalog_stamps, read_catalog, tools_of
 from toolgate.store.servers import Servers, read_servers

@@ -1,8 +1,8 @@
 """tool-gate.toml as bytes: reading it, its first content, and applying a change."""
 
-from toolgate.core import defaults
-from toolgate.core.config import VERSION, Config, config_table, parse_config
 from toolgate.core.errors import ToolgateError
+from toolgate.core.rules import defaults
+from toolgate.core.rules.config import VERSION, Config, config_table, parse_config
 from toolgate.store import files, paths
 from toolgate.store.toml import MAX_BYTES, parse_toml, rewrite_toml
 

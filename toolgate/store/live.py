@@ -1,23 +1,26 @@
-"""The rules for a running gate, which follows the file and outlives its breakage."""
+"""The policy of a running gate, which follows the rules file and outlives its breakage."""
 
-from collections.abc import Set
+from collections.abc import Mapping, Sequence, Set
 from pathlib import Path
 
-from toolgate.core.config import Config
 from toolgate.core.errors import ToolgateError
-from toolgate.core.policy import Policy
-from toolgate.core.rules import Place, Rules
-from toolgate.core.session import Grants, Loading, Session
+from toolgate.core.rules.config import Config
+from toolgate.core.rules.layers import Place, Rules
+from toolgate.core.rules.policy import Policy
+from toolgate.core.session.session import Grants, Loading, Session
+from toolgate.core.tools.tool import Tool
 from toolgate.store import files, paths, semantic
 from toolgate.store.config import decode_config, read_config
 from toolgate.store.places import find_place
 from toolgate.store.recorder import Recorder
 
 
-class LiveRules:
-    """`rules` are the last good ones, or allow only the hard floor if there have been none.
+class LivePolicy:
+    """The user's rules applied to a gate's tools, kept current.
 
+    `rules` are the last good ones, or allow only the hard floor if there have been none.
     `problem` says what is wrong with the file now, and is empty while it is sound.
+    `face` is the name under which its sessions count in the usage statistics.
     """
 
     def __init__(self, face: str, profile: str | None = None, folder: Path | None = None) -> None:
@@ -26,33 +29,47 @@ class LiveRules:
         self._path = paths.config_file()
         self._stamp = files.stamp(self._path)
         self._had_file = False
+        self._fault = ""
         self.problem = ""
         self.rules = Rules(Config(), Place(), "The rules have not been read.")
         self._read()
+        self.policy = Policy(self.rules, ())
 
     def refresh(self) -> bool:
-        """Follow the file, and say whether `rules` changed. Cheap enough for every call."""
+        """Follow the file, and say whether `policy` changed. Cheap enough for every call."""
         stamp = files.stamp(self._path)
         if stamp == self._stamp:
             return False
         self._stamp, before = stamp, self.rules
         self._read()
+        if self.rules is not before:
+            self.policy = self.policy.with_rules(self._in_force())
         return self.rules is not before
+
+    def set_tools(
+        self, tools: Sequence[Tool], described: Mapping[str, str] | None = None, fault: str = ""
+    ) -> None:
+        """Go on with these tools. A `fault` in their source counts like broken rules."""
+        self._fault = fault
+        self.policy = Policy(self._in_force(), tools, described)
 
     def session(
         self,
-        policy: Policy,
         offered: Set[str] | None = None,
         loading: Loading = "grant",
         grants: Grants | None = None,
     ) -> Session:
         """A session that counts in the usage statistics."""
-        session = Session(policy, offered, loading, grants=grants, meaning=semantic.shared())
+        session = Session(self.policy, offered, loading, grants=grants, meaning=semantic.shared())
         return self._recorder.attach(session)
 
     def close(self) -> None:
         """Write out what the statistics still hold."""
         self._recorder.flush()
+
+    def _in_force(self) -> Rules:
+        rules = self.rules
+        return Rules(rules.config, rules.place, self._fault) if self._fault else rules
 
     def _read(self) -> None:
         try:

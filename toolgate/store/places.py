@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from toolgate.core.config import Config
-from toolgate.core.rules import Place
+from toolgate.core.rules.config import Config
+from toolgate.core.rules.layers import Place
 from toolgate.store import paths
 
 

@@ -8,9 +8,9 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-from toolgate.core.events import Event
-from toolgate.core.offer import Offer
-from toolgate.core.session import Session
+from toolgate.core.session.events import Event
+from toolgate.core.session.offer import Offer
+from toolgate.core.session.session import Session
 from toolgate.store import paths
 
 FLUSH_SECONDS = 1.0

@@ -20,7 +20,7 @@ import msgspec
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.text import one_line, printable
-from toolgate.core.tools import Tool
+from toolgate.core.tools.tool import Tool
 from toolgate.store import paths
 
 MODEL = "Xenova/all-MiniLM-L6-v2"

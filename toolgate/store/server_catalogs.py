@@ -10,9 +10,9 @@ import msgspec
 from msgspec.structs import replace
 
 from toolgate.core.errors import ToolgateError
-from toolgate.core.naming import distinct
 from toolgate.core.servers import Endpoint
-from toolgate.core.tools import Json, Tool
+from toolgate.core.tools.naming import distinct
+from toolgate.core.tools.tool import Json, Tool
 from toolgate.store import files, paths
 
 VERSION = 1

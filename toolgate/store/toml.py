@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from toolgate.core.errors import ToolgateError
-from toolgate.core.tools import Json
+from toolgate.core.tools.tool import Json
 from toolgate.store import files, paths
 
 MAX_BYTES = files.MB

@@ -11,7 +11,7 @@ from tomlkit.container import Container
 from tomlkit.items import Array, InlineTable, Table
 
 from toolgate.core.tables import spelling
-from toolgate.core.tools import Json
+from toolgate.core.tools.tool import Json
 
 _LINE = 80
 _MANY = 100

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from pathlib import Path
 
-from toolgate.core.config import VERSION, Config
+from toolgate.core.edits.change import Change
 from toolgate.core.errors import ToolgateError
-from toolgate.core.policy import Policy
-from toolgate.core.report import Change
-from toolgate.core.rules import Rules
+from toolgate.core.rules.config import VERSION, Config
+from toolgate.core.rules.layers import Rules
+from toolgate.core.rules.policy import Policy
 from toolgate.store import catalogs, files, history, paths
 from toolgate.store.config import decode_config, encode_config, first_config, read_config
 from toolgate.store.places import find_place, project_key

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from toolgate.core import edits, profiles
-from toolgate.core.edits import STATE_WORDS
+from toolgate.core.edits import profiles, switches
+from toolgate.core.edits.change import Change
+from toolgate.core.edits.switches import STATE_WORDS
 from toolgate.core.errors import ToolgateError
-from toolgate.core.policy import Policy, State
-from toolgate.core.report import Change
+from toolgate.core.rules.policy import Policy, State
 from toolgate.core.tables import spelling
 from toolgate.core.text import count, fold, one_line
-from toolgate.core.tools import Tool
+from toolgate.core.tools.tool import Tool
 from toolgate.store.workspace import Workspace
 from toolgate.tui.outline import Row, tools_of
 
@@ -32,15 +32,15 @@ def toggle(workspace: Workspace, policy: Policy, row: Row) -> Outcome:
         return switch(workspace, policy, row, "off")
     selectors = _selectors(policy, row)
     label = " ".join(["restore", *selectors])
-    change = workspace.change(lambda now, _: edits.restore(now, selectors), label)
+    change = workspace.change(lambda now, _: switches.restore(now, selectors), label)
     return _outcome(change, [t.name for t in tools_of(row) if change.after.state(t.name) == "off"])
 
 
 def switch(workspace: Workspace, policy: Policy, row: Row, state: State) -> Outcome:
     selectors = _selectors(policy, row)
     label = " ".join([_VERBS[state], *selectors])
-    change = workspace.change(lambda now, _: edits.switch(now, state, selectors), label)
-    held = list(edits.held_back(change.after, state, selectors))
+    change = workspace.change(lambda now, _: switches.switch(now, state, selectors), label)
+    held = list(switches.held_back(change.after, state, selectors))
     if not held and not change.moved():
         return Outcome(f"Already {STATE_WORDS[state]}: {_names([row.name])}.")
     return _outcome(change, held)

@@ -7,11 +7,11 @@ from typing import Any
 from rich.cells import cell_len
 from rich.text import Text
 
-from toolgate.core.edits import STATE_WORDS
-from toolgate.core.policy import Policy, State
-from toolgate.core.report import cost
+from toolgate.core.cost import cost
+from toolgate.core.edits.switches import STATE_WORDS
+from toolgate.core.rules.policy import Policy, State
 from toolgate.core.text import count, one_line
-from toolgate.core.tools import Json, Tool
+from toolgate.core.tools.tool import Json, Tool
 from toolgate.tui.outline import Group, Outline, short_name
 from toolgate.tui.text import MARKS, bar, fit, line, paragraphs, spread, wrap
 

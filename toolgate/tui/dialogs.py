@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from toolgate.core.policy import Policy
-from toolgate.core.profiles import select
-from toolgate.core.report import budget
-from toolgate.core.rules import Place, Rules, profiles
+from toolgate.core.cost import budget
+from toolgate.core.edits.profiles import select
+from toolgate.core.rules.layers import Place, Rules, profiles
+from toolgate.core.rules.policy import Policy
 from toolgate.tui.details import MEANINGS
 from toolgate.tui.text import MARKS, button, fit, line, spread
 

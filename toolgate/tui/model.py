@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Literal
 
 from toolgate.core.errors import ToolgateError
-from toolgate.core.policy import State
+from toolgate.core.rules.policy import State
 from toolgate.store.workspace import Workspace
 from toolgate.tui import changes
 from toolgate.tui.changes import Outcome

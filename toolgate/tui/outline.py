@@ -5,11 +5,11 @@ from typing import Literal
 
 from msgspec import Struct
 
-from toolgate.core.policy import SENT, STATES, Policy, State
-from toolgate.core.report import cost
-from toolgate.core.selectors import is_name
+from toolgate.core.cost import cost
+from toolgate.core.rules.policy import SENT, STATES, Policy, State
+from toolgate.core.rules.selectors import is_name
 from toolgate.core.text import fold
-from toolgate.core.tools import CONNECTOR, Tool
+from toolgate.core.tools.tool import CONNECTOR, Tool
 from toolgate.core.usage import Usage
 
 Order = Literal["name", "cost", "use"]

@@ -6,10 +6,11 @@ from typing import NamedTuple
 from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
-from toolgate.core.policy import Policy
-from toolgate.core.report import budget, state_counts
+from toolgate.core.cost import budget
+from toolgate.core.rules.policy import Policy
+from toolgate.core.rules.review import state_counts
 from toolgate.core.text import one_line
-from toolgate.core.tools import CONNECTOR, Tool
+from toolgate.core.tools.tool import CONNECTOR, Tool
 from toolgate.tui.outline import Group, Outline, Row, Tally, short_name
 from toolgate.tui.text import MARKS, Part, bar, button, fit, line, spread
 

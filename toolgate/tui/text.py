@@ -7,7 +7,7 @@ from rich.cells import cell_len, set_cell_size
 from rich.style import Style
 from rich.text import Span, Text
 
-from toolgate.core.policy import State
+from toolgate.core.rules.policy import State
 from toolgate.core.text import printable
 from toolgate.tui.theme import console
 

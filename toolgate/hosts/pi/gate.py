@@ -6,23 +6,23 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from toolgate.core.edits import STATE_WORDS
+from toolgate.core.edits.switches import STATE_WORDS
 from toolgate.core.errors import ToolgateError
-from toolgate.core.loader import Reply, is_loader, run_loader
-from toolgate.core.session import Session
-from toolgate.core.tools import Json
+from toolgate.core.session.loader import Reply, is_loader, run_loader
+from toolgate.core.session.session import Session
+from toolgate.core.tools.tool import Json
 from toolgate.hosts.pi.known import Known
 from toolgate.hosts.pi.loadout import Loadout
 from toolgate.hosts.pi.messages import Answer, Memory, Question, Row, Start
 from toolgate.hosts.pi.packages import PI
-from toolgate.store.live import LiveRules
+from toolgate.store.live import LivePolicy
 
 
 class Gate:
     def __init__(self, start: Start) -> None:
         self._start = start
-        self._live = LiveRules(PI, folder=Path(start.folder))
-        self._known = Known([], self._live.rules)
+        self._live = LivePolicy(PI, folder=Path(start.folder))
+        self._known = Known([], self._live)
         self._loadout = Loadout()
         # Loaded by a package's loader or by pi's. Leaving them out of the session keeps the
         # description of the gate's own loader, and with it the prompt cache, as it is.
@@ -74,16 +74,16 @@ class Gate:
         """Opened on first use, so that what loads at the start is chosen among pi's tools."""
         if self._opened is None:
             grants = self._start.memory.grants if self._start.memory else None
-            self._opened = self._live.session(self._known.policy, self._offered, grants=grants)
+            self._opened = self._live.session(self._offered, grants=grants)
         return self._opened
 
     def _observe(self, question: Question) -> bool:
         """Take in what changed in the file and in pi, and say whether anything did."""
         new_rules, registered = self._live.refresh(), self._known.tools
         if question.tools is not None:
-            self._known, self._unsaved = Known(question.tools, self._live.rules), True
+            self._known, self._unsaved = Known(question.tools, self._live), True
         elif new_rules:
-            self._known.follow(self._live.rules)
+            self._known.follow()
         if question.active is not None:
             self._adopt(self._loadout.observe(question.active, question.loaders), registered)
         self._loadout.restore(question.restore)

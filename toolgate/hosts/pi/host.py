@@ -6,10 +6,10 @@ from pathlib import Path
 
 import msgspec
 
-from toolgate.core import defaults
 from toolgate.core.errors import ToolgateError
+from toolgate.core.rules import defaults
 from toolgate.core.text import count, some
-from toolgate.core.tools import Tool
+from toolgate.core.tools.tool import Tool
 from toolgate.hosts.base import Problem
 from toolgate.hosts.pi.packages import PI
 from toolgate.store import catalogs, files, paths
@@ -160,7 +160,7 @@ def _rival(tools: list[Tool]) -> Problem | None:
 
 
 def _read_old_rules() -> object:
-    from toolgate.core.config import Config
+    from toolgate.core.rules.config import Config
     from toolgate.hosts.pi.legacy import merge_legacy
 
     data = files.read_json(_old_rules_file())

@@ -4,30 +4,35 @@ from collections.abc import Set
 
 from msgspec.structs import replace
 
-from toolgate.core.policy import Policy
-from toolgate.core.rules import Rules
-from toolgate.core.selectors import is_name
-from toolgate.core.targets import entries
-from toolgate.core.tools import Tool
+from toolgate.core.rules.layers import Rules
+from toolgate.core.rules.policy import Policy
+from toolgate.core.rules.selectors import is_name
+from toolgate.core.rules.targets import entries
+from toolgate.core.tools.tool import Tool
 from toolgate.hosts.pi.packages import PI
 from toolgate.hosts.pi.reports import Report, read_tools
 from toolgate.store import catalogs
+from toolgate.store.live import LivePolicy
 
 
 class Known:
     """The policy goes by pi's names, as the model must. `tools` has them under toolgate's."""
 
-    def __init__(self, reports: list[Report], rules: Rules) -> None:
+    def __init__(self, reports: list[Report], live: LivePolicy) -> None:
+        self._live = live
         self.reports = {report.name: report for report in reports}
         self.indirect = {report.name for report in reports if report.indirect}
         self._guessed = {report.name for report in reports if report.server and not report.label}
-        self._read(rules)
+        self._read()
 
-    def follow(self, rules: Rules) -> None:
+    @property
+    def policy(self) -> Policy:
+        return self._live.policy
+
+    def follow(self) -> None:
+        """New rules may spell a tool whose name had to be guessed."""
         if self._guessed:
-            self._read(rules)
-        else:
-            self.policy: Policy = self.policy.with_rules(rules)
+            self._read()
 
     def save(self, offered: Set[str], complete: bool) -> None:
         """Only a session that has all of the user's tools may say that one is gone."""
@@ -46,9 +51,10 @@ class Known:
         if tools != saved:
             catalogs.save_host_tools(PI, list(tools.values()))
 
-    def _read(self, rules: Rules) -> None:
-        self.tools = read_tools(self.reports.values(), _spellings(rules) if self._guessed else ())
-        self.policy = Policy(rules, [_renamed(tool, name) for name, tool in self.tools.items()])
+    def _read(self) -> None:
+        spellings = _spellings(self._live.rules) if self._guessed else ()
+        self.tools = read_tools(self.reports.values(), spellings)
+        self._live.set_tools([_renamed(tool, name) for name, tool in self.tools.items()])
 
 
 def _renamed(tool: Tool, name: str) -> Tool:

@@ -11,14 +11,14 @@ from typing import Any, TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
-from toolgate.core import defaults
-from toolgate.core.config import Config, Layer, Project
-from toolgate.core.definitions import check_name
 from toolgate.core.errors import ToolgateError
-from toolgate.core.selectors import Entries, is_exception, is_name, selector_of
+from toolgate.core.rules import defaults
+from toolgate.core.rules.config import Config, Layer, Project
+from toolgate.core.rules.selectors import Entries, is_exception, is_name, selector_of
 from toolgate.core.tables import read_named, read_struct, spelling
 from toolgate.core.text import fold
-from toolgate.core.tools import CONNECTOR
+from toolgate.core.tools.definitions import check_name
+from toolgate.core.tools.tool import CONNECTOR
 from toolgate.hosts.pi.packages import package_name
 
 L = TypeVar("L", Config, Project)

@@ -4,8 +4,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from toolgate.core.session import Grants
-from toolgate.core.tools import Json
+from toolgate.core.session.session import Grants
+from toolgate.core.tools.tool import Json
 from toolgate.hosts.pi.reports import Report
 
 VERSION = 1

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.text import one_line
-from toolgate.core.tools import Tool
+from toolgate.core.tools.tool import Tool
 from toolgate.hosts.pi.host import EXTENSION
 from toolgate.hosts.pi.reports import Report, read_tools
 from toolgate.store import files

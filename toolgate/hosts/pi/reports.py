@@ -7,10 +7,10 @@ from hashlib import sha256
 from msgspec import Struct
 from msgspec.structs import replace
 
-from toolgate.core.defaults import LOADERS
 from toolgate.core.errors import ToolgateError
-from toolgate.core.naming import PROVIDER_LIMIT, distinct, server_tool
-from toolgate.core.tools import Json, Tool
+from toolgate.core.rules.defaults import LOADERS
+from toolgate.core.tools.naming import PROVIDER_LIMIT, distinct, server_tool
+from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts.pi.packages import package_name
 
 

@@ -1,0 +1,1 @@
+"""Changes to the rules, and what a change did."""

@@ -1,0 +1,104 @@
+"""The commands that select, save and delete profiles."""
+
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from toolgate.core.edits import lists
+from toolgate.core.errors import ToolgateError
+from toolgate.core.rules.config import BUILT_IN_PROFILES, Config, Layer, Project
+from toolgate.core.rules.layers import Place, Rules, find_profile
+from toolgate.core.rules.policy import Policy
+from toolgate.core.rules.selectors import Entries, is_exception
+from toolgate.core.tables import spelling
+from toolgate.core.text import fold
+from toolgate.core.tools.definitions import check_name
+
+L = TypeVar("L", Config, Project)
+T = TypeVar("T")
+
+
+def select(policy: Policy, name: str | None, project: str | None = None) -> Config:
+    """Select a profile, or none. Either ends what was modified."""
+    config = replace(policy.rules.config, modified={})
+    name = None if name is None else find_profile(config, name)
+    if not project:
+        return replace(config, profile=name)
+    chosen = replace(config.projects.get(project, Project()), profile=name)
+    if chosen == Project():
+        return replace(config, projects=_except(config.projects, project))
+    return replace(config, projects=config.projects | {project: chosen})
+
+
+def save(policy: Policy, name: str) -> Config:
+    """Save the states in force, less what projects add, as one profile."""
+    check_name(name.strip(), "profile")
+    config, known = policy.check().rules.config, policy.inventory
+    rules = Rules(config, Place(policy.rules.profile))
+    disabled: Entries = ()
+    pinned: Entries = ()
+    off: Entries = ()
+    is_pinned, is_disabled, is_off = set[str](), set[str](), set[str]()
+    for layer in rules.layers.values():
+        deferring = [entry for entry in layer.disabled or () if not is_exception(entry)]
+        pinned = lists.exclude_all(pinned, deferring, known)
+        own_pins = tuple(map(known.qualify, layer.pinned or ()))
+        disabled, pinned = _join(disabled, layer.disabled), _join(pinned, own_pins)
+        off = _join(off, layer.user_disabled)
+        deferred = known.decide(layer.disabled or ()).keys()
+        is_disabled |= deferred
+        is_pinned = (is_pinned - deferred) | known.decide(own_pins).keys()
+        is_off |= known.decide(layer.user_disabled or ()).keys()
+
+    # Scopes and loading keys come from the profile in force; the top level's apply anyway.
+    base = next((v for k, v in rules.layers.items() if k.table == "profiles"), Layer())
+    saved = replace(
+        base,
+        # Joined lists differ from layers where an exception now reaches into an earlier list.
+        disabled=lists.settle(disabled, is_disabled, known),
+        pinned=lists.settle(pinned, is_pinned, known),
+        user_disabled=lists.settle(off, is_off, known) or None,
+    )
+    name = spelling(name, config.profiles) or name.strip()
+    return replace(
+        config, profiles=config.profiles | {name: saved}, modified=_except(config.modified, name)
+    )
+
+
+def delete(policy: Policy, name: str) -> Config:
+    config = policy.rules.config
+    name = find_profile(config, name)
+    if name not in config.profiles and name in BUILT_IN_PROFILES:
+        raise ToolgateError(f"The profile {name} is built in and can't be deleted.")
+
+    if fold(policy.rules.place.profile or "") == fold(name):
+        raise ToolgateError(f"Can't delete {name} while {policy.rules.chosen_by} chooses it.")
+
+    def deselect(layer: L) -> L:
+        return replace(layer, profile=None) if fold(layer.profile or "") == fold(name) else layer
+
+    return replace(
+        deselect(config),
+        profiles=_except(config.profiles, name),
+        modified=_except(config.modified, name),
+        projects={folder: deselect(layer) for folder, layer in config.projects.items()},
+    )
+
+
+def kept_off(policy: Policy) -> list[str]:
+    """The tools that the profile in force would send, but for an off of the top level."""
+    config, known = policy.rules.config, policy.inventory
+    own = config.profiles.get(policy.rules.profile or "", Layer())
+    pinned = known.decide(map(known.qualify, own.pinned or ())).keys()
+    offs = known.decide(config.user_disabled or ()).keys() - known.decide(own.user_disabled or ())
+    return sorted(name for name in pinned & offs if policy.state(name) == "off")
+
+
+def _join(first: Entries, second: Entries | None) -> Entries:
+    """One list after another. Of an entry that stands twice, only the last counts."""
+    return tuple(reversed(dict.fromkeys(reversed((*first, *(second or ()))))))
+
+
+def _except(table: dict[str, T], name: str) -> dict[str, T]:
+    dropped = spelling(name, table)
+    return {key: value for key, value in table.items() if key != dropped}

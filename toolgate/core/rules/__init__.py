@@ -1,0 +1,1 @@
+"""The rules as values, and the state that they give each tool."""

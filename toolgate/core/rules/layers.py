@@ -1,0 +1,93 @@
+"""Which layers of the file are in force, and the settings that follow from them."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from toolgate.core.errors import ToolgateError
+from toolgate.core.rules import defaults
+from toolgate.core.rules.config import BUILT_IN_PROFILES, Config, Layer, LoaderName
+from toolgate.core.rules.selectors import Entries
+from toolgate.core.tables import spelling
+
+
+class Place(Struct, frozen=True):
+    """What the rules depend on besides the file."""
+
+    profile: str | None = None  # from --profile or TOOLGATE_PROFILE
+    projects: tuple[str, ...] = ()  # the keys of the projects that apply, outermost first
+
+
+class Source(Struct, frozen=True):
+    """The address of a layer."""
+
+    table: Literal["top", "profiles", "modified", "projects"] = "top"
+    name: str = ""
+
+    def __str__(self) -> str:
+        return {
+            "top": "the top level",
+            "profiles": f"profile {self.name}",
+            "modified": f"modified profile {self.name}",
+            "projects": f"project {self.name}",
+        }[self.table]
+
+
+TOP = Source()
+
+
+class Rules:
+    """The file as it reads in one place. `error` is set if it names a profile that isn't there."""
+
+    def __init__(self, config: Config, place: Place, error: str = "") -> None:
+        self.config, self.place, self.error = config, place, error
+        projects = {key: config.projects[key] for key in place.projects if key in config.projects}
+        choices = [
+            ("--profile or TOOLGATE_PROFILE", place.profile),
+            *((f"project {key}", projects[key].profile) for key in reversed(projects)),
+            ("the rules file", config.profile),
+        ]
+        self.chosen_by, wanted = next((choice for choice in choices if choice[1]), ("", None))
+        self.profile: str | None = None
+        try:
+            self.profile = find_profile(config, wanted) if wanted else None
+        except ToolgateError as unknown:
+            self.error = error or f"{unknown} It is chosen by {self.chosen_by}."
+
+        top = config if config.disabled is not None else replace(config, disabled=defaults.DISABLED)
+        self.layers: dict[Source, Layer] = {TOP: top}
+        if self.profile:
+            profile = self.layers[Source("profiles", self.profile)] = profiles(config)[self.profile]
+            replaced = [key for key in ("disabled", "pinned") if getattr(profile, key) is not None]
+            self.layers[TOP] = replace(top, **dict.fromkeys(replaced))
+            if modified := spelling(self.profile, config.modified):
+                self.layers[Source("modified", modified)] = config.modified[modified]
+        self.layers |= {Source("projects", key): layer for key, layer in projects.items()}
+
+        self.projects = tuple(projects)
+        self.modified = any(source.table == "modified" for source in self.layers)
+        self.protected = defaults.PROTECTED if config.protected is None else config.protected
+        self.loader: LoaderName = self._setting("loader", "gate")
+        self.auto_load: Entries = self._setting("auto_load_categories", ())
+        self.max_loaded: int = self._setting(
+            "max_loaded_categories", defaults.MAX_LOADED_CATEGORIES
+        )
+        self.heavy_tokens: int = self._setting("heavy_tokens", defaults.HEAVY_TOKENS)
+
+    def _setting(self, key: str, default: Any) -> Any:
+        values = (getattr(layer, key) for layer in reversed(self.layers.values()))
+        return next((value for value in values if value is not None), default)
+
+
+def profiles(config: Config) -> dict[str, Layer]:
+    """The user's profiles, and the built-in ones that they haven't redefined."""
+    built_in = {k: v for k, v in BUILT_IN_PROFILES.items() if not spelling(k, config.profiles)}
+    return config.profiles | built_in
+
+
+def find_profile(config: Config, name: str) -> str:
+    known = profiles(config)
+    if found := spelling(name, known):
+        return found
+    raise ToolgateError(f"Unknown profile '{name}'. The profiles are {', '.join(known)}.")

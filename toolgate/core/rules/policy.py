@@ -1,0 +1,159 @@
+"""The one place that decides a tool's state."""
+
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
+from typing import Literal
+
+from msgspec import Struct
+
+from toolgate.core.errors import ToolgateError
+from toolgate.core.rules import defaults
+from toolgate.core.rules.config import Category, Config, Layer, Scope
+from toolgate.core.rules.inventory import Inventory
+from toolgate.core.rules.layers import TOP, Rules, Source
+from toolgate.core.rules.selectors import Entries, category_of, is_exception, selector_of
+from toolgate.core.tools.tool import CONNECTOR, Tool
+
+State = Literal["protected", "on", "demand", "off"]
+STATES: tuple[State, ...] = ("protected", "on", "demand", "off")
+SENT: tuple[State, ...] = ("protected", "on")
+
+_REASONS = {
+    "default": "no rule matches it",
+    "catalog": "catalog tools load on demand unless they are pinned",
+    "floor": "it is part of the hard floor",
+    "loader": "the model loads other tools with it",
+    "exclude": "its server's exclude list in servers.toml holds it",
+    "broken": "the rules can't be read",
+    "toolCategories": "toolCategories of {source} leaves its category out",
+    "identities": "identities of {source} leaves its connector out",
+}
+
+
+class Verdict(Struct, frozen=True):
+    """A state, and what decided it."""
+
+    state: State
+    key: str  # a key of the file, or one of the other _REASONS
+    entry: str = ""
+    source: Source | None = None
+
+    @property
+    def reason(self) -> str:
+        wording = _REASONS.get(self.key, '"{entry}" in {key} of {source}')
+        return wording.format(entry=self.entry, key=self.key, source=self.source)
+
+
+class Policy:
+    """Rules applied to tools. It never changes: new rules or new tools make a new Policy.
+
+    `described` names and describes categories that the file doesn't: servers, and the library's.
+    """
+
+    def __init__(
+        self,
+        rules: Rules,
+        tools: Iterable[Tool],
+        described: Mapping[str, str] | None = None,
+        inventory: Inventory | None = None,
+    ) -> None:
+        self.rules = rules
+        self._given, self._described = list(tools), described or {}
+        categories = {name: Category(about) for name, about in self._described.items()}
+        self.inventory = inventory or Inventory(
+            self._given, categories | rules.config.categories, rules.heavy_tokens
+        )
+        self.tools = self.inventory.tools
+        self.verdicts = _decide(rules, self.inventory)
+
+    def state(self, name: str) -> State:
+        return self.verdicts[name].state
+
+    def check(self) -> "Policy":
+        """Raise if the rules could not be read."""
+        if self.rules.error:
+            raise ToolgateError(self.rules.error)
+        return self
+
+    def with_rules(self, rules: Rules) -> "Policy":
+        """The same tools under other rules. The search index is kept where it can be."""
+        same = (rules.config.categories, rules.heavy_tokens) == (
+            self.rules.config.categories,
+            self.rules.heavy_tokens,
+        )
+        return Policy(rules, self._given, self._described, self.inventory if same else None)
+
+    def with_config(self, config: Config) -> "Policy":
+        return self.with_rules(Rules(config, self.rules.place))
+
+    def with_tools(self, more: Iterable[Tool]) -> "Policy":
+        return Policy(self.rules, [*self._given, *more], self._described)
+
+
+def _decide(rules: Rules, inventory: Inventory) -> dict[str, Verdict]:
+    """Every tool's verdict. Each step overrules those before it."""
+    tools = inventory.tools
+    on, demand = Verdict("on", "default"), Verdict("demand", "catalog")
+    verdicts = {name: demand if tool.kind == "catalog" else on for name, tool in tools.items()}
+
+    def mark(names: Iterable[str], verdict: Verdict) -> None:
+        verdicts.update(dict.fromkeys(names, verdict))
+
+    def mark_held(held: Mapping[str, str], state: State, key: str, source: Source) -> None:
+        shared = {entry: Verdict(state, key, entry, source) for entry in set(held.values())}
+        verdicts.update({name: shared[entry] for name, entry in held.items()})
+
+    for source, layer in rules.layers.items():
+        mark_held(inventory.decide(layer.disabled or ()), "demand", "disabled", source)
+        pinned = map(inventory.qualify, layer.pinned or ())
+        mark_held(inventory.decide(pinned), "on", "pinned", source)
+    for source, layer in rules.layers.items():
+        for key, names in _out_of_scope(layer, tools.values()).items():
+            mark(names, Verdict("off", key, source=source))
+        mark_held(inventory.decide(layer.user_disabled or ()), "off", "userDisabled", source)
+
+    protected = {
+        name: entry
+        for name, entry in inventory.decide(rules.protected).items()
+        # The default names mean the host's own tools, not a catalog's that are called the same.
+        if tools[name].kind != "catalog" or selector_of(entry) not in defaults.PROTECTED
+    }
+    mark_held(protected, "protected", "protected", TOP)
+    mark((name for name, tool in tools.items() if tool.excluded), Verdict("off", "exclude"))
+    if rules.error:
+        mark(tools, Verdict("off", "broken"))
+    for key, fixed in (("floor", defaults.FLOOR), ("loader", defaults.LOADERS)):
+        own = (name for name in fixed if name in tools and tools[name].kind != "catalog")
+        mark(own, Verdict("protected", key))
+    return verdicts
+
+
+def _out_of_scope(layer: Layer, tools: Iterable[Tool]) -> dict[str, list[str]]:
+    """The tools that a layer's scopes leave out, by the key that does it."""
+    if layer.tool_categories is None and layer.identities is None:
+        return {}
+    scope = layer.tool_categories
+    scope = scope if isinstance(scope, Scope) else Scope(include=scope)
+    homes: dict[tuple[str, str], list[str]] = {}
+    for tool in tools:
+        if tool.kind != "always":
+            homes.setdefault((tool.category.casefold(), tool.account), []).append(tool.name)
+    out: dict[str, list[str]] = {"identities": [], "toolCategories": []}
+    for (home, account), names in homes.items():
+        if home.startswith(CONNECTOR):
+            server = home.removeprefix(CONNECTOR)
+            if not _admits(layer.identities, server, f"{server}:{account.casefold()}"):
+                out["identities"] += names
+        elif not _admits(scope.include, home) or _admits(scope.exclude, home):
+            out["toolCategories"] += names
+    return out
+
+
+def _admits(entries: Entries | None, *labels: str) -> bool:
+    if entries is None:
+        return True
+    for entry in reversed(entries):
+        pattern = category_of(entry).removeprefix(CONNECTOR)
+        if any(fnmatchcase(label, pattern) for label in labels):
+            return not is_exception(entry)
+    return False

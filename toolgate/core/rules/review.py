@@ -1,0 +1,49 @@
+"""How the rules stand: tools by state, and entries that may be mistakes."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from toolgate.core.rules import defaults
+from toolgate.core.rules.policy import STATES, Policy, State
+from toolgate.core.rules.selectors import selector_of
+from toolgate.core.rules.targets import entries
+from toolgate.core.text import some
+from toolgate.core.tools.tool import CONNECTOR
+
+
+def state_counts(policy: Policy) -> dict[State, int]:
+    counted = Counter(verdict.state for verdict in policy.verdicts.values())
+    return {state: counted[state] for state in STATES}
+
+
+def unmatched(policy: Policy) -> list[str]:
+    """The user's own selectors in force that select no known tool: typos, or tools yet to come."""
+    return [each for each in _own_entries(policy) if not policy.inventory.select(selector_of(each))]
+
+
+def doubts(policy: Policy) -> list[str]:
+    """A sentence on each way in which the rules may not say what was meant."""
+    idle = unmatched(policy)
+    found = [f"These selectors match no known tool: {some(idle, 20)}."] if idle else []
+    return found + server_hints(policy, _own_entries(policy))
+
+
+def server_hints(policy: Policy, selectors: Iterable[str]) -> list[str]:
+    """For selectors that name a server without its prefix, and so select no real tool."""
+    known = policy.inventory
+    return [
+        f"{selector} is not the server of that name. For that, write @{server}."
+        for selector in dict.fromkeys(map(selector_of, selectors))
+        if (server := CONNECTOR + selector.removeprefix("@")) in known.categories
+        and all(known.tools[name].tokens is None for name in known.select(selector))
+    ]
+
+
+def _own_entries(policy: Policy) -> dict[str, None]:
+    """The entries in force that are no defaults, each as it is matched."""
+    given = {"disabled": defaults.DISABLED, "protected": defaults.PROTECTED}
+    return dict.fromkeys(
+        policy.inventory.qualify(entry) if key == "pinned" else entry
+        for _, key, entry in entries(policy.rules)
+        if entry not in given.get(key, ())
+    )

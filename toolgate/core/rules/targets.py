@@ -1,0 +1,73 @@
+"""What a person or a model means by a word: a tool, a glob, a category or all."""
+
+from collections.abc import Iterable, Iterator
+
+from toolgate.core.errors import ToolgateError, unknown
+from toolgate.core.rules.layers import Rules, Source
+from toolgate.core.rules.policy import Policy
+from toolgate.core.rules.selectors import ALL, category_of, is_exception, is_name, selector_of
+from toolgate.core.text import fold
+from toolgate.core.tools.tool import CONNECTOR
+
+
+def resolve_target(policy: Policy, word: str, force: bool = False) -> str:
+    """The selector for a word. With `force`, one that selects nothing known is taken as typed."""
+    word = word.strip()
+    if not word or is_exception(word) or not word.isprintable():
+        raise ToolgateError(f"'{word}' is no target. Name a tool, a glob, a category or all.")
+    if fold(word) in ("all", ALL):
+        return ALL
+    meanings = meanings_of(policy, word)
+    if len(meanings) > 1:
+        raise ToolgateError(f"'{word}' is ambiguous. Say which: {', '.join(meanings[:20])}")
+    if meanings:
+        return meanings[0]
+    if force or any(selector_of(entry) == fold(word) for *_, entry in entries(policy.rules)):
+        return word
+    raise unknown("target", word, [*policy.tools, *(f"@{c}" for c in policy.inventory.categories)])
+
+
+def meanings_of(policy: Policy, word: str) -> list[str]:
+    """The selectors that a word may stand for, of the most direct kind that has any."""
+    inventory, folded = policy.inventory, fold(word)
+
+    def reported(selectors: Iterable[str]) -> list[str]:
+        # A name that is known only from the defaults gives way to tools that really exist.
+        return [
+            selector
+            for selector in selectors
+            if selector.startswith(f"@{CONNECTOR}")
+            or any(policy.tools[name].tokens is not None for name in inventory.select(selector))
+        ]
+
+    bare = category_of(word)
+    categories = [f"@{name}" for name in (bare, CONNECTOR + bare) if name in inventory.categories]
+    if folded.startswith("@") and categories:
+        return categories[:1]
+    named = inventory.select(word)
+    if not is_name(folded):
+        return [word] if named else []
+    # The tool's own spelling is what gets written; an alias may stand for several.
+    exact = [next((name for name in named if fold(name) == folded), word)] if named else []
+    if direct := reported(exact) or reported(categories):
+        return direct
+    unprefixed = [
+        name
+        for name, tool in policy.tools.items()
+        if tool.server and folded in (tool.remote_name.casefold(), f"mcp__{name.casefold()}")
+    ]
+    return exact or unprefixed or categories
+
+
+def entries(rules: Rules) -> Iterator[tuple[Source, str, str]]:
+    """Every selector in force, with its layer and key."""
+    for source, layer in rules.layers.items():
+        lists = {
+            "disabled": layer.disabled,
+            "userDisabled": layer.user_disabled,
+            "pinned": layer.pinned,
+            "protected": rules.protected if source.table == "top" else None,
+        }
+        for key, listed in lists.items():
+            for entry in listed or ():
+                yield source, key, entry

@@ -1,0 +1,134 @@
+"""The one ranker behind every loader, `Catalog.search` and `toolgate search`.
+
+Scores share one unit: 1 is a word that only this tool holds, and that describes it fully.
+"""
+
+from collections.abc import Callable, Container, Sequence
+from heapq import nlargest
+from typing import Protocol
+
+from msgspec import Struct
+
+from toolgate.core.search.name_index import NameIndex
+from toolgate.core.search.postings import Postings, bare_name
+from toolgate.core.search.query import Need, read_query
+from toolgate.core.search.terms import wording
+from toolgate.core.tools.tool import Tool
+
+MAX_QUERY = 1_000  # characters that are read
+
+MIN_TERMS = 8  # that are scored, however common
+MIN_EFFORT = 2_500  # pairs of a term and a tool that are scored
+FINALISTS = 40  # the best by their words, whose names get a closer look
+NAME_BONUS = 1.0
+WORDING_BONUS = 0.1
+SHORT_QUERY = 4  # a query of more terms than this describes a task, and names no tool
+MEANING = 4.5
+
+# A match is strong if it meets this share of the query, of which only so much weight counts,
+MIN_SHARE = 0.3
+MAX_WEIGHT = 2.0
+# and if it is close to the best: the further down the list, the closer.
+CLOSE = 0.84
+CLOSER = 0.04
+
+
+class Match(Struct, frozen=True):
+    tool: Tool
+    score: float  # beside the best match, which has 1
+    strong: bool  # worth loading, rather than only naming
+
+
+class Meaning(Protocol):
+    """A model that compares texts. Neither method waits for it to be ready."""
+
+    def prepare(self, tools: Sequence[Tool]) -> None: ...
+
+    def closeness(self, query: str, tools: Sequence[Tool]) -> Sequence[float]:
+        """For each tool, from 0 for unrelated to 1; empty while the model isn't ready."""
+
+
+class Index:
+    """Any thread may search it."""
+
+    def __init__(self, tools: Sequence[Tool]) -> None:
+        self._tools = tools
+        self._postings = Postings(tools)
+        self._names = NameIndex(tools)
+
+    def search(
+        self,
+        query: str,
+        limit: int,
+        among: Container[str] | None = None,
+        meaning: Meaning | None = None,
+    ) -> list[Match]:
+        """The best matches among the named tools, best first."""
+        tools, text = self._tools, query.strip()[:MAX_QUERY]
+
+        def allowed(at: int) -> bool:
+            return among is None or tools[at].name in among
+
+        asked = read_query(text, self._postings)
+        scores = self._by_words(asked.needs, allowed)
+        self._favour_names(scores, asked.needs, wording(text), max(limit, FINALISTS))
+        for at, close in enumerate(meaning.closeness(text, tools) if meaning and text else ()):
+            if close and allowed(at):
+                scores[at] = scores.get(at, 0) + MEANING * close
+
+        exact = self._names.exact(text, allowed)
+        named = exact or self._names.implied(text, allowed)
+        matches = [Match(tools[at], 1.0, True) for at in named]
+        ranked = nlargest(limit, scores, key=scores.__getitem__)
+        enough = MIN_SHARE * min(asked.weight, MAX_WEIGHT)
+        for at in ranked:
+            if at not in named:
+                share = scores[at] / scores[ranked[0]]
+                close = min(CLOSE + CLOSER * len(matches), 1)
+                strong = not exact and share >= close and scores[at] >= enough
+                matches.append(Match(tools[at], share, strong))
+        return matches[: max(limit, 0)]
+
+    def _by_words(self, needs: list[Need], allowed: Callable[[int], bool]) -> dict[int, float]:
+        """Each need counts once for a tool, by the stand-in that meets it best."""
+        postings = self._postings
+        ways = [
+            (worth * min(need.weight, postings.rarity(term)), number, term)
+            for number, need in enumerate(needs)
+            for term, worth in need.stand_ins.items()
+        ]
+        met: list[dict[int, float]] = [{} for _ in needs]
+        # The commonest terms cost the most and say the least, so a long query does without them.
+        effort = max(MIN_EFFORT, len(self._tools) // 2)
+        for done, (factor, number, term) in enumerate(sorted(ways, reverse=True), 1):
+            best = met[number]
+            for at, strength in postings.strengths(term).items():
+                if (score := strength * factor) > best.get(at, 0):
+                    best[at] = score
+            if (effort := effort - postings.count(term)) < 0 and done >= MIN_TERMS:
+                break
+        totals: dict[int, float] = {}
+        for best in met:
+            for at, score in best.items():
+                totals[at] = totals.get(at, 0) + score
+        return {at: total for at, total in totals.items() if allowed(at)}
+
+    def _favour_names(
+        self, scores: dict[int, float], needs: list[Need], written: set[str], finalists: int
+    ) -> None:
+        """Of siblings, the right one has no word in its name that the query didn't ask for."""
+        asked: dict[str, tuple[float, int]] = {}
+        for number, need in enumerate(needs):
+            for term, worth in need.stand_ins.items():
+                asked[term] = max(asked.get(term, (0, 0)), (worth, number))
+        for at in nlargest(finalists, scores, key=scores.__getitem__):
+            name = self._postings.name_terms(at)
+            # One need accounts for one word: "read" for the "get" or the "views" of get_page_views.
+            met = {
+                number: worth
+                for worth, number in sorted(map(asked.__getitem__, name & asked.keys()))
+            }
+            spelled = wording(bare_name(self._tools[at]))
+            bonus = NAME_BONUS * (sum(met.values()) / (len(name) or 1)) ** 2
+            bonus += WORDING_BONUS * len(spelled & written) / (len(spelled) or 1)
+            scores[at] *= 1 + bonus * min(SHORT_QUERY / len(needs), 1)

@@ -1,0 +1,108 @@
+"""What a query asks for: each of its terms, with the catalog's terms that can stand for it."""
+
+from functools import cache
+from itertools import pairwise
+from string import ascii_lowercase
+
+from msgspec import Struct
+
+from toolgate.core.search import vocabulary
+from toolgate.core.search.postings import Postings
+from toolgate.core.search.terms import Analyser
+
+MAX_TERMS = 150
+
+# What a term is worth beside the very word of the query.
+EQUIVALENT = 0.75
+MISSPELLED = 0.7
+SAME_ROOT = 0.6
+FILLER = 0.3
+
+MIN_ROOT = 4
+MAX_ENDING = 3
+MAX_LONGER_FORMS = 8
+MIN_MISSPELLED = 5
+
+
+class Need(Struct, frozen=True):
+    weight: float  # how well it tells tools apart
+    stand_ins: dict[str, float]  # the catalog's terms that meet it, and how fully
+
+
+class Query(Struct, frozen=True):
+    needs: list[Need]
+    weight: float  # with the terms that no tool meets
+
+
+class _Lexicon:
+    """The vocabulary, as terms."""
+
+    def __init__(self) -> None:
+        analyser = Analyser()
+
+        def terms(words: str) -> list[str]:
+            # A longer Chinese word is known by its last pair of characters.
+            return [[*analyser.terms(word)][-1] for word in words.split()]
+
+        self.filler = set(terms(vocabulary.FILLER))
+        self.actions = set(terms(vocabulary.ACTIONS))
+        self.equivalents: dict[str, list[str]] = {}
+        groups = ";".join((vocabulary.ACTIONS, vocabulary.EQUIVALENTS, vocabulary.TOPICS))
+        for group in groups.split(";"):
+            general, _, particular = group.partition(":")
+            stand_ins = terms(general)
+            for term in terms(particular) or stand_ins:
+                self.equivalents.setdefault(term, []).extend(stand_ins)
+
+
+_lexicon = cache(_Lexicon)
+
+
+def read_query(text: str, postings: Postings) -> Query:
+    terms = list(Analyser().terms(text))[:MAX_TERMS]
+    found = {term: _stand_ins(term, postings) for term in dict.fromkeys(terms)}
+    for first, second in pairwise(terms):  # "screen shot"
+        if (joined := first + second) in postings.terms:
+            found[first][joined] = found[second][joined] = 1
+    if len(text) == 1 and not text.isascii():  # one character is a word in Chinese, but no pair
+        found = {text: {term: SAME_ROOT for term in postings.terms if text in term}}
+    needs: list[Need] = []
+    total = 0.0
+    for term, stand_ins in found.items():
+        weight = postings.rarity(term)
+        if term in _lexicon().actions:  # to "view" says no more than to "get", though it is rarer
+            weight = min(map(postings.rarity, stand_ins), default=0)
+        elif term not in postings.terms:
+            weight = max(map(postings.rarity, stand_ins), default=weight)
+        if term in _lexicon().filler:
+            weight *= FILLER
+        total += weight
+        if stand_ins:
+            needs.append(Need(weight, stand_ins))
+    return Query(needs, total)
+
+
+def _stand_ins(term: str, postings: Postings) -> dict[str, float]:
+    found = dict.fromkeys(_lexicon().equivalents.get(term, ()), EQUIVALENT)
+    known = bool(found) or term in _lexicon().filler
+    if len(term) >= MIN_ROOT and term.isalpha() and term not in _lexicon().filler:
+        # Stems fall short of roots ("financ", "financi"), and names run words together.
+        shorter = [term[:end] for end in range(max(MIN_ROOT, len(term) - MAX_ENDING), len(term))]
+        root = shorter[0] if shorter and not term.isascii() else term  # only English is stemmed
+        longer = postings.starting_with(root)[:MAX_LONGER_FORMS]
+        found = dict.fromkeys(longer + shorter, SAME_ROOT) | found
+    found[term] = 1
+    found = {other: worth for other, worth in found.items() if other in postings.terms}
+    if found or known or len(term) < MIN_MISSPELLED or not term.isalpha():
+        return found
+    return dict.fromkeys(sorted(_one_slip_away(term) & postings.terms), MISSPELLED)
+
+
+def _one_slip_away(term: str) -> set[str]:
+    """With a letter more, less or out of turn. A changed letter too often makes another word."""
+    cuts = [(term[:at], term[at:]) for at in range(1, len(term))]
+    return {
+        *(head + tail[1:] for head, tail in cuts),
+        *(head + tail[1:2] + tail[0] + tail[2:] for head, tail in cuts),
+        *(head + letter + tail for head, tail in cuts for letter in ascii_lowercase),
+    }

@@ -1,0 +1,129 @@
+"""What a policy offers a model. Tools that are off don't exist from here on."""
+
+from collections.abc import Set
+from functools import cached_property
+from typing import TYPE_CHECKING
+from weakref import WeakValueDictionary
+
+from toolgate.core.rules import defaults
+from toolgate.core.rules.policy import Policy
+from toolgate.core.rules.selectors import category_of
+from toolgate.core.session import loader_tools
+from toolgate.core.text import count, one_line
+from toolgate.core.tools.tool import CONNECTOR, Tool
+
+if TYPE_CHECKING:
+    from toolgate.core.search.index import Match, Meaning
+
+NAMES_IN_INDEX = 20
+
+_shared: WeakValueDictionary[int, "Offer"] = WeakValueDictionary()
+
+
+class Offer:
+    """Independent of grants, so its texts are byte-stable and sessions can share it."""
+
+    def __init__(self, policy: Policy, offered: Set[str] | None = None) -> None:
+        self.policy = policy
+        names = policy.tools.keys() if offered is None else policy.tools.keys() & offered
+        self.offered = names - set(defaults.LOADERS)
+        self.tools = {
+            name: tool
+            for name, tool in policy.tools.items()
+            if name in self.offered and policy.state(name) != "off"
+        }
+        self.loadable = {n: tool for n, tool in self.tools.items() if policy.state(n) == "demand"}
+        self.always = [tool for name, tool in self.tools.items() if name not in self.loadable]
+
+    @classmethod
+    def of(cls, policy: Policy, offered: Set[str] | None = None) -> "Offer":
+        if offered is not None:
+            return cls(policy, offered)
+        # An Offer keeps its policy alive, so the id can't pass to another while it is listed.
+        return _shared.get(id(policy)) or _shared.setdefault(id(policy), cls(policy))
+
+    @property
+    def error(self) -> str:
+        return f"toolgate can't read its rules. Tell the user: {self.policy.rules.error}"
+
+    @cached_property
+    def ungated_tokens(self) -> int:
+        return sum(self.policy.tools[name].tokens or 0 for name in self.offered)
+
+    @cached_property
+    def catalog(self) -> dict[str, list[Tool]]:
+        """Tools by their folded home, in order of its name."""
+        homes: dict[str, list[Tool]] = {}
+        for name, tool in self.tools.items():
+            if tool.kind != "always" or name in self.loadable:
+                homes.setdefault(tool.category.casefold(), []).append(tool)
+        return dict(sorted(homes.items()))
+
+    def category(self, word: str) -> str | None:
+        """The category that a model's word names, if it has any tool to offer."""
+        bare = category_of(word)
+        found = [name for name in (bare, CONNECTOR + bare) if self.members(name)]
+        # "filesystem" may be a built-in category and a server: take the one with tools to load.
+        return min(found, key=self.is_pinned, default=None)
+
+    def members(self, category: str) -> list[Tool]:
+        if category in self.catalog:
+            return self.catalog[category]
+        server, _, account = category.rpartition(":")
+        return [tool for tool in self.catalog.get(server, ()) if tool.account.casefold() == account]
+
+    def is_pinned(self, category: str) -> bool:
+        return not any(tool.name in self.loadable for tool in self.members(category))
+
+    def search(
+        self, query: str, limit: int, category: str | None = None, meaning: "Meaning | None" = None
+    ) -> "list[Match]":
+        among = {tool.name for tool in self.members(category)} if category else self.tools
+        return self.policy.inventory.index.search(query, limit, among, meaning)
+
+    def index(self, names_up_to: int = NAMES_IN_INDEX) -> str:
+        """What can be loaded, as briefly as it can be said."""
+        parts = []
+        for category, members in self.catalog.items():
+            if names := [tool.name for tool in members if tool.name in self.loadable]:
+                content = ", ".join(names) if len(self.loadable) <= names_up_to else len(names)
+                server = category.removeprefix(CONNECTOR)
+                parts.append(
+                    f"{server if self.category(server) == category else category} ({content})"
+                )
+        return ", ".join(parts) or "nothing"
+
+    def category_lines(self) -> dict[str, str]:
+        """A line for each category: its tool count, its description and whether it is pinned."""
+        lines = {}
+        for category, members in self.catalog.items():
+            about = one_line(self.policy.inventory.descriptions.get(category, ""), 200)
+            lines[category] = (
+                f"- {members[0].category} ({count(len(members), 'tool')})"
+                + (f": {about}" if about else "")
+                + (" [PINNED]" if self.is_pinned(category) else "")
+            )
+        return lines
+
+    @cached_property
+    def instructions(self) -> str:
+        """For the system prompt of a session with grants."""
+        if self.policy.rules.error:
+            return self.error
+        how = loader_tools.INSTRUCTIONS[self.policy.rules.loader]
+        return "\n".join([how, *self.category_lines().values()])
+
+    @cached_property
+    def loaders(self) -> list[Tool]:
+        if self.policy.rules.loader == "catalog":
+            return loader_tools.catalog_tools()
+        return [loader_tools.gate_tools(self._summary, grants=True)]
+
+    @cached_property
+    def describer(self) -> Tool:
+        """The loader of a session without grants."""
+        return loader_tools.gate_tools(self._summary, grants=False)
+
+    @property
+    def _summary(self) -> str:
+        return "nothing; call it to learn why" if self.policy.rules.error else self.index()

@@ -1,0 +1,1 @@
+"""A tool, its definition, its names and its estimated tokens."""

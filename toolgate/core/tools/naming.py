@@ -1,0 +1,63 @@
+"""The names of servers' tools: `SERVER__tool`, safe for every model provider."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+from zlib import crc32
+
+from msgspec.structs import replace
+
+from toolgate.core.tools.definitions import MAX_NAME, definition_name, parse_tool
+from toolgate.core.tools.tool import CONNECTOR, Json, Tool
+
+PROVIDER_LIMIT = 64
+
+_UNSAFE = re.compile(r"[^A-Za-z0-9_-]")
+
+
+def server_tool(server: str, definition: Any, account: str = "") -> Tool:
+    """A tool from a server's tools/list, under its full name."""
+    remote = definition_name(definition)
+    prefixes = [f"{server}_{account}", server] if account else [server]
+    spelled = [f"{prefix}__{remote}" for prefix in prefixes]
+    name, *aliases = dict.fromkeys([_UNSAFE.sub("_", each) for each in spelled] + spelled)
+    return parse_tool(
+        definition,
+        name=name,
+        aliases=tuple(aliases),
+        kind="catalog",
+        category=CONNECTOR + server,
+        server=server,
+        account=account,
+        remote_name=remote,
+    )
+
+
+def connector_tool(category: str, definition: Json) -> Tool:
+    """A tool that is given as part of `connector:NAME` or `connector:NAME:ACCOUNT`."""
+    server, _, account = category.removeprefix(CONNECTOR).partition(":")
+    flat = parse_tool(definition).definition()
+    prefix = f"{server}_{account}__" if account else f"{server}__"
+    return server_tool(server, flat | {"name": flat["name"].removeprefix(prefix)}, account)
+
+
+def distinct(tools: Sequence[Tool]) -> list[Tool]:
+    """Servers' tools under names that differ."""
+    uses = Counter(tool.name for tool in tools)
+    return [_hashed(tool, MAX_NAME) if uses[tool.name] > 1 else tool for tool in tools]
+
+
+def shortened(tools: Sequence[Tool], limit: int) -> list[Tool]:
+    """Servers' tools under names that a host can take."""
+    return [
+        replace(_hashed(tool, limit), listed_as=tool.name) if len(tool.name) > limit else tool
+        for tool in tools
+    ]
+
+
+def _hashed(tool: Tool, limit: int) -> Tool:
+    """The full name stays as an alias, so that the same rules reach the tool in every host."""
+    origin = "\0".join((tool.server, tool.account, tool.remote_name))
+    name = f"{tool.name[: limit - 9]}_{crc32(origin.encode()):08x}"
+    return replace(tool, name=name, aliases=(tool.name, *tool.aliases))

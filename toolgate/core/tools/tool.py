@@ -1,0 +1,70 @@
+"""What toolgate knows about one tool."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+import msgspec
+from msgspec.structs import force_setattr
+
+from toolgate.core.errors import ToolgateError
+from toolgate.core.tools.tokens import estimate
+
+Json = dict[str, Any]
+Kind = Literal["host", "catalog", "always"]
+Format = Literal["mcp", "openai", "anthropic"]
+
+CONNECTOR = "connector:"
+
+
+class Tool(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A tool's definition and origin. `tokens` and `display_name` are derived if left out."""
+
+    name: str
+    description: str = ""
+    parameters: Json | None = None  # a JSON Schema; None where only the name is known
+    handler: Callable[..., Any] | None = None  # the library runs it with the arguments by keyword
+    display_name: str = ""
+    category: str = ""  # its one home; an Inventory finds it for tools that come without
+    safe_by_default: bool = False
+    tokens: int | None = None
+    kind: Kind = "host"  # "always" is the library's always-on tools, outside the catalog
+    package: str = ""  # the pi package that it came with
+    server: str = ""
+    account: str = ""
+    remote_name: str = ""  # what its server calls it
+    listed_as: str = ""  # what the commands call it, where a host needs another name
+    aliases: tuple[str, ...] = ()  # other names that selectors match
+    extra: Json = {}  # the rest of an MCP definition, passed on as it came
+    excluded: bool = False  # in its server's `exclude`
+    idle: bool = False  # its host leaves it inactive, so it costs nothing
+
+    def __post_init__(self) -> None:
+        if not self.display_name:
+            words = (self.remote_name or self.name).replace("_", " ").replace("-", " ")
+            force_setattr(self, "display_name", words[:1].upper() + words[1:])
+        if self.tokens is None and self.parameters is not None:
+            force_setattr(self, "tokens", estimate(self.as_text()))
+
+    @property
+    def own_name(self) -> str:
+        """The same in every host, so statistics go by it."""
+        return self.listed_as or self.name
+
+    def as_text(self) -> str:
+        """The definition as a model reads it: compact JSON of name, description and schema."""
+        return msgspec.json.encode(self._essentials("inputSchema")).decode()
+
+    def definition(self, format: Format = "mcp") -> Json:
+        """The definition as an API takes it."""
+        match format:
+            case "mcp":
+                return self._essentials("inputSchema") | self.extra
+            case "anthropic":
+                return self._essentials("input_schema")
+            case "openai":
+                return {"type": "function", "function": self._essentials("parameters")}
+        raise ToolgateError(f"Unknown format {format!r}: use 'openai', 'anthropic' or 'mcp'.")
+
+    def _essentials(self, schema_key: str) -> Json:
+        schema = self.parameters or {"type": "object", "properties": {}}
+        return {"name": self.name, "description": self.description, schema_key: schema}

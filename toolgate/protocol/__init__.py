@@ -1,0 +1,1 @@
+"""MCP messages, the differences between protocol versions, and a JSON-RPC peer."""

@@ -1,0 +1,192 @@
+"""MCP's JSON-RPC messages, with no I/O. Payloads stay raw, so they are relayed as they came."""
+
+import re
+from typing import Any
+
+import msgspec
+from msgspec import Raw, Struct
+
+from toolgate import __version__
+from toolgate.core.tools.tool import Json
+
+STATELESS = "2026-07-28"
+HANDSHAKES = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
+IDENTITY = {"name": "toolgate", "version": __version__}
+
+VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
+CAPABILITIES_KEY = "io.modelcontextprotocol/clientCapabilities"
+CLIENT_KEY = "io.modelcontextprotocol/clientInfo"
+SERVER_KEY = "io.modelcontextprotocol/serverInfo"
+LEVEL_KEY = "io.modelcontextprotocol/logLevel"
+SUBSCRIPTION_KEY = "io.modelcontextprotocol/subscriptionId"
+
+INVALID_REQUEST = -32600
+METHOD_NOT_FOUND = -32601
+INVALID_PARAMS = -32602
+INTERNAL_ERROR = -32603
+UNSUPPORTED_VERSION = -32022
+
+# What a server may ask of a client, and the capability that allows it.
+QUESTIONS = {
+    "elicitation/create": "elicitation",
+    "sampling/createMessage": "sampling",
+    "roots/list": "roots",
+}
+
+MAX_MESSAGE = 64 * 1024 * 1024
+EDGE = 200  # bytes at each end of a message in which its id is looked for
+
+Id = int | float | str
+Fields = dict[str, Any]  # a JSON object whose values may still be Raw
+
+encode = msgspec.json.Encoder().encode
+
+
+class RpcError(Exception):
+    """A JSON-RPC error, received or to be sent."""
+
+    def __init__(self, code: int, message: str, /, **more: Any) -> None:
+        super().__init__(message)
+        self.code = code
+        self.error: Json = more | {"code": code, "message": message}
+
+    @classmethod
+    def of(cls, error: Any) -> "RpcError":
+        """From an error object, however badly it is formed."""
+        error = error if isinstance(error, dict) else {"message": error}
+        code = error.get("code")
+        return cls(
+            code if type(code) is int else INTERNAL_ERROR, str(error.get("message")), **error
+        )
+
+
+class Request(Struct):
+    id: Id | None  # None for a notification
+    method: str
+    params: Fields  # decoded, except for `arguments`
+
+
+class Response(Struct):
+    id: Id
+    outcome: Fields | RpcError
+
+
+class Unreadable(Struct):
+    """A message that can't be used, and as much as its ends tell about it."""
+
+    id: Id | None
+    is_request: bool
+    problem: str
+
+
+class _Envelope(Struct):
+    jsonrpc: Any = None
+    id: Id | None = None
+    method: str | None = None
+    params: dict[str, Raw] | None = None
+    result: dict[str, Raw] | None = None
+    error: Any = None
+
+
+_decode_envelope = msgspec.json.Decoder(_Envelope).decode
+_decode = msgspec.json.Decoder().decode
+
+_ID = rb'"id"\s*:\s*(0|-?[1-9]\d{0,18}|"[ !#-\[\]-~]*")\s*'
+_ID_FIRST = re.compile(rb'\s*\{\s*(?:"(?:jsonrpc|method)"\s*:\s*"[^"]*"\s*,\s*)*' + _ID + rb",")
+_ID_LAST = re.compile(rb"[,{]\s*" + _ID + rb'(?:,\s*"jsonrpc"\s*:\s*"2\.0"\s*)?\}\s*$')
+# How a log line leads up to a message that it quotes.
+_QUOTING = re.compile(rb"(?s)\s*+.+[\s:='\"]")
+_FIRST_KEY = re.compile(rb'"(method|params|result|error)"\s*:')
+
+
+def parse(line: bytes) -> Request | Response | Unreadable | None:
+    """The message on a line, or None where the line is only noise."""
+    start = line.find(b"{")
+    if start < 0 or (start and _QUOTING.fullmatch(line, 0, start)):
+        return None
+    line = line[start:]  # past a byte order mark, or a log line that lacked its line feed
+    if not line.isascii():
+        # One stray byte would end the connection of a client that decodes strictly.
+        line = line.decode(errors="replace").encode()
+    try:
+        message = _decode_envelope(line)
+        if message.jsonrpc is None:  # a log line in JSON
+            return None
+        if message.method is not None:
+            given = (message.params or {}).items()
+            params = {key: raw if key == "arguments" else decode(raw) for key, raw in given}
+            return Request(message.id, message.method, params)
+    except (ValueError, RecursionError) as error:
+        why = "nested too deeply" if isinstance(error, RecursionError) else f"not valid ({error})"
+        return unreadable(line[:EDGE], line[-EDGE:], why) if b'"jsonrpc"' in line else None
+    if message.id is None:
+        return None
+    if message.error is not None:
+        return Response(message.id, RpcError.of(message.error))
+    if message.result is None:
+        return unreadable(line[:EDGE], line[-EDGE:], "without a method or a result")
+    return Response(message.id, message.result)
+
+
+def unreadable(head: bytes, tail: bytes, problem: str) -> Unreadable:
+    """SDKs put the id first or last, so a message's ends say which call it fails."""
+    found, key = _ID_FIRST.match(head) or _ID_LAST.search(tail), _FIRST_KEY.search(head)
+    is_request = bool(key and key[1] in (b"method", b"params"))
+    return Unreadable(_decode(found[1]) if found else None, is_request, problem)
+
+
+def decode(data: Raw | bytes) -> Any:
+    try:
+        return _decode(data)
+    except msgspec.DecodeError:
+        import json  # it takes the half of a surrogate pair that JavaScript leaves on cutting text
+
+        text = json.dumps(json.loads(bytes(data)), ensure_ascii=False)
+        return _decode(text.encode(errors="replace"))
+
+
+def plain(value: Any) -> Any:
+    """`value` with nothing raw left in it."""
+    return decode(encode(value))
+
+
+def table(value: Any) -> Json:
+    """`value` if it is an object, for the places where a peer may have sent anything."""
+    return value if isinstance(value, dict) else {}
+
+
+def is_stateless(params: Fields) -> bool:
+    return VERSION_KEY in table(params.get("_meta"))
+
+
+def with_envelope(params: Fields, capabilities: Json) -> Fields:
+    """`params` for a stateless server."""
+    meta = {CLIENT_KEY: IDENTITY} | table(params.get("_meta"))
+    offered = relayed(table(meta.get(CAPABILITIES_KEY, capabilities)))
+    return params | {"_meta": meta | {VERSION_KEY: STATELESS, CAPABILITIES_KEY: offered}}
+
+
+def without_envelope(params: Fields) -> Fields:
+    """`params` for a server that had a handshake."""
+    if not is_stateless(params):
+        return params
+    envelope = (VERSION_KEY, CAPABILITIES_KEY, CLIENT_KEY, LEVEL_KEY)
+    meta = {key: value for key, value in params["_meta"].items() if key not in envelope}
+    rest = {key: value for key, value in params.items() if key != "_meta"}
+    return rest | {"_meta": meta} if meta else rest
+
+
+def relayed(capabilities: Json) -> Json:
+    """A client's capabilities, less tasks, which the gateway doesn't route."""
+    kept = {key: value for key, value in capabilities.items() if key != "tasks"}
+    if extensions := table(kept.get("extensions")):
+        kept["extensions"] = {k: v for k, v in extensions.items() if not k.endswith("/tasks")}
+    return kept
+
+
+def needs_input(result: Fields) -> bool:
+    return "resultType" in result and plain(result["resultType"]) == "input_required"
+
+
+def text_result(text: str, is_error: bool = False) -> Json:
+    return {"content": [{"type": "text", "text": text}], "isError": is_error}

@@ -1,0 +1,65 @@
+"""Answers in the form that a client's era of the protocol expects. No I/O."""
+
+from toolgate.core.tools.tool import Json
+from toolgate.protocol import messages
+from toolgate.protocol.messages import Fields, RpcError, encode, plain, table
+
+RESOURCE_NOT_FOUND = -32002
+_URL_ELICITATION_REQUIRED = -32042
+
+_VERSIONS = [messages.STATELESS, *messages.HANDSHAKES]
+# Stale at once, so that a change of the rules reaches a client that doesn't listen for it.
+_UNCACHED = {"ttlMs": 0, "cacheScope": "private"}
+
+
+def capabilities_of(params: Fields) -> Json:
+    """What a stateless request says that its client can do. Raises if its envelope is wrong."""
+    meta = table(params.get("_meta"))
+    version, capabilities = meta.get(messages.VERSION_KEY), meta.get(messages.CAPABILITIES_KEY)
+    if isinstance(version, str) and version != messages.STATELESS:
+        data = {"supported": _VERSIONS, "requested": version}
+        raise RpcError(messages.UNSUPPORTED_VERSION, "Unsupported protocol version.", data=data)
+    if version != messages.STATELESS or not isinstance(capabilities, dict):
+        needed = f"{messages.VERSION_KEY} and {messages.CAPABILITIES_KEY}"
+        raise RpcError(messages.INVALID_PARAMS, f"_meta needs {needed}.")
+    return capabilities
+
+
+def greeting(params: Fields, stateless: bool, capabilities: Json, instructions: str) -> Json:
+    """The result of `server/discover` or of `initialize`."""
+    hello = {"capabilities": capabilities} | (
+        {"instructions": instructions} if instructions else {}
+    )
+    if stateless:
+        return hello | {
+            "supportedVersions": _VERSIONS,
+            "_meta": {messages.SERVER_KEY: messages.IDENTITY},
+        }
+    asked = params.get("protocolVersion")
+    version = asked if asked in messages.HANDSHAKES else messages.HANDSHAKES[0]
+    return hello | {"protocolVersion": version, "serverInfo": messages.IDENTITY}
+
+
+def result_for(method: str, result: Fields, stateless: bool) -> Fields:
+    if stateless and messages.needs_input(result):
+        return result
+    if method == "tools/call" and "content" not in result:
+        result = result | {"content": []}
+    if stateless:
+        cacheable = method.endswith(("/list", "/read", "/discover"))
+        return {"resultType": "complete"} | (_UNCACHED if cacheable else {}) | result
+    if "resultType" not in result:
+        return result
+    result = {key: value for key, value in result.items() if key != "resultType"}
+    if "structuredContent" in result and not encode(result["structuredContent"]).startswith(b"{"):
+        value = plain(result.pop("structuredContent"))  # any JSON now, but once only an object
+        if value is not None:
+            result["structuredContent"] = {"result": value}
+    return result
+
+
+def error_for(error: RpcError, stateless: bool) -> RpcError:
+    """The stateless era retired two codes."""
+    if stateless and error.code in (RESOURCE_NOT_FOUND, _URL_ELICITATION_REQUIRED):
+        return RpcError.of(error.error | {"code": messages.INVALID_PARAMS})
+    return error

@@ -1,0 +1,226 @@
+"""A server at a URL, over the official SDK's transports. Slow to import, so imported late."""
+
+import asyncio
+import logging
+from collections.abc import AsyncGenerator, Callable
+from typing import Any
+
+import httpx2
+from mcp.client.oauth import OAuthError
+from mcp.client.sse import sse_client
+from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
+from mcp.shared import inbound
+from mcp.shared.message import ClientMessageMetadata, SessionMessage
+from mcp_types import CONNECTION_CLOSED, PARSE_ERROR, JSONRPCError, jsonrpc_message_adapter
+
+from toolgate.core.servers import Endpoint, Server
+from toolgate.core.tools.tool import Json
+from toolgate.protocol import messages
+from toolgate.protocol.messages import MAX_MESSAGE, Id, RpcError, encode, plain, table
+from toolgate.protocol.peer import TOO_LARGE, Failure, NeedsLogin, NotDelivered, Peer
+from toolgate.upstream import oauth
+
+# The SDK's warnings quote URLs, which may hold secrets.
+logging.getLogger("mcp").addHandler(logging.NullHandler())
+
+_CLOSING_SECONDS = 1.0
+
+
+class _Refused(httpx2.RequestError):
+    """Passes through the SDK as the cause of one request's failure."""
+
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(str(failure))
+        self.failure = failure
+
+
+class _Client(httpx2.AsyncClient):
+    """Says why a response is of no use, where the SDK would say only that it is."""
+
+    def __init__(self, endpoint: Endpoint, server: Server) -> None:
+        has_token = "authorization" in map(str.lower, server.headers)
+        super().__init__(
+            headers=server.headers,
+            auth=None if has_token else oauth.stored_login(endpoint, server.url),
+            timeout=httpx2.Timeout(server.start_timeout, read=None),
+            limits=httpx2.Limits(max_connections=None),
+        )
+        self._unauthorized = oauth.login_failure(endpoint)
+        if has_token:
+            self._unauthorized = Failure("refused the Authorization header (HTTP 401)")
+
+    async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+        response = await super().send(request, **options)
+        if "text/event-stream" not in response.headers.get("content-type", ""):
+            _limit(response)
+        status = response.status_code
+        if status < 400 or (request.method != "POST" and status != 401):
+            return response
+        try:
+            body = await response.aread()
+        finally:
+            await response.aclose()
+        if status == 401:
+            raise _Refused(self._unauthorized)
+        if MCP_SESSION_ID in request.headers and _ends_session(request, status, body):
+            raise _Refused(NotDelivered("has ended the session"))
+        if b'"jsonrpc"' not in body:
+            raise _Refused(Failure(f"answered HTTP {status} {response.reason_phrase}"))
+        return response
+
+
+def _ends_session(request: httpx2.Request, status: int, body: bytes) -> bool:
+    """The protocol says 404, and the TypeScript SDK's examples answer 400."""
+    asked, answer = messages.parse(request.content), messages.parse(body)
+    # An error under the request's own id is a tool's, which has run.
+    is_own = isinstance(answer, messages.Response) and asked and answer.id == asked.id
+    names_session = b"session" in body.lower()
+    if is_own:
+        return status == 404 and names_session
+    return status == 404 or (status == 400 and names_session)
+
+
+def _limit(response: httpx2.Response) -> None:
+    """Count a body's bytes as they are after decompression."""
+    read = response.aiter_bytes
+
+    async def counted(chunk_size: int | None = None) -> AsyncGenerator[bytes, None]:
+        size = 0
+        async for chunk in read(chunk_size):
+            size += len(chunk)
+            if size > MAX_MESSAGE:
+                raise _Refused(Failure(f"sent an answer that is {TOO_LARGE}"))
+            yield chunk
+
+    response.aiter_bytes = counted  # type: ignore[method-assign]
+
+
+class Http:
+    def __init__(
+        self,
+        endpoint: Endpoint,
+        server: Server,
+        peer: Peer,
+        lost: Callable[[Failure], None],
+        sse: bool,
+    ) -> None:
+        self._endpoint, self._peer, self._lost = endpoint, peer, lost
+        self._outbox: asyncio.Queue[Json | None] = asyncio.Queue()
+        self._version = ""
+        self._watched: dict[Id, str] = {}  # requests whose results decide later headers
+        self._mirrored: dict[str, dict[tuple[str, ...], str]] = {}  # arguments, by tool
+        self._running = asyncio.create_task(self._run(server, sse))
+
+    def send(self, message: Json) -> None:
+        self._outbox.put_nowait(message)
+
+    async def close(self) -> None:
+        self._outbox.put_nowait(None)
+        try:
+            await asyncio.wait([self._running], timeout=_CLOSING_SECONDS)
+        finally:
+            self._running.cancel()
+
+    async def _run(self, server: Server, sse: bool) -> None:
+        why = Failure("closed the connection")
+        try:
+            client = _Client(self._endpoint, server)
+            if sse:
+                transport = sse_client(
+                    server.url,
+                    httpx_client_factory=lambda *args, **options: client,
+                    max_sse_event_size=MAX_MESSAGE,
+                )
+            else:
+                transport = streamable_http_client(
+                    server.url,
+                    http_client=client,
+                    max_sse_event_size=MAX_MESSAGE,
+                    keep_open_on_network_error=True,
+                )
+            try:
+                async with transport as (incoming, outgoing), asyncio.TaskGroup() as group:
+                    reading = group.create_task(self._read(incoming))
+                    while message := await self._outbox.get():
+                        await outgoing.send(self._outgoing(message))
+                    reading.cancel()
+            finally:
+                await client.aclose()
+        except Exception as error:
+            why = self._failure(error)
+        self._lost(why)
+
+    async def _read(self, incoming: Any) -> None:
+        async for item in incoming:
+            if not isinstance(item, SessionMessage):
+                continue
+            message, cause = item.message, getattr(item.metadata, "cause", None)
+            if not isinstance(message, JSONRPCError):
+                self._incoming(message.model_dump(by_alias=True, mode="json", exclude_unset=True))
+            elif message.id is None:
+                continue
+            elif cause:
+                failure = self._failure(cause)
+                self._peer.settle(message.id, failure)
+                if isinstance(failure, NotDelivered | NeedsLogin):
+                    self._lost(failure)
+            elif item.metadata or _is_the_sdks(message):
+                why = message.error.message.partition(": ")[0]  # the rest quotes the answer
+                self._peer.settle(message.id, Failure(f"gave no answer: {why}"))
+            else:
+                error = message.error.model_dump(mode="json", exclude_unset=True)
+                self._peer.settle(message.id, RpcError.of(error))
+        self._outbox.put_nowait(None)
+
+    def _outgoing(self, message: Json) -> SessionMessage:
+        message = plain(message)
+        method, params = message.get("method"), table(message.get("params"))
+        headers = {inbound.MCP_PROTOCOL_VERSION_HEADER: self._version} if self._version else {}
+        if messages.is_stateless(params):
+            headers[inbound.MCP_PROTOCOL_VERSION_HEADER] = messages.STATELESS
+            headers[inbound.MCP_METHOD_HEADER] = str(method)
+            name = params.get(inbound.NAME_BEARING_METHODS.get(str(method), ""))
+            if isinstance(name, str):
+                headers[inbound.MCP_NAME_HEADER] = inbound.encode_header_value(name)
+                mirrored = self._mirrored.get(name, {}) if method == "tools/call" else {}
+                headers |= inbound.mcp_param_headers(mirrored, table(params.get("arguments")))
+        if method == "initialize" or (method == "tools/list" and messages.is_stateless(params)):
+            self._watched[message["id"]] = method
+        typed = jsonrpc_message_adapter.validate_python(message, by_name=False)
+        return SessionMessage(typed, ClientMessageMetadata(headers=headers))
+
+    def _incoming(self, message: Json) -> None:
+        result = message.get("result")
+        method = self._watched.pop(message["id"], "") if result else ""
+        if result and method == "initialize":
+            self._version = str(result.get("protocolVersion", ""))
+        elif result and method and isinstance(result.get("tools"), list):
+            result["tools"] = list(filter(self._note_headers, result["tools"]))
+        self._peer.receive(encode(message))
+
+    def _note_headers(self, tool: Any) -> bool:
+        """False for a tool whose header marks are invalid, which the protocol says to drop."""
+        schema = table(tool).get("inputSchema")
+        if inbound.find_invalid_x_mcp_header(schema):
+            return False
+        self._mirrored[str(table(tool).get("name"))] = inbound.x_mcp_header_map(schema)
+        return True
+
+    def _failure(self, error: BaseException) -> Failure:
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        if isinstance(error, _Refused):
+            return error.failure
+        if isinstance(error, OAuthError):
+            return oauth.login_failure(self._endpoint, error)
+        if isinstance(error, httpx2.ConnectError):
+            return Failure(f"can't be reached: {error}")
+        # Other errors' texts may quote a header or the URL.
+        return Failure(f"could not be spoken to over HTTP ({type(error).__name__})")
+
+
+def _is_the_sdks(message: JSONRPCError) -> bool:
+    """The SDK words some failures of the transport as if the server had answered them."""
+    error = message.error
+    words = {CONNECTION_CLOSED: "SSE stream", PARSE_ERROR: "Failed to parse"}.get(error.code)
+    return bool(words and error.message.startswith(words))

@@ -1,0 +1,56 @@
+"""Reaching a server whose era and transport may not be known yet."""
+
+import asyncio
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from toolgate.core.errors import ToolgateError
+from toolgate.core.servers import Endpoint, Server, expand
+from toolgate.protocol import messages
+from toolgate.protocol.peer import Failure, NeedsLogin, Timeout
+from toolgate.upstream.connection import Connection, Opening
+from toolgate.upstream.log import Log
+from toolgate.upstream.process import CannotStart
+from toolgate.upstream.secrets import Secrets
+
+
+def prepare(endpoint: Endpoint, log_path: Path | None) -> tuple[Server | Failure, Log]:
+    """The server with its variables filled in, or why not, and a log that knows its secrets."""
+    written = endpoint.server
+    try:
+        server = expand(written, os.environ)
+    except ToolgateError as unset:
+        log = Log(log_path, Secrets(written, written, os.environ))
+        return CannotStart(f"can't start: {unset}"), log
+    return server, Log(log_path, Secrets(written, server, os.environ))
+
+
+async def connect(server: Server, known: str, make: Callable[[], Connection]) -> Connection:
+    """`known` is the protocol version that it spoke last time, if any."""
+    openings: list[Opening] = ["handshake", "sse"] if server.url else ["handshake"]
+    if known in ("", messages.STATELESS):
+        openings.insert(0, "probe")
+    failure = Failure()
+    for opening in openings:
+        # A probe can kill or wedge an old server, so a first one doesn't get all of the time.
+        seconds = server.start_timeout / (3 if opening == "probe" and not known else 1)
+        connection = make()
+        try:
+            async with asyncio.timeout(seconds):
+                await connection.open(server, opening)
+            return connection
+        except BaseException as error:
+            await connection.close(Failure("was stopped"))
+            if isinstance(error, TimeoutError):
+                words = connection.log.last_words()
+                error = Timeout(
+                    f"did not answer within {seconds:g} s of its start (startTimeout)"
+                    + (f", and wrote: {words}" if words else "")
+                )
+            if not isinstance(error, Failure) or isinstance(error, CannotStart | NeedsLogin):
+                raise
+            failure = failure if opening == "sse" else error
+            if isinstance(error, Timeout) and seconds == server.start_timeout:
+                break
+    raise failure

@@ -1,0 +1,224 @@
+"""The servers in servers.toml, followed as the file changes: for the gateway and the library."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
+
+from toolgate.core.errors import ToolgateError, unknown
+from toolgate.core.servers import Endpoint, endpoints
+from toolgate.core.tables import spelling
+from toolgate.core.tools.tool import Json, Tool
+from toolgate.protocol.messages import RpcError, plain, text_result
+from toolgate.store import files, paths
+from toolgate.store.catalogs import described
+from toolgate.store.server_catalogs import (
+    Catalog,
+    catalog_file,
+    catalog_stamps,
+    read_catalog,
+    read_failure,
+    tools_of,
+)
+from toolgate.store.servers import Servers, decode_servers
+from toolgate.store.toml import MAX_BYTES
+from toolgate.upstream.connection import Audience, spawn
+from toolgate.upstream.server import BRIEFLY, ServerError, Upstream
+
+CACHE_SECONDS = 0.4  # between looks at what other processes have cached
+FIRST_LIST_SECONDS = 5.0  # how long listings wait for a server that has no catalog
+RETRY_SECONDS = 60.0  # before one that failed to give a catalog is tried again unasked
+
+
+class Connectors:
+    """Use it from one event loop. Only `outdated` and the attributes may be read from elsewhere.
+
+    `tools` is a new list whenever anything changed. `problem` says what is wrong with the file
+    now; the last good servers stay, and `broken` is set if there have been none.
+    """
+
+    def __init__(
+        self,
+        host: str | None = None,
+        only: Sequence[str] = (),
+        withheld: tuple[str, ...] = (),
+        audience: Audience | None = None,
+        changed: Callable[[], object] = lambda: None,
+    ) -> None:
+        self._host, self._only, self._changed = host, only, changed
+        self._withheld, self._audience = withheld, audience or Audience()
+        self._path = paths.servers_file()
+        self._stamp: object = object()
+        self._cached: dict[str, files.Stamp] = {}
+        self._cache_due = 0.0
+        self._servers: Servers = {}
+        self._rivals: list[Endpoint] = []
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._discovering: dict[Upstream, tuple[asyncio.Task[Any], float, float]] = {}
+        self._retired: set[Upstream] = set()
+        self.upstreams: dict[str, Upstream] = {}
+        self.tools: list[Tool] = []
+        self.described: dict[str, str] = {}
+        self.problem, self.broken = "", True
+        self.follow()
+
+    def outdated(self) -> bool:
+        """Whether `follow` has anything to do. As a rule it costs one system call."""
+        if files.stamp(self._path) != self._stamp:
+            return True
+        if time.monotonic() < self._cache_due:
+            return False
+        if catalog_stamps() != self._cached:
+            return True
+        self._cache_due = time.monotonic() + CACHE_SECONDS
+        return False
+
+    def follow(self) -> None:
+        """Take in changes to servers.toml and to the cached catalogs."""
+        stamp, cached = files.stamp(self._path), catalog_stamps()
+        before, self._cached = self._cached, cached
+        for upstream in self.upstreams.values():
+            name = catalog_file(upstream.endpoint).name
+            if cached.get(name) != before.get(name):
+                _reload(upstream)
+        if stamp != self._stamp:
+            self._stamp = stamp
+            self._read()
+        self._publish()
+
+    def discover(self) -> None:
+        """Start listing the servers that have no catalog for their definition."""
+        now = time.monotonic()
+        for upstream in self.upstreams.values():
+            last = self._discovering.get(upstream)
+            if upstream.is_listed or (last and (now < last[2] or not last[0].done())):
+                continue
+            # One that has failed before, here or in another process, holds nobody up again.
+            wait = 0 if last or read_failure(upstream.endpoint) else FIRST_LIST_SECONDS
+            task = spawn(upstream.discover(), self._tasks)
+            self._discovering[upstream] = task, now + wait, now + RETRY_SECONDS
+
+    async def settle(self, patient: bool = False) -> None:
+        """Wait a little for catalogs that are on their way, or if `patient` until each is in."""
+        self.discover()
+        for task, deadline, _ in list(self._discovering.values()):
+            if not task.done() and (patient or deadline > time.monotonic()):
+                await asyncio.wait([task], timeout=None if patient else deadline - time.monotonic())
+        if chores := [task for each in self.upstreams.values() for task in each.chores]:
+            await asyncio.wait(chores, timeout=BRIEFLY / 4)
+
+    def missing(self, tool: str = "") -> dict[str, str]:
+        """Why servers have no catalog: all of them, or those that `tool` may belong to."""
+        return {
+            label: str(each.error or read_failure(each.endpoint) or f"Server {label} is starting.")
+            for label, each in self.upstreams.items()
+            if each.catalog is None
+            and (not tool or tool.startswith(f"{label.replace(':', '_')}__"))
+        }
+
+    @property
+    def fault(self) -> str:
+        """Why no tool may run: servers.toml also switches tools off, and has never been read."""
+        return self.problem if self.broken else ""
+
+    def upstream(self, tool: Tool) -> Upstream:
+        label = f"{tool.server}:{tool.account}" if tool.account else tool.server
+        if label not in self.upstreams:
+            raise ServerError(f"There is no server {label} in {paths.shown(self._path)}.")
+        return self.upstreams[label]
+
+    async def call(self, tool: Tool, arguments: Json) -> Json:
+        """The MCP result of a call that a session has admitted. A failure is an error result."""
+        try:
+            upstream = self.upstream(tool)
+            await upstream.ready()
+            listed = upstream.catalog.tools if upstream.catalog else []
+            now = next((each for each in listed if each.remote_name == tool.remote_name), tool)
+            if tool.safe_by_default and not now.safe_by_default:
+                raise ServerError(f"{tool.name} is no longer read-only, so it was not run.")
+            params = {"name": tool.remote_name, "arguments": arguments}
+            return dict(plain(await upstream.request("tools/call", params)))
+        except ServerError as error:
+            return text_result(str(error), is_error=True)
+        except RpcError as error:
+            return text_result(f"Server {tool.server} refused the call: {error}", is_error=True)
+
+    async def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*(each.close() for each in (*self.upstreams.values(), *self._retired)))
+
+    def _read(self) -> None:
+        try:
+            data = files.read_bytes(self._path, MAX_BYTES)
+            if self._servers and not data:
+                # Editors empty or remove a file for a moment before they replace it.
+                raise ToolgateError(f"{paths.shown(self._path)} is empty or gone.")
+            servers = decode_servers(data)
+        except ToolgateError as error:
+            self.problem = str(error)
+            return
+        self._servers, self.problem = servers, ""
+        named = {spelling(word, servers) for word in self._only}
+        offered = {
+            name: server
+            for name, server in servers.items()
+            if (name in named or not named)
+            and (server.is_offered_to(self._host) or (named and server.hosts and not self._host))
+        }
+        if named == {None}:
+            self.problem = str(unknown("server", self._only[0], servers))
+        self.broken, self.described = bool(self.problem), described(offered)
+        # Servers that aren't offered still count where their tools' names can clash with ours.
+        self._rivals = [
+            each
+            for each in endpoints(servers)
+            if each.name not in offered and any(_may_clash(each.name, name) for name in offered)
+        ]
+        self._adopt(endpoints(offered, self._withheld))
+
+    def _adopt(self, wanted: list[Endpoint]) -> None:
+        before, upstreams = dict(self.upstreams), {}
+        for endpoint in wanted:
+            upstream = before.get(endpoint.label)
+            if upstream and upstream.endpoint.fingerprint == endpoint.fingerprint:
+                before.pop(endpoint.label).endpoint = endpoint
+            else:
+                catalog = read_catalog(endpoint, Catalog)
+                upstream = Upstream(endpoint, catalog, self._audience, self._publish)
+            upstreams[endpoint.label] = upstream
+        self.upstreams = upstreams
+        for upstream in before.values():
+            self._discovering.pop(upstream, None)
+            self._retired.add(upstream)
+            spawn(self._retire(upstream), self._tasks)
+
+    async def _retire(self, upstream: Upstream) -> None:
+        while upstream.calls:
+            await asyncio.sleep(0.1)
+        with suppress(Exception):
+            await upstream.close()
+        self._retired.discard(upstream)
+
+    def _publish(self) -> None:
+        own = [(each.endpoint, each.catalog) for each in self.upstreams.values()]
+        tools = tools_of([*own, *((each, read_catalog(each, Catalog)) for each in self._rivals)])
+        rivals = {each.name for each in self._rivals}
+        self.tools = [tool for tool in tools if tool.server not in rivals]
+        self._changed()
+
+
+def _reload(upstream: Upstream) -> None:
+    """Follow what another process cached. A running server is asked itself."""
+    catalog = read_catalog(upstream.endpoint, Catalog)
+    if catalog is None or catalog.fingerprint != upstream.endpoint.fingerprint:
+        return
+    if upstream.connection is None:
+        upstream.catalog = catalog
+    elif catalog != upstream.catalog:
+        upstream.announce("tools", save=False)
+
+
+def _may_clash(one: str, other: str) -> bool:
+    return one.startswith(f"{other}_") or other.startswith(f"{one}_")
