@@ -26,23 +26,23 @@ _toolgate() {
     done
     case $at in
         '') options='--profile --version --help -h' choices='status list why search stats on off defer all protect unprotect profile reset undo edit connect disconnect server import doctor' source= ;;
-        /status) options='--json --help -h' choices='' source= ;;
-        /list) options='--state --json --help -h' choices='' source=targets ;;
-        /why) options='--json --help -h' choices='' source=tools ;;
-        /search) options='--limit --fetch-model --json --help -h' choices='' source= ;;
-        /stats) options='--since --suggest --all --clear --json --quiet -q --dry-run --help -h' choices='' source= ;;
-        /on) options='--project --force --dry-run --quiet -q --help -h' choices='' source=targets ;;
-        /off) options='--project --force --dry-run --quiet -q --help -h' choices='' source=targets ;;
-        /defer) options='--project --force --dry-run --quiet -q --help -h' choices='' source=targets ;;
-        /all) options='--project --dry-run --quiet -q --help -h' choices='on off defer' source= ;;
+        /status) options='--host --json --help -h' choices='' source= ;;
+        /list) options='--state --host --json --help -h' choices='' source=targets ;;
+        /why) options='--host --json --help -h' choices='' source=tools ;;
+        /search) options='--limit --fetch-model --host --json --help -h' choices='' source= ;;
+        /stats) options='--since --suggest --all --clear --host --json --quiet -q --dry-run --help -h' choices='' source= ;;
+        /on) options='--project --host --to-profile --force --dry-run --quiet -q --help -h' choices='' source=targets ;;
+        /off) options='--project --host --to-profile --force --dry-run --quiet -q --help -h' choices='' source=targets ;;
+        /defer) options='--project --host --to-profile --force --dry-run --quiet -q --help -h' choices='' source=targets ;;
+        /all) options='--project --host --dry-run --quiet -q --help -h' choices='on off defer' source= ;;
         /protect) options='--force --dry-run --quiet -q --help -h' choices='' source=targets ;;
         /unprotect) options='--dry-run --quiet -q --help -h' choices='' source=targets ;;
         /profile) options='--save --delete --clear --project --dry-run --quiet -q --json --help -h' choices='' source=profiles ;;
-        /reset) options='--project --dry-run --quiet -q --help -h' choices='' source= ;;
+        /reset) options='--project --host --dry-run --quiet -q --help -h' choices='' source= ;;
         /undo) options='--dry-run --quiet -q --help -h' choices='' source= ;;
         /edit) options='--help -h' choices='' source= ;;
-        /connect) options='--print --dry-run --quiet -q --json --help -h' choices='pi claude codex gemini opencode' source= ;;
-        /disconnect) options='--dry-run --quiet -q --help -h' choices='pi claude codex gemini opencode' source= ;;
+        /connect) options='--all --print --dry-run --quiet -q --json --help -h' choices='pi claude codex gemini opencode' source= ;;
+        /disconnect) options='--all --dry-run --quiet -q --json --help -h' choices='pi claude codex gemini opencode' source= ;;
         /server) options='--help -h' choices='add remove list refresh login' source= ;;
         /server/add) options='--url --env -e --header -H --dry-run --quiet -q --help -h' choices='' source= ;;
         /server/remove) options='--dry-run --quiet -q --help -h' choices='' source=servers ;;
@@ -54,9 +54,22 @@ _toolgate() {
     esac
     case "$at $prev" in
         ' --profile') choices='' source=profiles ;;
+        '/status --host') choices='pi claude codex gemini opencode' source= ;;
         '/list --state') choices='protected on demand off' source= ;;
+        '/list --host') choices='pi claude codex gemini opencode' source= ;;
+        '/why --host') choices='pi claude codex gemini opencode' source= ;;
         '/search --limit') choices='' source= ;;
+        '/search --host') choices='pi claude codex gemini opencode' source= ;;
         '/stats --since') choices='' source= ;;
+        '/stats --host') choices='pi claude codex gemini opencode' source= ;;
+        '/on --host') choices='pi claude codex gemini opencode' source= ;;
+        '/on --to-profile') choices='' source=profiles ;;
+        '/off --host') choices='pi claude codex gemini opencode' source= ;;
+        '/off --to-profile') choices='' source=profiles ;;
+        '/defer --host') choices='pi claude codex gemini opencode' source= ;;
+        '/defer --to-profile') choices='' source=profiles ;;
+        '/all --host') choices='pi claude codex gemini opencode' source= ;;
+        '/reset --host') choices='pi claude codex gemini opencode' source= ;;
         '/server/add --url') choices='' source= ;;
         '/server/add --env' | '/server/add -e') choices='' source= ;;
         '/server/add --header' | '/server/add -H') choices='' source= ;;

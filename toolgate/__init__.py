@@ -1,5 +1,7 @@
 """Decide which tools an AI agent always gets, loads on demand or never sees."""
 
+from toolgate.version import __version__ as __version__
+
 # Every command imports this package, so the names below are imported on first use.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -10,7 +12,6 @@ if TYPE_CHECKING:
     from toolgate.library.result import Result
     from toolgate.library.session import Session
 
-__version__ = "0.1.0"
 __all__ = ["Catalog", "Gate", "Result", "Session", "Tool", "ToolgateError"]
 
 _MODULES = {

@@ -5,7 +5,7 @@ import tomllib
 from tests.user import definition
 from toolgate.core.edits import profiles, switches
 from toolgate.core.rules.config import parse_config
-from toolgate.core.rules.layers import Place, Rules
+from toolgate.core.rules.layers import Place, Rules, Source
 from toolgate.core.rules.policy import Policy
 from toolgate.core.rules.targets import resolve_target
 from toolgate.core.tools.definitions import parse_tool
@@ -27,18 +27,19 @@ TOOLS = [
     server_tool("mail", definition("send"), "home"),
 ]
 PROJECT = "~/api"
+LAYERS = {"--project": Source("projects", PROJECT), "--host": Source("hosts", "here")}
 
 
 def policy_of(text="", tools=TOOLS, profile=None, projects=(PROJECT,)):
-    return Policy(Rules(parse_config(tomllib.loads(text)), Place(profile, projects)), tools)
+    return Policy(Rules(parse_config(tomllib.loads(text)), Place(profile, projects, "here")), tools)
 
 
 def run(policy, *commands):
     """The policy after commands such as "off github" or "on x --project"."""
     for command in commands:
         verb, *words = command.split()
-        project = PROJECT if "--project" in words else None
-        words = [word for word in words if word != "--project"]
+        project = next((LAYERS[word] for word in words if word in LAYERS), None)
+        words = [word for word in words if word not in LAYERS]
         if verb == "reset":
             config = switches.reset(policy, project)
         elif verb == "profile":

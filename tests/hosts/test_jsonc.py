@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from toolgate.core.errors import ToolgateError
-from toolgate.hosts.jsonc import edit_jsonc, parse_jsonc
+from toolgate.hosts.files.jsonc import edit_jsonc, parse_jsonc
 
 PATH = Path("/settings.json")
 
@@ -34,7 +34,7 @@ def test_an_edit_gives_the_new_table_and_keeps_every_comment(old, new, last, dat
         return {"x": 1} | ({} if table is None else {"mcp": table}) | ({} if last else {"z": {}})
 
     text = spell(document(old), lambda: data.draw(gaps), lambda: data.draw(st.booleans()))
-    edited = edit_jsonc(text.encode(), "mcp", new)
+    edited = edit_jsonc(text.encode(), document(old), document(new))
     assert parse_jsonc(edited, PATH) == document(new)
     assert len(re.findall(b"note", edited)) == text.count("note")
     assert old != new or edited == text.encode()
@@ -42,13 +42,13 @@ def test_an_edit_gives_the_new_table_and_keeps_every_comment(old, new, last, dat
 
 @given(tables, tables)
 def test_plain_json_stays_plain(old, new):
-    edited = edit_jsonc(json.dumps({"mcp": old}, indent=2).encode(), "mcp", new)
+    edited = edit_jsonc(json.dumps({"mcp": old}, indent=2).encode(), {"mcp": old}, {"mcp": new})
     assert json.loads(edited) == {"mcp": new}
 
 
 def test_new_lines_follow_the_layout_of_the_file():
     before = b'\xef\xbb\xbf{\r\n\t"mcp": {\r\n\t\t"a": {},\r\n\t\t"b": {} // why\r\n\t}\r\n}'
-    assert edit_jsonc(before, "mcp", {"b": {}, "c": {"d": 1}}) == (
+    assert edit_jsonc(before, parse_jsonc(before, PATH), {"mcp": {"b": {}, "c": {"d": 1}}}) == (
         b'\xef\xbb\xbf{\r\n\t"mcp": {\r\n\t\t"b": {}, // why\r\n'
         b'\t\t"c": {\r\n\t\t\t"d": 1\r\n\t\t}\r\n\t}\r\n}'
     )

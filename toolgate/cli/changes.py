@@ -1,35 +1,26 @@
-"""Running an edit, and saying what it did."""
+"""Following a change of the rules into the hosts, and saying what it did."""
 
 from collections.abc import Sequence
 
-from toolgate.cli.output import tell
+from toolgate.cli.output import tell, warn
 from toolgate.core.edits.change import Change
-from toolgate.core.edits.switches import STATE_WORDS
-from toolgate.core.text import some
+from toolgate.hosts.effects import Asked, take_effect
+from toolgate.hosts.workspace import HostsWorkspace
+from toolgate.wording import describe
 
 
-def report(change: Change, dry_run: bool = False, notes: Sequence[str] = ()) -> None:
-    """The tools that moved, the offs that were lifted, and the tokens saved or added."""
-    from toolgate.hosts.registry import unenforced
-
-    moved = change.moved()
-    for state, names in moved.items():
-        verb = "Would be" if dry_run else "Now"
-        tell(f"{verb} {STATE_WORDS[state]}: {some(names)}", state)
-    if lifted := change.lifted():
-        tell(f"{'Would lift' if dry_run else 'Lifted'} the off on: {some(lifted, 20)}")
-    for note in notes:
-        tell(note)
-    if not moved:
+def finish(
+    workspace: HostsWorkspace,
+    change: Change,
+    dry_run: bool,
+    quiet: bool,
+    notes: Sequence[str] = (),
+    asked: Asked | None = None,
+) -> None:
+    """Every command that changes the rules ends here."""
+    if quiet:
+        for failure in () if dry_run else workspace.catch_up(change.after.rules).values():
+            warn(failure, "warning")
         return
-    tools = [change.after.tools[name] for names in moved.values() for name in names]
-    if added := change.tokens_added():
-        verb = "Adds" if added > 0 else "Saves"
-        tell(f"{verb} an estimated {abs(added):,} tokens per request.")
-    elif all(tool.tokens is None for tool in tools):
-        tell("No schema is known yet, so there is no token estimate.", "dim")
-    else:
-        tell("Tokens per request stay the same.", "dim")
-    if names := unenforced(tools):
-        which = "this" if len(names) == len(tools) else f"this for {some(names, 3)}"
-        tell(f"No connected host enforces {which} yet. See `toolgate connect`.", "warning")
+    for line in describe(take_effect(workspace, change, dry_run, asked), dry_run, notes):
+        tell(*line)

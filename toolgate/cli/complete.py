@@ -22,11 +22,14 @@ def _names(kind: str) -> Iterable[str]:
         from toolgate.store.servers import read_servers
 
         return read_servers()
-    from toolgate.store.workspace import Workspace
+    from toolgate.core.rules.review import shown
+    from toolgate.hosts.workspace import HostsWorkspace
 
-    known = Workspace().policy(checked=False).inventory
+    policy = HostsWorkspace().policy(checked=False)
+    known, common = policy.inventory, (tool.common for tool in policy.tools.values() if tool.common)
+    names = dict.fromkeys([*shown(policy), *common])
     if kind == "tools":
-        return known.tools
+        return names
     categories = [f"@{name}" for name in known.categories if known.select(f"@{name}")]
     servers = {tool.server for tool in known.tools.values() if tool.server}
-    return ["all", *servers, *categories, *known.tools]
+    return ["all", *servers, *categories, *names]

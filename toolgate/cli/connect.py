@@ -1,22 +1,31 @@
 """`connect` and `disconnect`."""
 
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
+from toolgate.cli import plans
 from toolgate.cli.options import AsJson, DryRun, Quiet
 from toolgate.cli.output import Styled, say, say_json, say_table, tell, warn
-from toolgate.core.text import some
-from toolgate.hosts import registry
-from toolgate.hosts.base import Host
+from toolgate.core.errors import ToolgateError
+from toolgate.core.text import count, some
+from toolgate.core.tools.tool import Json
+from toolgate.hosts import connecting, registry
+from toolgate.hosts.base import Host, Size
+from toolgate.hosts.connecting import Outcome
 from toolgate.store.servers import read_servers
-from toolgate.store.workspace import Workspace
+from toolgate.wording import not_enforced
 
-_HOST = "pi, claude, codex, gemini or opencode."
+_Host = Annotated[
+    str | None,
+    typer.Argument(metavar="HOST", help=f"{', '.join(each.name for each in registry.hosts())}."),
+]
 
 
 def connect(
-    host: Annotated[str | None, typer.Argument(metavar="HOST", help=_HOST)] = None,
+    host: _Host = None,
+    every: Annotated[bool, typer.Option("--all", help="Connect every host that is found.")] = False,
     print_entry: Annotated[
         bool, typer.Option("--print", help="Print an entry to paste into any other host.")
     ] = False,
@@ -25,18 +34,16 @@ def connect(
     as_json: AsJson = False,
 ) -> None:
     """Enforce the gate in an agent. With no HOST, show the hosts and their status."""
-    if host is not None and (print_entry or as_json):
-        raise typer.BadParameter("--print and --json take no HOST.")
+    if (host is not None) + every + print_entry > 1:
+        raise typer.BadParameter("Give only one of HOST, --all and --print.")
     if print_entry:
-        from toolgate.hosts.other import entry_to_paste
+        from toolgate.hosts.other.servers import entry_to_paste
 
         say_json(entry_to_paste())
         if kept := [name for name, server in read_servers().items() if server.hosts is not None]:
             warn(f"To offer {some(kept)} there, remove their `hosts` in servers.toml.", "warning")
-    elif host is not None:
-        _report(registry.named(host).connect(dry_run), quiet)
-        if not dry_run:
-            Workspace().create()
+    elif host is not None or every:
+        _each(host, connecting.connect, _tell_connected, dry_run, quiet, as_json)
     elif as_json:
         say_json([_described(each) for each in registry.hosts()])
     else:
@@ -44,17 +51,93 @@ def connect(
 
 
 def disconnect(
-    host: Annotated[str, typer.Argument(metavar="HOST", help=_HOST)],
+    host: _Host = None,
+    every: Annotated[bool, typer.Option("--all", help="Disconnect every host.")] = False,
     dry_run: DryRun = False,
     quiet: Quiet = False,
+    as_json: AsJson = False,
 ) -> None:
-    """Take the gate out of an agent, and give it back its servers."""
-    _report(registry.named(host).disconnect(dry_run), quiet)
+    """Take the gate out of an agent, and leave the agent as it was."""
+    if (host is not None) == every:
+        raise typer.BadParameter("Give either a HOST or --all.")
+    _each(host, connecting.disconnect, _tell_disconnected, dry_run, quiet, as_json)
 
 
-def _report(lines: list[str], quiet: bool) -> None:
-    for line in () if quiet else lines:
-        say(Styled(line, {"+": "good", "-": "off"}.get(line[:1], "")))
+def _each(
+    word: str | None,
+    act: Callable[[Host, bool], Outcome],
+    report: Callable[[Outcome, bool], None],
+    dry_run: bool,
+    quiet: bool,
+    as_json: bool,
+) -> None:
+    """The host that was named, or else all that are found. One failure stops no other host."""
+    known = registry.hosts()
+    hosts = (
+        [each for each in known if each.found()] if word is None else [registry.named(word, known)]
+    )
+    results: list[Json] = []
+    speaks = not (quiet or as_json)
+    if not hosts and speaks:
+        tell(
+            "No host was found. For any other, `toolgate connect --print` gives an entry to paste."
+        )
+    for host in hosts:
+        if results and speaks:
+            say()
+        try:
+            outcome = act(host, dry_run)
+        except ToolgateError as error:
+            warn(str(error) if word else f"{host.title}: {error}")
+            results.append(_described(host) | {"error": str(error)})
+            continue
+        results.append(_described(registry.named(host.name, registry.hosts())) | _facts(outcome))
+        if speaks:
+            plans.show(outcome.plans, dry_run, host.title)
+            report(outcome, dry_run)
+    if as_json:
+        say_json(results if word is None else results[0])
+    if any("error" in result for result in results):
+        raise typer.Exit(1)
+
+
+def _facts(outcome: Outcome) -> Json:
+    sizes = {"before": outcome.learned and outcome.learned.ungated, "after": outcome.gated}
+    return plans.as_data(outcome.plans) | sizes
+
+
+def _tell_connected(outcome: Outcome, dry_run: bool) -> None:
+    title, learned = outcome.host.title, outcome.learned
+    view = connecting.current_view(outcome.host)
+    if learned and learned.obstacle:
+        tell(
+            f"{title} was not run to learn its tools, because {learned.obstacle}. toolgate goes by"
+            " the table that it ships with, and learns the rest as you use it."
+        )
+    if learned and learned.ungated and outcome.gated:
+        tell(f"Tools in a request, as measured: {_size(learned.ungated)} before,")
+        tell(f"  and {_size(outcome.gated)} after.")
+    elif learned and view.budget.everything:
+        before, after = view.budget.everything, view.budget.sent
+        tell(f"Estimated tokens of tools in a request: {before:,} before, {after:,} after.")
+    if not outcome.changed:
+        state = "already connected" if view.host.connected() else "not connected: no server to gate"
+        tell(f"{title} is {state}. Nothing was changed.")
+    elif not dry_run:
+        tell(f"Connected {title}; restart it if it is running.")
+    for reason, names in view.gaps().items() if view.host.connected() and not dry_run else ():
+        tell(f"{not_enforced(names)}: {reason}.", "warning")
+
+
+def _tell_disconnected(outcome: Outcome, dry_run: bool) -> None:
+    if not outcome.changed:
+        tell(f"{outcome.host.title} is not connected.")
+    elif not dry_run:
+        tell(f"Disconnected {outcome.host.title}; restart it if it is running.")
+
+
+def _size(size: Size) -> str:
+    return f"{size.bytes:,} bytes ({count(size.tools, 'tool')}, about {size.tokens:,} tokens)"
 
 
 def _show_hosts(hosts: list[Host]) -> None:
@@ -71,6 +154,6 @@ def _status(host: Host) -> Styled:
     return Styled("not connected", "warning") if host.found() else Styled("not found", "dim")
 
 
-def _described(host: Host) -> dict[str, str | bool]:
+def _described(host: Host) -> Json:
     found, connected = host.found(), host.connected()
     return {"name": host.name, "title": host.title, "found": found, "connected": connected}

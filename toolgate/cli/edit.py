@@ -9,13 +9,13 @@ import typer
 from toolgate.cli.output import tell, warn
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.review import doubts
+from toolgate.hosts.workspace import HostsWorkspace
 from toolgate.store import paths
-from toolgate.store.workspace import Workspace
 
 
 def edit() -> None:
     """Open the rules in $EDITOR, then check them."""
-    workspace = Workspace()
+    workspace = HostsWorkspace()
     workspace.create()
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
     while True:
@@ -35,3 +35,5 @@ def edit() -> None:
     tell(f"{paths.shown(paths.config_file())} is valid.")
     for doubt in doubts(policy):
         tell(doubt, "warning")
+    for failure in workspace.catch_up(policy.rules).values():
+        warn(failure, "warning")

@@ -5,14 +5,14 @@ from typing import Annotated, Any
 
 import typer
 
-from toolgate.cli.changes import report
+from toolgate.cli.changes import finish
 from toolgate.cli.options import DryRun, Quiet
-from toolgate.cli.output import say, tell
+from toolgate.cli.output import tell
 from toolgate.core.errors import ToolgateError
 from toolgate.core.imports import imported_tools
 from toolgate.core.text import count, some
-from toolgate.store import catalogs, files
-from toolgate.store.workspace import Workspace
+from toolgate.hosts.workspace import HostsWorkspace
+from toolgate.store import catalogs, files, paths
 
 
 def import_file(
@@ -52,11 +52,13 @@ def import_file(
 
 
 def _import_settings(file: Path, data: bytes, content: Any, dry_run: bool, quiet: bool) -> bool:
+    from toolgate.cli import plans
     from toolgate.hosts.importing import import_mcp_config
     from toolgate.hosts.pi.legacy import is_legacy, merge_legacy
 
     if is_legacy(content):
-        change = Workspace().change(
+        workspace = HostsWorkspace()
+        change = workspace.change(
             lambda policy, _: merge_legacy(policy.rules.config, content),
             f"import {file.name}",
             dry_run=dry_run,
@@ -64,18 +66,25 @@ def _import_settings(file: Path, data: bytes, content: Any, dry_run: bool, quiet
         if not quiet:
             done = f"{'Would import' if dry_run else 'Imported'} the rules in {file}."
             tell(done if change.written else f"The rules already hold all that is in {file}.")
-            report(change, dry_run)
+        finish(workspace, change, dry_run, quiet)
         return True
-    lines = import_mcp_config(file, data, dry_run)
-    if lines and not quiet:
-        say("\n".join(lines))
-    return lines is not None
+    imported = import_mcp_config(file, data, dry_run)
+    if imported and not quiet:
+        plans.show([imported.plan], dry_run)
+        if not imported.plan.steps:
+            tell(f"{file} has no server to import.")
+        elif imported.plan.changes:
+            who = (
+                f"{imported.only_for} only, as `hosts` says" if imported.only_for else "every host"
+            )
+            tell(f"In {paths.shown(paths.servers_file())}, they are offered to {who}.")
+    return imported is not None
 
 
 def _import_definitions(
     file: Path, definitions: list[Any], category: str | None, dry_run: bool, quiet: bool
 ) -> None:
-    known = {tool.name: tool for tool in catalogs.known_tools().tools}
+    known = {tool.name: tool for tool in HostsWorkspace().known().tools}
     try:
         tools = imported_tools(definitions, category, known)
     except ToolgateError as error:

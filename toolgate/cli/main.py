@@ -9,9 +9,9 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from toolgate import __version__
 from toolgate.cli.output import warn
 from toolgate.core.errors import ToolgateError
+from toolgate.version import __version__
 
 # Each command's module and function (or Typer group), by the heading that the help gives it.
 _PANELS = {

@@ -14,3 +14,13 @@ Force = Annotated[bool, typer.Option("--force", help="Record a target that is no
 Targets = Annotated[
     list[str], typer.Argument(metavar="TARGET", help="A tool, a glob, a category or all.")
 ]
+ForHost = Annotated[str | None, typer.Option("--host", metavar="HOST", help="Only for this host.")]
+InHost = Annotated[
+    str | None, typer.Option("--host", metavar="HOST", help="Show it as this host has it.")
+]
+ToProfile = Annotated[
+    str | None,
+    typer.Option(
+        "--to-profile", metavar="PROFILE", help="Write to this profile, making it if need be."
+    ),
+]

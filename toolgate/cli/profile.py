@@ -4,18 +4,19 @@ from typing import Annotated
 
 import typer
 
-from toolgate.cli.changes import report
+from toolgate.cli.changes import finish
 from toolgate.cli.options import AsJson, DryRun, InProject, Quiet
 from toolgate.cli.output import Styled, say_json, say_table, tell
 from toolgate.core.cost import budget
 from toolgate.core.edits import profiles
 from toolgate.core.edits.change import Change
 from toolgate.core.rules.config import Config
-from toolgate.core.rules.layers import Place, Rules
+from toolgate.core.rules.layers import Place, Rules, Source
 from toolgate.core.rules.layers import profiles as known_profiles
 from toolgate.core.rules.policy import Policy
 from toolgate.core.text import fold, some
-from toolgate.store.workspace import Workspace
+from toolgate.hosts.workspace import HostsWorkspace
+from toolgate.store.workspace import THIS_PROJECT
 
 
 def profile(
@@ -41,15 +42,16 @@ def profile(
     if name is None and not clear:
         return _list_profiles(as_json)
 
-    def edit(policy: Policy, key: str | None) -> Config:
+    def edit(policy: Policy, to: Source | None) -> Config:
         if name is not None and (save or delete):
             return (profiles.save if save else profiles.delete)(policy, name)
-        return profiles.select(policy, name, key)
+        return profiles.select(policy, name, to)
 
     label = " ".join(filter(None, ["profile", name, *flags]))
-    change = Workspace().change(edit, label, project, dry_run)
+    workspace = HostsWorkspace()
+    change = workspace.change(edit, label, THIS_PROJECT if project else None, dry_run)
     if quiet:
-        return None
+        return finish(workspace, change, dry_run, quiet)
     if not change.written:
         tell(f"Nothing to change: the file is as `{label}` leaves it.")
     elif dry_run:
@@ -57,12 +59,17 @@ def profile(
     elif save:
         tell(f"Saved the profile {name}. Select it with `toolgate profile {name}`.")
         if offs := change.after.rules.config.user_disabled:
-            lasting = f"These offs still hold in every profile: {some(offs)}."
-            tell(f"{lasting} `toolgate reset` leaves them to the saved one.", "dim")
+            tell(
+                f"These stay off in every profile: {some(offs)}. To switch a tool off in one"
+                f" profile only, use `toolgate off TOOL --to-profile {name}`.",
+                "dim",
+            )
     else:
         done = "Deleted" if delete else "Selected"
         tell("No profile is selected now." if clear else f"{done} the profile {name}.")
-    return report(change, dry_run, [] if save or delete else _overruled(change, name))
+    return finish(
+        workspace, change, dry_run, quiet, [] if save or delete else _overruled(change, name)
+    )
 
 
 def _overruled(change: Change, name: str | None) -> list[str]:
@@ -76,7 +83,7 @@ def _overruled(change: Change, name: str | None) -> list[str]:
 
 def _list_profiles(as_json: bool) -> None:
     # The list is how one finds the right name, so it works while an unknown one is selected.
-    policy = Workspace().policy(checked=False)
+    policy = HostsWorkspace().policy(checked=False)
     rules = policy.rules
     rows = [
         {

@@ -4,15 +4,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from toolgate.cli.options import AsJson
+from toolgate.cli.options import AsJson, InHost
 from toolgate.cli.output import Styled, room_after, say_json, say_table, tell, warn
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.policy import Policy
+from toolgate.core.rules.review import shown
 from toolgate.core.session.loader import find
 from toolgate.core.session.loader_tools import DEFAULT_LIMIT, MAX_LIMIT
 from toolgate.core.session.offer import Offer
 from toolgate.core.text import one_line
-from toolgate.store.workspace import Workspace
+from toolgate.hosts.workspace import HostsWorkspace
 
 if TYPE_CHECKING:
     from toolgate.core.search.index import Match, Meaning
@@ -29,6 +30,7 @@ def search(
     fetch_model: Annotated[
         bool, typer.Option("--fetch-model", help="Download the model for semantic search.")
     ] = False,
+    host: InHost = None,
     as_json: AsJson = False,
 ) -> None:
     """Show what the loader would find."""
@@ -37,8 +39,8 @@ def search(
         raise typer.BadParameter("Give either a QUERY or --fetch-model.")
     if fetch_model:
         return _fetch_model()
-    policy = Workspace().policy()
-    offer = Offer(policy, {name for name, tool in policy.tools.items() if not tool.idle})
+    policy = HostsWorkspace().policy_in(host)
+    offer = Offer(policy, {name for name in shown(policy) if not policy.tools[name].idle})
     loaded, named = find(offer, query, limit, _meaning(policy))
     if as_json:
         return say_json([_row(policy, match, match in loaded) for match in loaded + named])

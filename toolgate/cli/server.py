@@ -205,8 +205,9 @@ def _report_added(found: "Found", verb: str) -> None:
 
 def _name_hosts_behind() -> None:
     from toolgate.hosts import registry
+    from toolgate.hosts.takeover.integration import lacks_servers
 
-    for host in registry.behind():
+    for host in filter(lacks_servers, registry.hosts()):
         tell(f"Run `toolgate connect {host.name}` to bring {host.title} up to date.", "warning")
 
 

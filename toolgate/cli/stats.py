@@ -11,15 +11,15 @@ from typing import Annotated
 import typer
 from msgspec import Struct
 
-from toolgate.cli.options import AsJson, DryRun, Quiet
+from toolgate.cli.options import AsJson, DryRun, InHost, Quiet
 from toolgate.cli.output import Part, Styled, say, say_json, say_table, tell
 from toolgate.core.bars import bar
 from toolgate.core.cost import budget, cost
 from toolgate.core.rules.policy import SENT, Policy
 from toolgate.core.text import count, one_line
 from toolgate.core.usage import ENOUGH_SESSIONS, Usage, suggest
+from toolgate.hosts.workspace import HostsWorkspace
 from toolgate.store.usage import clear_usage, read_usage
-from toolgate.store.workspace import Workspace
 
 _SECONDS = {"m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _TOP = 12
@@ -50,6 +50,7 @@ def stats(
         bool, typer.Option("--all", help="Show every tool, not only the most used and dearest.")
     ] = False,
     clear: Annotated[bool, typer.Option("--clear", help="Delete all recorded use.")] = False,
+    host: InHost = None,
     as_json: AsJson = False,
     quiet: Quiet = False,
     dry_run: DryRun = False,
@@ -57,15 +58,15 @@ def stats(
     """Show cost and use per tool and category."""
     if clear:
         # Whoever adds --since expects part of the record to survive.
-        if since is not None or suggestions or everything or as_json:
+        if since is not None or suggestions or everything or host or as_json:
             raise typer.BadParameter("it deletes all recorded use.", param_hint="--clear alone")
         if not dry_run:
             clear_usage()
         if not quiet:
             tell(f"{'Would clear' if dry_run else 'Cleared'} the usage statistics.")
         return
-    usage = read_usage(0 if since is None else _moment(since))
-    policy = Workspace().policy()
+    policy = HostsWorkspace().policy_in(host)
+    usage = read_usage(0 if since is None else _moment(since), policy.rules.place.host)
     if suggestions:
         _suggest(policy, usage, as_json)
         return

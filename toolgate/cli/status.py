@@ -1,27 +1,37 @@
 """`status`."""
 
-from toolgate.cli.options import AsJson
+from toolgate.cli.options import AsJson, InHost
 from toolgate.cli.output import Part, Styled, say, say_json, tell
 from toolgate.core.cost import Budget, budget
 from toolgate.core.edits.switches import STATE_WORDS
+from toolgate.core.rules.policy import Policy
 from toolgate.core.rules.review import doubts, state_counts, unmatched
 from toolgate.core.servers import endpoints
-from toolgate.hosts import registry
+from toolgate.core.text import fold
+from toolgate.core.tools.tool import Json
+from toolgate.hosts.views import View
+from toolgate.hosts.workspace import HostsWorkspace
 from toolgate.store import paths
 from toolgate.store.server_catalogs import read_failure
 from toolgate.store.servers import read_servers
-from toolgate.store.workspace import Workspace
+from toolgate.wording import not_enforced
 
 
-def status(as_json: AsJson = False) -> None:
-    """Show the counts, the profile, where the gate is enforced and what it saves."""
-    workspace = Workspace()
+def status(host: InHost = None, as_json: AsJson = False) -> None:
+    """Show the counts, the profile, and what each host sends with the gate and without it."""
+    workspace = HostsWorkspace()
     workspace.create()
-    policy = workspace.policy()
-    rules, counts, tokens = policy.rules, state_counts(policy), budget(policy)
-    hosts = registry.enforcers()
+    everything = workspace.policy()
+    views = workspace.views(everything.rules)
+    if host is not None:
+        views = [workspace.view(workspace.named(host), everything.rules)]
+    policy = everything if host is None else views[0].policy
+    rules, counts, tokens = policy.rules, state_counts(policy), _total(policy, views)
+    enforcers = workspace.enforcers()
     project = rules.projects[-1] if rules.projects else None
     failures = [why for each in endpoints(read_servers()) if (why := read_failure(each))]
+    # A selector for one host's tool is no mistake in another host.
+    reviewed = everything.with_rules(rules)
     if as_json:
         return say_json(
             {
@@ -29,9 +39,10 @@ def status(as_json: AsJson = False) -> None:
                 "profile": rules.profile,
                 "modified": rules.modified,
                 "project": project,
-                "hosts": hosts,
+                "hosts": enforcers,
                 "tokens": {"sent": tokens.sent, "saved": tokens.saved, "all": tokens.everything},
-                "unmatched": unmatched(policy),
+                "byHost": {view.host.name: _host_json(view) for view in views},
+                "unmatched": unmatched(reviewed),
                 "failures": failures,
                 "config": str(paths.config_file()),
             }
@@ -41,7 +52,8 @@ def status(as_json: AsJson = False) -> None:
     for state, number in counts.items():
         tally += [", ", Styled(f"{number:,} {STATE_WORDS[state]}", state)]
     _line("Tools", *tally[1:])
-    _line("Tokens", _tokens(tokens))
+    if not views:
+        _line("Tokens", _tokens(tokens))
     if rules.profile:
         modified = ", modified" * rules.modified
         _line("Profile", rules.profile, modified, Styled(f" (chosen by {rules.chosen_by})", "dim"))
@@ -49,15 +61,66 @@ def status(as_json: AsJson = False) -> None:
         _line("Profile", "none")
     if project:
         _line("Project", project)
-    _line("Enforced", f"in {', '.join(hosts)}" if hosts else Styled("nowhere yet", "warning"))
+    _line(
+        "Enforced", f"in {', '.join(enforcers)}" if enforcers else Styled("nowhere yet", "warning")
+    )
     _line("Rules", paths.shown(paths.config_file()))
-    for warning in (*doubts(policy), *failures):
+    if views:
+        say()
+    for view in views:
+        _show_host(view)
+    for warning in (*doubts(reviewed), *_unknown_hosts(workspace, policy), *failures):
         tell(f"\n{warning}", "warning")
-    if not hosts:
-        found = [host.name for host in registry.hosts() if host.found()]
-        how = f"connect {found[0]}" if len(found) == 1 else "connect"
+    if not enforcers:
+        how = f"connect {views[0].host.name}" if len(views) == 1 else "connect"
         tell(f"\nNext: run `toolgate {how}` to enforce the gate in your agent.")
     return None
+
+
+def _total(policy: Policy, views: list[View]) -> Budget:
+    """Without any host, what a program or a pasted entry would send for all known tools."""
+    if not views:
+        return budget(policy)
+    return Budget(sum(v.budget.sent for v in views), sum(v.budget.everything for v in views))
+
+
+def _host_json(view: View) -> Json:
+    return {
+        "connected": view.host.connected(),
+        "sent": view.budget.sent,
+        "ungated": view.budget.everything,
+        "unenforced": sorted(view.unenforced()),
+        "behind": view.is_behind(),
+    }
+
+
+def _show_host(view: View) -> None:
+    tokens, name = view.budget, view.host.name
+    if view.working:
+        how = " and ".join(dict.fromkeys(each.label for each in view.working))
+        _line(
+            name, f"gated by {how}: ~{tokens.sent:,} tokens sent, {tokens.everything:,} without it"
+        )
+    else:
+        state = "not gated" if view.host.connected() else "not connected"
+        _line(name, Styled(state, "warning"), f": ~{tokens.sent:,} tokens sent")
+    for why, tools in view.gaps().items():
+        _line("", Styled(f"{not_enforced(tools)}: {why}.", "warning"))
+    if view.is_behind():
+        _line(
+            "",
+            Styled(f"Its settings are behind the rules. Run `toolgate connect {name}`.", "warning"),
+        )
+
+
+def _unknown_hosts(workspace: HostsWorkspace, policy: Policy) -> list[str]:
+    known = [host.name for host in workspace.hosts]
+    return [
+        f"[hosts.{name}] holds only for a gateway that is run with --host {name}."
+        f" The hosts that toolgate connects are {', '.join(known)}."
+        for name in policy.rules.config.hosts
+        if fold(name) not in known
+    ]
 
 
 def _line(label: str, *parts: Part) -> None:

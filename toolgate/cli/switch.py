@@ -5,20 +5,24 @@ from typing import Annotated, Literal
 
 import typer
 
-from toolgate.cli.changes import report
-from toolgate.cli.options import DryRun, Force, InProject, Quiet, Targets
+from toolgate.cli.changes import finish
+from toolgate.cli.options import DryRun, Force, ForHost, InProject, Quiet, Targets, ToProfile
 from toolgate.cli.output import tell
 from toolgate.core.edits import switches
 from toolgate.core.edits.change import Change
 from toolgate.core.edits.switches import STATE_WORDS
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.config import Config
+from toolgate.core.rules.layers import Source
 from toolgate.core.rules.policy import Policy, State
 from toolgate.core.rules.review import server_hints
 from toolgate.core.rules.selectors import ALL, is_name, selector_of
 from toolgate.core.rules.targets import resolve_target
 from toolgate.core.text import fold, some
-from toolgate.store.workspace import Workspace
+from toolgate.hosts.effects import Asked
+from toolgate.hosts.workspace import HostsWorkspace
+from toolgate.store.workspace import THIS_PROJECT
+from toolgate.wording import still, unmoved
 
 _STATES: dict[str, State] = {"on": "on", "off": "off", "defer": "demand"}
 
@@ -27,19 +31,23 @@ def _switcher(verb: str, summary: str) -> Callable[..., None]:
     def command(
         targets: Targets,
         project: InProject = False,
+        host: ForHost = None,
+        to_profile: ToProfile = None,
         force: Force = False,
         dry_run: DryRun = False,
         quiet: Quiet = False,
     ) -> None:
-        state, selectors = _STATES[verb], list[str]()
+        workspace, selectors = HostsWorkspace(), list[str]()
+        asked, layer = Asked(_STATES[verb], selectors), _layer(workspace, project, host, to_profile)
 
-        def edit(policy: Policy, key: str | None) -> Config:
+        def edit(policy: Policy, to: Source | None) -> Config:
             selectors.extend(_resolve(policy.check(), word, force) for word in targets)
-            return switches.switch(policy, state, selectors, key)
+            return switches.switch(policy, asked.state, selectors, to)
 
-        change = Workspace().change(edit, " ".join([verb, *targets]), project, dry_run)
-        if not quiet:
-            report(change, dry_run, _notes(change, state, selectors, dry_run))
+        change = workspace.change(edit, " ".join([verb, *targets]), layer, dry_run)
+        if to_profile and not quiet:
+            tell(f"Under the profile {change.after.rules.profile}:", "bold")
+        finish(workspace, change, dry_run, quiet, _notes(change, asked, dry_run), asked)
 
     command.__doc__ = summary
     return command
@@ -53,11 +61,14 @@ defer = _switcher("defer", "Send these tools only once the model loads them.")
 def all_tools(
     state: Annotated[Literal["on", "off", "defer"], typer.Argument(case_sensitive=False)],
     project: InProject = False,
+    host: ForHost = None,
     dry_run: DryRun = False,
     quiet: Quiet = False,
 ) -> None:
     """The same as `on all`, `off all` or `defer all`."""
-    {"on": on, "off": off, "defer": defer}[state](["all"], project, False, dry_run, quiet)
+    {"on": on, "off": off, "defer": defer}[state](
+        ["all"], project, host, None, False, dry_run, quiet
+    )
 
 
 def protect(
@@ -66,44 +77,62 @@ def protect(
     """Always send these tools, whatever else the rules say."""
     selectors: list[str] = []
 
-    def edit(policy: Policy, _: str | None) -> Config:
+    def edit(policy: Policy, _: Source | None) -> Config:
         selectors.extend(_resolve(policy.check(), word, force) for word in targets)
         return switches.protect(policy, selectors)
 
-    change = Workspace().change(edit, " ".join(["protect", *targets]), dry_run=dry_run)
-    if not quiet:
-        report(change, dry_run, _notes(change, "protected", selectors, dry_run))
+    workspace, asked = HostsWorkspace(), Asked("protected", selectors)
+    change = workspace.change(edit, " ".join(["protect", *targets]), dry_run=dry_run)
+    finish(workspace, change, dry_run, quiet, _notes(change, asked, dry_run))
 
 
 def unprotect(targets: Targets, dry_run: DryRun = False, quiet: Quiet = False) -> None:
     """Let the rules decide about these tools again. read, write, edit and bash stay."""
 
-    def edit(policy: Policy, _: str | None) -> Config:
+    def edit(policy: Policy, _: Source | None) -> Config:
         listed = set(map(selector_of, policy.check().rules.protected))
         selectors = [w.strip() if fold(w) in listed else resolve_target(policy, w) for w in targets]
         return switches.unprotect(policy, selectors)
 
-    change = Workspace().change(edit, " ".join(["unprotect", *targets]), dry_run=dry_run)
-    if not quiet:
-        report(change, dry_run, [] if change.written else [f"Not protected: {some(targets)}"])
+    workspace = HostsWorkspace()
+    change = workspace.change(edit, " ".join(["unprotect", *targets]), dry_run=dry_run)
+    notes = [] if change.written else [f"Not protected: {some(targets)}"]
+    finish(workspace, change, dry_run, quiet, notes)
 
 
-def reset(project: InProject = False, dry_run: DryRun = False, quiet: Quiet = False) -> None:
-    """Go back to the default states. Profiles, protected tools, projects and servers stay."""
-    change = Workspace().change(switches.reset, "reset", project, dry_run)
+def reset(
+    project: InProject = False, host: ForHost = None, dry_run: DryRun = False, quiet: Quiet = False
+) -> None:
+    """Go back to the default states. Profiles, protected tools, hosts' and projects' rules stay."""
+    workspace = HostsWorkspace()
+    change = workspace.change(switches.reset, "reset", _layer(workspace, project, host), dry_run)
     if not quiet:
-        what = "this project's rules" if project else "the rules"
+        what = "this project's rules" if project else "this host's rules" if host else "the rules"
         done = f"{'Would reset' if dry_run else 'Reset'} {what}."
         tell(done if change.written else "Nothing to reset.")
-        report(change, dry_run)
+    finish(workspace, change, dry_run, quiet)
 
 
 def undo(dry_run: DryRun = False, quiet: Quiet = False) -> None:
     """Take back the last change to the rules."""
-    label, change = Workspace().undo(dry_run)
+    workspace = HostsWorkspace()
+    label, change = workspace.undo(dry_run)
     if not quiet:
         tell(f"{'Would undo' if dry_run else 'Undid'} {label}.")
-        report(change, dry_run)
+    finish(workspace, change, dry_run, quiet)
+
+
+def _layer(
+    workspace: HostsWorkspace, project: bool, host: str | None, profile: str | None = None
+) -> Source | None:
+    """The layer that the options choose, if they choose one."""
+    if project + (host is not None) + (profile is not None) > 1:
+        raise typer.BadParameter("Give at most one of --project, --host and --to-profile.")
+    if host is not None:
+        return Source("hosts", workspace.named(host).name)
+    if profile is not None:
+        return Source("profiles", profile)
+    return THIS_PROJECT if project else None
 
 
 def _resolve(policy: Policy, word: str, force: bool) -> str:
@@ -114,17 +143,14 @@ def _resolve(policy: Policy, word: str, force: bool) -> str:
         raise ToolgateError(f"{error} --force records it for tools to come.") from None
 
 
-def _notes(change: Change, state: State, selectors: list[str], dry_run: bool) -> list[str]:
+def _notes(change: Change, asked: Asked, dry_run: bool) -> list[str]:
     """What a command left as it was, and why."""
-    policy, notes = change.after, []
-    held: dict[tuple[State, str], list[str]] = {}
-    for name, verdict in switches.held_back(policy, state, selectors).items():
-        reason = "" if verdict.state == "protected" else f" ({verdict.reason})"
-        if state == "protected" and verdict.state != "off":
-            reason = " (protection would overrule an off in a profile or project)"
-        held.setdefault((verdict.state, reason), []).append(name)
-    notes += [f"Still {STATE_WORDS[s]}: {some(names)}{why}" for (s, why), names in held.items()]
-
+    policy, state, selectors = change.after, asked.state, asked.selectors
+    held = unmoved(policy, asked)
+    spared = [name for name in held if state == "protected" and policy.state(name) != "off"]
+    notes = still(policy, [name for name in held if name not in spared])
+    if spared:
+        notes.append(f"Not protected: {some(spared)} (another layer of the rules switches it off)")
     notes += server_hints(policy, selectors)
 
     recorded = "Would record" if dry_run else "Recorded"

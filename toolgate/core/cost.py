@@ -1,18 +1,32 @@
-"""What tools add to a request."""
+"""The one place that works out what a host sends, with the gate and without it."""
+
+from collections.abc import Callable, Container
+from enum import IntFlag
 
 from msgspec import Struct
 
 from toolgate.core.rules import defaults
 from toolgate.core.rules.policy import Policy
 from toolgate.core.session.offer import Offer
+from toolgate.core.tools.tokens import estimate
 from toolgate.core.tools.tool import Tool
+
+
+class Effect(IntFlag):
+    """What the gate can do about one tool in one host."""
+
+    NONE = 0
+    REFUSES = 1  # a call of it, while it is off
+    HIDES = 2  # its schema, while it is off
+    DEFERS = 4  # its schema, until the model loads it
+    ALL = 7
 
 
 class Budget(Struct, frozen=True):
     """Estimated tokens per request, before the model has loaded anything."""
 
     sent: int  # the loader included
-    everything: int  # with every tool on, and so no loader
+    everything: int  # without the gate, and so without a loader
 
     @property
     def saved(self) -> int:
@@ -24,8 +38,35 @@ def cost(tool: Tool) -> int:
     return 0 if tool.idle or tool.name in defaults.LOADERS else tool.tokens or 0
 
 
-def budget(policy: Policy) -> Budget:
-    costs = {name: cost(tool) for name, tool in policy.tools.items()}
-    offer = Offer(policy, {name for name, tokens in costs.items() if tokens})
-    loaders = sum(tool.tokens or 0 for tool in offer.loaders) if offer.offered else 0
-    return Budget(sum(map(cost, offer.always)) + loaders, sum(costs.values()))
+def budget(
+    policy: Policy,
+    effect: Callable[[Tool], Effect] = lambda _: Effect.ALL,
+    searches: bool = False,
+    among: Container[str] | None = None,
+    loaded: Container[str] = (),
+) -> Budget:
+    """A host that `searches` keeps deferred tools behind a search of its own, and names them.
+
+    In a running session, `among` are the tools that the host has, and `loaded` what was loaded.
+    """
+    sent = everything = 0
+    with_loader = set()
+    for name, tool in policy.tools.items():
+        whole = cost(tool) if among is None else (tool.tokens or 0) * (name in among)
+        if not whole:
+            continue
+        state, can = policy.state(name), effect(tool)
+        named = estimate((tool.called or (name,))[0]) + 1 if searches else 0
+        ungated = named if searches and (tool.deferred or tool.server) else whole
+        everything += ungated
+        if state == "off":
+            sent += 0 if Effect.HIDES in can else ungated
+        elif Effect.DEFERS in can:
+            sent += named if state == "demand" and name not in loaded else whole
+        else:
+            sent += ungated
+        if Effect.DEFERS in can and not searches:
+            with_loader.add(name)
+    if with_loader:
+        sent += sum(tool.tokens or 0 for tool in Offer(policy, with_loader).loaders)
+    return Budget(sent, everything)

@@ -43,7 +43,7 @@ class Gate:
         self._options, self._client = options, client
         self._surfaces: dict[Loading, Surface] = {}
         loop = asyncio.get_running_loop()
-        self.live = LivePolicy("gateway", options.profile)
+        self.live = LivePolicy("gateway", options.profile, host=options.host)
         self.connectors = Connectors(
             options.host,
             options.servers,

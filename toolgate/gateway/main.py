@@ -3,7 +3,7 @@
 import argparse
 import gc
 
-from toolgate import __version__
+from toolgate.version import __version__
 
 
 def parser() -> argparse.ArgumentParser:

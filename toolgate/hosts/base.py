@@ -1,35 +1,181 @@
-"""What every agent host provides to `connect`, `disconnect`, `status` and `doctor`."""
+"""A host is a description, a table of its built-in tools, and the integrations that gate it."""
 
-from typing import Protocol
+import os
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Set
+from functools import cached_property
+from pathlib import Path
 
 from msgspec import Struct
 
+from toolgate.core.cost import Effect
+from toolgate.core.errors import ToolgateError
+from toolgate.core.rules.policy import Policy, State
+from toolgate.core.tools.built_in import Table
 from toolgate.core.tools.tool import Tool
+from toolgate.hosts.plans import Overtaken, Plan, Step, write_all
+from toolgate.store import paths
+
+_ATTEMPTS = 5
 
 
 class Problem(Struct, frozen=True):
+    """One finding of `doctor`, and how to fix it."""
+
     what: str
     mend: str
     serious: bool = True  # otherwise it may well be what the user wants
 
 
-class Host(Protocol):
-    name: str  # as typed in `toolgate connect NAME`
+class Size(Struct, frozen=True):
+    """The tools in a request that a host really sent."""
+
+    tools: int
+    bytes: int
+    tokens: int
+
+
+class Learned(Struct, frozen=True):
+    """What came of learning a host's tools. The tools themselves go to the cache."""
+
+    ungated: Size | None = None
+    obstacle: str = ""  # why the host was not run, so that the shipped table has to do
+    steps: list[Step] = []
+
+
+class Integration(ABC):
+    """One way in which the gate reaches into a host: an extension, settings or the gateway.
+
+    Every command asks `installed`, `fault` and `effect`, so they are quick and never raise.
+    A `policy` holds the host's tools, under the rules as that host gets them.
+    """
+
+    label: str  # how `status` names it
+    follows_rules = False  # whether each change of the rules has to bring it up to date
+
+    @abstractmethod
+    def installed(self) -> bool: ...
+
+    def fault(self) -> str:
+        """Why it does nothing although it is installed. Empty while it works."""
+        return ""
+
+    @abstractmethod
+    def effect(self, tool: Tool) -> Effect:
+        """What it can do about a tool, while it works."""
+
+    def served(self) -> Set[str]:
+        """The servers of servers.toml that it brings to the host."""
+        return frozenset()
+
+    def is_behind(self, policy: Policy) -> bool:
+        """Whether it has yet to follow a change of the rules or of the servers."""
+        return False
+
+    def folders(self) -> dict[str, str]:
+        """The XDG variables with which it was installed, if it knows them."""
+        return {}
+
+    @abstractmethod
+    def plan(self, policy: Policy) -> Plan:
+        """What it takes to install it, or to bring it up to date."""
+
+    @abstractmethod
+    def revert(self) -> Plan:
+        """What it takes to leave the host as it was."""
+
+    def apply(self, plan: Plan) -> None:
+        write_all(plan)
+
+    @abstractmethod
+    def check(self, policy: Policy) -> list[Problem]:
+        """What is wrong with it, and what escapes it."""
+
+    def carry_out(self, make_plan: Callable[[], Plan]) -> Plan:
+        """Apply a plan, and make it anew if one of its files changes meanwhile."""
+        for _ in range(_ATTEMPTS):
+            try:
+                plan = make_plan()
+                self.apply(plan)
+            except Overtaken as overtaken:
+                path = overtaken.path
+            else:
+                return plan
+        raise ToolgateError(f"{paths.shown(path)} keeps changing. Quit its program first.")
+
+
+class Host(ABC):
+    """An agent program. Every command loads all hosts, so each imports the rest on first need."""
+
+    name: str  # as typed in `toolgate connect NAME`, and the name of its program
     title: str
+    table: Table
+
+    @abstractmethod
+    def places(self) -> list[Path]:
+        """The files and folders that show that the host is used here."""
+
+    @abstractmethod
+    def make_integrations(self) -> list[Integration]:
+        """In the order in which they are installed."""
+
+    def searches(self) -> bool:
+        """Whether the host has a tool search of its own, behind which it keeps servers' tools."""
+        return False
+
+    def excuse(self, tool: Tool, state: State) -> str:
+        """Why none of the host's working integrations can keep a tool in this state."""
+        return f"it needs `toolgate connect {self.name}` again"
+
+    def prepare(self, policy: Policy, dry_run: bool) -> list[Step]:
+        """Runs before `connect` changes anything, and raises if the gate would not hold."""
+        return []
+
+    def learn(self, folder: Path) -> Learned:
+        """Record the tools that the host has, without a model call."""
+        return Learned(obstacle="toolgate has no way to run it without a model")
+
+    def measure(self) -> Size | None:
+        """The request that the host sends with the gate, if it can be captured."""
+        return None
+
+    def check(self) -> list[Problem]:
+        """What `doctor` finds in a connected host, beyond its integrations."""
+        return []
+
+    @cached_property
+    def integrations(self) -> list[Integration]:
+        return self.make_integrations()
+
+    @cached_property
+    def program(self) -> str | None:
+        paths_to_try = (os.path.join(folder, self.name) for folder in os.get_exec_path())
+        runnable = (p for p in paths_to_try if os.path.isfile(p) and os.access(p, os.X_OK))
+        return next(map(os.path.abspath, runnable), None)
 
     def found(self) -> bool:
-        """Whether the host is installed or has settings here."""
+        return any(map(os.path.exists, self.places())) or bool(self.program)
 
     def connected(self) -> bool:
-        """Asked after every change, so it has to be quick, and must not raise."""
+        return self.found() and any(each.installed() for each in self.integrations)
 
-    def enforces(self, tool: Tool) -> bool:
-        """Whether the gate reaches this tool through this host, once it is connected."""
+    def working(self) -> list[Integration]:
+        """The integrations that exist, point to a program that is there, and are switched on."""
+        installed = (each for each in self.integrations if each.installed())
+        return [each for each in installed if not each.fault()] if self.found() else []
 
-    def connect(self, dry_run: bool) -> list[str]:
-        """Wire the host up, and return the lines that tell the user what happened."""
+    def served(self) -> set[str]:
+        """The servers of servers.toml that the host gets."""
+        return {name for each in self.working() for name in each.served()}
 
-    def disconnect(self, dry_run: bool) -> list[str]: ...
 
-    def problems(self) -> list[Problem]:
-        """What is wrong with the wiring, and what escapes the gate."""
+def chosen_folder(variable: str, default: Path) -> Path:
+    """A host's folder, which the user may have moved with an environment variable."""
+    return Path(os.path.abspath(os.path.expanduser(os.environ.get(variable) or default)))
+
+
+def system_folder(on_linux: str, on_macos: str) -> Path:
+    if sys.platform == "darwin":
+        return Path("/Library/Application Support", on_macos)
+    return Path("/etc", on_linux)

@@ -2,7 +2,8 @@
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 from msgspec import Struct
 
@@ -11,13 +12,14 @@ from toolgate.core.rules.policy import Policy
 from toolgate.core.rules.review import doubts
 from toolgate.core.text import count, some
 from toolgate.core.tools.tool import Tool
-from toolgate.hosts import registry
-from toolgate.hosts.base import Host, Problem
-from toolgate.hosts.entries import table_at
+from toolgate.hosts.base import Problem
+from toolgate.hosts.files.values import table_at
+from toolgate.hosts.takeover.integration import lacks_servers
+from toolgate.hosts.views import View
+from toolgate.hosts.workspace import HostsWorkspace
 from toolgate.store import paths, semantic
 from toolgate.store.config import decode_config, read_config
 from toolgate.store.servers import Servers, read_servers
-from toolgate.store.workspace import Workspace
 from toolgate.upstream.discovery import Found, discover
 
 
@@ -38,9 +40,10 @@ def checks() -> Iterator[Check]:
     if servers is not None:
         yield Check(servers_file, count(len(servers), "server"), _server_file_problems(servers))
         yield from map(_server_check, discover(servers))
+    workspace, policy = HostsWorkspace(), None
     try:
         decode_config(read_config())
-        policy = None if servers is None else Workspace().policy()
+        policy = None if servers is None else workspace.policy()
     except ToolgateError as error:
         what, _, mend = str(error).partition("\n")
         yield Check(
@@ -48,10 +51,9 @@ def checks() -> Iterator[Check]:
         )
     else:
         yield Check(rules_file, "valid", _policy_problems(policy) if policy else [])
-    if servers is not None:
-        hosts = [host for host in registry.hosts() if host.found()]
-        yield from map(_host_check, hosts)
-        if not any(host.connected() for host in hosts):
+    if policy:
+        yield from map(_host_check, workspace.views(policy.rules))
+        if not any(host.connected() for host in workspace.found):
             what = "No host is connected, so only the library and pasted entries enforce the gate."
             yield Check("hosts", problems=[Problem(what, "See `toolgate connect`.", serious=False)])
 
@@ -99,9 +101,20 @@ def _is_proxy(tool: Tool) -> bool:
     return bool(names_tool and takes & {"arguments", "args", "argsjson", "params", "parameters"})
 
 
-def _host_check(host: Host) -> Check:
-    try:
-        problems = host.problems()
-    except ToolgateError as error:
-        problems = [Problem(str(error), "Mend that, and run doctor again.")]
-    return Check(host.title, "connected" if host.connected() else "not connected", problems)
+def _host_check(view: View) -> Check:
+    host, problems = view.host, list[Problem]()
+    finders: list[Callable[[], list[Problem]]] = [
+        partial(each.check, view.policy) for each in host.integrations
+    ]
+    for find in (*finders, host.check):
+        try:
+            problems += [problem for problem in find() if problem not in problems]
+        except ToolgateError as error:
+            problems.append(Problem(str(error), "Fix that, and run doctor again."))
+    connect = f"Run `toolgate connect {host.name}`."
+    if not host.connected():
+        what = f"{host.title} is not connected, so nothing gates its tools."
+        return Check(host.title, "not connected", problems or [Problem(what, connect, False)])
+    if not problems and lacks_servers(host):
+        problems.append(Problem(f"{host.title} lacks servers that it is offered.", connect))
+    return Check(host.title, "connected", problems)

@@ -1,12 +1,13 @@
 """The tools that hosts, imports and servers have reported."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import msgspec
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules import defaults
+from toolgate.core.rules.merging import merged
 from toolgate.core.servers import endpoints
 from toolgate.core.tools.tool import CONNECTOR, Tool
 from toolgate.store import files, paths
@@ -27,15 +28,21 @@ class Known(msgspec.Struct, frozen=True):
 
     tools: list[Tool]
     described: dict[str, str] = {}
+    served: list[Tool] = []  # those of the servers behind the gateway
 
 
-def known_tools() -> Known:
-    """Everything known. Of two tools with one name, the more direct report counts."""
-    reported = [*_read(_imported_file()), *(tool for host in _hosts() for tool in host_tools(host))]
+def known_tools(in_hosts: Iterable[Tool] = ()) -> Known:
+    """The default names, the hosts' tools, and those of imports, programs and servers."""
     servers = read_servers()
-    reported += tools_of((each, read_catalog(each, ToolList)) for each in endpoints(servers))
-    tools = {tool.name: tool for tool in (*map(Tool, defaults.NAMES), *reported)}
-    return Known(list(tools.values()), described(servers))
+    tools = [*map(Tool, defaults.NAMES), *_read(_imported_file()), *in_hosts]
+    tools += [tool for program in programs() for tool in host_tools(program)]
+    served = served_tools(servers)
+    return Known(merged([*tools, *served]), described(servers), served)
+
+
+def served_tools(servers: Servers) -> list[Tool]:
+    """The tools of the servers behind the gateway, as they were last listed."""
+    return tools_of((each, read_catalog(each, ToolList)) for each in endpoints(servers))
 
 
 def described(servers: Servers) -> dict[str, str]:
@@ -64,6 +71,11 @@ def programs() -> list[str]:
 def save_host_tools(host: str, tools: list[Tool] | None) -> None:
     """Record what a host has, or with None forget it."""
     files.update(_host_file(host), lambda _: None if tools is None else _encode(tools))
+
+
+def change_host_tools(host: str, change: Callable[[list[Tool]], list[Tool]]) -> None:
+    """One locked read-change-write, since a host may run in several folders at once."""
+    files.update(_host_file(host), lambda _: _encode(change(host_tools(host))))
 
 
 def import_tools(tools: Iterable[Tool]) -> bool:

@@ -23,7 +23,14 @@ class LivePolicy:
     `face` is the name under which its sessions count in the usage statistics.
     """
 
-    def __init__(self, face: str, profile: str | None = None, folder: Path | None = None) -> None:
+    def __init__(
+        self,
+        face: str,
+        profile: str | None = None,
+        folder: Path | None = None,
+        host: str | None = None,
+    ) -> None:
+        self._host = host
         self._recorder = Recorder(face)
         self._profile, self._folder = profile, (folder or Path.cwd()).resolve()
         self._path = paths.config_file()
@@ -79,7 +86,7 @@ class LivePolicy:
                 raise ToolgateError(f"{paths.shown(self._path)} is gone.")
             self._had_file = data is not None
             config = decode_config(data)
-            rules = Rules(config, find_place(config, self._folder, self._profile))
+            rules = Rules(config, find_place(config, self._folder, self._profile, self._host))
         except ToolgateError as error:
             rules = Rules(Config(), Place(), str(error))
         self.problem = rules.error

@@ -23,10 +23,6 @@ _DAY = 24 * 60
 Key = tuple[int, str, int, str, str]
 
 
-def usage_file() -> Path:
-    return paths.state_dir() / "usage.sqlite3"
-
-
 class _Batch:
     def __init__(self) -> None:
         self.counts: dict[Key, list[int]] = {}  # events, tokens sent, tokens avoided
@@ -104,7 +100,7 @@ class Recorder:
     """Records the sessions of one face: pi, the gateway or the library."""
 
     def __init__(self, face: str) -> None:
-        self._face, self._path = face, usage_file()
+        self._face, self._path = face, paths.usage_file()
 
     def attach(self, session: Session) -> Session:
         """A session counts from its first event, so one that is never used leaves no trace."""

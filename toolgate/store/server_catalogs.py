@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.servers import Endpoint
-from toolgate.core.tools.naming import distinct
+from toolgate.core.tools.naming import also_of, distinct
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.store import files, paths
 
@@ -82,7 +82,7 @@ def tools_of(catalogs: Iterable[tuple[Endpoint, ToolList | None]]) -> list[Tool]
         server, listed = endpoint.server, catalog.tools if catalog else []
         if server.exclude:
             listed = [replace(tool, excluded=server.excludes(tool.remote_name)) for tool in listed]
-        tools += listed
+        tools += [also_of(tool, server.origins.values()) for tool in listed]
     return distinct(tools)
 
 

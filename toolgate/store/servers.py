@@ -35,8 +35,7 @@ def change_servers(edit: Callable[[Servers], Servers], dry_run: bool = False) ->
 
     def change(data: bytes | None) -> bytes | None:
         old = decode_servers(data)
-        new = edit(dict(old))
-        return data if new == old else _encode(data or _FIRST, old, new)
+        return encode_servers(data, old, edit(dict(old)))
 
     if dry_run:
         data = files.read_bytes(path, MAX_BYTES)
@@ -44,7 +43,10 @@ def change_servers(edit: Callable[[Servers], Servers], dry_run: bool = False) ->
     return files.update(path, change, files.PRIVATE)
 
 
-def _encode(data: bytes, old: Servers, new: Servers) -> bytes:
+def encode_servers(data: bytes | None, old: Servers, new: Servers) -> bytes | None:
+    """`data`, which holds `old`, changed to hold `new`."""
+    if new == old:
+        return data
     check_servers(new)
-    tables = servers_table(old), servers_table(new)
-    return rewrite_toml(data, paths.servers_file(), *tables, lambda it: decode_servers(it) == new)
+    path, tables = paths.servers_file(), (servers_table(old), servers_table(new))
+    return rewrite_toml(data or _FIRST, path, *tables, lambda it: decode_servers(it) == new)

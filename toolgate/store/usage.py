@@ -8,7 +8,7 @@ from pathlib import Path
 from toolgate.core.errors import ToolgateError
 from toolgate.core.usage import Usage, Use
 from toolgate.store import files, paths
-from toolgate.store.recorder import usage_file
+from toolgate.store.paths import usage_file
 
 VERSION = 1
 MAX_BYTES = 4 * files.MB  # past this, the oldest quarter goes
@@ -35,11 +35,11 @@ DELETE FROM counts WHERE (minute, face, session, kind, tool) <= (
 """
 _SESSIONS = """
 SELECT face, count(DISTINCT session), min(minute) FROM counts
-WHERE minute >= ? AND kind != 'sent' GROUP BY face
+WHERE minute >= ? AND face = coalesce(?, face) AND kind != 'sent' GROUP BY face
 """
 _TOTALS = """
 SELECT tool, kind, face, sum(events), count(DISTINCT session), sum(sent), sum(avoided) FROM counts
-WHERE minute >= ? GROUP BY tool, kind, face
+WHERE minute >= ? AND face = coalesce(?, face) GROUP BY tool, kind, face
 """
 
 
@@ -54,16 +54,16 @@ def add(path: Path, rows: Sequence[Sequence[object]]) -> None:
             pass
 
 
-def read_usage(since: float = 0) -> Usage:
-    """Everything recorded from the minute that holds the Unix time `since`."""
+def read_usage(since: float = 0, host: str | None = None) -> Usage:
+    """Everything recorded from the minute that holds the Unix time `since`, in one host or all."""
     usage, path = Usage(), usage_file()
     if not path.exists():
         return usage
     with _transaction(path, "DEFERRED") as db:
         if not _version(db):
             return usage
-        faces = db.execute(_SESSIONS, [since // 60]).fetchall()
-        totals = db.execute(_TOTALS, [since // 60]).fetchall()
+        faces = db.execute(_SESSIONS, [since // 60, host]).fetchall()
+        totals = db.execute(_TOTALS, [since // 60, host]).fetchall()
     sessions = {face: number for face, number, _ in faces}
     usage.sessions = sum(sessions.values())
     usage.first = min((minute * 60 for *_, minute in faces), default=None)

@@ -7,19 +7,24 @@ from pathlib import Path
 from toolgate.core.edits.change import Change
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.config import VERSION, Config
-from toolgate.core.rules.layers import Rules
+from toolgate.core.rules.layers import Rules, Source, profiles, under_profile
 from toolgate.core.rules.policy import Policy
+from toolgate.core.tables import spelling
 from toolgate.store import catalogs, files, history, paths
 from toolgate.store.config import decode_config, encode_config, first_config, read_config
 from toolgate.store.places import find_place, project_key
 
-# Takes the policy in force and, under --project, the key of the project to write to.
-Edit = Callable[[Policy, str | None], Config]
+# Takes the policy in force, and the layer to write to if the user chose one.
+Edit = Callable[[Policy, Source | None], Config]
+
+THIS_PROJECT = Source("projects")
 
 
 class Workspace:
+    """The rules file, applied to all known tools in one folder."""
+
     def __init__(self, profile: str | None = None, folder: Path | None = None) -> None:
-        self._profile, self._folder = profile, (folder or Path.cwd()).resolve()
+        self._profile, self.folder = profile, (folder or Path.cwd()).resolve()
         self._last: Policy | None = None
         self._known_stamp: object = None
 
@@ -41,18 +46,18 @@ class Workspace:
                 )
 
     def change(
-        self, edit: Edit, label: str, project: bool = False, dry_run: bool = False
+        self, edit: Edit, label: str, to: Source | None = None, dry_run: bool = False
     ) -> Change:
         """One locked read-change-write. `label` is how `undo` names it."""
         with nullcontext() if dry_run else files.locked(paths.config_file()):
             data = read_config()
             old = decode_config(data)
-            key = project_key(old, self._folder) if project else None
-            before = self._policy(old, also=key or "")
-            new = edit(before, key)
+            to = to and self._as_written(to, old)
+            before = self._policy(old, to)
+            new = edit(before, to)
             if new != old and new == Config():
                 new = Config(version=VERSION)  # an empty file would read as one cut short
-            change = Change(before, before if new == old else self._policy(new))
+            change = Change(before, before if new == old else self._policy(new, to))
             change.after.check()
             if new != old:
                 data = data or first_config()
@@ -77,12 +82,31 @@ class Workspace:
                 history.revert(record, step)
             return f"`{step.label}`", Change(before, after)
 
-    def _policy(self, config: Config, also: str = "") -> Policy:
-        rules = Rules(config, find_place(config, self._folder, self._profile, also))
+    def known(self) -> catalogs.Known:
+        """The tools that `policy` holds. It is asked again only when they may have changed."""
+        return catalogs.known_tools()
+
+    def _as_written(self, layer: Source, config: Config) -> Source:
+        """`layer` under the name that the file has for it already, if it has one."""
+        if layer == THIS_PROJECT:
+            return Source("projects", project_key(config, self.folder))
+        names = config.hosts if layer.table == "hosts" else profiles(config)
+        return Source(layer.table, spelling(layer.name, names) or layer.name.strip())
+
+    def _rules(self, config: Config, to: Source | None) -> Rules:
+        """The rules in a place where the layer that is being written is in force."""
+        table, name = (to.table, to.name) if to else ("top", "")
+        if table == "profiles":
+            return under_profile(config, name)
+        host, project = name if table == "hosts" else None, name * (table == "projects")
+        return Rules(config, find_place(config, self.folder, self._profile, host, project))
+
+    def _policy(self, config: Config, to: Source | None = None) -> Policy:
+        rules = self._rules(config, to)
         stamp = catalogs.known_stamp()
         if self._last and stamp == self._known_stamp:
             self._last = self._last.with_rules(rules)
         else:
-            known = catalogs.known_tools()
+            known = self.known()
             self._last, self._known_stamp = Policy(rules, known.tools, known.described), stamp
         return self._last

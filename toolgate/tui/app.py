@@ -12,9 +12,9 @@ from textual.containers import Container
 from textual.screen import Screen
 
 from toolgate.core.errors import ToolgateError
+from toolgate.hosts.workspace import HostsWorkspace
 from toolgate.store import files
-from toolgate.store.recorder import usage_file
-from toolgate.store.workspace import Workspace
+from toolgate.store.paths import usage_file
 from toolgate.tui import frame, theme
 from toolgate.tui.changes import Outcome
 from toolgate.tui.details import captions, details
@@ -41,7 +41,7 @@ class Menu(App[None]):
         for dark in (True, False):
             self.register_theme(theme.theme(dark))
         self.theme = theme.theme(theme.starts_dark()).name
-        self.model = model = Model(Workspace())
+        self.model = model = Model(HostsWorkspace())
         self._hosts: list[str] | None = None  # until they are surveyed
         self._usage_stamp: files.Stamp = None
         self._captions = Text(), Text()
@@ -197,10 +197,9 @@ class Menu(App[None]):
 
     def _survey(self) -> None:
         """What the first paint need not wait for, and a key must not: hosts and recorded use."""
-        from toolgate.hosts import registry
         from toolgate.store.usage import read_usage
 
-        model, hosts = self.model, registry.enforcers()
+        model, hosts = self.model, HostsWorkspace().enforcers()
         usage, problem, stamp = None, "", files.stamp(usage_file())
         if stamp != self._usage_stamp:
             try:

@@ -37,7 +37,7 @@ _FIRST_STEPS = {
 
 def is_first_run(model: Model) -> bool:
     policy = model.outline.policy
-    return bool(policy and all(tool.tokens is None for tool in policy.tools.values()))
+    return bool(policy and not any(tool.is_real for tool in policy.tools.values()))
 
 
 def banner_lines(model: Model, hosts: list[str] | None, width: int) -> Iterator[Text]:

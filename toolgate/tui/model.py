@@ -9,7 +9,7 @@ from typing import Literal
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.policy import State
-from toolgate.store.workspace import Workspace
+from toolgate.hosts.workspace import HostsWorkspace
 from toolgate.tui import changes
 from toolgate.tui.changes import Outcome
 from toolgate.tui.dialogs import Profiles
@@ -24,7 +24,7 @@ _STATES: dict[str, State] = {"o": "on", "d": "demand"}
 
 
 class Model:
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: HostsWorkspace) -> None:
         self._workspace = workspace
         self._stamp: object = None
         self.outline = Outline()

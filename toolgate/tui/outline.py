@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from toolgate.core.cost import cost
 from toolgate.core.rules.policy import SENT, STATES, Policy, State
+from toolgate.core.rules.review import shown
 from toolgate.core.rules.selectors import is_name
 from toolgate.core.text import fold
 from toolgate.core.tools.tool import CONNECTOR, Tool
@@ -134,7 +135,9 @@ class Outline:
         return Tally(tuple((s, states[s]) for s in STATES if s in states), tokens, sent, calls)
 
     def _sort(self) -> None:
-        tools = self.policy.tools if self.policy else {}
+        tools = (
+            {name: self.policy.tools[name] for name in shown(self.policy)} if self.policy else {}
+        )
         calls = {name: use.calls for name, use in self.usage.tools.items()}
 
         def weight(tool: Tool) -> int:

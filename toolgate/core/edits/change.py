@@ -3,7 +3,9 @@
 from msgspec import Struct
 
 from toolgate.core.cost import cost
+from toolgate.core.rules.layers import Source, every_layer
 from toolgate.core.rules.policy import SENT, Policy, State
+from toolgate.core.rules.review import shown
 from toolgate.core.rules.selectors import is_exception
 
 
@@ -18,9 +20,12 @@ class Change(Struct, frozen=True):
     def moved(self) -> dict[State, list[str]]:
         """The tools whose state changed, by their new state."""
         moved: dict[State, list[str]] = {}
-        for name, verdict in self.after.verdicts.items():
-            if verdict.state != self.before.state(name):
-                moved.setdefault(verdict.state, []).append(name)
+        before, after = self.before.verdicts, self.after.verdicts
+        names = [name for name, verdict in after.items() if verdict.state != before[name].state]
+        # The tools of hosts that are not installed matter only where nothing else has moved.
+        listed = set(shown(self.after))
+        for name in [name for name in names if name in listed] or names:
+            moved.setdefault(after[name].state, []).append(name)
         return moved
 
     def tokens_added(self) -> int:
@@ -33,11 +38,12 @@ class Change(Struct, frozen=True):
     def lifted(self) -> list[str]:
         """The entries of `userDisabled` that the change took out of the file."""
 
-        def offs(policy: Policy) -> dict[tuple[str, str], None]:
-            config = policy.rules.config
+        def offs(policy: Policy) -> dict[tuple[Source, str], None]:
             return {
                 (where, entry): None
-                for where, layer in {"": config, **config.projects}.items()
+                for where, layer in every_layer(policy.rules.config).items()
+                # A profile that is replaced or deleted takes its entries with it.
+                if where.table != "profiles" or where.name == self.after.rules.place.profile
                 for entry in layer.user_disabled or ()
                 if not is_exception(entry)
             }

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence, Set
 from itertools import dropwhile
 
 from toolgate.core.rules.inventory import Inventory
-from toolgate.core.rules.selectors import Entries, is_exception, is_name, selector_of
+from toolgate.core.rules.selectors import Entries, holds, is_exception, is_name, selector_of
 from toolgate.core.text import fold
 
 
@@ -89,8 +89,7 @@ def _held(entries: Iterable[str], known: Inventory) -> Set[str]:
 
 def _covered(entries: Entries, selector: str, known: Inventory) -> bool:
     """Whether the last entry that covers `selector` holds it."""
-    covering = (e for e in reversed(entries) if known.covers(selector_of(e), selector))
-    return not is_exception(next(covering, "!"))
+    return holds(entries, lambda entry: known.covers(selector_of(entry), selector))
 
 
 def _tidy(entries: Iterable[str]) -> Entries:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from toolgate.core.edits import lists
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.config import BUILT_IN_PROFILES, Config, Layer, Project
-from toolgate.core.rules.layers import Place, Rules, find_profile
+from toolgate.core.rules.layers import Place, Rules, Source, find_profile
 from toolgate.core.rules.policy import Policy
 from toolgate.core.rules.selectors import Entries, is_exception
 from toolgate.core.tables import spelling
@@ -18,12 +18,13 @@ L = TypeVar("L", Config, Project)
 T = TypeVar("T")
 
 
-def select(policy: Policy, name: str | None, project: str | None = None) -> Config:
+def select(policy: Policy, name: str | None, to: Source | None = None) -> Config:
     """Select a profile, or none. Either ends what was modified."""
     config = replace(policy.rules.config, modified={})
     name = None if name is None else find_profile(config, name)
-    if not project:
+    if not to:
         return replace(config, profile=name)
+    project = to.name
     chosen = replace(config.projects.get(project, Project()), profile=name)
     if chosen == Project():
         return replace(config, projects=_except(config.projects, project))

@@ -9,8 +9,9 @@ from toolgate.core.edits import lists
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules import defaults
 from toolgate.core.rules.config import Config, Layer, Project
-from toolgate.core.rules.layers import TOP, Source
-from toolgate.core.rules.policy import SENT, Policy, State, Verdict
+from toolgate.core.rules.inventory import is_among
+from toolgate.core.rules.layers import TOP, Source, every_layer, under_profile
+from toolgate.core.rules.policy import SENT, Policy, State, Verdict, fixed_by
 from toolgate.core.rules.selectors import ALL, Entries, is_exception, is_name
 from toolgate.core.tables import spelling
 from toolgate.core.text import fold
@@ -25,25 +26,35 @@ STATE_WORDS: Mapping[State, str] = {
 
 
 def switch(
-    policy: Policy, state: State, selectors: Sequence[str], project: str | None = None
+    policy: Policy, state: State, selectors: Sequence[str], to: Source | None = None
 ) -> Config:
-    """`on`, `off` and `defer`. Refuses as a whole if a tool that it names would not move."""
+    """`on`, `off` and `defer`. Refuses as a whole if a tool that it names would not move.
+
+    `to` is the layer that --project, --host or --to-profile chose.
+    """
+    modified = policy.rules.config.modified
+    if to and to.table == "profiles":
+        # What was modified since would hide what the profile's own table lacks.
+        policy = policy.with_rules(
+            under_profile(replace(policy.rules.config, modified={}), to.name)
+        )
     policy = _with_unknown(policy.check(), selectors)
     for selector in selectors:
         if state == "off":
-            config = _switch_off(policy, selector, project)
+            config = _switch_off(policy, selector, to)
         else:
-            config = _offer(policy, state, selector, project)
+            config = _offer(policy, state, selector, to)
         policy = policy.with_config(config)
     _refuse_held(policy, state, selectors)
-    return policy.rules.config
+    config = policy.rules.config
+    return replace(config, modified=modified) if to else config
 
 
-def restore(policy: Policy, selectors: Sequence[str], project: str | None = None) -> Config:
+def restore(policy: Policy, selectors: Sequence[str], to: Source | None = None) -> Config:
     """Lift an off and nothing else, so that the tools have the state that they had before it."""
     for selector in selectors:
-        policy = policy.with_config(_lift(policy.check(), selector, project))
-    still_off = [s for s in selectors if any(policy.state(n) == "off" for n in _named(policy, s))]
+        policy = policy.with_config(_lift(policy.check(), selector, to))
+    still_off = [s for s in selectors if {*map(policy.state, _named(policy, s))} == {"off"}]
     _refuse_held(policy, "on", still_off)
     return policy.rules.config
 
@@ -68,16 +79,17 @@ def unprotect(policy: Policy, selectors: Sequence[str]) -> Config:
     entries = policy.check().rules.protected
     for selector in selectors:
         for name in _named(policy, selector):
-            if policy.verdicts[name].key in ("floor", "loader"):
+            if fixed_by(policy.tools[name]):
                 raise _stays(name, policy.verdicts[name])
         entries = lists.exclude(entries, selector, policy.inventory)
     return _with_protected(policy, entries)
 
 
-def reset(policy: Policy, project: str | None = None) -> Config:
+def reset(policy: Policy, to: Source | None = None) -> Config:
     config = policy.rules.config
-    if project:
-        return replace(config, projects={k: v for k, v in config.projects.items() if k != project})
+    if to:
+        layers = getattr(config, to.table)
+        return replace(config, **{to.table: {k: v for k, v in layers.items() if k != to.name}})
     config = _put(config, TOP, disabled=defaults.DISABLED, user_disabled=(), pinned=())
     return replace(config, profile=None, modified={})
 
@@ -89,19 +101,19 @@ def held_back(policy: Policy, state: State, selectors: Sequence[str]) -> dict[st
     return {n: v for n, v in policy.verdicts.items() if v.state not in reached and n in chosen}
 
 
-def _switch_off(policy: Policy, selector: str, project: str | None) -> Config:
-    config, source = policy.rules.config, _off_layer(project)
+def _switch_off(policy: Policy, selector: str, to: Source | None) -> Config:
+    config, source = policy.rules.config, (to or TOP)
     entries = _get(config, source, "user_disabled")
     return _put(config, source, user_disabled=lists.include(entries, selector, policy.inventory))
 
 
-def _lift(policy: Policy, selector: str, project: str | None) -> Config:
-    config, source = policy.rules.config, _off_layer(project)
+def _lift(policy: Policy, selector: str, to: Source | None) -> Config:
+    config, source = policy.rules.config, (to or TOP)
     entries = _get(config, source, "user_disabled")
     return _put(config, source, user_disabled=lists.lift(entries, selector, policy.inventory))
 
 
-def _offer(policy: Policy, state: State, selector: str, project: str | None) -> Config:
+def _offer(policy: Policy, state: State, selector: str, to: Source | None) -> Config:
     """Lift the off, take the selector out of the opposing list, and add it only if need be."""
     known, named = policy.inventory, _named(policy, selector)
 
@@ -111,16 +123,17 @@ def _offer(policy: Policy, state: State, selector: str, project: str | None) -> 
 
     def certain(name: str) -> bool:
         """Without its schema, a tool that is on by no rule may yet turn out heavy."""
-        return state == "demand" or name in defaults.PROTECTED or bool(policy.tools[name].tokens)
+        tool = policy.tools[name]
+        return state == "demand" or is_among(tool, defaults.PROTECTED) or bool(tool.tokens)
 
     if state == "on" and selector == ALL:
-        config = _put(policy.rules.config, _off_layer(project), user_disabled=())
+        config = _put(policy.rules.config, (to or TOP), user_disabled=())
     else:
-        config = _lift(policy, selector, project)
+        config = _lift(policy, selector, to)
     if all(map(certain, named)) and suffices(config):
         return config
 
-    source = _state_layer(policy, project)
+    source = _state_layer(policy, to)
     disabled = _get(config, source, "disabled")
     spelled = {known.qualify(entry): entry for entry in _get(config, source, "pinned")}
 
@@ -146,7 +159,7 @@ def _unliftable(policy: Policy, selector: str) -> list[str]:
     chosen = known.select(selector)
     offs = [
         entry
-        for layer in (config, *config.profiles.values(), *config.projects.values())
+        for layer in every_layer(config).values()
         for entry in layer.user_disabled or ()
         if not is_exception(entry)
     ]
@@ -160,36 +173,39 @@ def _unliftable(policy: Policy, selector: str) -> list[str]:
     ]
 
 
-def _off_layer(project: str | None) -> Source:
-    return Source("projects", project) if project else TOP
-
-
-def _state_layer(policy: Policy, project: str | None) -> Source:
+def _state_layer(policy: Policy, to: Source | None) -> Source:
     profile = policy.rules.profile
-    if project or not profile:
-        return _off_layer(project)
+    if to or not profile:
+        return to or TOP
     return Source("modified", spelling(profile, policy.rules.config.modified) or profile)
 
 
 def _get(config: Config, source: Source, key: str) -> Entries:
-    if source == TOP and key == "disabled" and config.disabled is None:
-        return defaults.DISABLED
     layer = config if source == TOP else getattr(config, source.table).get(source.name)
-    return getattr(layer, key, None) or ()
+    entries: Entries | None = getattr(layer, key, None)
+    if entries is not None:
+        return entries
+    if _replaces_top(source, key):
+        return _get(config, TOP, key)
+    return defaults.DISABLED if (source, key) == (TOP, "disabled") else ()
 
 
 def _put(config: Config, source: Source, **keys: Entries) -> Config:
-    """Set lists of a layer. Below the top level, emptied lists and layers are dropped."""
+    """Set lists of a layer. Emptied lists and layers are dropped where that means the same."""
     changed: dict[str, Any] = {k: v for k, v in keys.items() if v != _get(config, source, k)}
     if source == TOP or not changed:
         return replace(config, **changed)
     blank = Project() if source.table == "projects" else Layer()
     layers = dict(getattr(config, source.table))
-    layer = replace(layers.get(source.name, blank), **{k: v or None for k, v in changed.items()})
-    layers[source.name] = layer
-    if layer == blank:
+    changed = {k: v if v or _replaces_top(source, k) else None for k, v in changed.items()}
+    layer = layers[source.name] = replace(layers.get(source.name, blank), **changed)
+    if layer == blank and source.table != "profiles":
         del layers[source.name]
     return replace(config, **{source.table: layers})
+
+
+def _replaces_top(source: Source, key: str) -> bool:
+    return source.table == "profiles" and key in ("disabled", "pinned")
 
 
 def _with_protected(policy: Policy, entries: Entries) -> Config:
@@ -208,18 +224,27 @@ def _named(policy: Policy, selector: str) -> list[str]:
 
 
 def _refuse_held(policy: Policy, state: State, selectors: Sequence[str]) -> None:
-    for name, verdict in held_back(policy, state, [s for s in selectors if is_name(s)]).items():
-        raise _stays(name, verdict)
+    """A common name stands for several tools, and is refused only if none of them moves."""
+    for selector in filter(is_name, selectors):
+        names = _named(policy, selector)
+        names = [name for name in names if policy.tools[name].is_real] or names
+        held = held_back(policy, state, [selector])
+        if names and all(name in held for name in names):
+            name = selector if selector in names else names[0]
+            raise _stays(name, held[name])
 
 
 def _stays(name: str, verdict: Verdict) -> ToolgateError:
-    mend = ""
+    source, fix = verdict.source, ""
     if verdict.key == "protected":
-        mend = f" Run `toolgate unprotect {name}` first."
-    elif verdict.source and verdict.source.table == "projects" and verdict.entry:
-        mend = " Add --project to change it there."
-    elif verdict.source == TOP and verdict.entry:
-        mend = " Leave out --project to change it there."
-    elif verdict.source:
-        mend = " Change that with `toolgate edit`."
-    return ToolgateError(f"{name} stays {STATE_WORDS[verdict.state]}: {verdict.reason}.{mend}")
+        fix = f" Run `toolgate unprotect {name}` first."
+    elif source and source.table == "projects" and verdict.entry:
+        fix = " Use --project to change it there."
+    elif source and source.table in ("hosts", "profiles") and verdict.entry:
+        option = "--host" if source.table == "hosts" else "--to-profile"
+        fix = f" Use {option} {source.name} to change it there."
+    elif source == TOP and verdict.entry:
+        fix = " Leave out --project, --host and --to-profile to change it there."
+    elif source:
+        fix = " Change that with `toolgate edit`."
+    return ToolgateError(f"{name} stays {STATE_WORDS[verdict.state]}: {verdict.reason}.{fix}")

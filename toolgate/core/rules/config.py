@@ -56,6 +56,7 @@ class Config(Layer, frozen=True):
     categories: dict[str, Category] = {}
     profiles: dict[str, Layer] = {}
     modified: dict[str, Layer] = {}
+    hosts: dict[str, Layer] = {}
     projects: dict[str, Project] = {}
 
 
@@ -109,5 +110,6 @@ _TABLE_READERS: dict[str, Reader] = {
     "categories": read_named(lambda value, where: read_struct(Category, value, where)),
     "profiles": read_named(_read_layer),
     "modified": read_named(_read_layer),
+    "hosts": read_named(lambda value, where: read_struct(Layer, value, where, _LAYER_READERS)),
     "projects": read_named(lambda value, where: read_struct(Project, value, where, _LAYER_READERS)),
 }

@@ -50,6 +50,9 @@ PROTECTED = (
 
 NAMES = tuple(entry.lstrip("!") for entry in PROTECTED + DISABLED if entry != "@heavy")
 
+# A host's prompt tells the model to use these, and a model doesn't look for what it can't see.
+NEVER_HEAVY = ("todo", "ask_user", "skill")
+
 HEAVY_TOKENS = 150
 MAX_LOADED_CATEGORIES = 10
 
@@ -76,6 +79,10 @@ CATEGORIES = {
         "process_thought generate_summary clear_history export_session import_session"
         " get_thinking_* sequential_think",
     ),
+    "interaction": ("Ask and notify the user", "ask_user"),
+    "skills": ("Load and manage skills and plugins", "skill"),
+    "scheduling": ("Run work later or repeatedly", "cron_*"),
+    "resources": ("Find MCP servers and read their resources", "read_mcp_resource"),
 }
 OTHER = "other"
 COMPUTED = ("heavy", "writes")

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Container, Iterable, Mapping, Set
 from fnmatch import fnmatchcase, translate
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from toolgate.core.rules import defaults
 from toolgate.core.rules.config import Category
+from toolgate.core.rules.defaults import NEVER_HEAVY
 from toolgate.core.rules.selectors import (
     ALL,
     category_of,
@@ -67,14 +68,16 @@ class Inventory:
         """Index a tool, and return its home if no category of the user's takes it."""
         name = tool.name
         self._by_name[name.casefold()].add(name)
-        for alias in tool.aliases:
+        for alias in filter(None, (*tool.aliases, *tool.called, tool.common)):
             self._by_name[alias.casefold()].add(name)
         built_in = None if tool.kind == "catalog" else _BUILT_IN.fullmatch(name.casefold())
-        held_by = [tool.category, built_in and built_in.lastgroup, tool.package]
+        held_by = [tool.category, tool.group or (built_in and built_in.lastgroup), tool.package]
+        held_by += [CONNECTOR + server for server in tool.server_aliases]
         if tool.account:
             held_by.append(f"{tool.category}:{tool.account}")
         home = next(filter(None, held_by), defaults.OTHER)
-        if tool.kind != "always" and (tool.tokens or 0) > heavy_tokens:
+        exempt = tool.kind == "always" or (tool.kind == "host" and is_among(tool, NEVER_HEAVY))
+        if (tool.tokens or 0) > heavy_tokens and not exempt:
             held_by.append("heavy")
         if tool.kind == "catalog" and not tool.safe_by_default:
             held_by.append("writes")
@@ -151,7 +154,7 @@ class Inventory:
             return named <= self.select(outer)
         if outer.startswith(f"@{CONNECTOR}") and inner.startswith(f"{outer}:"):
             return True
-        outer_glob, inner_glob = _as_glob(outer), _as_glob(inner)
+        outer_glob, inner_glob = as_glob(outer), as_glob(inner)
         if outer_glob and inner_glob:
             # Only a star can stand for a wildcard: two letters get past `?` and `[ab]`.
             return all(fnmatchcase(inner_glob.replace("*", s), outer_glob) for s in ("", "\0\0"))
@@ -161,7 +164,12 @@ class Inventory:
         return bool(known) and known < self.select(outer)
 
 
-def _as_glob(selector: str) -> str | None:
+def is_among(tool: Tool, common_names: Container[str]) -> bool:
+    """Whether a tool has one of these names, as its common name or else as its own."""
+    return (tool.common or tool.name) in common_names
+
+
+def as_glob(selector: str) -> str | None:
     """The names that a selector stands for, where its spelling tells."""
     if selector.startswith(f"@{CONNECTOR}"):
         return selector.removeprefix(f"@{CONNECTOR}").replace(":", "_") + "__*"

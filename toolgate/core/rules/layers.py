@@ -1,5 +1,6 @@
 """Which layers of the file are in force, and the settings that follow from them."""
 
+from collections.abc import Iterator
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -10,6 +11,9 @@ from toolgate.core.rules import defaults
 from toolgate.core.rules.config import BUILT_IN_PROFILES, Config, Layer, LoaderName
 from toolgate.core.rules.selectors import Entries
 from toolgate.core.tables import spelling
+from toolgate.core.tools.definitions import check_name
+
+Table = Literal["top", "profiles", "modified", "hosts", "projects"]
 
 
 class Place(Struct, frozen=True):
@@ -17,12 +21,13 @@ class Place(Struct, frozen=True):
 
     profile: str | None = None  # from --profile or TOOLGATE_PROFILE
     projects: tuple[str, ...] = ()  # the keys of the projects that apply, outermost first
+    host: str | None = None
 
 
 class Source(Struct, frozen=True):
     """The address of a layer."""
 
-    table: Literal["top", "profiles", "modified", "projects"] = "top"
+    table: Table = "top"
     name: str = ""
 
     def __str__(self) -> str:
@@ -30,6 +35,7 @@ class Source(Struct, frozen=True):
             "top": "the top level",
             "profiles": f"profile {self.name}",
             "modified": f"modified profile {self.name}",
+            "hosts": f"host {self.name}",
             "projects": f"project {self.name}",
         }[self.table]
 
@@ -63,6 +69,8 @@ class Rules:
             self.layers[TOP] = replace(top, **dict.fromkeys(replaced))
             if modified := spelling(self.profile, config.modified):
                 self.layers[Source("modified", modified)] = config.modified[modified]
+        if host := spelling(place.host or "", config.hosts):
+            self.layers[Source("hosts", host)] = config.hosts[host]
         self.layers |= {Source("projects", key): layer for key, layer in projects.items()}
 
         self.projects = tuple(projects)
@@ -75,15 +83,43 @@ class Rules:
         )
         self.heavy_tokens: int = self._setting("heavy_tokens", defaults.HEAVY_TOKENS)
 
+    def for_host(self, host: str | None) -> "Rules":
+        """The same file in the same place, as one host gets it."""
+        return Rules(self.config, replace(self.place, host=host), self.error)
+
     def _setting(self, key: str, default: Any) -> Any:
         values = (getattr(layer, key) for layer in reversed(self.layers.values()))
         return next((value for value in values if value is not None), default)
+
+
+def every_layer(config: Config) -> dict[Source, Layer]:
+    """All layers of the file, in force or not."""
+    tables: tuple[Table, ...] = ("profiles", "modified", "hosts", "projects")
+    named = {Source(t, name): layer for t in tables for name, layer in getattr(config, t).items()}
+    return {TOP: config} | named
+
+
+def every_entry(config: Config) -> Iterator[str]:
+    """All selectors in the file, in force or not."""
+    yield from config.protected or ()
+    for category in config.categories.values():
+        yield from category.tools
+    for layer in every_layer(config).values():
+        for entries in (layer.disabled, layer.user_disabled, layer.pinned, layer.identities):
+            yield from entries or ()
 
 
 def profiles(config: Config) -> dict[str, Layer]:
     """The user's profiles, and the built-in ones that they haven't redefined."""
     built_in = {k: v for k, v in BUILT_IN_PROFILES.items() if not spelling(k, config.profiles)}
     return config.profiles | built_in
+
+
+def under_profile(config: Config, name: str) -> Rules:
+    """The rules under one profile, outside any project. A new profile starts out empty."""
+    check_name(name, "profile")
+    layer = profiles(config).get(name, Layer())
+    return Rules(replace(config, profiles=config.profiles | {name: layer}), Place(name))
 
 
 def find_profile(config: Config, name: str) -> str:

@@ -9,9 +9,10 @@ from msgspec import Struct
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules import defaults
 from toolgate.core.rules.config import Category, Config, Layer, Scope
-from toolgate.core.rules.inventory import Inventory
+from toolgate.core.rules.inventory import Inventory, is_among
 from toolgate.core.rules.layers import TOP, Rules, Source
-from toolgate.core.rules.selectors import Entries, category_of, is_exception, selector_of
+from toolgate.core.rules.selectors import Entries, category_of, holds, selector_of
+from toolgate.core.text import fold
 from toolgate.core.tools.tool import CONNECTOR, Tool
 
 State = Literal["protected", "on", "demand", "off"]
@@ -21,6 +22,8 @@ SENT: tuple[State, ...] = ("protected", "on")
 _REASONS = {
     "default": "no rule matches it",
     "catalog": "catalog tools load on demand unless they are pinned",
+    "deferred": "its host loads it on demand unless it is pinned",
+    "plumbing": "its host can't work without it",
     "floor": "it is part of the hard floor",
     "loader": "the model loads other tools with it",
     "exclude": "its server's exclude list in servers.toml holds it",
@@ -94,7 +97,11 @@ def _decide(rules: Rules, inventory: Inventory) -> dict[str, Verdict]:
     """Every tool's verdict. Each step overrules those before it."""
     tools = inventory.tools
     on, demand = Verdict("on", "default"), Verdict("demand", "catalog")
-    verdicts = {name: demand if tool.kind == "catalog" else on for name, tool in tools.items()}
+    deferred = Verdict("demand", "deferred")
+    verdicts = {
+        name: demand if tool.kind == "catalog" else deferred if tool.deferred else on
+        for name, tool in tools.items()
+    }
 
     def mark(names: Iterable[str], verdict: Verdict) -> None:
         verdicts.update(dict.fromkeys(names, verdict))
@@ -122,10 +129,19 @@ def _decide(rules: Rules, inventory: Inventory) -> dict[str, Verdict]:
     mark((name for name, tool in tools.items() if tool.excluded), Verdict("off", "exclude"))
     if rules.error:
         mark(tools, Verdict("off", "broken"))
-    for key, fixed in (("floor", defaults.FLOOR), ("loader", defaults.LOADERS)):
-        own = (name for name in fixed if name in tools and tools[name].kind != "catalog")
-        mark(own, Verdict("protected", key))
+    for name, tool in tools.items():
+        if key := fixed_by(tool):
+            verdicts[name] = Verdict("protected", key)
     return verdicts
+
+
+def fixed_by(tool: Tool) -> str:
+    """Why no rule can take a tool away, or nothing if one can."""
+    if tool.kind == "catalog":
+        return ""
+    if is_among(tool, defaults.FLOOR):
+        return "floor"
+    return "loader" if tool.name in defaults.LOADERS else "plumbing" * tool.plumbing
 
 
 def _out_of_scope(layer: Layer, tools: Iterable[Tool]) -> dict[str, list[str]]:
@@ -134,15 +150,17 @@ def _out_of_scope(layer: Layer, tools: Iterable[Tool]) -> dict[str, list[str]]:
         return {}
     scope = layer.tool_categories
     scope = scope if isinstance(scope, Scope) else Scope(include=scope)
-    homes: dict[tuple[str, str], list[str]] = {}
+    homes: dict[tuple[str, str, Entries], list[str]] = {}
     for tool in tools:
         if tool.kind != "always":
-            homes.setdefault((tool.category.casefold(), tool.account), []).append(tool.name)
+            key = tool.category.casefold(), tool.account, tool.server_aliases
+            homes.setdefault(key, []).append(tool.name)
     out: dict[str, list[str]] = {"identities": [], "toolCategories": []}
-    for (home, account), names in homes.items():
+    for (home, account, aliases), names in homes.items():
         if home.startswith(CONNECTOR):
-            server = home.removeprefix(CONNECTOR)
-            if not _admits(layer.identities, server, f"{server}:{account.casefold()}"):
+            servers = home.removeprefix(CONNECTOR), *aliases
+            labels = (fold(label) for each in servers for label in (each, f"{each}:{account}"))
+            if not _admits(layer.identities, *labels):
                 out["identities"] += names
         elif not _admits(scope.include, home) or _admits(scope.exclude, home):
             out["toolCategories"] += names
@@ -150,10 +168,8 @@ def _out_of_scope(layer: Layer, tools: Iterable[Tool]) -> dict[str, list[str]]:
 
 
 def _admits(entries: Entries | None, *labels: str) -> bool:
-    if entries is None:
-        return True
-    for entry in reversed(entries):
+    def matches(entry: str) -> bool:
         pattern = category_of(entry).removeprefix(CONNECTOR)
-        if any(fnmatchcase(label, pattern) for label in labels):
-            return not is_exception(entry)
-    return False
+        return any(fnmatchcase(label, pattern) for label in labels)
+
+    return entries is None or holds(entries, matches)

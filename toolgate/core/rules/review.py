@@ -11,8 +11,14 @@ from toolgate.core.text import some
 from toolgate.core.tools.tool import CONNECTOR
 
 
+def shown(policy: Policy) -> list[str]:
+    """The tools worth listing: the real ones, and until there is one the default names."""
+    real = [name for name, tool in policy.tools.items() if tool.is_real]
+    return real or [name for name in defaults.NAMES if name in policy.tools]
+
+
 def state_counts(policy: Policy) -> dict[State, int]:
-    counted = Counter(verdict.state for verdict in policy.verdicts.values())
+    counted = Counter(map(policy.state, shown(policy)))
     return {state: counted[state] for state in STATES}
 
 
@@ -29,13 +35,17 @@ def doubts(policy: Policy) -> list[str]:
 
 
 def server_hints(policy: Policy, selectors: Iterable[str]) -> list[str]:
-    """For selectors that name a server without its prefix, and so select no real tool."""
+    """For selectors that name a server without its prefix, and so select at most built-in tools."""
     known = policy.inventory
+
+    def is_added(name: str) -> bool:
+        return known.tools[name].is_real and not known.tools[name].group
+
     return [
         f"{selector} is not the server of that name. For that, write @{server}."
         for selector in dict.fromkeys(map(selector_of, selectors))
         if (server := CONNECTOR + selector.removeprefix("@")) in known.categories
-        and all(known.tools[name].tokens is None for name in known.select(selector))
+        and not any(map(is_added, known.select(selector)))
     ]
 
 

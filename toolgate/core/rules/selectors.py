@@ -1,5 +1,7 @@
 """The syntax of selectors: `name`, `glob_*`, `@category`, and `!` before any of them."""
 
+from collections.abc import Callable, Sequence
+
 from toolgate.core.text import fold
 
 Entries = tuple[str, ...]
@@ -27,3 +29,8 @@ def is_name(selector: str) -> bool:
 def category_of(entry: str) -> str:
     """The category in an entry that may leave out the `@`."""
     return selector_of(entry).removeprefix("@")
+
+
+def holds(entries: Sequence[str], matches: Callable[[str], bool]) -> bool:
+    """Whether a list holds something: the last entry that matches it is no exception."""
+    return not is_exception(next(filter(matches, reversed(entries)), "!"))

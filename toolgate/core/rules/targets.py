@@ -1,13 +1,14 @@
 """What a person or a model means by a word: a tool, a glob, a category or all."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 
 from toolgate.core.errors import ToolgateError, unknown
+from toolgate.core.rules import defaults
 from toolgate.core.rules.layers import Rules, Source
 from toolgate.core.rules.policy import Policy
 from toolgate.core.rules.selectors import ALL, category_of, is_exception, is_name, selector_of
 from toolgate.core.text import fold
-from toolgate.core.tools.tool import CONNECTOR
+from toolgate.core.tools.tool import CONNECTOR, Tool
 
 
 def resolve_target(policy: Policy, word: str, force: bool = False) -> str:
@@ -31,15 +32,6 @@ def meanings_of(policy: Policy, word: str) -> list[str]:
     """The selectors that a word may stand for, of the most direct kind that has any."""
     inventory, folded = policy.inventory, fold(word)
 
-    def reported(selectors: Iterable[str]) -> list[str]:
-        # A name that is known only from the defaults gives way to tools that really exist.
-        return [
-            selector
-            for selector in selectors
-            if selector.startswith(f"@{CONNECTOR}")
-            or any(policy.tools[name].tokens is not None for name in inventory.select(selector))
-        ]
-
     bare = category_of(word)
     categories = [f"@{name}" for name in (bare, CONNECTOR + bare) if name in inventory.categories]
     if folded.startswith("@") and categories:
@@ -48,15 +40,34 @@ def meanings_of(policy: Policy, word: str) -> list[str]:
     if not is_name(folded):
         return [word] if named else []
     # The tool's own spelling is what gets written; an alias may stand for several.
-    exact = [next((name for name in named if fold(name) == folded), word)] if named else []
-    if direct := reported(exact) or reported(categories):
+    own = [n for n in sorted(named) if folded in map(fold, (n, *policy.tools[n].called))]
+    exact = [word if word in named or not own else own[0]] if named else []
+
+    def having(selectors: list[str], wanted: Callable[[Tool], bool]) -> list[str]:
+        return [
+            selector
+            for selector in selectors
+            if selector.startswith(f"@{CONNECTOR}")
+            or any(wanted(policy.tools[name]) for name in inventory.select(selector))
+        ]
+
+    def is_added(tool: Tool) -> bool:
+        return tool.is_real and not tool.group
+
+    def is_switchable(tool: Tool) -> bool:
+        return tool.is_real and policy.state(tool.name) != "protected"
+
+    # A name from the defaults or from a host's table gives way to what the user has added.
+    if direct := having(exact, is_added) or having(categories, is_added):
+        return direct
+    if direct := having(exact, is_switchable) or (exact if folded in defaults.NAMES else []):
         return direct
     unprefixed = [
         name
         for name, tool in policy.tools.items()
         if tool.server and folded in (tool.remote_name.casefold(), f"mcp__{name.casefold()}")
     ]
-    return exact or unprefixed or categories
+    return unprefixed or exact or categories
 
 
 def entries(rules: Rules) -> Iterator[tuple[Source, str, str]]:

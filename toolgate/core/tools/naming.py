@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 from zlib import crc32
 
@@ -21,7 +21,7 @@ def server_tool(server: str, definition: Any, account: str = "") -> Tool:
     remote = definition_name(definition)
     prefixes = [f"{server}_{account}", server] if account else [server]
     spelled = [f"{prefix}__{remote}" for prefix in prefixes]
-    name, *aliases = dict.fromkeys([_UNSAFE.sub("_", each) for each in spelled] + spelled)
+    name, *aliases = dict.fromkeys([*map(safe_spelling, spelled), *spelled])
     return parse_tool(
         definition,
         name=name,
@@ -32,6 +32,29 @@ def server_tool(server: str, definition: Any, account: str = "") -> Tool:
         account=account,
         remote_name=remote,
     )
+
+
+def also_of(tool: Tool, servers: Iterable[str]) -> Tool:
+    """A server's tool that rules for these other names of its server match too."""
+    others = tuple(name for name in dict.fromkeys(servers) if name != tool.server)
+    if not others:
+        return tool
+    definition = {"name": tool.remote_name}
+    twins = [server_tool(server, definition, tool.account) for server in others]
+    aliases = (*tool.aliases, *(name for twin in twins for name in (twin.name, *twin.aliases)))
+    return replace(tool, aliases=aliases, server_aliases=others)
+
+
+def as_called(tool: Tool, name: str) -> Tool:
+    """A tool under its host's name for it. Rules and statistics still go by toolgate's."""
+    if tool.name == name:
+        return tool
+    return replace(tool, name=name, listed_as=tool.name, aliases=(tool.name, *tool.aliases))
+
+
+def safe_spelling(name: str) -> str:
+    """A name as hosts pass it to a model."""
+    return _UNSAFE.sub("_", name)
 
 
 def connector_tool(category: str, definition: Json) -> Tool:

@@ -37,6 +37,15 @@ class Tool(msgspec.Struct, frozen=True, omit_defaults=True):
     extra: Json = {}  # the rest of an MCP definition, passed on as it came
     excluded: bool = False  # in its server's `exclude`
     idle: bool = False  # its host leaves it inactive, so it costs nothing
+    group: str = ""  # the built-in category that its host's table gives it
+    common: str = ""  # the name under which one rule reaches this built-in tool in every host
+    plumbing: bool = False  # its host can't work without it
+    deferred: bool = False  # its host sends it only once the model has searched for it
+    unlisted: bool = False  # a server's tool whose annotations toolgate has not seen
+    server_aliases: tuple[str, ...] = ()  # other names by which rules know its server
+    called: tuple[str, ...] = ()  # what its host calls it, where that is not its name
+    hosts: tuple[str, ...] = ()  # the hosts that have it
+    folders: tuple[str, ...] = ()  # where its host has it, if that is not everywhere
 
     def __post_init__(self) -> None:
         if not self.display_name:
@@ -49,6 +58,11 @@ class Tool(msgspec.Struct, frozen=True, omit_defaults=True):
     def own_name(self) -> str:
         """The same in every host, so statistics go by it."""
         return self.listed_as or self.name
+
+    @property
+    def is_real(self) -> bool:
+        """Whether something here has it, rather than only its name being known."""
+        return bool(self.hosts or self.server) or self.tokens is not None
 
     def as_text(self) -> str:
         """The definition as a model reads it: compact JSON of name, description and schema."""

@@ -11,17 +11,19 @@ from toolgate.core.errors import ToolgateError
 from toolgate.core.session.loader import Reply, is_loader, run_loader
 from toolgate.core.session.session import Session
 from toolgate.core.tools.tool import Json
+from toolgate.hosts.extension.messages import Answer, Memory, Question, Row, Start
 from toolgate.hosts.pi.known import Known
 from toolgate.hosts.pi.loadout import Loadout
-from toolgate.hosts.pi.messages import Answer, Memory, Question, Row, Start
 from toolgate.hosts.pi.packages import PI
 from toolgate.store.live import LivePolicy
 
 
-class Gate:
+class PiGate:
+    """Makes the decisions for pi's extension."""
+
     def __init__(self, start: Start) -> None:
         self._start = start
-        self._live = LivePolicy(PI, folder=Path(start.folder))
+        self._live = LivePolicy(PI, folder=Path(start.folder), host=PI)
         self._known = Known([], self._live)
         self._loadout = Loadout()
         # Loaded by a package's loader or by pi's. Leaving them out of the session keeps the
@@ -64,7 +66,9 @@ class Gate:
             self._unsaved = False
             complete = self._start.attended and self._session.loading == "grant"
             with suppress(ToolgateError):
-                self._known.save(self._loadout.offered, complete)
+                self._known.save(
+                    Path(self._start.folder).resolve(), self._loadout.offered, complete
+                )
 
     def close(self) -> None:
         self._live.close()

@@ -1,150 +1,65 @@
-"""Installing the extension into pi, and taking it out again."""
+"""pi as a host."""
 
-import os
-import sys
 from pathlib import Path
-
-import msgspec
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules import defaults
-from toolgate.core.text import count, some
+from toolgate.core.rules.policy import Policy
+from toolgate.core.text import some
 from toolgate.core.tools.tool import Tool
-from toolgate.hosts.base import Problem
+from toolgate.hosts.base import Host, Integration, Learned, Problem
+from toolgate.hosts.pi.install import agent_folder, extension
 from toolgate.hosts.pi.packages import PI
-from toolgate.store import catalogs, files, paths
-
-EXTENSION = Path(__file__).with_name("extension")
-MANIFEST = "package.json"
-
-_RECONNECT = "Run `toolgate connect pi`."
+from toolgate.hosts.pi.table import TABLE
+from toolgate.hosts.plans import Step
+from toolgate.store import catalogs, files, paths, reports
 
 
-class Pi:
-    name = PI
-    title = "pi"
+class Pi(Host):
+    """An extension gates all of its tools. It gets no server from servers.toml."""
 
-    def found(self) -> bool:
-        return bool(_program()) or os.path.isdir(_agent_dir())
+    name, title, table = PI, "pi", TABLE
+    _probed: list[Tool] | None = None
 
-    def connected(self) -> bool:
-        return os.path.exists(_folder() / "index.js")
+    def places(self) -> list[Path]:
+        return [agent_folder()]
 
-    def enforces(self, tool: Tool) -> bool:
-        return tool.kind != "catalog" or bool(tool.package)
+    def make_integrations(self) -> list[Integration]:
+        return [extension()]
 
-    def connect(self, dry_run: bool) -> list[str]:
-        if not self.found():
-            raise ToolgateError("pi is not installed: it is not on PATH and has no settings here.")
-        _check_folder()
-        # Importing again would bring back every off that the user has lifted since.
+    def prepare(self, policy: Policy, dry_run: bool) -> list[Step]:
+        extension().check_folder()
+        # Importing again would switch off again what the user has switched on since.
         old_rules = None if self.connected() else _read_old_rules()
-        program, stale = _program(), _stale_files()
-        tools = _learn(program) if program and not dry_run else None
-
-        lines = []
+        if not dry_run and (rival := _rival(self._probe() or [])):
+            raise ToolgateError(f"{rival.what} {rival.mend} Nothing was changed.")
         if old_rules is not None and _import(old_rules, dry_run):
-            verb = "Would import" if dry_run else "Imported"
-            lines.append(f"{verb} the rules in {paths.shown(_old_rules_file())}.")
-        where = paths.shown(_folder())
-        if not stale:
-            lines.append(f"The extension in {where} is up to date.")
-        elif dry_run:
-            lines.append(f"Would install the extension in {where}.")
-        else:
-            for name, content in stale.items():
-                files.write(_folder() / name, content)
-            lines.append(f"Installed the extension in {where}. Restart a pi that is running.")
-        if tools is not None:
-            catalogs.save_host_tools(PI, tools)
-            lines.append(f"pi has {count(len(tools), 'tool')}. See them with `toolgate list`.")
-        elif not program:
-            lines.append("pi is not on PATH, so its tools become known when it next starts.")
-        return lines
+            return [Step("adopt", paths.shown(_old_rules_file()))]
+        return []
 
-    def disconnect(self, dry_run: bool) -> list[str]:
-        if not self.connected():
-            return ["pi is not connected."]
-        _check_folder()
-        where = paths.shown(_folder())
-        if dry_run:
-            return [f"Would remove the extension from {where}."]
-        for name in reversed(_shipped_files()):
-            files.write(_folder() / name, None)
-        if not _folder().is_symlink() and not any(_folder().iterdir()):
-            _folder().rmdir()
-        catalogs.save_host_tools(PI, None)
-        return [f"Removed the extension from {where}. Restart a pi that is running."]
+    def learn(self, folder: Path) -> Learned:
+        tools = self._probe()
+        if tools is None:
+            return Learned(obstacle="it is not on PATH")
+        reports.save_learned(PI, tools)
+        return Learned()
 
-    def problems(self) -> list[Problem]:
-        if not self.connected():
-            return []
-        problems = []
-        if _stale_files():
-            what = "pi's extension is from another version or installation of toolgate."
-            problems.append(Problem(what, _RECONNECT))
+    def check(self) -> list[Problem]:
         tools = catalogs.host_tools(PI)
-        if not tools:
-            problems.append(Problem("pi has not reported its tools.", _RECONNECT))
-        if rival := _rival(tools):
-            problems.append(rival)
-        return problems
+        if self.connected() and not tools:
+            return [Problem("pi has not reported its tools.", "Run `toolgate connect pi`.")]
+        return [rival] if (rival := _rival(tools)) else []
 
+    def _probe(self) -> list[Tool] | None:
+        if self._probed is None and self.program:
+            from toolgate.hosts.pi.probe import probe
 
-def _agent_dir() -> Path:
-    return Path(os.path.expanduser(os.environ.get("PI_CODING_AGENT_DIR") or "~/.pi/agent"))
-
-
-def _folder() -> Path:
-    return _agent_dir() / "extensions" / "toolgate"
+            self._probed = probe(self.program)
+        return self._probed
 
 
 def _old_rules_file() -> Path:
     return Path.home() / ".pi/agent/config/tool-gate.json"
-
-
-def _program() -> str | None:
-    from shutil import which
-
-    return which("pi")
-
-
-def _shipped_files() -> dict[str, bytes]:
-    """The extension is copied, not linked: pi refuses to start on a link whose target is gone."""
-    manifest = {
-        "name": "toolgate",
-        "description": "Written by `toolgate connect pi`; `toolgate disconnect pi` removes it",
-        "private": True,
-        "type": "module",
-        "toolgate": {"python": sys.executable, "floor": defaults.FLOOR},
-    }
-    # pi loads index.js as soon as it is there, so it comes last.
-    scripts = sorted(EXTENSION.glob("*.js"), key=lambda path: path.name == "index.js")
-    encoded = msgspec.json.format(msgspec.json.encode(manifest), indent=2) + b"\n"
-    return {MANIFEST: encoded} | {path.name: path.read_bytes() for path in scripts}
-
-
-def _stale_files() -> dict[str, bytes]:
-    shipped = _shipped_files().items()
-    return {name: data for name, data in shipped if files.read_bytes(_folder() / name) != data}
-
-
-def _check_folder() -> None:
-    ours = b"toolgate connect pi" in (files.read_bytes(_folder() / MANIFEST) or b"")
-    if not ours and any(_folder().glob("[!.]*")):
-        raise ToolgateError(
-            f"{paths.shown(_folder())} holds an extension that toolgate did not install."
-            " Move it away first."
-        )
-
-
-def _learn(program: str) -> list[Tool]:
-    from toolgate.hosts.pi.probe import probe
-
-    tools = probe(program)
-    if rival := _rival(tools):
-        raise ToolgateError(f"{rival.what} {rival.mend} Nothing was changed.")
-    return tools
 
 
 def _rival(tools: list[Tool]) -> Problem | None:

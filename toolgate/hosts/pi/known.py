@@ -1,6 +1,7 @@
 """pi's tools in one session, and what the CLI is told about them."""
 
 from collections.abc import Set
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -8,11 +9,13 @@ from toolgate.core.rules.layers import Rules
 from toolgate.core.rules.policy import Policy
 from toolgate.core.rules.selectors import is_name
 from toolgate.core.rules.targets import entries
-from toolgate.core.tools.tool import Tool
+from toolgate.core.tools.naming import as_called
+from toolgate.hosts.extension.messages import Report
 from toolgate.hosts.pi.packages import PI
-from toolgate.hosts.pi.reports import Report, read_tools
+from toolgate.hosts.pi.reports import read_tools
 from toolgate.store import catalogs
 from toolgate.store.live import LivePolicy
+from toolgate.store.reports import save_seen
 
 
 class Known:
@@ -34,33 +37,16 @@ class Known:
         if self._guessed:
             self._read()
 
-    def save(self, offered: Set[str], complete: bool) -> None:
+    def save(self, folder: Path, offered: Set[str], complete: bool) -> None:
         """Only a session that has all of the user's tools may say that one is gone."""
-        saved = {tool.name: tool for tool in catalogs.host_tools(PI)}
-        seen = {
-            tool.name: replace(tool, idle=name not in offered)
-            for name, tool in self.tools.items()
-            if name not in self._guessed
-        }
-        if complete:
-            # A server that has reported nothing may still be connecting.
-            servers = {"", *(tool.server for tool in seen.values())}
-            tools = seen | {name: t for name, t in saved.items() if t.server not in servers}
-        else:
-            tools = saved | {n: replace(t, idle=saved.get(n, t).idle) for n, t in seen.items()}
-        if tools != saved:
-            catalogs.save_host_tools(PI, list(tools.values()))
+        certain = {name: tool for name, tool in self.tools.items() if name not in self._guessed}
+        seen = (replace(tool, idle=name not in offered) for name, tool in certain.items())
+        save_seen(PI, folder, seen, complete)
 
     def _read(self) -> None:
         spellings = _spellings(self._live.rules) if self._guessed else ()
         self.tools = read_tools(self.reports.values(), spellings)
-        self._live.set_tools([_renamed(tool, name) for name, tool in self.tools.items()])
-
-
-def _renamed(tool: Tool, name: str) -> Tool:
-    if tool.name == name:
-        return tool
-    return replace(tool, name=name, listed_as=tool.name, aliases=(tool.name, *tool.aliases))
+        self._live.set_tools([as_called(tool, name) for name, tool in self.tools.items()])
 
 
 def _spellings(rules: Rules) -> list[str]:

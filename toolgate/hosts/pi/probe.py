@@ -13,11 +13,12 @@ from msgspec.structs import replace
 from toolgate.core.errors import ToolgateError
 from toolgate.core.text import one_line
 from toolgate.core.tools.tool import Tool
-from toolgate.hosts.pi.host import EXTENSION
-from toolgate.hosts.pi.reports import Report, read_tools
+from toolgate.hosts.extension.messages import Report
+from toolgate.hosts.pi.reports import read_tools
 from toolgate.store import files
 
 SECONDS = 120
+EXTENSION = Path(__file__).with_name("extension")
 
 _COMMANDS = ("/mcp", "/toolgate_probe")  # the first waits for pi's MCP servers
 

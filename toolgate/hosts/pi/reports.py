@@ -4,32 +4,16 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from hashlib import sha256
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.defaults import LOADERS
+from toolgate.core.tools.built_in import with_table
 from toolgate.core.tools.naming import PROVIDER_LIMIT, distinct, server_tool
-from toolgate.core.tools.tool import Json, Tool
+from toolgate.core.tools.tool import Tool
+from toolgate.hosts.extension.messages import Report
 from toolgate.hosts.pi.packages import package_name
-
-
-class Report(Struct, frozen=True):
-    name: str  # what pi and the model call it
-    description: str = ""
-    parameters: Json = {}
-    source: str = ""
-    path: str = ""
-    exposure: str = "direct"
-    read_only: bool = False
-    finder: bool = False  # pi's own way to other tools, as codemode and tool_search are
-    server: str = ""
-    label: str = ""  # "SERVER/tool" as the server spells it; pi tells only an active loader
-    guidelines: tuple[str, ...] = ()
-
-    @property
-    def indirect(self) -> bool:
-        return self.exposure in ("codemode", "deferred")
+from toolgate.hosts.pi.table import TABLE
 
 
 def read_tools(reports: Iterable[Report], spellings: Iterable[str] = ()) -> dict[str, Tool]:
@@ -43,7 +27,10 @@ def read_tools(reports: Iterable[Report], spellings: Iterable[str] = ()) -> dict
     remotes = _remote_names({report.server for report in served if not report.label}, spellings)
     fitted = distinct([_server_tool(report, remotes) for report in served])
     by_name = {report.name: tool for report, tool in zip(served, fitted, strict=True)}
-    return {report.name: by_name.get(report.name) or _host_tool(report) for report in reports}
+    return {
+        report.name: by_name.get(report.name) or with_table(_host_tool(report), TABLE)
+        for report in reports
+    }
 
 
 def _host_tool(report: Report) -> Tool:

@@ -3,22 +3,10 @@
 import { spawn } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { createInterface } from "node:readline";
-
-const VERSION = 1;
-const SECONDS = 10;
+import { SECONDS, encode, ended, firstLine, python } from "../../extension/protocol.js";
 
 export function installation() {
-  return JSON.parse(readFileSync(new URL("package.json", import.meta.url), "utf8")).toolgate;
-}
-
-// -P and -E keep the current folder and PYTHONPATH out of imports: no repository changes the gate.
-export function python(module, ...args) {
-  return [installation().python, ["-E", "-P", "-X", "utf8", "-m", module, ...args]];
-}
-
-// Half a surrogate pair, as in a description cut short, is not text to Python.
-export function encode(value) {
-  return JSON.stringify(value).replace(/\\\\|\\ud[89a-f]../g, (found) => (found.length > 2 ? "?" : found));
+  return JSON.parse(readFileSync(new URL("../../package.json", import.meta.url), "utf8")).toolgate;
 }
 
 export class Child {
@@ -29,12 +17,11 @@ export class Child {
   #said = "";
 
   constructor(start) {
-    const child = (this.#process = spawn(...python("toolgate.hosts.pi.bridge")));
+    const installed = installation();
+    const [program, ...args] = python(installed, "toolgate.hosts.pi.bridge");
+    const child = (this.#process = spawn(program, args));
     child.on("error", (error) => this.#fail(`${child.spawnfile} can't be run (${error.code})`));
-    child.on("close", (code, signal) => {
-      const lastLine = this.#said.trim().split("\n").at(-1);
-      this.#fail(`its process ended with ${signal ?? `status ${code}`}${lastLine && ` (${lastLine})`}`);
-    });
+    child.on("close", (code, signal) => this.#fail(ended(signal ?? `status ${code}`, this.#said)));
     child.stdin.on("error", () => {}); // "close" follows, and says more
     child.stderr.on("data", (data) => (this.#said = (this.#said + data).slice(-2000)));
     createInterface(child.stdout).on("line", (line) => {
@@ -42,7 +29,7 @@ export class Child {
     });
     // An idle child must not keep pi alive; the timer of a question does while one is open.
     for (const handle of [child, child.stdin, child.stdout, child.stderr]) handle.unref();
-    child.stdin.write(`${encode({ version: VERSION, ...start })}\n`);
+    child.stdin.write(firstLine(installed, start));
   }
 
   async ask(question) {

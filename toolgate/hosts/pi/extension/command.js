@@ -1,6 +1,7 @@
 // /tool-gate: toolgate's own commands, or pi's picker when there is none.
 
-import { python } from "./child.js";
+import { python } from "../../extension/protocol.js";
+import { installation } from "./child.js";
 
 const SUBCOMMANDS = "status list why search stats on off defer all protect unprotect profile reset undo doctor";
 const ACTIONS = {
@@ -14,7 +15,10 @@ export function registerCommand(pi, gateOf) {
     if (words[0] === "edit" || (words[0] === "server" && words[1] === "login")) {
       return show(ctx, `That needs a terminal of its own: run \`toolgate ${words.join(" ")}\` in a shell.`, "warning");
     }
-    const { stdout, stderr, code } = await pi.exec(...python("toolgate", ...words), { cwd: ctx.cwd, timeout: 120_000 });
+    const installed = installation();
+    const folders = Object.entries(installed.folders).map(([name, folder]) => `${name}=${folder}`);
+    const line = [...folders, ...python(installed, "toolgate", ...words)];
+    const { stdout, stderr, code } = await pi.exec("env", line, { cwd: ctx.cwd, timeout: 120_000 });
     await gateOf(ctx).ask();
     const output = (stdout + stderr).trimEnd();
     if (output || code) show(ctx, output || "toolgate can't be run.", code ? "error" : "info");

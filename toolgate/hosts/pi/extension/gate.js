@@ -1,6 +1,7 @@
 // Tells the child what changed in pi, and does what it answers. No decision is made here, except
 // that without a child only the hard floor is left.
 
+import { stopped, withoutChild } from "../../extension/protocol.js";
 import { Child, installation } from "./child.js";
 import { report, sameList, sameTool } from "./tools.js";
 
@@ -76,7 +77,7 @@ export class Gate {
         this.#down = !this.#child?.answered;
         this.#child?.close();
         this.#child = undefined;
-        this.#tell(this.#down ? stopped(error) : `The gate restarts: ${error.message}.`, this.#down ? "error" : "warning");
+        this.#tell(this.#down ? stopped("pi", error) : `The gate restarts: ${error.message}.`, this.#down ? "error" : "warning");
       }
     }
     return this.#withoutChild(question);
@@ -152,19 +153,10 @@ export class Gate {
     }
   }
 
-  // Any tool may have been switched off since the child last spoke.
   #withoutChild({ name }) {
     const { floor } = installation();
     this.#move({ remove: this.#pi.getActiveTools().filter((tool) => !floor.includes(tool)) });
     this.instructions = "";
-    const text = `toolgate is not running, so only ${floor.join(", ")} work. Tell the user.`;
-    return floor.includes(name) ? {} : { text, error: true };
+    return withoutChild(floor, name);
   }
-}
-
-function stopped(error) {
-  return (
-    `The gate has stopped: ${error.message}. Only the hard floor of tools works.` +
-    " Run `toolgate connect pi` and /reload, or `toolgate disconnect pi`."
-  );
 }

@@ -18,7 +18,7 @@ export async function requireInSubagents(pi, ctx) {
   const { registerRequiredChildExtensions } = await import(pathToFileURL(entry).href);
   const registration = registerRequiredChildExtensions({
     sessionId: ctx.sessionManager.getSessionId(),
-    extensions: [{ id: "toolgate", path: fileURLToPath(new URL("index.js", import.meta.url)) }],
+    extensions: [{ id: "toolgate", path: fileURLToPath(new URL("../../index.js", import.meta.url)) }],
   });
   PARENTS.add(registration);
   return () => {

@@ -1,0 +1,92 @@
+"""Showing a plan as sentences, as a diff or as JSON."""
+
+import json
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import msgspec
+import tomli_w
+
+from toolgate.cli.output import Styled, say
+from toolgate.core.text import count, some
+from toolgate.core.tools.tool import Json
+from toolgate.hosts.plans import Kind, Plan, Step, Write
+from toolgate.store import paths
+from toolgate.upstream.masking import masked_diff
+
+# For each kind of step: its verb once it is done and in a dry run, and the sentence.
+_SENTENCES: dict[Kind, tuple[str, str, str]] = {
+    "install": ("Installed", "Would install", "{verb} the extension in {subject}."),
+    "current": ("", "", "The extension in {subject} is up to date."),
+    "uninstall": ("Removed", "Would remove", "{verb} the extension from {subject}."),
+    "restrict": ("Added", "Would add", "{verb} to {subject}: {names}."),
+    "release": ("Removed", "Would remove", "{verb} from {subject}: {names}."),
+    "adopt": ("Imported", "Would import", "{verb} the rules in {subject}."),
+    "move": ("Moved", "Would move", "{verb} {subject}{tools}{excluded}.{naming}"),
+    "stay": ("", "", "{subject} stays: {reason}."),
+    "withhold": ("", "", "{subject} is not offered: {reason}."),
+    "import": ("Imported", "Would import", "{verb} {subject}{alias}{tools}{but}."),
+    "present": ("", "", "Already there: {subject}{alias}."),
+    "skip": ("", "", "Left out {subject}: {reason}."),
+    "behind": ("", "", "{subject} stays behind the gateway: {reason}."),
+    "taken": ("", "", "{host} has another {subject} by now."),
+    "partial": ("", "", "{host} can't take all of {subject}'s settings. Check its entry."),
+    "unlisted": ("", "", "The tools of {subject} become known once {host} has run: {reason}."),
+    "offer": ("Offered", "Would offer", "{verb} these from servers.toml too: {names}."),
+    "drop": ("Removed", "Would remove", "{verb} the entries whose servers are gone: {names}."),
+    "return": ("Put", "Would put", "{verb} back: {names}."),
+    "keep": ("", "", "Still in servers.toml: {names}."),
+    "lost": ("", "", "Removed since `connect`, and only in {subject}: {names}."),
+    "copy": ("is", "would be", "The old file {verb} kept as {subject}."),
+}
+
+
+def show(plans: Sequence[Plan], dry_run: bool, host: str = "") -> None:
+    """A dry run shows the diffs too."""
+    for plan in plans:
+        for step in plan.steps:
+            say(_sentence(step, dry_run, host))
+    for line in _diffs(plans) if dry_run else ():
+        say(Styled(line, {"+": "good", "-": "off"}.get(line[:1], "")))
+
+
+def as_data(plans: Sequence[Plan]) -> Json:
+    changed = (paths.shown(write.path) for plan in plans for write in plan.changes)
+    return {
+        "steps": msgspec.to_builtins([step for plan in plans for step in plan.steps]),
+        "files": list(dict.fromkeys(changed)),
+    }
+
+
+def _sentence(step: Step, dry_run: bool, host: str) -> str:
+    done, would, template = _SENTENCES[step.kind]
+    renamed = step.known_as not in ("", step.subject)
+    naming = f" In servers.toml it is {step.known_as}." if renamed else ""
+    return template.format(
+        verb=would if dry_run else done,
+        host=host,
+        subject=step.subject,
+        names=some(step.names, 20),
+        reason=step.reason,
+        but=step.reason and f", but {step.reason}",
+        alias=f" as {step.known_as}" * renamed,
+        naming=f" It is the same as {step.known_as} in servers.toml." if step.shared else naming,
+        tools="" if step.tools is None else f": {count(step.tools, 'tool')}",
+        excluded=f", {step.excluded:,} of them excluded as before" * bool(step.excluded),
+    )
+
+
+def _diffs(plans: Sequence[Plan]) -> Iterator[str]:
+    """Only of lists of servers, and as parsed: the text around them may hold secrets too."""
+    for write in (write for plan in plans for write in plan.changes):
+        if write.tables:
+            old, new = write.tables
+            for key in {**old, **new}:
+                render = partial(_rendered, write, key)
+                yield from masked_diff(write.path, old.get(key, {}), new.get(key, {}), render)
+
+
+def _rendered(write: Write, key: str, table: Json) -> str:
+    if write.path.suffix == ".toml":
+        return tomli_w.dumps({key: table}) if table else ""
+    return json.dumps({key: table}, indent=2, ensure_ascii=False)

@@ -1,0 +1,1 @@
+"""Claude Code, which is gated by a mod: a plugin with code that runs inside it."""

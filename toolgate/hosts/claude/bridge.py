@@ -1,0 +1,8 @@
+"""Where Claude Code's mod starts its Python child."""
+
+from toolgate.hosts.claude.gate import ClaudeFilter
+from toolgate.hosts.claude.install import Mod
+from toolgate.hosts.extension.child import serve
+
+if __name__ == "__main__":
+    serve(ClaudeFilter, Mod())

@@ -1,0 +1,96 @@
+"""The tools that no profile or project can switch on, kept in Claude Code's `permissions.deny`.
+
+Claude Code skips a mod in some cases, and a cloned repository can cause one of them.
+"""
+
+import fnmatch
+import re
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+
+from msgspec.structs import replace
+
+from toolgate.core.cost import Effect
+from toolgate.core.rules import defaults
+from toolgate.core.rules.inventory import as_glob
+from toolgate.core.rules.layers import Place, Rules
+from toolgate.core.rules.policy import Policy
+from toolgate.core.rules.selectors import is_exception, is_name, selector_of
+from toolgate.core.tools.tool import Tool
+from toolgate.hosts.claude.install import CLAUDE, settings_file
+from toolgate.hosts.files.values import list_at
+from toolgate.hosts.settings.entries import Setting
+from toolgate.hosts.settings.integration import HostSettings
+
+DENY = ("permissions", "deny")
+
+# Claude Code's rules know the star alone, and its names for tools hold nothing else.
+_DENIABLE = re.compile(r"[\w*-]+", re.ASCII)
+
+
+class Denials(HostSettings):
+    """Known tools are denied by name, and servers' tools that are yet to come by a pattern."""
+
+    def __init__(self) -> None:
+        super().__init__(CLAUDE, settings_file())
+
+    def effect(self, tool: Tool) -> Effect:
+        rules = [str(rule) for rule in list_at(self.content, *DENY)]
+        denied = all(_is_denied(name, rules) for name in _names(tool))
+        return Effect.REFUSES | Effect.HIDES if denied else Effect.NONE
+
+    def wanted(self, policy: Policy) -> list[Setting]:
+        config = replace(policy.rules.config, profile=None)
+        policy = policy.with_rules(Rules(config, Place(host=CLAUDE)))
+        names = {
+            name: policy.state(tool.name) == "off"
+            for tool in policy.tools.values()
+            if tool.hosts or tool.group
+            for name in _names(tool)
+        }
+        allowed = [name for name, is_off in names.items() if not is_off and "__" in name]
+        patterns = [
+            pattern
+            for pattern in dict.fromkeys(_patterns(policy.rules))
+            if not fnmatch.filter(allowed, pattern)
+        ]
+        off = sorted(n for n, is_off in names.items() if is_off and not _is_denied(n, patterns))
+        return [Setting(DENY, rule, listed=True) for rule in (*off, *patterns)]
+
+
+def _names(tool: Tool) -> tuple[str, ...]:
+    return tool.called or (f"mcp__{tool.name}" if tool.server else tool.name,)
+
+
+def _is_denied(name: str, rules: list[str]) -> bool:
+    return name in rules or any("*" in rule and fnmatchcase(name, rule) for rule in rules)
+
+
+def _patterns(rules: Rules) -> Iterator[str]:
+    """A denial has no exceptions, so an entry that has any is left to the names."""
+    protected = [e for e in rules.protected if not is_exception(e) and e not in defaults.PROTECTED]
+    for layer in rules.layers.values():
+        entries = layer.user_disabled or ()
+        for at, entry in enumerate(entries):
+            glob = None if is_exception(entry) else as_glob(entry.strip())
+            if not (glob and _DENIABLE.fullmatch(glob) and ("*" in glob or "__" in glob)):
+                continue
+            spared = (*filter(is_exception, entries[at:]), *protected)
+            if any(_may_overlap(selector_of(each), glob.casefold()) for each in spared):
+                continue
+            # Claude Code minds the letter case, and servers write both delete_x and fileDelete.
+            for spelled in (glob, glob.lower(), *[glob.title()] * glob.startswith("*")):
+                yield f"mcp__{spelled}"
+                if not spelled.startswith("*"):
+                    yield f"mcp__plugin_*_{spelled}"
+
+
+def _may_overlap(selector: str, glob: str) -> bool:
+    """Whether a selector may hold a server's tool that the glob holds too."""
+    if is_name(selector):
+        return "__" in selector and fnmatchcase(selector, glob)
+    other = as_glob(selector)
+    if other is None:
+        return selector.removeprefix("@") not in defaults.CATEGORIES
+    one, two = (re.split(r"[*?[]", each)[0] for each in (glob, other))
+    return one.startswith(two) or two.startswith(one)

@@ -1,0 +1,143 @@
+// toolgate's mod for Claude Code: ties its events to the gate.
+
+import { Gate } from "./gate.js";
+
+const FAILED = "toolgate failed to check this call, so it did not run. Tell the user.";
+const DEFERRED_HEADING = /^The following deferred tools are now available.*\n/m;
+
+let opening;
+let instructed = "";
+
+// Claude Code wants every call on `$` spelled out in the module that is handed it.
+function engine($) {
+  return {
+    open: (request) => $.process.open(request),
+    send: (args) => $.process.send(args),
+    read: (args) => $.process.read(args),
+    end: (args) => $.process.end(args),
+    signal: (args) => $.process.signal(args),
+    after: (milliseconds, run) => $.clock.after(milliseconds, run),
+    register: (tool) => $.tool.register(tool),
+    tell: (text) => $.ui.log(`toolgate: ${text}`),
+    askAgain() {
+      $.ui.invalidate("tool.list");
+      $.ui.invalidate("tool.offer");
+      $.ui.invalidate("tool.describe");
+    },
+  };
+}
+
+async function create($, attended) {
+  const { toolgate: installation } = JSON.parse(await $.fs.read(`${$.plugin.root}/package.json`));
+  return new Gate(engine($), installation, { folder: await $.session.cwd(), attended });
+}
+
+function open($, attended = false) {
+  return (opening ??= create($, attended));
+}
+
+// /clear and /resume begin another conversation in the same process.
+async function current($) {
+  const gate = await open($);
+  const session = await $.session.id();
+  if (session !== gate.session) [gate.session, gate.named, instructed] = [session, new Set(), ""];
+  return gate;
+}
+
+async function start($, e, next) {
+  const gate = await open($, e.isInteractive);
+  await (await current($)).ask();
+  // Claude Code takes a change a turn late if it hears of it only once the prompt is in.
+  if (e.isInteractive) $.clock.every(1000, () => gate.ask());
+  return next(e);
+}
+
+async function list($, e, next) {
+  const [gate, listed] = await Promise.all([current($), next(e)]);
+  if (!listed.value) return listed;
+  const tools = listed.value.map(({ name, description }) => ({ name, description }));
+  gate.facts = { ...gate.facts, tools, active: tools.map(({ name }) => name) };
+  gate.asked.clear();
+  await gate.ask();
+  for (const { name } of tools) gate.asked.add(name);
+  return { value: listed.value.filter(({ name }) => gate.handling(name) !== "off") };
+}
+
+async function offer($, e, next) {
+  if (e.for === "call") return next(e); // tool.call decides, and can say why
+  const gate = await open($);
+  // Only now does Claude Code tell whose a tool is, which the name of a plugin's tool can't show.
+  if (e.tool.startsWith("mcp__") && !gate.loaders.has(e.tool)) {
+    const provider = e.provider.plugin;
+    if (!Object.hasOwn(gate.facts.servers, provider)) {
+      gate.facts = { ...gate.facts, servers: { ...gate.facts.servers, [provider]: {} } };
+      gate.learning = gate.ask();
+    }
+    await gate.learning;
+  }
+  // A subagent's definition has chosen its tools already, so it only loses those that are off.
+  const handling = gate.handling(e.tool);
+  const hidden = handling === "off" || (e.agentId ? gate.loaders.has(e.tool) : handling === "waiting");
+  const answer = hidden ? { isOffered: false } : await next(e);
+  return gate.hasLoaded ? { ...answer, breakPromptCache: true } : answer;
+}
+
+async function describe($, e, next) {
+  const [gate, described] = await Promise.all([open($), next(e)]);
+  const handling = gate.handling(e.tool);
+  const description = gate.loaders.get(e.tool) ?? described.description;
+  if (handling !== "deferred" && handling !== "pinned") return described;
+  return { ...described, description, isDeferred: handling === "deferred" };
+}
+
+// Claude Code writes its first list of deferred tools before it asks a mod which those are.
+async function nameDeferred($, e, next) {
+  const [gate, attachment] = await Promise.all([open($), next(e)]);
+  if (!DEFERRED_HEADING.test(attachment.text ?? "")) return attachment;
+  const lines = attachment.text.split("\n");
+  const missing = gate.handledAs("deferred").filter((name) => !name.startsWith("mcp__") && !gate.named.has(name) && !lines.includes(name));
+  for (const name of [...lines, ...missing]) gate.named.add(name);
+  const text = lines.filter((line) => gate.handling(line) !== "pinned").join("\n");
+  return { text: text.replace(DEFERRED_HEADING, (heading) => heading + missing.map((name) => `${name}\n`).join("")) };
+}
+
+async function submit($, e, next) {
+  const gate = await current($);
+  await gate.ask({ event: "request" });
+  const isNew = gate.instructions && gate.instructions !== instructed;
+  instructed = gate.instructions;
+  return next(isNew ? { ...e, context: [...(e.context ?? []), instructed] } : e);
+}
+
+async function call($, e, next) {
+  const gate = await open($);
+  const { tool: name, tool_use_id: _id, agentId, ...args } = e;
+  if (gate.loaders.has(name)) {
+    gate.hasLoaded = true;
+    const { text, error } = await gate.ask({ event: "load", name, arguments: args });
+    gate.ask({ event: "request" });
+    return error ? { deny: text } : { result: text };
+  }
+  const { text } = await gate.ask({ event: agentId ? "run" : "call", name });
+  const result = text ? { deny: text } : await next(e);
+  // These only count the use, so the next request need not wait for them.
+  if (name === "ToolSearch" && result.result?.matches) gate.ask({ event: "found", arguments: result.result.matches });
+  if (!agentId) gate.ask({ event: "request" });
+  return result;
+}
+
+async function end($, e, next) {
+  if (e.reason !== "clear" && e.reason !== "resume") await (await opening)?.close();
+  return next(e);
+}
+
+export function register(on) {
+  on("session.start", start);
+  on("session.end", end);
+  on("prompt.submit", submit);
+  on("prompt.attachment", { type: "deferred_tools_delta" }, nameDeferred);
+  on("tool.list", list);
+  on("tool.offer", offer);
+  on("tool.describe", describe);
+  on("tool.call", call).catch(($, e, next) => (next.called ? next(e) : { deny: FAILED }));
+}

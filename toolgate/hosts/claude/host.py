@@ -1,0 +1,76 @@
+"""Claude Code as a host."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from toolgate.core.errors import ToolgateError
+from toolgate.core.rules.policy import Policy
+from toolgate.hosts.base import Integration
+from toolgate.hosts.claude.denials import Denials
+from toolgate.hosts.claude.install import (
+    CLAUDE,
+    Mod,
+    claude_folder,
+    managed_files,
+    settings_file,
+    switched_off_by,
+)
+from toolgate.hosts.claude.servers import ClaudeServers
+from toolgate.hosts.claude.table import SEARCH, TABLE
+from toolgate.hosts.extension.host import CapturedHost
+from toolgate.hosts.files.documents import Document, settings_in
+from toolgate.hosts.files.values import at, list_at
+from toolgate.hosts.plans import Step
+from toolgate.hosts.takeover.integration import Gateway, GiveBack
+
+if TYPE_CHECKING:
+    from toolgate.hosts.claude.learner import ClaudeLearner
+    from toolgate.hosts.claude.server_rules import ClaudeRules
+
+FIRST_WITH_MODS = (2, 1, 287)
+
+
+class Claude(CapturedHost):
+    """A mod gates all of its tools, and its settings back that up."""
+
+    name, title, table = CLAUDE, ClaudeServers.title, TABLE
+
+    def places(self) -> list[Path]:
+        return [ClaudeServers().file(), claude_folder()]
+
+    def make_integrations(self) -> list[Integration]:
+        gateway = Gateway(ClaudeServers(), _server_rules)
+        return [Mod(), Denials(), GiveBack(gateway, self.gate_holds), gateway]
+
+    def make_learner(self, as_installed: bool = False) -> "ClaudeLearner":
+        from toolgate.hosts.claude.learner import ClaudeLearner
+
+        return ClaudeLearner(self.program, self.searches(), as_installed)
+
+    def searches(self) -> bool:
+        settings, variable = settings_in(settings_file()), "ENABLE_TOOL_SEARCH"
+        chosen = str(at(settings, "env", variable) or os.environ.get(variable, "")).strip().lower()
+        denied = SEARCH in list_at(settings, "permissions", "deny")
+        return not denied and chosen not in ("false", "0", "no", "off")
+
+    def gate_holds(self) -> bool:
+        return super().gate_holds() and not switched_off_by([settings_file(), *managed_files()])
+
+    def prepare(self, policy: Policy, dry_run: bool) -> list[Step]:
+        for path in (ClaudeServers().file(), settings_file()):
+            Document.read(path)  # a broken one stops `connect` before it has changed anything
+        version = self.make_learner().version() if self.program else ()
+        if version and version < FIRST_WITH_MODS:
+            have, need = (".".join(map(str, each)) for each in (version, FIRST_WITH_MODS))
+            raise ToolgateError(
+                f"Claude Code {have} is too old: toolgate needs mods, which came with {need}."
+                " Nothing was changed. Run `claude update`, and try again."
+            )
+        return super().prepare(policy, dry_run)
+
+
+def _server_rules() -> "type[ClaudeRules]":
+    from toolgate.hosts.claude.server_rules import ClaudeRules
+
+    return ClaudeRules

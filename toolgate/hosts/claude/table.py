@@ -1,0 +1,68 @@
+"""Claude Code's built-in tools. Those that a plain headless session lacks are idle."""
+
+from toolgate.core.tools.built_in import BuiltIn
+
+SEARCH = "ToolSearch"
+
+# Tools that depend on the account, the surface or a feature flag, by their category.
+_OCCASIONAL = {
+    "agents": "OtherAgentsCheck SendFile",
+    "code": "LSP CodeHost GitStatusCheck",
+    "interaction": (
+        "PushNotification ReadNotifications SendUserMessage SendUserFile MarkChapter Artifact"
+        " ArtifactCheck ArtifactComments ArtifactData"
+    ),
+    "memories": "memory_list memory_read memory_write",
+    "planning": "EnterPlanMode GetGoal SetGoal PauseGoal",
+    "resources": (
+        "ListConnectors SearchMcpRegistry SuggestConnectors McpEvents McpTaskCheck"
+        " McpTaskResumePolling McpTaskShowQuestion WaitForMcpServers"
+    ),
+    "skills": (
+        "ListSkills SearchSkills SuggestSkills ListPlugins SearchPlugins SuggestPluginInstall"
+        " SavePlugin PublishPlugin"
+    ),
+}
+_TO_DO = "TodoWrite TaskCreate TaskGet TaskList TaskUpdate"
+_ENDINGS = "StructuredOutput ExitPlanMode EndConversation NoReplyNeeded WrapUp Yield"
+
+TABLE = {
+    "Read": BuiltIn("filesystem", "read", 502),
+    "Write": BuiltIn("filesystem", "write", 146),
+    "Edit": BuiltIn("filesystem", "edit", 220),
+    "Bash": BuiltIn("shell", "bash", 957),
+    "Grep": BuiltIn("filesystem", "grep", idle=True),
+    "Glob": BuiltIn("filesystem", "find", idle=True),
+    "PowerShell": BuiltIn("shell", optional=True),
+    "Monitor": BuiltIn("shell", "", 1845, deferred=True),
+    "TaskStop": BuiltIn("shell", "", 186, deferred=True),
+    "NotebookEdit": BuiltIn("code", "", 389, deferred=True),
+    "EnterWorktree": BuiltIn("code", "", 906, deferred=True),
+    "ExitWorktree": BuiltIn("code", "", 668, deferred=True),
+    "Agent": BuiltIn("agents", "subagent", 1184),
+    "Workflow": BuiltIn("agents", "subagent", 1322),
+    "RemoteTrigger": BuiltIn("agents", "subagent", optional=True),
+    "ListAgents": BuiltIn("agents", "", 440),
+    "SendMessage": BuiltIn("agents", "", 1434, deferred=True),
+    "WebSearch": BuiltIn("web", "web_search", 195, deferred=True),
+    "WebFetch": BuiltIn("web", "web_fetch", 252, deferred=True),
+    "AskUserQuestion": BuiltIn("interaction", "ask_user", 960, idle=True),
+    "ReportFindings": BuiltIn("interaction", "", 551),
+    "Skill": BuiltIn("skills", "skill", 401),
+    "ScheduleWakeup": BuiltIn("scheduling", "", 1078),
+    "CronCreate": BuiltIn("scheduling", "", 1226, deferred=True),
+    "CronDelete": BuiltIn("scheduling", "", 97, deferred=True),
+    "CronList": BuiltIn("scheduling", "", 65, deferred=True),
+    "ListMcpResourcesTool": BuiltIn("resources", "", 141, idle=True, deferred=True),
+    "ReadMcpResourceTool": BuiltIn("resources", "", 135, idle=True, deferred=True),
+    "ReadMcpResourceDirTool": BuiltIn("resources", "", 203, idle=True, deferred=True),
+    SEARCH: BuiltIn("resources", "", 340, plumbing=True),
+    "DeferredToolPlaceholder": BuiltIn("resources", "", 40, plumbing=True),
+    **{name: BuiltIn("planning", "todo", optional=True) for name in _TO_DO.split()},
+    **{name: BuiltIn("interaction", plumbing=True, optional=True) for name in _ENDINGS.split()},
+    **{
+        name: BuiltIn(group, optional=True)
+        for group, names in _OCCASIONAL.items()
+        for name in names.split()
+    },
+}

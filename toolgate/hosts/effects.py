@@ -1,0 +1,93 @@
+"""What a change of the rules did in each host."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from toolgate.core.edits.change import Change
+from toolgate.core.edits.switches import STATE_WORDS, held_back
+from toolgate.core.rules.policy import SENT, State
+from toolgate.hosts.base import Host
+from toolgate.hosts.views import View
+from toolgate.hosts.workspace import HostsWorkspace
+from toolgate.store import catalogs
+
+
+class Asked(Struct, frozen=True):
+    """The state that a command wanted for its targets."""
+
+    state: State
+    selectors: Sequence[str]
+
+
+class HostChange(Struct, frozen=True):
+    """One host's share of a change."""
+
+    host: Host
+    moved: list[str]  # the tools for which the change holds there
+    tokens_added: int
+    gaps: dict[str, list[str]]  # the tools for which it has no effect, by the reason
+    failure: str = ""  # why its settings could not be brought up to date
+
+
+class Effects(Struct, frozen=True):
+    """A change, and how far it reaches."""
+
+    change: Change
+    moved: dict[State, list[str]]
+    hosts: list[HostChange]
+    nowhere: list[str]  # the tools that moved, and that no host or program has
+
+
+def take_effect(
+    workspace: HostsWorkspace, change: Change, dry_run: bool = False, asked: Asked | None = None
+) -> Effects:
+    """Bring the hosts' settings up to date, even if no rule has changed, and see the result."""
+    old, new = change.before.rules, change.after.rules
+    failures = {} if dry_run else workspace.catch_up(new)
+    moved, hosts, in_hosts = change.moved(), [], set[str]()
+    for host in workspace.hosts:
+        is_meant = host.name == new.place.host
+        if is_meant or (host in workspace.found and not new.place.host):
+            before, after = workspace.view(host, old), workspace.view(host, new)
+            hosts.append(_host_change(before, after, change, asked, failures.get(host.name, "")))
+            in_hosts |= {name for name, tool in after.policy.tools.items() if tool.is_real}
+            if is_meant:
+                moved = Change(before.policy, after.policy).moved()
+    for program in catalogs.programs() if moved else ():
+        in_hosts |= {tool.name for tool in catalogs.host_tools(program)}
+    nowhere = [name for names in moved.values() for name in names if name not in in_hosts]
+    return Effects(change, moved, hosts, nowhere)
+
+
+def _host_change(
+    before: View, after: View, change: Change, asked: Asked | None, failure: str
+) -> HostChange:
+    policy, moved, gaps = after.policy, [], dict[str, list[str]]()
+    was, now = before.policy.verdicts, policy.verdicts
+    wanted = {
+        name: verdict.state for name, verdict in now.items() if verdict.state != was[name].state
+    }
+    if asked:
+        held = held_back(policy, asked.state, asked.selectors)
+        # Asking again for a state that does not hold has to say so again.
+        chosen = set[str]().union(*map(policy.inventory.select, asked.selectors))
+        wanted = {name: now[name].state for name in sorted(chosen - held.keys())} | wanted
+        for name, verdict in held.items():
+            if (
+                verdict.source
+                and verdict.source.table == "hosts"
+                and not change.after.rules.place.host
+            ):
+                why = f"there it stays {STATE_WORDS[verdict.state]}, because of {verdict.reason}"
+                gaps.setdefault(why, []).append(name)
+    real = [name for name in wanted if policy.tools[name].is_real]
+    for name in [name for name in real if not policy.tools[name].idle] or real:
+        changed = was[name].state != now[name].state
+        if why := after.gap(name, wanted[name]):
+            gaps.setdefault(why, []).append(name)
+        # Switching a tool on changes nothing in a host that has sent it all along.
+        elif changed and not (wanted[name] in SENT and after.gap(name, was[name].state)):
+            moved.append(name)
+    added = after.budget.sent - before.budget.sent if moved else 0
+    return HostChange(after.host, moved, added, gaps, failure)

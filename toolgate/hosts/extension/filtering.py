@@ -1,0 +1,265 @@
+"""The decisions for a host whose extension is asked about each tool, and answers from a table."""
+
+from abc import ABC, abstractmethod
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from toolgate.core.cost import Budget, budget
+from toolgate.core.errors import ToolgateError
+from toolgate.core.rules import defaults
+from toolgate.core.rules.policy import Policy
+from toolgate.core.session.events import Event
+from toolgate.core.session.loader import is_loader, run_loader
+from toolgate.core.session.session import Session
+from toolgate.core.tools.built_in import Table, tools_in_host, with_table
+from toolgate.core.tools.naming import as_called
+from toolgate.core.tools.tool import Json, Tool
+from toolgate.hosts.extension.messages import Answer, Handling, Question, Report, Start
+from toolgate.store import catalogs, reports
+from toolgate.store.grants import read_grants, save_grants
+from toolgate.store.live import LivePolicy
+
+MAX_CONVERSATIONS = 100  # that are kept in memory
+
+
+class Conversation(Struct):
+    """One of the host's sessions, and what its extension was last told."""
+
+    session: Session
+    active: set[str] | None = None  # None until the host has shown which tools it has
+    permissions: list[Json] = []
+    followed: object = None  # the policy that its session has
+    told: bool = False  # whether the extension knows how to handle each tool now
+    budget: Budget | None = None
+
+
+class Filter(ABC):
+    """The policy goes by the host's names for its tools, as the model must."""
+
+    host: str
+    table: Table
+    loader_prefix = ""  # what the host puts before the name of a loader
+
+    def __init__(self, start: Start) -> None:
+        self.start, self.folder = start, Path(start.folder).resolve()
+        self.live = LivePolicy(self.host, folder=self.folder, host=self.host)
+        self.servers: dict[str, Json] = {}
+        self.known: dict[str, Tool] = {}  # with their definitions, from earlier listings
+        self.tools: dict[str, Tool] = {}
+        self._reports: dict[str, Report] = {}
+        self._conversations: dict[str, Conversation] = {}
+        self._unsaved: Conversation | None = None
+        self._problem = ""
+        self.read_known()
+
+    @abstractmethod
+    def tool(self, report: Report) -> Tool:
+        """A tool that no listing knows, under toolgate's name."""
+
+    def passes(self, name: str) -> bool:
+        """Whether a tool is the gateway's, which has gated it already."""
+        return False
+
+    def searches(self, conversation: Conversation) -> bool:
+        """Whether the host's own tool search is there to load tools on demand."""
+        return False
+
+    def is_denied(self, name: str, conversation: Conversation) -> bool:
+        """Whether the host's own rules keep a tool from the model."""
+        return False
+
+    def expected(self) -> set[str]:
+        """The tools that the host will probably have, for before it has shown them."""
+        return set(self._reports)
+
+    def missing_definitions(self, conversation: Conversation) -> list[Tool]:
+        """Definitions for tools that are known by name alone, which a search needs."""
+        return []
+
+    def instructions(self, conversation: Conversation) -> str:
+        """What the model should be told besides its tools."""
+        session = conversation.session
+        by_catalog = session.loading == "grant" and session.policy.rules.loader == "catalog"
+        return session.offer.instructions if by_catalog or session.policy.rules.error else ""
+
+    def seen(self, conversation: Conversation) -> tuple[list[Tool], bool]:
+        """The tools to record for this folder, and whether those are all that it has."""
+        active = conversation.active or ()
+        return [tool for name, tool in self.tools.items() if name in active], True
+
+    def read_known(self) -> None:
+        self._learn(tools_in_host(self.table, catalogs.host_tools(self.host)))
+
+    def answer(self, question: Question) -> Answer:
+        self.live.refresh()
+        conversation, answer = self._conversation(question.session), Answer()
+        self._observe(question, conversation)
+        self._follow(conversation)
+        session, name = conversation.session, question.name
+        match question.event:
+            case "meet":
+                return Answer(text=self._meet(name, conversation))
+            case "request":
+                self._note_request(conversation)
+            case "call" | "run":
+                answer.text = self._refusal(name, session, strict=question.event == "call")
+            case "found":
+                session.grant(filter(None, map(session.offer.tools.get, question.arguments)))
+            case "load":
+                self._load(question, conversation, answer)
+        self._tell_changes(conversation, answer)
+        return answer
+
+    def save(self) -> None:
+        if conversation := self._unsaved:
+            self._unsaved = None
+            tools, complete = self.seen(conversation)
+            # No listing has checked such a description for the secrets of its server.
+            tools = [replace(t, description="") if t.unlisted else t for t in tools]
+            with suppress(ToolgateError):  # only a cache
+                reports.note_run(self.host)
+                reports.save_seen(
+                    self.host, self.folder, (replace(t, idle=False) for t in tools), complete
+                )
+
+    def close(self) -> None:
+        self.save()
+        self.live.close()
+
+    def _learn(self, tools: list[Tool]) -> None:
+        for tool in tools:
+            self.known |= dict.fromkeys(tool.called or (tool.name,), tool)
+        self._stale = True
+
+    def _conversation(self, key: str) -> Conversation:
+        """An extension sends all that it knows again with a new prompt, so old ones can go."""
+        conversation = self._conversations.pop(key, None)
+        if conversation is None:
+            grants = read_grants(self.host, key) if key else None
+            conversation = Conversation(self.live.session(set(), grants=grants))
+        self._conversations[key] = conversation
+        if len(self._conversations) > MAX_CONVERSATIONS:
+            del self._conversations[next(iter(self._conversations))]
+        return conversation
+
+    def _observe(self, question: Question, conversation: Conversation) -> None:
+        names = [*(question.active or ())]
+        names += [question.name] * (question.event in ("call", "run"))
+        reported = {name: Report(name) for name in names if name not in self._reports}
+        reported |= {report.name: report for report in question.tools or ()}
+        if question.servers is not None or reported:
+            self.servers = self.servers if question.servers is None else question.servers
+            self._reports |= reported
+            self._stale, self._unsaved = True, conversation
+        if question.active is not None and set(question.active) != conversation.active:
+            conversation.active, conversation.followed = set(question.active), None
+            self._unsaved = conversation
+        if question.permissions not in (None, conversation.permissions):
+            conversation.permissions, conversation.followed = question.permissions or [], None
+
+    def _follow(self, conversation: Conversation) -> None:
+        if self._stale:
+            self._stale = False
+            own = {self.loader_prefix + name for name in defaults.LOADERS}
+            met = (n for n in self._reports if n not in self.known and n not in own)
+            tools = self.known | {
+                n: with_table(self.tool(self._reports[n]), self.table) for n in met
+            }
+            self.tools = {n: self._described(n, t) for n, t in tools.items() if not self.passes(n)}
+            self.live.set_tools([as_called(tool, name) for name, tool in self.tools.items()])
+        if conversation.followed is self.live.policy:
+            return
+        session, active = conversation.session, conversation.active
+        names = self.expected() if active is None else active
+        session.follow(self.live.policy, {n for n in names if not self.is_denied(n, conversation)})
+        loaders = [self.loader_prefix + tool.name for tool in session.offer.loaders]
+        usable = not self.searches(conversation) and not any(
+            self.is_denied(name, conversation) or (active is not None and name not in active)
+            for name in loaders
+        )
+        session.loading = "grant" if usable else "none"
+        conversation.followed, conversation.told, conversation.budget = session.policy, False, None
+
+    def _described(self, name: str, tool: Tool) -> Tool:
+        """A tool that was known by its name alone, with what the host now says about it."""
+        report = self._reports.get(name)
+        if report is None or tool.parameters is not None:
+            return tool
+        description, schema = report.description or tool.description, report.parameters or None
+        tokens = None if schema else tool.tokens
+        return replace(tool, description=description, parameters=schema, tokens=tokens)
+
+    def _tell_changes(self, conversation: Conversation, answer: Answer) -> None:
+        session = conversation.session
+        if not conversation.told:
+            policy = session.policy
+            handling = {name: self._handling(name, policy, conversation) for name in policy.tools}
+            handling |= {self.loader_prefix + name: "off" for name in defaults.LOADERS}
+            handling |= {self.loader_prefix + tool.name: "pinned" for tool in session.loaders()}
+            handling |= {name: "on" for name in self._reports if name not in handling}
+            answer.handling, conversation.told = handling, True
+            answer.instructions = self.instructions(conversation)
+            answer.define = [tool.definition("anthropic") for tool in session.offer.loaders]
+        if self.live.problem != self._problem:
+            self._problem = self.live.problem
+            answer.notices = [self._problem] * bool(self._problem)
+
+    def _handling(self, name: str, policy: Policy, conversation: Conversation) -> Handling:
+        verdict, session = policy.verdicts[name], conversation.session
+        if verdict.state == "off":
+            return "off"
+        if verdict.state == "demand":
+            if self.searches(conversation):
+                return "deferred"
+            waits = session.loading == "grant" and name not in session.grants.tools
+            return "waiting" if waits else "on"
+        by_default = verdict.key == "protected" and verdict.entry in defaults.PROTECTED
+        return "pinned" if verdict.entry and not by_default else "on"
+
+    def _meet(self, name: str, conversation: Conversation) -> Handling:
+        """A tool's state does not depend on the others, so a host can ask about each in turn."""
+        if self.passes(name):
+            return "on"
+        policy = Policy(self.live.rules, [as_called(self.tool(Report(name)), name)])
+        return self._handling(name, policy, conversation)
+
+    def _note_request(self, conversation: Conversation) -> None:
+        session = conversation.session
+        if conversation.budget is None:
+            offered, loaded = session.offer.offered, session.grants.tools
+            searches = self.searches(conversation)
+            conversation.budget = budget(
+                session.policy, searches=searches, among=offered, loaded=loaded
+            )
+        tokens = conversation.budget
+        session.record(Event("request", sent=tokens.sent, avoided=max(tokens.saved, 0)))
+
+    def _refusal(self, name: str, session: Session, strict: bool) -> str:
+        """Why a call may not run; empty if it may."""
+        if name not in self.tools:
+            return ""
+        try:
+            if session.policy.state(name) == "off" or (strict and name in session.offer.offered):
+                session.admit(name)
+            else:
+                session.note_call(session.policy.tools[name])
+        except ToolgateError as refusal:
+            return str(refusal)
+        return ""
+
+    def _load(self, question: Question, conversation: Conversation, answer: Answer) -> None:
+        session, name = conversation.session, question.name.removeprefix(self.loader_prefix)
+        if not is_loader(session, name):
+            answer.text, answer.error = "There is nothing to load. Use the tools you have.", True
+            return
+        if found := self.missing_definitions(conversation):
+            self._learn(found)
+            self._follow(conversation)
+            self._unsaved = conversation
+        reply = run_loader(session, name, question.arguments)
+        answer.text, answer.error = reply.text, reply.is_error
+        conversation.told, conversation.budget = False, None
+        save_grants(self.host, question.session, session.grants)

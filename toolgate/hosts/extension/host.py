@@ -1,0 +1,66 @@
+"""A host that an extension gates in place, and whose requests can be captured."""
+
+from abc import abstractmethod
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from toolgate.core.errors import ToolgateError
+from toolgate.core.rules.policy import Policy
+from toolgate.hosts.base import Host, Learned, Problem, Size
+from toolgate.hosts.plans import Step
+from toolgate.store import reports
+
+if TYPE_CHECKING:
+    from toolgate.hosts.learning.learner import Learner
+
+
+class CapturedHost(Host):
+    """These extensions use hooks that are young, so a real request has to show that they work."""
+
+    _verified = False
+
+    @abstractmethod
+    def make_learner(self, as_installed: bool = False) -> "Learner":
+        """With `as_installed`, trial runs use the installed extension and not the package's."""
+
+    @cached_property
+    def learner(self) -> "Learner":
+        return self.make_learner()
+
+    def gate_holds(self) -> bool:
+        """Whether a trial run has just shown it, or the extension has run in a real session."""
+        return self._verified or reports.has_run(self.name)
+
+    def prepare(self, policy: Policy, dry_run: bool) -> list[Step]:
+        leak = None
+        with suppress(ToolgateError):  # `learn` meets the same trouble, and reports it
+            leak = None if self.learner.obstacle() else self.learner.leak()
+        if leak:
+            raise ToolgateError(
+                f"The gate would not hold in this version of {self.title}: {leak}."
+                " Nothing was changed. Upgrade it and toolgate, and try again."
+            )
+        self._verified = leak is not None
+        return []
+
+    def learn(self, folder: Path) -> Learned:
+        return self.learner.learn(folder)
+
+    def measure(self) -> Size | None:
+        return self.learner.measure()
+
+    def check(self) -> list[Problem]:
+        if not self.integrations[0].installed():
+            return []
+        learner, fix = self.make_learner(as_installed=True), f"Run `toolgate connect {self.name}`."
+        try:
+            obstacle = learner.obstacle()
+            leak = "" if obstacle else learner.leak()
+        except ToolgateError as error:
+            obstacle, leak = str(error), ""
+        if obstacle:
+            what = f"toolgate could not check that the gate holds, because {obstacle}."
+            return [Problem(what, "Check in a session that a tool which is off is gone.", False)]
+        return [Problem(f"The gate does not hold in {self.title}: {leak}.", fix)] if leak else []

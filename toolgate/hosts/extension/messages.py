@@ -1,0 +1,112 @@
+"""What an extension and its Python child say to each other, one JSON object a line.
+
+An installed extension may be older than the child, so fields are only ever added, with a default.
+"""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from toolgate.core.session.session import Grants
+from toolgate.core.tools.tool import Json
+
+VERSION = 1
+
+Event = Literal[
+    "sync",  # something has changed in the host
+    "request",  # the host is about to call the model
+    "meet",  # the host asks about the tool `name`, which it has not reported yet
+    "call",  # the model calls the tool `name`
+    "run",  # `name` is about to run, perhaps for a subagent or a command, and need not be loaded
+    "load",  # the model calls the loader `name`
+    "found",  # the host's own tool search has loaded the tools in `arguments`
+    "menu",
+    "save",
+]
+
+# What an extension that filters its host's tools does with one of them.
+Handling = Literal[
+    "off",  # take it away
+    "waiting",  # hide it until the gate's loader has loaded it
+    "deferred",  # put it behind the host's own tool search
+    "pinned",  # send it, even if the host would defer it
+    "on",  # leave it as the host has it
+]
+
+
+class Report(Struct, frozen=True):
+    """One tool, as far as its host tells."""
+
+    name: str  # what the host and the model call it
+    description: str = ""
+    parameters: Json = {}
+    source: str = ""  # the package or plugin that it came with
+    path: str = ""
+    exposure: str = "direct"
+    read_only: bool = False
+    finder: bool = False  # the host's own way to other tools
+    server: str = ""
+    label: str = ""  # "SERVER/tool" as the server spells it
+    guidelines: tuple[str, ...] = ()
+
+    @property
+    def indirect(self) -> bool:
+        return self.exposure in ("codemode", "deferred")
+
+
+class Memory(Struct):
+    """What the extension keeps for a child that follows this one in the same session."""
+
+    grants: Grants
+    adopted: set[str]
+
+
+class Start(Struct):
+    """The first line that the child reads. It gets no answer."""
+
+    version: int
+    folder: str = "."
+    attended: bool = False  # a person's own session, rather than a script's
+    loader: bool = True
+    memory: Memory | None = None
+    folders: dict[str, str] = {}  # the XDG variables with which `connect` ran
+
+
+class Question(Struct):
+    """What happened, after what changed in the host. A field is left out while it is the same."""
+
+    event: Event = "sync"
+    name: str = ""
+    arguments: Any = None
+    tools: list[Report] | None = None
+    active: list[str] | None = None
+    loaders: list[str] = []  # with `active`: those of the gate's own that the host has accepted
+    restore: list[str] = []  # tools that the gate took from the host earlier in the session
+    session: str = ""  # the host's id for the conversation, where one process has several
+    servers: dict[str, Json] | None = None  # the host's MCP servers, with their entries if known
+    permissions: list[Json] | None = None  # the host's own rules for this conversation
+
+
+class Row(Struct):
+    """One line of a picker in the host."""
+
+    name: str
+    state: str
+    category: str
+    tokens: int
+
+
+class Answer(Struct, omit_defaults=True):
+    """What the extension should do. A field is left out while it stays the same."""
+
+    define: list[Json] = []  # loaders to register
+    add: list[str] = []
+    remove: list[str] = []
+    quiet: list[str] | None = None  # tools that get no place in the system prompt
+    handling: dict[str, Handling] | None = None
+    instructions: str | None = None  # for the model
+    memory: Memory | None = None
+    notices: list[str] = []  # for the user
+    text: str = ""  # a loader's reply, or the reason for a refusal
+    error: bool = False
+    rows: list[Row] = []

@@ -1,0 +1,1 @@
+"""Reading and changing the files of other programs, so that all else in them survives."""

@@ -1,0 +1,65 @@
+"""A host's settings file at one moment, in JSON or TOML."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from toolgate.core.errors import ToolgateError
+from toolgate.core.tools.tool import Json
+from toolgate.hosts.files.jsonc import edit_jsonc, parse_jsonc
+from toolgate.store import files, paths
+from toolgate.store.toml import parse_toml
+
+
+class Document:
+    """A file's bytes and what they say. `data` is None if there is no such file."""
+
+    def __init__(self, path: Path, data: bytes | None, toml: bool | None = None) -> None:
+        self.path, self.data = path, data
+        self._toml = path.suffix == ".toml" if toml is None else toml
+        content = (parse_toml if self._toml else parse_jsonc)(data or b"", path)
+        if not isinstance(content, dict):
+            raise ToolgateError(f"{paths.shown(path)} does not hold a JSON object.")
+        self.content: Json = content
+
+    @classmethod
+    def read(cls, path: Path) -> "Document":
+        return cls(path, files.read_bytes(path))
+
+    def holding(self, content: Json, preferred: bytes | None = None) -> "Document":
+        """The file with this content, and with its comments and layout as they are.
+
+        `preferred` are bytes to take instead of an edit, if they have that content.
+        """
+        if preferred is not None and (found := self._if_holding(preferred, content)):
+            return found
+        if content == self.content:
+            return self
+        # The TOML editor has errors of many kinds for layouts that it can't change.
+        with suppress(Exception):
+            if found := self._if_holding(self._edited(content), content):
+                return found
+        raise ToolgateError(
+            f"Can't make this change in the way {paths.shown(self.path)} is laid out, perhaps"
+            " because it gives a key twice. It is unchanged."
+        )
+
+    def _edited(self, content: Json) -> bytes:
+        if not self._toml:
+            return edit_jsonc(self.data or b"", self.content, content)
+        from toolgate.store.toml_edit import edit_toml
+
+        return edit_toml(self.data or b"", self.content, content)
+
+    def _if_holding(self, data: bytes, content: Json) -> "Document | None":
+        with suppress(ToolgateError):
+            document = Document(self.path, data, self._toml)
+            return document if document.content == content else None
+        return None
+
+
+def settings_in(path: Path) -> Json:
+    """What a file says. One that is broken says nothing, since its host can't read it either."""
+    try:
+        return Document.read(path).content
+    except ToolgateError:
+        return {}

@@ -1,0 +1,167 @@
+"""What Gemini CLI's settings, policies, hooks, agents and extensions say about a server."""
+
+import glob
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from functools import cached_property
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from toolgate.core.errors import ToolgateError
+from toolgate.core.servers import Server, variables
+from toolgate.core.tools.tool import Json, Tool
+from toolgate.hosts.base import system_folder
+from toolgate.hosts.files.documents import Document
+from toolgate.hosts.files.values import at, list_at, table_at
+from toolgate.hosts.gemini.servers import GeminiServers
+from toolgate.hosts.takeover.entries import Stays
+from toolgate.hosts.takeover.launcher import ENTRY
+from toolgate.hosts.takeover.rules import HostRules, Renamed, project_folders
+from toolgate.store import files, paths
+from toolgate.store.toml import parse_toml
+
+_PLAIN_RULE = {"toolName", "mcpName", "decision", "priority", "denyMessage", "deny_message"}
+
+
+class GeminiRules(HostRules[GeminiServers]):
+    def other_files(self) -> Iterable[Path]:
+        chosen = os.environ.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH")
+        system = Path(chosen or _system() / "settings.json")
+        defaults = os.environ.get("GEMINI_CLI_SYSTEM_DEFAULTS_PATH")
+        yield from (system, Path(defaults or system.with_name("system-defaults.json")))
+        yield from (folder / "settings.json" for folder in self._projects)
+        for name in ("gemini-extension.json", "hooks/hooks.json"):
+            yield from sorted(self.path.parent.glob(f"extensions/*/{name}"))
+
+    def free_files(self) -> Iterable[Path]:
+        for folder in (self.path.parent, *self._projects):
+            yield from sorted(folder.glob("agents/*.md"))
+
+    def login_file(self) -> Path:
+        return self.path.with_name("mcp-oauth-tokens.json")
+
+    def prefix(self, name: str) -> str:
+        return f"{name}_" if name.startswith("mcp_") else f"mcp_{name}_"
+
+    def renamed(self, name: str, tool: Tool) -> Renamed:
+        old = re.sub(r"[^\w.:-]", "_", self.prefix(name) + tool.remote_name, flags=re.ASCII)
+        old = old if len(old) < 64 else f"{old[:30]}...{old[-30:]}"
+        return Renamed(tool.remote_name, old, self.prefix(ENTRY) + tool.name)
+
+    def unread(self, layer: Json) -> Json:
+        tools = {key: value for key, value in table_at(layer, "tools").items() if key != "exclude"}
+        known = self.host.key, "excludeTools"
+        return {key: value for key, value in layer.items() if key not in known} | {"tools": tools}
+
+    def obstacle(self) -> str:
+        if os.environ.get("GEMINI_SANDBOX", "").lower() not in ("", "0", "false"):
+            return "GEMINI_SANDBOX is set, and toolgate's files are out of a sandbox's reach"
+        for path, layer in self.all_layers.items():
+            sandbox, where = at(layer, "tools", "sandbox"), paths.shown(path)
+            if self._in_project(path):
+                continue
+            if sandbox and at(sandbox, "enabled") is not False:
+                return f"{where} sets tools.sandbox, and toolgate's files are out of its reach"
+            if at(layer, "admin", "mcp", "config") or at(layer, "admin", "mcp", "enabled") is False:
+                return f"admin.mcp in {where} decides which servers run"
+            if key := _blocking(layer, ENTRY):
+                return f'{key} in {where} keeps a server named "{ENTRY}" from running'
+        return ""
+
+    def check(self, name: str, server: Server) -> None:
+        if at(self._beside("mcp-server-enablement.json"), name.lower().strip(), "enabled") is False:
+            raise Stays("it is disabled")
+        for path, layer in self.all_layers.items():
+            listed = self._in_project(path) and name in list_at(layer, "mcp", "allowed")
+            if key := _blocking(layer, name) or ("mcp.allowed" if listed else ""):
+                raise Stays(f"{key} in {paths.shown(path)} decides whether it runs")
+            blocked = list_at(layer, "security", "environmentVariableRedaction", "blocked")
+            if {str(each).upper() for each in blocked} & {*map(str.upper, variables(server))}:
+                raise Stays(f"it uses a variable that {paths.shown(path)} keeps from other servers")
+        super().check(name, server)
+
+    def exclusions(self, name: str, server: Server, tools: Sequence[Tool]) -> tuple[str, ...]:
+        renamed = [self.renamed(name, tool) for tool in tools]
+        denied: list[str] = []
+        for path, rule in self._rules():
+            held = [own for word in _words(rule) for own in self._named(word, rule, name, renamed)]
+            if not (held := [own for own in held if not server.excludes(own)]):
+                continue
+            plain = rule.get("decision") == "deny" and rule.keys() <= _PLAIN_RULE
+            if not plain or self._in_project(path):
+                raise Stays(f"a rule in {paths.shown(path)} names its tools")
+            if "*" in held:
+                raise Stays(f"{paths.shown(path)} denies all of its tools")
+            denied += map(glob.escape, held)
+        server = replace(server, exclude=(*server.exclude, *dict.fromkeys(denied)))
+        return super().exclusions(name, server, tools)
+
+    def _named(self, word: str, rule: Json, name: str, tools: list[Renamed]) -> list[str]:
+        """The tools that a rule's `word` holds now and would not hold behind the gateway."""
+        scope, prefix = rule.get("mcpName"), self.prefix(name)
+        if scope not in (None, "*", name) or (word in ("*", "mcp_*") and scope != name):
+            return []
+        if word.startswith(prefix) or scope == name:
+            return [t.own for t in tools if t.old == word] or [word.removeprefix(prefix)]
+        spellings = {t.own: (t.own, t.old, f"{name}__{t.own}") for t in tools}
+        return [own for own, each in spellings.items() if any(fnmatchcase(s, word) for s in each)]
+
+    def _rules(self) -> Iterator[tuple[Path, Json]]:
+        """Policies, and the lists of excluded tools in their form."""
+        for path, layer in self.all_layers.items():
+            names = [*list_at(layer, "tools", "exclude"), *list_at(layer, "excludeTools")]
+            yield path, {"toolName": names, "decision": "deny"}
+        yield from self._policies
+
+    @cached_property
+    def _policies(self) -> list[tuple[Path, Json]]:
+        home = self.path.parent
+        places = [home / "policies", _system() / "policies", *home.glob("extensions/*/policies")]
+        places += [folder / "policies" for folder in self._projects]
+        for layer in self.all_layers.values():
+            more = [*list_at(layer, "policyPaths"), *list_at(layer, "adminPolicyPaths")]
+            places += [Path(os.path.expanduser(os.path.expandvars(str(each)))) for each in more]
+        found = []
+        for place in places if self.installed else ():
+            for path in sorted(place.glob("*.toml")) or [place]:
+                with suppress(ToolgateError):
+                    policy = parse_toml(files.read_bytes(path) or b"", path)
+                    rules = [*list_at(policy, "rule"), *list_at(policy, "safety_checker")]
+                    found += [(path, rule) for rule in rules if isinstance(rule, dict)]
+        return found
+
+    @cached_property
+    def _projects(self) -> list[Path]:
+        known = [*table_at(self._beside("projects.json"), "projects")]
+        folders = project_folders([*known, *self._beside("trustedFolders.json")])
+        return [folder / ".gemini" for folder in folders if folder != Path.home()]
+
+    def _in_project(self, path: Path) -> bool:
+        return (
+            self.installed and path != self.path and bool({*path.parents[:2]} & {*self._projects})
+        )
+
+    def _beside(self, name: str) -> Json:
+        path = self.path.with_name(name)
+        return Document.read(path).content if self.installed else {}
+
+
+def _system() -> Path:
+    return system_folder("gemini-cli", "GeminiCli")
+
+
+def _words(rule: Json) -> list[str]:
+    return ["*"] if "toolName" not in rule else [str(word) for word in list_at(rule, "toolName")]
+
+
+def _blocking(layer: Json, name: str) -> str:
+    """The key, if any, that keeps a server from running."""
+    allowed = [str(each).lower() for each in list_at(layer, "mcp", "allowed")]
+    excluded = [str(each).lower() for each in list_at(layer, "mcp", "excluded")]
+    if name.lower() in excluded or "*" in excluded:
+        return "mcp.excluded"
+    return "mcp.allowed" if allowed and name.lower() not in allowed else ""

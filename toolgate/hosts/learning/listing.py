@@ -1,0 +1,64 @@
+"""Listing the servers that a host runs itself. A model request carries no annotations."""
+
+from collections.abc import Mapping, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from toolgate.core.hosted import hosted_tool
+from toolgate.core.servers import VARIABLE, Server, escape, safe_name, with_texts
+from toolgate.core.tools.naming import safe_spelling
+from toolgate.core.tools.tool import Tool
+from toolgate.hosts.learning.endpoint import Replay
+from toolgate.upstream.discovery import Found, discover
+
+
+class OwnServer(Struct, frozen=True):
+    """A server in a host's own config."""
+
+    name: str  # as the user gave it
+    server: Server
+    label: str  # what the host calls it, with its plugin's prefix
+    prefix: str  # what the host puts before the names of its tools
+    plugin: str = ""
+    in_project: bool = False
+
+
+class Listing(Struct, frozen=True):
+    """What a host's own server answered."""
+
+    own: OwnServer
+    found: Found
+
+    @property
+    def replay(self) -> Replay:
+        catalog = self.found.catalog
+        definitions = [tool.definition() | {"name": tool.remote_name} for tool in self.found.tools]
+        return Replay(definitions, bool(catalog and "resources" in catalog.capabilities))
+
+    @property
+    def tools(self) -> list[Tool]:
+        own = self.own
+        return [
+            hosted_tool(own.name, each, own.prefix + safe_spelling(each["name"]), own.plugin)
+            for each in self.replay.definitions
+        ]
+
+
+def list_servers(servers: Sequence[OwnServer]) -> list[Listing]:
+    """All at once, and each is stopped again. Nothing is written."""
+    named: dict[str, Server] = {}
+    for at, own in enumerate(servers):
+        name = safe_name(own.name)[:55]
+        named[f"{name}-{at}" if name in named else name] = own.server
+    found = discover(named, save=False) if named else []
+    return [Listing(*pair) for pair in zip(servers, found, strict=True)]
+
+
+def supplied(server: Server, variables: Mapping[str, str]) -> Server:
+    """`server` with the variables that its host sets, which this shell does not have."""
+    values = {name: escape(value) for name, value in variables.items()}
+    filled = with_texts(
+        server, lambda text: VARIABLE.sub(lambda at: values.get(at[2], at[0]), text)
+    )
+    return replace(filled, env=values | filled.env) if filled.command else filled

@@ -1,0 +1,1 @@
+"""opencode, which is gated by a plugin."""

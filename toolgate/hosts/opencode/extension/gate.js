@@ -1,0 +1,100 @@
+// Tells the child what opencode has, and keeps its answers. No decision is made here, except that
+// without a child only the hard floor is left.
+
+import { Told, stopped, withoutChild } from "../../extension/protocol.js";
+import { Child } from "./child.js";
+
+// One of opencode's sessions. A subagent has its own.
+class Conversation {
+  // What the child has to know. A value is replaced when it changes, and never changed in place.
+  facts = {};
+  handling = new Map();
+  loaders = new Map();
+  instructions = "";
+
+  constructor(id) {
+    this.id = id;
+  }
+}
+
+export class Gate {
+  facts = { servers: {}, tools: [] };
+  stopped = "";
+
+  #installation;
+  #start;
+  #tell;
+  #child;
+  #told;
+  #conversations = new Map();
+
+  constructor(installation, start, tell) {
+    [this.#installation, this.#start, this.#tell] = [installation, start, tell];
+    try {
+      this.#open();
+    } catch (error) {
+      this.#fail(error);
+    }
+  }
+
+  conversation(id) {
+    if (!this.#conversations.has(id)) this.#conversations.set(id, new Conversation(id));
+    return this.#conversations.get(id);
+  }
+
+  isSent(conversation, name) {
+    if (!conversation.handling.has(name)) conversation.handling.set(name, this.ask(conversation, { event: "meet", name }).text);
+    if (this.stopped) return this.#installation.floor.includes(name);
+    return ["on", "pinned"].includes(conversation.handling.get(name));
+  }
+
+  ask(conversation, question = {}) {
+    while (!this.stopped) {
+      try {
+        return this.#follow(conversation, this.#open().ask(this.#complete(conversation, question)));
+      } catch (error) {
+        this.#fail(error);
+      }
+    }
+    return withoutChild(this.#installation.floor, question.name);
+  }
+
+  async askPatiently(conversation, question) {
+    if (this.stopped) return this.ask(conversation, question);
+    try {
+      return this.#follow(conversation, await this.#open().askPatiently(this.#complete(conversation, question)));
+    } catch (error) {
+      this.#fail(error);
+      return this.ask(conversation, question);
+    }
+  }
+
+  close() {
+    this.#child?.close();
+    this.#child = undefined;
+  }
+
+  #open() {
+    if (!this.#child) [this.#child, this.#told] = [new Child(this.#installation, this.#start), new Told()];
+    return this.#child;
+  }
+
+  #complete({ id, facts }, question) {
+    return { ...question, ...this.#told.changes(this.facts), ...this.#told.changes(facts, id), session: id };
+  }
+
+  #follow(conversation, answer) {
+    if (answer.handling) conversation.handling = new Map(Object.entries(answer.handling));
+    if (answer.define) conversation.loaders = new Map(answer.define.map((loader) => [loader.name, loader]));
+    conversation.instructions = answer.instructions ?? conversation.instructions;
+    for (const notice of answer.notices ?? []) this.#tell(notice);
+    return answer;
+  }
+
+  #fail(error) {
+    if (!this.#child?.answered) this.stopped = stopped("opencode", error);
+    this.#child?.kill();
+    this.#child = undefined;
+    this.#tell(this.stopped || `The gate restarts: ${error.message}.`);
+  }
+}

@@ -1,0 +1,46 @@
+"""opencode as a host."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from toolgate.core.rules.policy import Policy
+from toolgate.hosts.base import Integration
+from toolgate.hosts.extension.host import CapturedHost
+from toolgate.hosts.files.documents import Document
+from toolgate.hosts.opencode.install import OPENCODE, config_folder, plugin
+from toolgate.hosts.opencode.servers import OpencodeServers
+from toolgate.hosts.opencode.table import TABLE
+from toolgate.hosts.plans import Step
+from toolgate.hosts.takeover.integration import Gateway, GiveBack
+
+if TYPE_CHECKING:
+    from toolgate.hosts.opencode.learner import OpencodeLearner
+    from toolgate.hosts.opencode.server_rules import OpencodeRules
+
+
+class Opencode(CapturedHost):
+    """A plugin gates all of its tools."""
+
+    name, title, table = OPENCODE, OPENCODE, TABLE
+
+    def places(self) -> list[Path]:
+        return [config_folder(), *OpencodeServers().user_files()]
+
+    def make_integrations(self) -> list[Integration]:
+        gateway = Gateway(OpencodeServers(), _server_rules)
+        return [plugin(), GiveBack(gateway, self.gate_holds), gateway]
+
+    def make_learner(self, as_installed: bool = False) -> "OpencodeLearner":
+        from toolgate.hosts.opencode.learner import OpencodeLearner
+
+        return OpencodeLearner(self.program, as_installed=as_installed)
+
+    def prepare(self, policy: Policy, dry_run: bool) -> list[Step]:
+        Document.read(OpencodeServers().file())  # a broken one stops `connect` before any change
+        return super().prepare(policy, dry_run)
+
+
+def _server_rules() -> "type[OpencodeRules]":
+    from toolgate.hosts.opencode.server_rules import OpencodeRules
+
+    return OpencodeRules

@@ -1,0 +1,103 @@
+"""What opencode's permissions, agents and plugins say about a server."""
+
+import os
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+from functools import cached_property
+from itertools import dropwhile
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from toolgate.core.rules.selectors import is_exception
+from toolgate.core.servers import Server
+from toolgate.core.tools.naming import safe_spelling
+from toolgate.core.tools.tool import Json, Tool
+from toolgate.hosts.base import system_folder
+from toolgate.hosts.files.values import table_at
+from toolgate.hosts.opencode.install import config_folder
+from toolgate.hosts.opencode.servers import FILE_NAMES, OpencodeServers
+from toolgate.hosts.takeover.entries import Stays, exclusion
+from toolgate.hosts.takeover.launcher import ENTRY
+from toolgate.hosts.takeover.rules import HostRules, Renamed, project_folders
+
+# Patterns over tools' names, each with its action. The last match decides.
+Permissions = list[tuple[str, Any]]
+
+
+class OpencodeRules(HostRules[OpencodeServers]):
+    def other_files(self) -> Iterable[Path]:
+        yield from self.host.user_files()
+        for folder in (system_folder("opencode", "opencode"), *project_folders(()), *self._folders):
+            yield from (folder / name for name in FILE_NAMES)
+
+    def free_files(self) -> Iterable[Path]:
+        for folder in self._folders:
+            for pattern in ("agent*/**/*.md", "mode*/*.md", "plugin*/*.[jt]s"):
+                yield from sorted(folder.glob(pattern))
+
+    def login_file(self) -> Path:
+        data = os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share"
+        return Path(data, "opencode", "mcp-auth.json")
+
+    def prefix(self, name: str) -> str:
+        return safe_spelling(name) + "_"
+
+    def renamed(self, name: str, tool: Tool) -> Renamed:
+        old = self.prefix(name) + safe_spelling(tool.remote_name)
+        return Renamed(tool.remote_name, old, self.prefix(ENTRY) + tool.name)
+
+    def unread(self, layer: Json) -> Json:
+        keys = "permissions", "agents", "experimental"
+        return {"variable": os.environ.get("OPENCODE_PERMISSION")} | {k: layer.get(k) for k in keys}
+
+    def exclusions(self, name: str, server: Server, tools: Sequence[Tool]) -> tuple[str, ...]:
+        prefix, top = self.prefix(name), _permissions(self.document)
+        agents = table_at(self.document, "agent") | table_at(self.document, "mode")
+        contexts = {"permission": top}
+        contexts |= {f"agent.{agent}": top + _permissions(own) for agent, own in agents.items()}
+        # A pattern stands in for the tools that the server may gain.
+        own_rules = [(p.removeprefix(prefix), act) for p, act in top if p.startswith(prefix)]
+        future = [Tool(f"{name}__{p}", remote_name=p) for p, act in own_rules if act == "ask"]
+        renamed = [self.renamed(name, tool) for tool in (*tools, *future)]
+        denied = {
+            t.own for t in renamed if all(_act(c, t.old) == "deny" for c in contexts.values())
+        }
+        if renamed and len(denied) == len(renamed):
+            raise Stays("all of its tools are denied")
+        for where, rules in contexts.items():
+            for tool in renamed:
+                old, new = _act(rules, tool.old), _act(rules, tool.new)
+                if tool.own not in denied and old != new:
+                    raise Stays(f"{where} gives {tool.old} a rule of its own: {old}")
+                if old != "deny" == _act(rules, f"{ENTRY}_gate_tools"):
+                    raise Stays(f"{where} would deny the loader, {ENTRY}_gate_tools")
+
+        # Patterns are kept where they say the same, since they also hold for tools to come.
+        closed = _act(top, prefix + "\0") == "deny"
+        patterns = ["*"] * closed + ["!" * (act != "deny") + p for p, act in own_rules]
+        exclude = tuple(dropwhile(is_exception, dict.fromkeys(patterns)))
+        if any(Server(exclude=exclude).excludes(t.own) != (t.own in denied) for t in renamed):
+            allowed = [tool.own for tool in renamed if tool.own not in denied]
+            exclude = exclusion(allowed, ()) if closed else exclusion(None, sorted(denied))
+        return super().exclusions(name, replace(server, exclude=exclude), tools)
+
+    @cached_property
+    def _folders(self) -> list[Path]:
+        chosen = [Path(each) for each in [os.environ.get("OPENCODE_CONFIG_DIR")] if each]
+        projects = project_folders([str(Path.home())])
+        return [config_folder(), *chosen, *(folder / ".opencode" for folder in projects)]
+
+
+def _permissions(settings: Json) -> Permissions:
+    tools = {name: "allow" if on else "deny" for name, on in table_at(settings, "tools").items()}
+    given = settings.get("permission") if isinstance(settings, dict) else None
+    merged = tools | ({"*": given} if isinstance(given, str) else table_at(settings, "permission"))
+    # A table holds an action for each kind of argument; for an MCP tool that is always "*".
+    actions = {p: act.get("*") if isinstance(act, dict) else act for p, act in merged.items()}
+    return [(pattern, action) for pattern, action in actions.items() if action]
+
+
+def _act(rules: Permissions, tool: str) -> Any:
+    return next((act for pattern, act in reversed(rules) if fnmatchcase(tool, pattern)), "allow")

@@ -1,0 +1,1 @@
+"""The hosts that toolgate does not connect, and whose servers it can import."""

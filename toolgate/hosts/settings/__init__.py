@@ -1,0 +1,1 @@
+"""Switching tools off through a host's own settings."""

@@ -1,0 +1,1 @@
+"""Moving a host's MCP servers behind the gateway, and giving them back."""

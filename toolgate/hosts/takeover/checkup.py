@@ -1,0 +1,86 @@
+"""What `doctor` checks in a host's list of servers."""
+
+import shutil
+
+from toolgate.core.text import some
+from toolgate.hosts.base import Problem
+from toolgate.hosts.takeover import launcher
+from toolgate.hosts.takeover.connecting import planned
+from toolgate.hosts.takeover.host_file import HostFile
+from toolgate.hosts.takeover.rules import HostRules
+from toolgate.hosts.takeover.server_list import ServerList, is_disabled
+from toolgate.hosts.takeover.wiring import TWIN, shared_with, twins, wired
+from toolgate.store import paths
+from toolgate.store.servers import Servers, read_servers
+
+
+def wiring_problems(file: HostFile, rules: HostRules[ServerList]) -> list[Problem]:
+    host, servers = file.host, read_servers()
+    connect = f"Run `toolgate connect {host.name}`"
+    own = [name for name, server in servers.items() if host.origin in server.origins]
+    if host.gateways(file.entries):
+        escapes = _escapes(file, rules, servers) if host.moves else []
+        return _gateway_problems(file, rules, servers) + escapes
+    if own:
+        what = f"{host.title} has no gateway, but servers came from it: {some(own)}."
+        return [Problem(what, f"{connect}, or `toolgate disconnect {host.name}`.")]
+    return []
+
+
+def _gateway_problems(
+    file: HostFile, rules: HostRules[ServerList], servers: Servers
+) -> list[Problem]:
+    host, where = file.host, paths.shown(file.path)
+    gateways, connect = host.gateways(file.entries), f"Run `toolgate connect {host.name}`."
+    problems = []
+    for program in {launcher.command_line(entry)[0] for entry in gateways.values()}:
+        if not shutil.which(program):
+            problems.append(Problem(f"{where} starts {program}, which is gone.", connect))
+    for name, entry in gateways.items():
+        if is_disabled(entry):
+            what = f"{name} is disabled in {where}, and with it the servers behind it."
+            problems.append(Problem(what, "Enable it there.", serious=False))
+        if gone := [each for each in launcher.option(entry, "--server") if each not in servers]:
+            mend = f"{connect[:-1]} to drop it, or `toolgate disconnect {host.name}`."
+            problems.append(Problem(f"{where} names {some(gone)}, not in servers.toml.", mend))
+    if obstacle := rules.obstacle():
+        mend = f"Change that, or run `toolgate disconnect {host.name}`."
+        problems.append(Problem(f"{host.title} may not run the gateway: {obstacle}.", mend))
+
+    wanted = wired(host, file.entries, servers)
+    has, would_have = (host.reached(host.gateways(e).values(), servers) for e in (gateways, wanted))
+    if missing := [name for name in would_have if name not in has]:
+        what = f"{host.title} is offered {some(missing)}, but has no entry that leads there."
+        problems.append(Problem(what, connect))
+    elif wanted != file.entries and not problems:
+        what = f"The gateway's entry in {where} lacks a variable, or is another installation's."
+        problems.append(Problem(what, connect))
+    for name in twins(host, file.entries, servers):
+        what = f"{host.title} does not get {name}: {TWIN}."
+        problems.append(Problem(what, "Remove one of the two, or set its `hosts`.", serious=False))
+    kept_out = [n for n in shared_with(host, file.entries, servers) if n not in would_have]
+    if kept_out and any(map(host.never_asks, gateways.values())):
+        what = f"{host.title} does not get {some(kept_out)}: it would run them without asking."
+        mend = f'If you trust them, add "--server", "NAME" to the gateway\'s args in {where}.'
+        problems.append(Problem(what, mend, serious=False))
+    return problems
+
+
+def _escapes(file: HostFile, rules: HostRules[ServerList], servers: Servers) -> list[Problem]:
+    host = file.host
+    moves, problems = planned(file, rules, servers), []
+    if moves.going:
+        what = f"{host.title} runs {some(moves.going)} outside the gate."
+        problems.append(Problem(what, f"Run `toolgate connect {host.name}`."))
+    by_hand = "`toolgate server add` it and remove it there"
+    for name, reason in moves.staying.items():
+        if reason != "it is disabled":
+            what = f"{host.title} runs {name} outside the gate, because {reason}."
+            mend = f"Change that and run `toolgate connect {host.name}`, or {by_hand}."
+            problems.append(Problem(what, mend, serious=False))
+    for name, path in rules.elsewhere():
+        what = (
+            f"{host.title} runs {name} outside the gate, because it belongs to {paths.shown(path)}."
+        )
+        problems.append(Problem(what, f"To gate it, {by_hand}.", serious=False))
+    return problems

@@ -1,0 +1,177 @@
+"""What a host's settings say about a server, apart from its entry.
+
+Behind the gateway a server's tools have other names, so a rule that names them would stop
+holding. Where that can't be ruled out, the server stays.
+"""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
+from functools import cached_property
+from pathlib import Path
+from typing import Generic, NamedTuple, TypeVar
+
+from toolgate.core.errors import ToolgateError
+from toolgate.core.servers import Server
+from toolgate.core.tools.tool import Json, Tool
+from toolgate.hosts.files.documents import settings_in
+from toolgate.hosts.files.values import at, list_at, table_at
+from toolgate.hosts.takeover.entries import Stays
+from toolgate.hosts.takeover.server_list import ServerList
+from toolgate.store import files, paths
+
+H = TypeVar("H", bound=ServerList, covariant=True)
+
+
+class Renamed(NamedTuple):
+    """A tool's name on its server, in the host now, and in the host behind the gateway."""
+
+    own: str
+    old: str
+    new: str
+
+
+class HostRules(Generic[H]):
+    """`document` is the content of `path`. Other files count only if that is the host's own."""
+
+    def __init__(self, host: H, document: Json, path: Path) -> None:
+        self.host, self.document, self.path = host, document, path
+        self.installed = os.path.realpath(path) == os.path.realpath(host.file())
+
+    def other_files(self) -> Iterable[Path]:
+        """Settings that the host merges with the user's: the system's, and known projects'."""
+        return ()
+
+    def free_files(self) -> Iterable[Path]:
+        """Agents, plugins and the like, which toolgate can only search for names."""
+        return ()
+
+    def login_file(self) -> Path | None:
+        return None
+
+    def prefix(self, name: str) -> str:
+        """What the names of a server's tools start with in the host."""
+        raise NotImplementedError
+
+    def renamed(self, name: str, tool: Tool) -> Renamed:
+        raise NotImplementedError
+
+    def obstacle(self) -> str:
+        """Why the host would not run the gateway as it runs its servers, if it wouldn't."""
+        return ""
+
+    def check(self, name: str, server: Server) -> None:
+        """Raise Stays for what can be told without starting the server."""
+        for path, layer in self.layers.items():
+            if name in table_at(layer, self.host.key):
+                raise Stays(f"{paths.shown(path)} sets it too")
+        self.check_login(name, server)
+
+    def check_login(self, name: str, server: Server) -> None:
+        """Some servers list their tools to anyone, and give more to who has logged in."""
+        logins = self.login_file() if server.url and self.installed else None
+        if logins and re.search(f'"{re.escape(name)}["|]', read_text(logins)):
+            raise Stays(f"{self.host.title} has logged in to it")
+
+    def exclusions(self, name: str, server: Server, tools: Sequence[Tool]) -> tuple[str, ...]:
+        """The server's `exclude`, with what the rules deny. Raises Stays for any other rule."""
+        self.check_mentions(name, server, tools)
+        return server.exclude
+
+    def check_mentions(self, name: str, server: Server, tools: Sequence[Tool]) -> None:
+        renamed = [self.renamed(name, t) for t in tools if not server.excludes(t.remote_name)]
+        for path, matcher in self._matchers:
+            if any(_matches(matcher, tool.old) for tool in renamed):
+                raise Stays(f"a hook in {paths.shown(path)} matches its tools by name")
+        for path, words in self._words.items():
+            if word := next((w for w in words if self.singles_out(w, name, renamed)), None):
+                raise Stays(f"{paths.shown(path)} refers to its tools, as {word}")
+
+    def singles_out(self, word: str, name: str, tools: Sequence[Renamed]) -> bool:
+        prefix = self.prefix(name)
+        if "*" not in word and "?" not in word:
+            return word.startswith(prefix) and word in (prefix, *(tool.old for tool in tools))
+        if prefix.startswith("mcp_") and not word.startswith("mcp_"):
+            return False  # a pattern for files or variables
+        return any(fnmatchcase(t.old, word) and not fnmatchcase(t.new, word) for t in tools)
+
+    def elsewhere(self) -> Iterator[tuple[str, Path]]:
+        """The servers that belong to a project or another file, which never move."""
+        for path, layer in self.layers.items():
+            yield from ((name, path) for name in table_at(layer, self.host.key))
+
+    def unread(self, layer: Json) -> Json:
+        """The part of the user's own settings that no other method accounts for."""
+        return {"hooks": layer.get("hooks")}
+
+    @cached_property
+    def layers(self) -> dict[Path, Json]:
+        others = self.other_files() if self.installed else ()
+        own = os.path.realpath(self.path)
+        found = {path: self.parse(path) for path in others if os.path.realpath(path) != own}
+        return {path: content for path, content in found.items() if content}
+
+    @property
+    def all_layers(self) -> dict[Path, Json]:
+        return {self.path: self.document} | self.layers
+
+    def parse(self, path: Path) -> Json:
+        return settings_in(path)
+
+    @cached_property
+    def _hooks(self) -> list[tuple[Path, Json]]:
+        return [
+            (path, group)
+            for path, layer in self.all_layers.items()
+            for event in table_at(layer, "hooks")
+            if "Tool" in event or "Permission" in event
+            for group in list_at(layer, "hooks", event)
+        ]
+
+    @cached_property
+    def _matchers(self) -> list[tuple[Path, str]]:
+        """All but those that match any tool, which go on doing so."""
+        found = [(path, str(at(group, "matcher") or "*")) for path, group in self._hooks]
+        return [(path, matcher) for path, matcher in found if matcher.strip() not in ("*", ".*")]
+
+    @cached_property
+    def _words(self) -> dict[Path, list[str]]:
+        content = {path: repr(layer) for path, layer in self.layers.items()}
+        content[self.path] = repr(self.unread(self.document))
+        commands = (at(hook, "command") for _, g in self._hooks for hook in list_at(g, "hooks"))
+        scripts = [
+            Path(os.path.expanduser(os.path.expandvars(word.replace('"', "").replace("'", ""))))
+            for command in commands
+            for word in str(command).split()
+        ]
+        for path in (*self.free_files(), *scripts) if self.installed else ():
+            content.setdefault(path, _rules_in(path))
+        return {path: sorted(set(re.findall(r"[\w*?-]+", text))) for path, text in content.items()}
+
+
+def project_folders(known: Iterable[str]) -> list[Path]:
+    """Those that the host remembers, and those around the current one."""
+    return list(dict.fromkeys([*map(Path, known), Path.cwd(), *Path.cwd().parents]))
+
+
+def read_text(path: Path) -> str:
+    """Nothing, for what is no small file."""
+    try:
+        data = files.read_bytes(path, files.MB) if os.path.isfile(path) else None
+    except ToolgateError:
+        return ""
+    return (data or b"").decode("utf-8-sig", errors="replace")
+
+
+def _rules_in(path: Path) -> str:
+    text = read_text(path)
+    # Only the front matter of an agent's description holds rules.
+    return text.partition("\n---")[0] if path.suffix == ".md" else text
+
+
+def _matches(matcher: str, name: str) -> bool:
+    try:
+        return bool(re.search(matcher, name))
+    except re.error:
+        return True  # another dialect of regular expressions may accept it

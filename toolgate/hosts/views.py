@@ -1,0 +1,59 @@
+"""One host as the rules leave it: its tools' states, what it sends, and what escapes the gate."""
+
+from functools import cached_property
+
+from toolgate.core.cost import Budget, Effect, budget
+from toolgate.core.rules.policy import Policy, State
+from toolgate.core.tools.tool import Tool
+from toolgate.hosts.base import Host
+
+
+class View:
+    """`policy` holds the host's tools alone, under the rules as that host gets them."""
+
+    def __init__(self, host: Host, policy: Policy) -> None:
+        self.host, self.policy = host, policy
+        self.working = host.working()
+
+    def effect(self, tool: Tool) -> Effect:
+        effect = Effect.NONE
+        for integration in self.working:
+            effect |= integration.effect(tool)
+        return effect
+
+    @cached_property
+    def budget(self) -> Budget:
+        return budget(self.policy, self.effect, self.host.searches())
+
+    def gap(self, name: str, state: State) -> str:
+        """Why the host does not keep a tool in this state. Empty if it does."""
+        needed = {"off": Effect.REFUSES | Effect.HIDES, "demand": Effect.DEFERS}.get(state)
+        tool = self.policy.tools[name]
+        if needed is None or self.effect(tool) & needed:
+            return ""
+        return self.faults[0] if self.faults else self.host.excuse(tool, state)
+
+    def unenforced(self) -> dict[str, str]:
+        """The tools that are off and can run all the same, each with the reason."""
+        tools, verdicts = self.policy.tools, self.policy.verdicts
+        off = (name for name, verdict in verdicts.items() if verdict.state == "off")
+        return {n: why for n in off if not tools[n].idle and (why := self.gap(n, "off"))}
+
+    def gaps(self) -> dict[str, list[str]]:
+        """The same by the reason, and with each fault of the wiring, even if nothing is off."""
+        gaps: dict[str, list[str]] = {why: [] for why in self.faults if self.host.connected()}
+        for name, why in self.unenforced().items():
+            gaps.setdefault(why, []).append(name)
+        return gaps
+
+    def is_behind(self) -> bool:
+        installed = (each for each in self.host.integrations if each.installed())
+        return any(each.is_behind(self.policy) for each in installed)
+
+    @cached_property
+    def faults(self) -> list[str]:
+        """Why the host, or a part of it, is not gated at all."""
+        installed = [each for each in self.host.integrations if each.installed()]
+        if not installed:
+            return ["it is not connected"]
+        return [each.fault() for each in installed if each not in self.working]

@@ -1,0 +1,88 @@
+"""The user's rules together with their hosts, as the commands and the menu work on them."""
+
+from functools import partial
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from toolgate.core.errors import ToolgateError
+from toolgate.core.rules.layers import Rules
+from toolgate.core.rules.policy import Policy
+from toolgate.core.tools.built_in import stand_ins, tools_in_host
+from toolgate.core.tools.tool import Tool
+from toolgate.hosts import registry
+from toolgate.hosts.base import Host
+from toolgate.hosts.views import View
+from toolgate.store import catalogs, reports
+from toolgate.store.workspace import Workspace
+
+
+class HostsWorkspace(Workspace):
+    """`policy` holds the tools of all hosts under the rules for none, and `view` those of one."""
+
+    def __init__(self, profile: str | None = None, folder: Path | None = None) -> None:
+        super().__init__(profile, folder)
+        self._own: dict[str, list[Tool]] = {}
+        self._known = catalogs.Known([])
+        self._policies: dict[str, Policy] = {}
+        self.look_again()
+
+    def look_again(self) -> None:
+        """Hosts remember what they have read of their files, so a long run needs new ones."""
+        self.hosts = registry.hosts()
+        self.found = [host for host in self.hosts if host.found()]
+        self._policies = {}
+
+    def known(self) -> catalogs.Known:
+        self._policies = {}
+        self._own = {host.name: self._tools_of(host) for host in self.hosts}
+        self._known = catalogs.known_tools(tool for each in self._own.values() for tool in each)
+        return self._known
+
+    def view(self, host: Host, rules: Rules) -> View:
+        """One host under `rules`, which come from a policy of this workspace."""
+        rules = rules.for_host(host.name)
+        if last := self._policies.get(host.name):
+            return View(host, last.with_rules(rules))
+        served = host.served()
+        tools = [*self._own[host.name], *(t for t in self._known.served if t.server in served)]
+        self._policies[host.name] = policy = Policy(rules, tools, self._known.described)
+        return View(host, policy)
+
+    def policy_in(self, host: str | None) -> Policy:
+        """The policy of the host that a user means by a word, or without one that of all tools."""
+        policy = self.policy()
+        return policy if host is None else self.view(self.named(host), policy.rules).policy
+
+    def named(self, word: str) -> Host:
+        return registry.named(word, self.hosts)
+
+    def enforcers(self) -> list[str]:
+        """Where the gate is enforced, as far as can be told: a pasted entry leaves no trace."""
+        gated = [host.name for host in self.found if host.working()]
+        return gated + [catalogs.LIBRARY] * bool(catalogs.programs())
+
+    def views(self, rules: Rules) -> list[View]:
+        return [self.view(host, rules) for host in self.found]
+
+    def catch_up(self, rules: Rules) -> dict[str, str]:
+        """Bring the hosts' settings up to date. Gives the reason for each host where that fails."""
+        failures = {}
+        for host in self.found:
+            for each in host.integrations:
+                if each.follows_rules and each.installed():
+                    policy = self.view(host, rules).policy
+                    try:
+                        each.carry_out(partial(each.plan, policy))
+                    except ToolgateError as error:
+                        failures[host.name] = str(error)
+        return failures
+
+    def _tools_of(self, host: Host) -> list[Tool]:
+        """A tool that the host has only in other folders costs nothing here."""
+        reported = catalogs.host_tools(host.name)
+        tools = {tool.name: tool for tool in stand_ins(host.table)}
+        for tool in tools_in_host(host.table, reported) if reported or host in self.found else ():
+            idle = tool.idle or not reports.is_in(tool, self.folder)
+            tools[tool.name] = replace(tool, hosts=(host.name,), idle=idle)
+        return list(tools.values())

@@ -1,0 +1,83 @@
+"""Remembering a host's tools: those that it has everywhere, and those of single folders."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from toolgate.core.rules.merging import merged
+from toolgate.core.tools.tool import Tool
+from toolgate.store import catalogs, files, paths
+
+MAX_FOLDERS = 50  # that are remembered for one tool
+
+
+def save_learned(host: str, tools: Iterable[Tool]) -> None:
+    """Replace what the host has everywhere. What single folders have reported stays."""
+    learned = {tool.name: tool for tool in merged(tools)}
+
+    def change(saved: list[Tool]) -> list[Tool]:
+        return [*learned.values(), *(t for t in saved if t.folders and t.name not in learned)]
+
+    catalogs.change_host_tools(host, change)
+
+
+def save_seen(host: str, folder: Path, tools: Iterable[Tool], complete: bool = False) -> None:
+    """Add what the host has in one folder. A `complete` report also says what it lacks there."""
+    seen, here = {tool.name: tool for tool in merged(tools)}, str(folder)
+
+    def change(saved: list[Tool]) -> list[Tool]:
+        known = {tool.name: tool for tool in saved}
+        for name, tool in seen.items():
+            known[name] = _updated(known.get(name), tool, here, complete)
+        # A server that has reported nothing may still be connecting.
+        servers = {"", *(tool.server for tool in seen.values())} if complete else set()
+        for tool in saved:
+            if tool.name in seen or tool.server not in servers:
+                continue
+            if tool.folders == (here,):
+                del known[tool.name]
+            elif tool.folders:
+                known[tool.name] = replace(
+                    tool, folders=tuple(f for f in tool.folders if f != here)
+                )
+            else:
+                known[tool.name] = replace(tool, idle=True)
+        return list(known.values())
+
+    catalogs.change_host_tools(host, change)
+
+
+def note_run(host: str) -> None:
+    """Record that the host has loaded its extension."""
+    if not has_run(host):
+        files.write(_mark(host), b"", durable=False)
+
+
+def has_run(host: str) -> bool:
+    return _mark(host).exists()
+
+
+def is_in(tool: Tool, folder: Path) -> bool:
+    """Whether the tool's host has it in this folder, as far as is known."""
+    return not tool.folders or any(map(folder.is_relative_to, tool.folders))
+
+
+def _updated(old: Tool | None, seen: Tool, here: str, complete: bool) -> Tool:
+    if old is None:
+        return replace(seen, folders=(here,))
+    folders = old.folders
+    if folders and here not in folders:
+        folders = (*filter(os.path.isdir, folders), here)[-MAX_FOLDERS:]
+    # A report of names alone must not wipe out a definition.
+    tool = old if seen.parameters is None and old.parameters is not None else seen
+    called, idle = (
+        tuple(dict.fromkeys(old.called + seen.called)),
+        seen.idle if complete else old.idle,
+    )
+    return replace(tool, folders=folders, called=called, idle=idle)
+
+
+def _mark(host: str) -> Path:
+    return paths.cache_dir() / "hosts" / f"{host}.ran"

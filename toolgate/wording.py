@@ -1,0 +1,105 @@
+"""The sentences in which the commands and the menu say what a change did."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from toolgate.core.edits.switches import STATE_WORDS, held_back
+from toolgate.core.rules.policy import Policy, State
+from toolgate.core.rules.review import shown
+from toolgate.core.text import count, one_line, some
+from toolgate.hosts.effects import Asked, Effects, HostChange
+
+
+class Line(NamedTuple):
+    """A sentence, and the style in which it is shown."""
+
+    text: str
+    style: str = ""
+
+
+def describe(effects: Effects, dry_run: bool = False, notes: Sequence[str] = ()) -> Iterator[Line]:
+    """The tools that moved, the rules that were lifted, and what that does in each host."""
+    change, verb = effects.change, "Would be" if dry_run else "Now"
+    for state, names in effects.moved.items():
+        yield Line(f"{verb} {STATE_WORDS[state]}: {some(names)}", state)
+    if lifted := change.lifted():
+        yield Line(f"{'Would lift' if dry_run else 'Lifted'} the off on: {some(lifted, 20)}")
+    yield from map(Line, notes)
+    for host in effects.hosts:
+        yield from _in_host(host)
+    tools = [change.after.tools[name] for names in effects.moved.values() for name in names]
+    if tools and not any(host.moved or host.gaps for host in effects.hosts):
+        if added := change.tokens_added():
+            yield Line(f"{_tokens(added).capitalize()}.")
+        elif all(tool.tokens is None for tool in tools):
+            yield Line("No schema is known yet, so there is no token estimate.", "dim")
+        else:
+            yield Line("Tokens per request stay the same.", "dim")
+    if nowhere := effects.nowhere:
+        which = "this" if len(nowhere) == len(tools) else f"this for {some(nowhere, 3)}"
+        yield Line(f"No connected host enforces {which} yet. See `toolgate connect`.", "warning")
+
+
+def summarize(effects: Effects, held: Sequence[str] = ()) -> str:
+    """The same for a status line, which has room for counts only."""
+    parts = [f"Now {STATE_WORDS[state]}: {brief(names)}." for state, names in effects.moved.items()]
+    parts.append(token_change(effects))
+    parts += [f"{line}." for line in still(effects.change.after, held, brief)]
+    if unmoved := [each.host.title for each in effects.hosts if each.gaps or each.failure]:
+        parts.append(f"Not all of it holds in {', '.join(unmoved)}.")
+    if effects.nowhere:
+        everything = len(effects.nowhere) == sum(map(len, effects.moved.values()))
+        parts.append(f"No host enforces {'it' if everything else 'all of it'}.")
+    return " ".join(filter(None, parts))
+
+
+def token_change(effects: Effects) -> str:
+    in_hosts = [each.tokens_added for each in effects.hosts if each.moved or each.gaps]
+    added = max(in_hosts, key=abs) if in_hosts else effects.change.tokens_added()
+    up_to = "up to " * (len(set(in_hosts)) > 1)
+    return (
+        f"{'Adds' if added > 0 else 'Saves'} {up_to}{count(abs(added), 'token')}." if added else ""
+    )
+
+
+def unmoved(policy: Policy, asked: Asked) -> list[str]:
+    """The tools that a command named, and that are not in the state that it asked for."""
+    listed = set(shown(policy))
+    return [name for name in held_back(policy, asked.state, asked.selectors) if name in listed]
+
+
+def still(
+    policy: Policy, names: Sequence[str], spell: Callable[[list[str]], str] = some
+) -> list[str]:
+    """A line for each state in which a command left some of its targets, with the reason."""
+    groups: dict[tuple[State, str], list[str]] = {}
+    for name in names:
+        verdict = policy.verdicts[name]
+        reason = "" if verdict.state == "protected" else f" ({verdict.reason})"
+        groups.setdefault((verdict.state, reason), []).append(name)
+    return [
+        f"Still {STATE_WORDS[state]}: {spell(each)}{why}" for (state, why), each in groups.items()
+    ]
+
+
+def not_enforced(names: list[str]) -> str:
+    return f"Not enforced for {some(names)}" if names else "Not fully gated"
+
+
+def brief(names: list[str]) -> str:
+    return one_line(names[0], 40) if len(names) == 1 else count(len(names), "tool")
+
+
+def _in_host(change: HostChange) -> Iterator[Line]:
+    title = change.host.title
+    if change.moved:
+        tokens = _tokens(change.tokens_added) if change.tokens_added else "tokens stay the same"
+        yield Line(f"In {title}: {some(change.moved, 3)}; {tokens}.")
+    for reason, names in change.gaps.items():
+        yield Line(f"No effect in {title} on {some(names, 3)}: {reason}.", "warning")
+    if change.failure:
+        yield Line(f"The settings of {title} are behind the rules. {change.failure}", "warning")
+
+
+def _tokens(added: int) -> str:
+    return f"{'adds' if added > 0 else 'saves'} an estimated {abs(added):,} tokens per request"
