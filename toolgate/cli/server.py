@@ -103,6 +103,8 @@ def remove(name: Name, dry_run: DryRun = False, quiet: Quiet = False) -> None:
 @app.command("list")
 def list_servers(as_json: AsJson = False) -> None:
     """List the servers, without starting any."""
+    from toolgate.upstream.masking import target
+
     rows: list[Json] = []
     for endpoint in endpoints(read_servers()):
         catalog, server = read_catalog(endpoint, ToolList), endpoint.server
@@ -111,7 +113,7 @@ def list_servers(as_json: AsJson = False) -> None:
                 "name": endpoint.name,
                 "account": endpoint.account or None,
                 "transport": "http" if server.url else "stdio",
-                "target": server.target,
+                "target": target(server),
                 "hosts": server.hosts,
                 "tools": len(catalog.tools) if catalog else None,
                 "tokens": sum(tool.tokens or 0 for tool in catalog.tools) if catalog else None,

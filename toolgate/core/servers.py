@@ -53,14 +53,6 @@ class Server(Struct, frozen=True, omit_defaults=True, rename="camel"):
     accounts: dict[str, Account] = {}
     origins: dict[str, str] = {}  # its name in each host that `connect` took it from
 
-    @property
-    def target(self) -> str:
-        """Its program or its URL's origin. The rest of either may hold a secret."""
-        if not self.url:
-            return self.command.split(" -")[0]
-        scheme, slashes, rest = self.url.partition("://")
-        return scheme + slashes + re.split(r"[/?#]", rest)[0].rpartition("@")[2]
-
     def is_offered_to(self, host: str | None) -> bool:
         """A client that names no host is offered only what is meant for all."""
         return self.hosts is None or fold(host or "") in map(fold, self.hosts)

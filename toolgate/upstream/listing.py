@@ -18,7 +18,6 @@ from toolgate.upstream.connection import Connection
 KINDS = ("tools", "prompts", "resources")
 MAX_PAGES = 2_000
 MAX_BYTES = messages.MAX_MESSAGE // 4  # of one list, over all its pages
-_IDENTIFYING = ("name", "required", "nextCursor")  # calls and rules go by these
 
 
 async def fetch(connection: Connection, endpoint: Endpoint, kind: str, old: Catalog) -> Json:
@@ -40,7 +39,7 @@ async def fetch(connection: Connection, endpoint: Endpoint, kind: str, old: Cata
 
 def introduced(catalog: Catalog, connection: Connection, endpoint: Endpoint) -> Catalog:
     """`catalog` with what the server said of itself on opening."""
-    hide_in = connection.log.secrets.hide_in
+    hide_in = connection.log.secrets.hide_in_listing
     return replace(
         catalog,
         fingerprint=endpoint.fingerprint,
@@ -67,7 +66,7 @@ async def _pages(connection: Connection, method: str, key: str, identity: str) -
         if size > MAX_BYTES:
             raise Failure(f"lists {key} over the limit of {MAX_BYTES // 2**20} MB")
         try:
-            page = connection.log.secrets.hide_in(messages.decode(data), _IDENTIFYING)
+            page = connection.log.secrets.hide_in_listing(messages.decode(data))
         except (ValueError, RecursionError):
             raise Failure(f"lists {key} that can't be read") from None
         for item in page[key] if isinstance(page.get(key), list) else ():

@@ -1,4 +1,4 @@
-"""A server's log: what it wrote besides messages, and what became of it, without its secrets."""
+"""A server's log: its output other than protocol messages, and its failures, without secrets."""
 
 import os
 import time
@@ -13,7 +13,7 @@ from toolgate.store import files, paths
 from toolgate.upstream.secrets import Secrets
 
 MAX_LINE = 64 * 1024
-MAX_BYTES = files.MB  # after which the file is set aside, in the place of the one before
+MAX_BYTES = files.MB  # A larger file is renamed to NAME.log.1, replacing the previous one.
 _LINES_A_SECOND = 500
 
 
@@ -22,6 +22,8 @@ def log_file(endpoint: Endpoint) -> Path:
 
 
 class Log:
+    """One server's log file and its latest output. Without a path, no file is written."""
+
     def __init__(self, path: Path | None, secrets: Secrets) -> None:
         self.path, self.secrets = path, secrets
         self._last: deque[bytes] = deque(maxlen=40)
@@ -51,7 +53,7 @@ class Log:
         if self.path is None:
             return
         line = f"{time.strftime('%Y-%m-%d %H:%M:%S')} {printable(self.secrets.hide(text))}\n"
-        with suppress(OSError):  # a log is never worth a failure
+        with suppress(OSError):  # A log that can't be written must not stop the server.
             self.path.parent.mkdir(parents=True, exist_ok=True)
             flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
             with open(os.open(self.path, flags, files.PRIVATE), "ab") as file:

@@ -21,9 +21,9 @@ def prepare(endpoint: Endpoint, log_path: Path | None) -> tuple[Server | Failure
     try:
         server = expand(written, os.environ)
     except ToolgateError as unset:
-        log = Log(log_path, Secrets(written, written, os.environ))
+        log = Log(log_path, Secrets(endpoint, os.environ))
         return CannotStart(f"can't start: {unset}"), log
-    return server, Log(log_path, Secrets(written, server, os.environ))
+    return server, Log(log_path, Secrets(endpoint, os.environ))
 
 
 async def connect(server: Server, known: str, make: Callable[[], Connection]) -> Connection:

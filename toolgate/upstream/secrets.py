@@ -1,100 +1,171 @@
-"""Finding the secrets in a server's definition, and keeping them out of what is shown or saved."""
+"""Keeping a server's secrets out of what is shown or saved."""
 
+import json
 import re
-from collections.abc import Iterator, Mapping
+from base64 import b64encode
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 from typing import Any
-from urllib.parse import quote, unquote
+from urllib.parse import quote, quote_plus, unquote
 
-from toolgate.core.servers import Server, variables
+import msgspec
+
+from toolgate.core.servers import VARIABLE, Endpoint, variables
+from toolgate.upstream.plain_text import looks_random
+from toolgate.upstream.secret_parts import Part, Risk, secret_parts, setting_parts
 
 HIDDEN = "[hidden]"
 
-SECRET_NAME = re.compile(
-    r"(?i)token|secret|passw|passphrase|credential|cookie|authorization|api.?key"
-    r"|(?:^|[^a-z])(?:key|auth|pass|pwd|pat|dsn|sig)(?:$|[^a-z])"
-)
-_PLACE_NAME = re.compile(r"(?i)[_-](?:file|path|dir|sock|url|uri|mode|type|method)$")
-# In scheme://user:PASSWORD@host, user:PASSWORD@host, user/PASSWORD@host and -pPASSWORD.
-PASSWORD = re.compile(
-    r"(?:(?:://|^)[\w.%-]*:(?!//)|^\w+/(?=[^/]*@)|^-p(?=[^@]{4,}$))(\S+(?=@)|(?<=^-p)\S+)"
-)
-_PAIR = re.compile(r"([\w-]+)(?:=|: )([^&;]+)")
-_KEY_LIKE = re.compile(r"(?=[\w-]*\d)(?=[\w-]*[A-Za-z])[\w-]{24,}")
-_ORDINARY = re.compile(r"(?i)true|false|none|null|bearer|basic|\d{1,5}")
+_SHORTEST = 4  # Hiding anything shorter would only riddle a log with holes.
+_DISTINCT = 8  # Anything shorter is hidden only where it is a word of its own.
+_KEY_START = 12  # So much of a key is enough to know it when a server cuts it short.
+# A color code or an escape, such as \n or %20, may end in a letter or digit just before a word.
+_WORD_START = re.compile(r"(?:^|[\W_]|\\\w|%\w\w|[\[;]\d+m)\Z")
+
+# Clients act on the values of these keys in a message.
+_PROTOCOL_KEYS = ("type", "mimeType", "level", "resultType", "elicitations")
+# Calls, rules and validators go by the values of these keys in a listing.
+_NAMING_KEYS = ("name", "required", "dependentRequired", "type", "format", "$ref", "nextCursor")
+# These keywords of a schema hold values for a call, so "[hidden]" would be sent to the server.
+_VALUE_KEYS = ("default", "examples", "enum", "const", "pattern")
+# The keys of these tables are names that the server chose, and not keywords.
+_NAMED_TABLES = ("properties", "patternProperties", "$defs", "definitions")
+
+
+class Hider:
+    """Replaces some secret parts wherever a text holds them, however they are spelled there."""
+
+    def __init__(self, parts: Iterable[Part], shortest: int = _SHORTEST) -> None:
+        texts = {part.text for part in parts if len(part.text) >= shortest}
+        self._spellings = {each for text in texts for each in _spellings(text) if each.strip()}
+
+    def __bool__(self) -> bool:
+        return bool(self._spellings)
+
+    def hide(self, text: str) -> str:
+        # All are found before any is replaced, because two secrets may overlap.
+        found = (each for each in self._spellings if each in text)
+        shown: list[str] = []
+        position = 0
+        for start, end in sorted(span for each in found for span in _spans(each, text)):
+            if start > position or not shown:
+                shown += [text[position:start], HIDDEN]
+            position = max(position, end)
+        return "".join(shown) + text[position:]
+
+    def hide_in(self, value: Any, keep: tuple[str, ...] = ()) -> Any:
+        """Hide in each text of a decoded JSON value, except under the keys in `keep`."""
+        if isinstance(value, dict):
+            return {k: each if k in keep else self.hide_in(each, keep) for k, each in value.items()}
+        if isinstance(value, list | tuple):
+            return [self.hide_in(each, keep) for each in value]
+        if isinstance(value, int) and self.hide(str(value)) == HIDDEN:
+            return HIDDEN
+        return self.hide(value) if isinstance(value, str) else value
 
 
 class Secrets:
-    """`hide` is for logs and toolgate's own errors, and takes whatever might be a secret.
+    """The secrets of one running server. They are looked for only once there is text to check."""
 
-    `hide_in` is for what a model works with, where hiding a folder's name would do harm.
-    """
-
-    def __init__(self, written: Server, expanded: Server, environ: Mapping[str, str]) -> None:
-        used = {name: environ.get(name, "") for name in variables(written)}
-        named = [*environ.items(), *_settings(expanded)]
-        sure = [value for name, value in named if _is_secret(name, value)]
-        sure += [found for _, value in named for found in PASSWORD.findall(value[:4096])]
-        sure += _KEY_LIKE.findall("".join(expanded.url.split("/", 3)[3:]))
-        likely = [*used.values(), *expanded.env.values(), *expanded.headers.values()]
-        likely += [arg for arg in expanded.args if _KEY_LIKE.fullmatch(arg)]
-        # A password such as "postgres" is a word of the server's own tool names and descriptions.
-        self._sure = _forms([value for value in sure if not _is_word(value)], shortest=6)
-        likely = [value for value in likely if not value.startswith("/")]
-        self._all = sorted({*_forms(sure, 4), *_forms(likely, 8)}, key=len, reverse=True)
+    def __init__(self, endpoint: Endpoint, environ: Mapping[str, str]) -> None:
+        self._endpoint, self._environ = endpoint, dict(environ)
 
     def hide(self, text: str) -> str:
-        return _replaced(text, self._all)
+        """A line for a log or an error, without anything that may be secret."""
+        return self._everything.hide(text)
 
-    def hide_in(self, value: Any, keep: tuple[str, ...] = ()) -> Any:
-        """A decoded JSON value, but for the names under the keys in `keep`."""
-        if not self._sure:
-            return value
-        if isinstance(value, str):
-            return _replaced(value, self._sure)
+    def hide_in(self, message: Any) -> Any:
+        """The same for a server's error or log message, as decoded JSON."""
+        return self._everything.hide_in(message, (*_PROTOCOL_KEYS, "code"))
+
+    def hide_in_listing(self, value: Any) -> Any:
+        """What a server says of itself and its tools, with every name and schema still usable.
+
+        The result depends on the server's definition alone, and not on the shell's other variables.
+        """
+        return self._listed(value) if self._names_and_keys else value
+
+    def _listed(self, value: Any, is_named_table: bool = False) -> Any:
+        if isinstance(value, list):
+            return [self._listed(each) for each in value]
+        if not isinstance(value, dict):
+            return self._names_and_keys.hide(value) if isinstance(value, str) else value
+        shown = {}
+        for key, each in value.items():
+            if is_named_table:
+                shown[key] = self._listed(each)
+            elif key in _NAMING_KEYS:
+                # A resource is read by its URI, and its name is only a title.
+                shown[key] = self._keys.hide_in(each) if "uri" in value else each
+            elif key in ("uri", "uriTemplate"):
+                shown[key] = self._keys.hide_in(each)
+            elif key not in _VALUE_KEYS:
+                shown[key] = self._listed(each, key in _NAMED_TABLES)
+            elif self._keys.hide_in(each) == each:  # Otherwise the schema does without the keyword.
+                shown[key] = each
+        return shown
+
+    @cached_property
+    def _own(self) -> set[Part]:
+        """The parts of its definition, and of the variables that the definition refers to."""
+        server = self._endpoint.server
+        parts = set(secret_parts(self._filled(msgspec.to_builtins(server))))
+        for name in variables(server):
+            parts.update(setting_parts(name, self._environ.get(name, "")))
+        # Errors must be able to name the server.
+        return parts - {Part(self._endpoint.name, risk) for risk in (Risk.WORD, Risk.NAME)}
+
+    @cached_property
+    def _everything(self) -> Hider:
+        """A server also inherits the shell's variables, and may print the keys among them."""
+        inherited = (part for pair in self._environ.items() for part in setting_parts(*pair))
+        return Hider([*self._own, *(part for part in inherited if part.risk is Risk.KEY)])
+
+    @cached_property
+    def _names_and_keys(self) -> Hider:
+        return Hider(part for part in self._own if part.risk >= Risk.NAME)
+
+    @cached_property
+    def _keys(self) -> Hider:
+        return Hider(part for part in self._own if part.risk is Risk.KEY)
+
+    def _filled(self, value: Any) -> Any:
+        """Unlike `expand`, this reaches every field, and passes over a variable that is not set."""
         if isinstance(value, dict):
-            return {
-                key: each
-                if key in keep and not isinstance(each, dict)
-                else self.hide_in(each, keep)
-                for key, each in value.items()
-            }
-        return [self.hide_in(each, keep) for each in value] if isinstance(value, list) else value
+            return {key: self._filled(each) for key, each in value.items()}
+        if isinstance(value, list | tuple):
+            return [self._filled(each) for each in value]
+        if not isinstance(value, str):
+            return value
+        return VARIABLE.sub(lambda at: at[1] or self._environ.get(at[2]) or at[3] or at[0], value)
 
 
-def _settings(server: Server) -> Iterator[tuple[str, str]]:
-    """Each value that a server is given, with the name that it is given under."""
-    yield from server.env.items()
-    yield from server.headers.items()
-    for before, argument in zip(("", *server.args), server.args, strict=False):
-        yield before if before.startswith("-") and "=" not in before else "", argument
-    yield "", server.url
-    for text in (server.url, *server.args, *server.env.values()):
-        yield from _PAIR.findall(text[:4096])
+def _spellings(text: str) -> Iterator[str]:
+    """A secret as it is, and as URLs, JSON, Python and HTTP's basic authentication write it."""
+    data = text.encode(errors="replace")
+    yield from (text, unquote(text), quote(data), quote(data, safe=""), quote_plus(data))
+    yield from (json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1])
+    yield repr(text)[1:-1]
+    if len(text) >= _DISTINCT:
+        yield b64encode(data).decode().rstrip("=")
+    if text.isalnum() and looks_random(text[:_KEY_START]):
+        yield from (text[:_KEY_START], text.lower())
 
 
-def _is_secret(name: str, value: str) -> bool:
-    return bool(SECRET_NAME.search(name)) and not (
-        _PLACE_NAME.search(name) or value.startswith(("/", "~/", "--"))
-    )
+def _spans(secret: str, text: str) -> Iterator[tuple[int, int]]:
+    """Where a text holds a secret. A long one takes the rest of its last word with it."""
+    start = text.find(secret)
+    while start >= 0:
+        end = start + len(secret)
+        if len(secret) >= _DISTINCT:
+            while text[end - 1 : end + 1].isalnum() and text[end : end + 1].isalnum():
+                end += 1
+            yield start, end
+        elif looks_random(secret) or _is_whole_word(text, start, end):
+            yield start, end
+        start = text.find(secret, end)
 
 
-def _is_word(value: str) -> bool:
-    return bool(re.fullmatch(r"[a-z]{1,12}|[a-z]{1,8}[_-][a-z]{1,8}|\d{1,8}", value))
-
-
-def _forms(values: list[str], shortest: int) -> list[str]:
-    """Each as it is, line by line, without a "Bearer", and as URLs and JSON spell it."""
-    forms = set()
-    for value in values:
-        for part in (value, *value.splitlines(), re.sub(r"(?i)^(bearer|basic|token) +", "", value)):
-            escaped = part.replace("\\", "\\\\").replace('"', '\\"')
-            forms |= {part.strip(), quote(part, safe="", errors="replace"), unquote(part), escaped}
-    kept = (form for form in forms if len(form) >= shortest and not _ORDINARY.fullmatch(form))
-    return sorted(kept, key=len, reverse=True)
-
-
-def _replaced(text: str, secrets: list[str]) -> str:
-    for secret in secrets:
-        if secret in text:
-            text = text.replace(secret, HIDDEN)
-    return text
+def _is_whole_word(text: str, start: int, end: int) -> bool:
+    before = text[max(start - 6, 0) : start]
+    return bool(_WORD_START.search(before)) and not text[end : end + 1].isalnum()
