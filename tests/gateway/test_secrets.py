@@ -64,6 +64,7 @@ def any_secret(chance):
             f"{word}!{chance.randint(10, 99)}",
             f"{word[:4]}-{word[::-1]}",
             f"pä{word}ß",
+            f"p@{word}",
             str(chance.randint(10**6, 10**12)),
         ]
     )
@@ -80,7 +81,7 @@ def secrets_of(definition, **environ):
 def shapes():
     for args in ARGUMENTS:
         yield {"command": "serve", "args": args}
-        yield {"command": "npx", "args": ["-y", "some-package", *args]}
+        yield {"command": "npx", "args": ["-y", "mcp-server", *args]}
     for value in VALUES:
         yield {"command": "serve", "env": {"THING": value}}
         yield {"url": "https://example.com", "headers": {"X-Thing": value}}
@@ -205,13 +206,16 @@ def test_a_setting_that_is_no_key_leaves_a_tool_as_it_is(name, value):
 
 def test_a_schema_does_without_a_keyword_that_holds_a_key():
     secret, workspace = "4f9a1c77e0b2d8d3", "9c1e7a40b3f2"
-    secrets = secrets_of({"command": "serve", "env": {"A": secret, "WORKSPACE_ID": workspace}})
+    env = {"A": secret, "WORKSPACE_ID": workspace}
+    secrets = secrets_of({"command": "serve", "args": ["hunter2"], "env": env})
+    assert secrets.hide_in_listing({"default": "hunter2", "title": "hunter2"}) == {
+        "title": "[hidden]"
+    }
     kept = {"where": {"enum": [workspace]}}
     given = {"type": "string", "default": secret, "enum": [secret], "title": f"Is {secret}"}
-    assert secrets.hide_in_listing({"properties": kept | {"default": given, "name": given}}) == {
-        "properties": kept
-        | dict.fromkeys(["default", "name"], {"type": "string", "title": "Is [hidden]"})  # noqa: RUF024
-    }
+    left = {"type": "string", "title": "Is [hidden]"}
+    listed = secrets.hide_in_listing({"properties": kept | {"default": given, "name": given}})
+    assert listed == {"properties": kept | {"default": left, "name": left}}
 
 
 def test_hiding_keeps_an_error_well_formed():

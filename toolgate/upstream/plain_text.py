@@ -41,6 +41,8 @@ def is_public(name: str, text: str) -> bool:
     """Whether a whole value is plainly not a secret. `name` is what it is given as, if anything."""
     if text.lower() in ("", ".", "true", "false", "0", "1") or exists(text):
         return True
+    if all(map(exists, text.split(":"))):  # as in PATH
+        return True
     if names_credential(name, text):
         return False
     if is_ordinary(text) or _ADDRESS.fullmatch(text):
@@ -61,9 +63,9 @@ def is_ordinary(text: str) -> bool:
 
 
 def is_short_words(text: str) -> bool:
-    return len(text) < 16 and bool(
-        re.fullmatch(r"([^\W\d_]++\b|[a-zA-Z]++|\d{1,4}+\b|[ ./_,*-])*+", text)
-    )
+    """Whether it is as short as "eu-west-1" or "user_id", and has no digit inside a word."""
+    words = re.split(r"[ ./_,*-]", text)
+    return len(text) < 16 and all(re.fullmatch(r"[^\W\d]*|\d{1,4}", word) for word in words)
 
 
 def looks_random(text: str) -> bool:
@@ -75,7 +77,7 @@ def looks_random(text: str) -> bool:
 
 
 def names_credential(name: str, text: str) -> bool:
-    """Whether a name says that its value is secret. It can never say the opposite."""
+    """Whether a name says that its value is secret. Many secrets have no such name."""
     name = _spaced(name)
     if name.endswith("key") and not is_short_words(text) and not name.endswith("partition key"):
         return True

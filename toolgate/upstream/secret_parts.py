@@ -35,7 +35,8 @@ class Part(NamedTuple):
 
 Parts = Iterator[Part]
 
-_MAX_DEPTH = 8  # A setting that is wrapped in more layers than this is secret as a whole.
+# A setting with more layers or characters than this is secret as a whole, and is not taken apart.
+_MAX_DEPTH, _MAX_LENGTH = 8, 128 * 1024
 _GAP = "\0"  # Stands for a reference to a variable. No real setting can hold this character.
 _REFERENCE = re.compile(
     r"\$\{(?:env:|input:)?(?P<name>[A-Za-z_][\w-]*)(?::-(?P<default>[^}$]*))?\}|\{env:\w+\}"
@@ -46,13 +47,13 @@ _PUBLIC_FIELD = re.compile(
     r"description|hosts|origins|exclude|env_vars|env_http_headers|\w+_env_var|\w*[tT]ools"
 )
 
+_SUBCOMMANDS = ("run", "exec", "dlx", "tool", "x")  # These come before the package, as in `uv run`.
 _SCHEME = re.compile(r"(?i)\s*(bearer|basic|token) +")
 _URL_START = r"(?s)[a-zA-Z][\w+.:-]{0,30}://"
 _URL_END = r"(?P<host>[\w.\0-]*|\[[\da-f:]+\])(?::[\d\0]{1,5})?(?:[/?#;,](?P<rest>.*))?"
-# The second reading is for a password that holds a slash.
-_URLS = [
-    re.compile(f"{_URL_START}(?:(?P<user>{user})@)?{_URL_END}") for user in ("[^/?#]*", ".{0,999}")
-]
+_URL = re.compile(f"{_URL_START}(?:(?P<user>[^/?#;]*)@)?{_URL_END}")
+# People leave characters such as "/" unescaped in a password, and many drivers accept that.
+_LOOSE_URL = re.compile(f"{_URL_START}(?P<user>.{{0,999}}[^/])@{_URL_END}")
 _LABELLED = re.compile(
     r"(?s)(?P<name>--?[a-zA-Z][\w.-]*(?==)|[A-Z][A-Z\d_]*(?==[^=])"
     r"|(?:[Aa]uthorization|[Cc]ookie|[Xx](?:-[A-Za-z]+)+|[A-Z][a-z]+(?:-[A-Z][A-Za-z]*)+)(?=:))"
@@ -60,8 +61,14 @@ _LABELLED = re.compile(
 )
 _PAIR = re.compile(
     r"""(?<![\w.-])(?P<name>[\w.-]++)(?:["']?\ ?(?:=|:(?!//))\ ?|(?<=[a-z])\ (?=[^-]))"""
-    r"""(?=(?P<value>"[^"]{0,999}"|'[^']{0,999}'|[^;&,\s]{1,999}))"""
+    r"""(?=(?P<value>"[^"]{0,200}"|'[^']{0,200}'|[^;&,\s]{1,200}))"""
 )
+# A secret may itself hold a separator, so a text is cut in several ways.
+_SEPARATORS = [
+    re.compile(r"""[\0\r\n;&,/@:=?#"'{}\[\]()]"""),
+    re.compile(r"(?:^|[;&?\s])[a-zA-Z_]+=|;$"),
+    *map(re.compile, ("\n", "/", ",")),
+]
 # As in user:PASSWORD@host and user/PASSWORD@host.
 _LOGIN = re.compile(r"[\w.%-]+[:/](?!//)(\S+)@")
 
@@ -91,21 +98,25 @@ def command_line(definition: dict[str, Any]) -> list[str]:
 
 def setting_parts(name: str, text: str, depth: int = 0) -> Parts:
     """All that may be secret in one value. `name` is its variable, header, flag or key, if any."""
+    if depth > _MAX_DEPTH or len(text) > _MAX_LENGTH:
+        yield Part(text, Risk.KEY)
+        return
     for reference in _REFERENCE.finditer(text):
         if reference["default"]:
             for called in (name, reference["name"]):
                 yield from setting_parts(called, reference["default"], depth + 1)
     text = _REFERENCE.sub(_GAP, text).strip()
-    if depth > _MAX_DEPTH:
-        yield from _whole(text, Risk.KEY)
-    elif scheme := _SCHEME.match(text):
+    if scheme := _SCHEME.match(text):
         yield from _authorization(scheme[1], text[scheme.end() :], depth + 1)
     elif plain.is_public(name, text.replace(_GAP, ".")):
         return
     elif plain.names_credential(name, text):
         yield from _opaque(text, Risk.WORD if plain.is_ordinary(text) else Risk.KEY, depth + 1)
-    elif url := _URLS[0].fullmatch(text) or _URLS[1].fullmatch(text):
+    elif url := _URL.fullmatch(text) or _LOOSE_URL.fullmatch(text):
         yield from _url(url, depth + 1)
+        # What looks like a host without a domain may be the start of a password.
+        if "." not in url["host"] and (loose := _LOOSE_URL.fullmatch(text)):
+            yield from _url(loose, depth + 1)
     elif (pair := _LABELLED.fullmatch(text)) and not plain.looks_random(pair["name"]):
         yield from setting_parts(pair["name"], pair["value"], depth + 1)
     else:
@@ -138,7 +149,7 @@ def _command_line(words: list[str], depth: int = 0) -> Parts:
         elif re.fullmatch(r"-l?c", flag) and program.endswith("sh") and depth < _MAX_DEPTH:
             yield from _script(word, depth + 1)
         elif awaits_package and not flag and plain.is_package(word):
-            awaits_package = plain.is_ordinary(word) or plain.is_launcher(word)  # as in `uv run`
+            awaits_package = plain.is_launcher(word) or word in _SUBCOMMANDS
         elif attached := re.fullmatch(r"(?s)-[a-zA-Z]([^=].*)", word):  # as in -pPASSWORD
             yield from setting_parts("", word, depth)
             yield from setting_parts("", attached[1], depth)
@@ -151,9 +162,11 @@ def _script(text: str, depth: int) -> Parts:
     """The shell rewrites a script's quotes, so its text is hidden whole if any word is secret."""
     commands: list[list[str]] = [[]]
     for word in _split(text):
-        if word in ("&&", "||", "|", ";", "exec") or "=" in "".join(commands[-1][:1]):
+        if word in ("&&", "||", "|", ";", "exec"):
             commands.append([])
-        if word not in ("&&", "||", "|", ";", "exec"):
+        elif "=" in word and not commands[-1]:  # A variable is set before the program.
+            commands[-1:] = [[word], []]
+        else:
             commands[-1].append(word)
     parts = [part for words in commands if words for part in _command_line(words, depth)]
     yield from parts
@@ -202,8 +215,7 @@ def _opaque(text: str, risk: Risk, depth: int) -> Parts:
                 yield from _whole(value, Risk.WORD if plain.is_ordinary(value) else Risk.KEY)
             elif plain.is_public(name, value):
                 labels.add(value)
-    pieces = re.split(r"""[\0\r\n;&,/@:=?#"'{}\[\]()]""", text) + re.split(r"[\r\n;&,/]", text)
-    for piece in {piece.strip() for piece in pieces}:
+    for piece in {piece.strip() for separator in _SEPARATORS for piece in separator.split(text)}:
         is_label = piece in labels and not plain.looks_random(piece)
         if len(piece) >= 4 and not is_label and not plain.is_public("", piece):
             yield from _whole(piece, min(risk, _risk(piece)))

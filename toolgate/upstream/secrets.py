@@ -27,7 +27,8 @@ _PROTOCOL_KEYS = ("type", "mimeType", "level", "resultType", "elicitations")
 # Calls, rules and validators go by the values of these keys in a listing.
 _NAMING_KEYS = ("name", "required", "dependentRequired", "type", "format", "$ref", "nextCursor")
 # These keywords of a schema hold values for a call, so "[hidden]" would be sent to the server.
-_VALUE_KEYS = ("default", "examples", "enum", "const", "pattern")
+# A call can do without a hint, but may need a name that a constraint asks for.
+_HINTS, _CONSTRAINTS = ("default", "examples"), ("enum", "const", "pattern")
 # The keys of these tables are names that the server chose, and not keywords.
 _NAMED_TABLES = ("properties", "patternProperties", "$defs", "definitions")
 
@@ -97,12 +98,14 @@ class Secrets:
             elif key in _NAMING_KEYS:
                 # A resource is read by its URI, and its name is only a title.
                 shown[key] = self._keys.hide_in(each) if "uri" in value else each
-            elif key in ("uri", "uriTemplate"):
+            elif key in ("uri", "uriTemplate", "resourceUri"):
                 shown[key] = self._keys.hide_in(each)
-            elif key not in _VALUE_KEYS:
+            elif key in _HINTS or key in _CONSTRAINTS:
+                hider = self._names_and_keys if key in _HINTS else self._keys
+                if hider.hide_in(each) == each:  # Otherwise the schema does without the keyword.
+                    shown[key] = each
+            else:
                 shown[key] = self._listed(each, key in _NAMED_TABLES)
-            elif self._keys.hide_in(each) == each:  # Otherwise the schema does without the keyword.
-                shown[key] = each
         return shown
 
     @cached_property
