@@ -71,7 +71,7 @@ class Connection:
         """`server` has its variables filled in."""
         if server.url:
             # The SDK takes long to import, and other servers' calls shouldn't wait for that.
-            await asyncio.to_thread(import_module, "toolgate.gateway.http")
+            await asyncio.to_thread(import_module, "toolgate.upstream.http")
             from toolgate.upstream.http import Http
 
             self._transport = Http(self._endpoint, server, self.peer, self._end, opening == "sse")
