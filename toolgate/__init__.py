@@ -1,7 +1,5 @@
 """Decide which tools an AI agent always gets, loads on demand or never sees."""
 
-from toolgate.version import __version__ as __version__
-
 # Every command imports this package, so the names below are imported on first use.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -11,6 +9,7 @@ if TYPE_CHECKING:
     from toolgate.library.gate import Gate
     from toolgate.library.result import Result
     from toolgate.library.session import Session
+    from toolgate.version import __version__ as __version__
 
 __all__ = ["Catalog", "Gate", "Result", "Session", "Tool", "ToolgateError"]
 
@@ -21,6 +20,7 @@ _MODULES = {
     "Session": "library.session",
     "Tool": "core.tools.tool",
     "ToolgateError": "core.errors",
+    "__version__": "version",
 }
 
 if not TYPE_CHECKING:  # type checkers would take any misspelt name for one of these

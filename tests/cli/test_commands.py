@@ -38,7 +38,7 @@ def test_a_change_gives_its_tokens(user):
 def test_list(user, github):
     user.run("off", "delete_repo")
     [row] = user.json("list", "github", "--state", "OFF")
-    assert list(row) == ["name", "state", "category", "tokens"]
+    assert list(row) == ["name", "state", "category", "tokens", "hosts"]
     assert list(row.values())[:3] == ["github__delete_repo", "off", "connector:github"]
     assert [r["name"] for r in user.json("list", "github", "!*delete*")] == ["github__get_issue"]
     lines = user.run("list").stdout.splitlines()
@@ -63,7 +63,7 @@ def test_a_broad_target_leaves_a_narrow_off_and_says_so(user, github, command):
         (("profile", "nope"), 1, "lean, full"),
         (("profile", "lean", "--delete"), 1, "built in"),
         (("--profile", "nope", "off", "advisor"), 1, "Unknown profile"),
-        (("why", "@agents"), 1, "3 known tools"),
+        (("why", "@agents"), 1, "known tools. Name one"),
         (("undo",), 1, "nothing to undo"),
         (("off",), 2, "TARGET"),
         (("profile", "--save"), 2, "name"),

@@ -1,4 +1,4 @@
-"""`connect`, `disconnect` and `import` on each host's file. No host is run here."""
+"""`connect`, `disconnect` and `import` where servers move. No host is run here."""
 
 import json
 import os
@@ -6,7 +6,7 @@ import tomllib
 
 import pytest
 
-from tests.hosts.agents import AGENTS, Claude, Codex, Gemini, Opencode
+from tests.hosts.agents import AGENTS, Codex, Gemini, Opencode
 from tests.user import BIN
 
 SECRET = "hunter2-Pass"
@@ -18,13 +18,20 @@ def entries(agent):
 
 
 def stored(user):
-    return tomllib.loads(user.servers.read_text()).get("servers", {})
+    return (
+        tomllib.loads(user.servers.read_text()).get("servers", {}) if user.servers.exists() else {}
+    )
 
 
 def snapshot(user):
     folders = (user.state, user.config.parent)
     files = (f for f in user.home.rglob("*") if f.is_file() and f.suffix != ".heard")
     return {f: f.read_bytes() for f in files if not any(map(f.is_relative_to, folders))}
+
+
+@pytest.fixture(params=[Codex, Gemini], ids=lambda host: host.name)
+def agent(request, user):
+    return request.param(user)
 
 
 @pytest.fixture
@@ -38,7 +45,7 @@ def test_connecting_twice_and_disconnecting_give_back_the_very_bytes(user, agent
     told = user.run("connect", agent.name).stdout
     assert "Moved notes: 3 tools" in told and "before" in told and "after" in told
     assert "toolgate-mcp" in agent.file.read_text() and SECRET not in agent.file.read_text()
-    assert list(entries(agent)) == ["notes" if agent.name == "claude" else "toolgate"]
+    assert list(entries(agent)) == ["toolgate"]
     assert stored(user)["notes"]["hosts"] == [agent.name]
     assert user.json("status")["hosts"] == [agent.name]
     assert "All is well" in user.run("doctor").stdout
@@ -59,7 +66,7 @@ def test_comments_line_endings_and_a_symlink_survive(user, agent, notes):
     text = agent.configure({"notes": notes}).read_text()
     if agent.name == "codex":
         text = "# Mine\n" + text.replace("[mcp_servers.notes]", "[mcp_servers.notes]  # notes")
-    elif agent.name != "claude":
+    else:
         text = text.replace("{", "{ // Mine", 1).replace('"notes":', '/* notes */ "notes":')
     original = text.replace("\n", "\r\n").encode()
     target = user.write("dotfiles/host", original)
@@ -118,8 +125,7 @@ def test_a_server_that_cannot_move_stays_with_its_reason(user, agent, notes):
 
 def test_a_projects_server_stays(user, agent, notes):
     agent.configure({"notes": notes})
-    place = {"claude": ".mcp.json", "opencode": "opencode.json"}.get(agent.name, agent.path)
-    user.write(agent.folder / place, agent.dump({agent.key: {"local": agent.entry("local")}}))
+    user.write(agent.folder / agent.path, agent.dump({agent.key: {"local": agent.entry("local")}}))
     assert "local stays: it belongs to" in user.run("connect", agent.name, cwd=agent.folder).stdout
     assert list(stored(user)) == ["notes"]
 
@@ -132,8 +138,6 @@ def test_a_projects_server_stays(user, agent, notes):
         (Gemini, {"excludeTools": ["destroy"]}, {}),
         (Gemini, {"includeTools": ["look", "change"]}, {}),
         (Gemini, {}, {"tools": {"exclude": ["mcp_notes_destroy"]}}),
-        (Opencode, {}, {"tools": {"notes_destroy": False}}),
-        (Opencode, {}, {"permission": {"notes_des*": "deny"}}),
     ],
 )
 def test_what_the_host_denied_is_off_and_no_command_lifts_it(user, servers, host, entry, settings):
@@ -151,8 +155,6 @@ def test_what_the_host_denied_is_off_and_no_command_lifts_it(user, servers, host
         (Codex, {"tools": {"destroy": {"approval_mode": "prompt"}}}, {}),
         (Gemini, {}, {"hooks": {"BeforeTool": [{"matcher": "mcp_notes_.*", "hooks": []}]}}),
         (Gemini, {}, {"mcp": {"excluded": ["notes"]}}),
-        (Opencode, {}, {"permission": {"notes_destroy": "ask"}}),
-        (Opencode, {}, {"agent": {"plan": {"tools": {"notes_destroy": False}}}}),
     ],
 )
 def test_a_rule_that_cannot_be_carried_over_keeps_its_server(user, servers, host, entry, settings):
@@ -177,34 +179,41 @@ def test_a_server_that_asks_does_not_join_those_that_do_not(user, servers):
     assert not {"b", "c"} & set(gateway["args"])
 
 
-def test_one_server_in_two_hosts_becomes_one_and_two_of_one_name_stay_two(user, servers):
-    agents = [host(user) for host in AGENTS.values()]
-    originals = []
-    for agent in agents:
-        own = agent.entry(*servers.command("other" if agent.name == "gemini" else "same"))
-        originals.append(agent.configure({"notes": own}).read_bytes())
+@pytest.mark.parametrize(
+    ("other", "expected"),
+    [
+        ("same", {"notes": ["codex", "gemini"]}),
+        ("other", {"notes": ["codex"], "notes-gemini": ["gemini"]}),
+    ],
+)
+def test_two_hosts_share_one_server_and_a_rule_for_its_name_holds_for_two(
+    user, servers, other, expected
+):
+    agents, originals = [Codex(user), Gemini(user)], []
+    for agent, program in zip(agents, ["same", other], strict=True):
+        originals.append(
+            agent.configure({"notes": agent.entry(*servers.command(program))}).read_bytes()
+        )
         user.run("connect", agent.name)
-    assert {name: server["hosts"] for name, server in stored(user).items()} == {
-        "notes": ["claude", "codex", "opencode"],
-        "notes-gemini": ["gemini"],
-    }
+    assert {name: server["hosts"] for name, server in stored(user).items()} == expected
+    user.run("off", "notes__destroy")
+    assert {user.states()[f"{name}__destroy"] for name in expected} == {"off"}
+    user.run("off", "notes")
+    assert {user.states()[f"{name}__look"] for name in expected} == {"off"}
     for agent in agents:
         user.run("disconnect", agent.name)
     assert [agent.file.read_bytes() for agent in agents] == originals and not stored(user)
 
 
-def test_claude_code_gets_an_entry_for_a_server_that_is_added_later(user, servers):
-    agent = Claude(user)
-    agent.configure({"notes": agent.entry(*servers.command("notes"))})
-    user.run("connect", "claude")
-    added = user.run("server", "add", "later", "--", *servers.command("later"))
-    assert "toolgate connect claude" in added.stdout
-    assert "toolgate connect claude" in user.run("doctor", code=1).stdout
-    user.run("connect", "claude")
-    assert entries(agent)["later"]["args"][:4] == ["--mode", "host", "--server", "later"]
-    assert "toolgate connect claude" in user.run("server", "remove", "later").stdout
-    user.run("connect", "claude")
-    assert list(entries(agent)) == ["notes"]
+@pytest.mark.parametrize(
+    "settings", [{"tools": {"notes_destroy": False}}, {"permission": {"notes_des*": "deny"}}]
+)
+def test_import_keeps_what_opencode_had_denied(user, servers, settings):
+    agent = Opencode(user)
+    user.run(
+        "import", agent.configure({"notes": agent.entry(*servers.command("notes"))}, **settings)
+    )
+    assert "exclude" in user.run("on", "notes__destroy", code=1).stderr
 
 
 def test_a_host_gets_no_second_copy_of_its_own_server_and_is_told_so(user, agent, servers):
@@ -254,7 +263,10 @@ def test_doctor_finds_a_stale_path_and_connect_mends_it(user, agent, notes):
     assert agent.file.read_text() == sound
 
 
-def test_import_reads_a_hosts_file_and_leaves_it_alone(user, agent, notes):
+@pytest.mark.parametrize("host", AGENTS.values())
+def test_import_reads_a_hosts_file_and_leaves_it_alone(user, servers, host):
+    agent = host(user)
+    notes = agent.entry(*servers.command("notes"), env={"NOTES_KEY": SECRET})
     original = agent.configure({"notes": notes}).read_bytes()
     assert "Imported notes: 3 tools" in user.run("import", agent.file).stdout
     assert "Already there" in user.run("import", agent.file).stdout
@@ -320,11 +332,11 @@ def test_disconnect_keeps_what_was_revoked_on_the_gateways_entry(
 
 @pytest.mark.parametrize("verb", ["connect", "disconnect"])
 def test_a_shell_with_another_data_folder_removes_no_entry(user, servers, verb):
-    agent = Claude(user)
+    agent = Gemini(user)
     agent.configure({"notes": agent.entry(*servers.command("notes"))})
-    user.run("connect", "claude")
+    user.run("connect", "gemini")
     connected, elsewhere = agent.file.read_bytes(), {"XDG_DATA_HOME": str(user.home / "other")}
-    assert "XDG_DATA_HOME" in user.run(verb, "claude", env=elsewhere, code=1).stderr
+    assert "XDG_DATA_HOME" in user.run(verb, "gemini", env=elsewhere, code=1).stderr
     assert agent.file.read_bytes() == connected
 
 

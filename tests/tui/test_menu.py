@@ -121,6 +121,8 @@ def test_a_category_is_switched_as_the_command_does_it_and_the_budget_moves(user
 
 
 def test_a_protected_row_says_why_it_does_not_move(user, known):
+    user.know("grep")
+
     async def steps(screen):
         await screen.go_to("grep")
         await screen.press("space")

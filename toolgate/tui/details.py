@@ -122,7 +122,10 @@ def _group(outline: Outline, policy: Policy, group: Group, width: int) -> Iterat
     if about := policy.inventory.descriptions.get(group.name.casefold()):
         yield line()
         yield from wrap(width, one_line(about, 1000))
-    elsewhere = len(policy.inventory.select(f"@{group.name}")) - group.size
+    members = policy.inventory.select(f"@{group.name}")
+    elsewhere = sum(
+        policy.tools[n].is_real and policy.tools[n].category != group.name for n in members
+    )
     if len(group.tools) < group.size:
         yield line()
         yield from wrap(width, ("Keys switch only the tools that match the filter.", "muted"))
