@@ -95,7 +95,8 @@ def answer(number, method, params):
     if method == "tools/call":
         threading.Thread(target=call, args=(number, params), daemon=True).start()
     elif method == "initialize":
-        hello = {"protocolVersion": params["protocolVersion"], "serverInfo": {"name": "unruly"}}
+        about = {"name": "unruly", "version": "0"}
+        hello = {"protocolVersion": params["protocolVersion"], "serverInfo": about}
         hello["capabilities"] = {"tools": {"listChanged": True}, **habits.get("capabilities", {})}
         send(id=number, result=hello | {"instructions": habits.get("instructions", "")})
     elif method == "tools/list":

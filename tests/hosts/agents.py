@@ -32,12 +32,12 @@ class Agent:
     def dump(self, document):
         return json.dumps(document, indent=2) + "\n"
 
-    def run(self, *steps, env=None):
-        """The requests that the model received."""
+    def run(self, *steps, env=None, args=()):
+        """The requests that the model received. What the host printed is left in `printed`."""
         with Model(*steps) as model:
             arguments, variables = self.launch(model.url)
             done = subprocess.run(
-                [node.program(self.name), *arguments],
+                [node.program(self.name), *arguments, *args],
                 env=node.environment(self.user) | variables | (env or {}),
                 cwd=self.folder,
                 stdin=subprocess.DEVNULL,
@@ -45,18 +45,20 @@ class Agent:
                 text=True,
                 timeout=180,
             )
-        assert done.returncode == 0 and not model.steps, done.stdout + done.stderr
+        self.printed = done.stdout + done.stderr
+        assert done.returncode == 0 and not model.steps, self.printed
         return model.requests
 
 
 class Claude(Agent):
     name, path, key = "claude", ".claude.json", "mcpServers"
+    allowed = ("memory", "everything", "notes", "local", "far", "plugin_my_kit_side_car")
 
     def call(self, server, tool, **arguments):
         return Call(f"mcp__{server}__{tool}", arguments)
 
     def launch(self, url):
-        allowed = "mcp__memory,mcp__everything"
+        allowed = ",".join(f"mcp__{name}" for name in self.allowed)
         return ["-p", "hi", "--allowedTools", allowed, "--permission-mode", "manual"], {
             "ANTHROPIC_BASE_URL": url,
             "ANTHROPIC_API_KEY": "made-up",

@@ -1,15 +1,20 @@
-"""Each real host, with real servers behind the gateway. Only the model is scripted."""
+"""The real hosts whose servers move, with a real server behind the gateway."""
 
 import json
 
 import pytest
 
 from tests import node
-from tests.model import Call
+from tests.hosts.agents import AGENTS
 
 pytestmark = pytest.mark.hosts
 
-REFERENCES = {"claude": "${NOTE}", "gemini": "$NOTE", "opencode": "{env:NOTE}"}
+REFERENCES = {"gemini": "$NOTE"}
+
+
+@pytest.fixture(params=["codex", "gemini"])
+def agent(request, user):
+    return AGENTS[request.param](user)
 
 
 @pytest.fixture(autouse=True)
@@ -21,14 +26,10 @@ def everything(user, agent):
 
 
 def find(agent, tool):
-    if agent.name == "claude":
-        return Call("ToolSearch", {"query": f"select:mcp__everything__{tool}"})
     return agent.call("toolgate", "gate_tools", query=tool)
 
 
 def use(agent, tool, **arguments):
-    if agent.name == "claude":
-        return agent.call("everything", tool, **arguments)
     if agent.name == "codex":
         target = {"name": f"everything__{tool}", "arguments": arguments}
         return agent.call("toolgate", "gate_call", **target)
@@ -50,8 +51,7 @@ def test_the_model_finds_and_calls_a_tool_and_disconnect_restores_the_host(user,
 
     user.run("disconnect", agent.name)
     assert "toolgate" not in agent.file.read_text()
-    loading = [find(agent, "get-sum")] * (agent.name == "claude")
-    *_, last = agent.run(*loading, agent.call("everything", "get-sum", a=1, b=2))
+    *_, last = agent.run(agent.call("everything", "get-sum", a=1, b=2))
     assert "is 3" in agent.last_result(last)
 
 
