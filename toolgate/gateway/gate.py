@@ -36,7 +36,7 @@ class Options(Struct, frozen=True):
         return self.mode == "host" and len(self.servers) == 1
 
 
-class Gate:
+class ServerGate:
     """`changed` is called when the servers' catalogs change by themselves."""
 
     def __init__(self, options: Options, client: Client, changed: Callable[[], None]) -> None:

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, suppress
 from toolgate.core.errors import ToolgateError
 from toolgate.core.tools.tool import Json
 from toolgate.gateway.client import Client
-from toolgate.gateway.gate import Gate
+from toolgate.gateway.gate import ServerGate
 from toolgate.gateway.resources import Directory, Route
 from toolgate.protocol import versions
 from toolgate.protocol.messages import Fields, Request, RpcError, table
@@ -21,7 +21,7 @@ _LISTS = {
 
 
 class Relay:
-    def __init__(self, gate: Gate, client: Client, peer: Peer, own_names: bool) -> None:
+    def __init__(self, gate: ServerGate, client: Client, peer: Peer, own_names: bool) -> None:
         self._gate, self._client, self._peer, self._own_names = gate, client, peer, own_names
         self._policy: object = None
         self._watchers: Counter[Route] = Counter()

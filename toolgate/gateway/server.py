@@ -9,7 +9,7 @@ from toolgate.core.errors import ToolgateError
 from toolgate.core.text import printable
 from toolgate.core.tools.tool import Json
 from toolgate.gateway.client import Client
-from toolgate.gateway.gate import Gate, Options
+from toolgate.gateway.gate import Options, ServerGate
 from toolgate.gateway.relay import Relay
 from toolgate.protocol import messages, versions
 from toolgate.protocol.messages import Fields, Request, RpcError, table
@@ -25,7 +25,7 @@ class Gateway:
     ) -> None:
         self.peer = Peer(send, self)
         self.client = Client(self.peer, is_behind)
-        self.gate = Gate(options, self.client, self.follow)
+        self.gate = ServerGate(options, self.client, self.follow)
         self._relay = Relay(self.gate, self.client, self.peer, options.own_names)
         self._policy: object = None
         self._shown: dict[str, object] = {}  # each list as the client last heard of it

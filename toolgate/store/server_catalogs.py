@@ -26,7 +26,7 @@ class ToolList(msgspec.Struct, frozen=True):
     version: int = VERSION
 
 
-class Catalog(ToolList, frozen=True):
+class ServerCatalog(ToolList, frozen=True):
     protocol: str = ""
     capabilities: Json = {}
     instructions: str = ""
@@ -53,7 +53,7 @@ def read_catalog(endpoint: Endpoint, kind: type[C]) -> C | None:
     return None
 
 
-def save_catalog(endpoint: Endpoint, catalog: Catalog | None) -> None:
+def save_catalog(endpoint: Endpoint, catalog: ServerCatalog | None) -> None:
     """None forgets it."""
     path = catalog_file(endpoint)
     with files.locked(path):

@@ -10,7 +10,7 @@ from toolgate.core.errors import ToolgateError
 from toolgate.core.servers import Endpoint, Server, endpoints
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.protocol.peer import Failure
-from toolgate.store.server_catalogs import Catalog, read_catalog, tools_of
+from toolgate.store.server_catalogs import ServerCatalog, read_catalog, tools_of
 from toolgate.upstream.connection import Audience
 from toolgate.upstream.opening import prepare
 from toolgate.upstream.server import ServerError, Upstream
@@ -26,7 +26,7 @@ class Found(Struct, frozen=True):
     tools: list[Tool]
     error: str = ""
     needs_login: bool = False
-    catalog: Catalog | None = None
+    catalog: ServerCatalog | None = None
 
 
 def discover(
@@ -78,7 +78,7 @@ def log_out(endpoint: Endpoint) -> None:
 
 
 async def _list(endpoint: Endpoint, save: bool) -> Found:
-    cached = read_catalog(endpoint, Catalog)
+    cached = read_catalog(endpoint, ServerCatalog)
     # The server may have been upgraded to a newer era, so the remembered one is set aside.
     cached = cached and replace(cached, protocol="", fingerprint=0)
     upstream = Upstream(endpoint, cached, Audience(_CAPABILITIES), save=save)

@@ -12,7 +12,7 @@ from toolgate.core.tools.tool import Json, Tool
 from toolgate.protocol import messages
 from toolgate.protocol.messages import RpcError, encode, plain, table
 from toolgate.protocol.peer import Failure
-from toolgate.store.server_catalogs import Catalog
+from toolgate.store.server_catalogs import ServerCatalog
 from toolgate.upstream.connection import Connection
 
 KINDS = ("tools", "prompts", "resources")
@@ -20,7 +20,7 @@ MAX_PAGES = 2_000
 MAX_BYTES = messages.MAX_MESSAGE // 4  # of one list, over all its pages
 
 
-async def fetch(connection: Connection, endpoint: Endpoint, kind: str, old: Catalog) -> Json:
+async def fetch(connection: Connection, endpoint: Endpoint, kind: str, old: ServerCatalog) -> Json:
     """The fields of the catalog that one of KINDS fills."""
     if kind == "tools":
         listed = await _pages(connection, "tools/list", "tools", "name")
@@ -37,7 +37,7 @@ async def fetch(connection: Connection, endpoint: Endpoint, kind: str, old: Cata
     }
 
 
-def introduced(catalog: Catalog, connection: Connection, endpoint: Endpoint) -> Catalog:
+def introduced(catalog: ServerCatalog, connection: Connection, endpoint: Endpoint) -> ServerCatalog:
     """`catalog` with what the server said of itself on opening."""
     hide_in = connection.log.secrets.hide_in_listing
     return replace(

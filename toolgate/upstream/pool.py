@@ -14,7 +14,7 @@ from toolgate.protocol.messages import RpcError, plain, text_result
 from toolgate.store import files, paths
 from toolgate.store.catalogs import described
 from toolgate.store.server_catalogs import (
-    Catalog,
+    ServerCatalog,
     catalog_file,
     catalog_stamps,
     read_catalog,
@@ -185,7 +185,7 @@ class Connectors:
             if upstream and upstream.endpoint.fingerprint == endpoint.fingerprint:
                 before.pop(endpoint.label).endpoint = endpoint
             else:
-                catalog = read_catalog(endpoint, Catalog)
+                catalog = read_catalog(endpoint, ServerCatalog)
                 upstream = Upstream(endpoint, catalog, self._audience, self._publish)
             upstreams[endpoint.label] = upstream
         self.upstreams = upstreams
@@ -203,7 +203,9 @@ class Connectors:
 
     def _publish(self) -> None:
         own = [(each.endpoint, each.catalog) for each in self.upstreams.values()]
-        tools = tools_of([*own, *((each, read_catalog(each, Catalog)) for each in self._rivals)])
+        tools = tools_of(
+            [*own, *((each, read_catalog(each, ServerCatalog)) for each in self._rivals)]
+        )
         rivals = {each.name for each in self._rivals}
         self.tools = [tool for tool in tools if tool.server not in rivals]
         self._changed()
@@ -211,7 +213,7 @@ class Connectors:
 
 def _reload(upstream: Upstream) -> None:
     """Follow what another process cached. A running server is asked itself."""
-    catalog = read_catalog(upstream.endpoint, Catalog)
+    catalog = read_catalog(upstream.endpoint, ServerCatalog)
     if catalog is None or catalog.fingerprint != upstream.endpoint.fingerprint:
         return
     if upstream.connection is None:

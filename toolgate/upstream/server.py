@@ -14,7 +14,7 @@ from toolgate.protocol import messages
 from toolgate.protocol.messages import Fields, RpcError, plain
 from toolgate.protocol.peer import Failure, NeedsLogin, NotDelivered, Progress, Timeout
 from toolgate.store import paths
-from toolgate.store.server_catalogs import Catalog, save_catalog, save_failure
+from toolgate.store.server_catalogs import ServerCatalog, save_catalog, save_failure
 from toolgate.upstream import listing
 from toolgate.upstream.connection import TAKE_IN_SECONDS, Audience, Connection, Recheck, spawn
 from toolgate.upstream.log import Log, log_file
@@ -38,7 +38,7 @@ class Upstream:
     def __init__(
         self,
         endpoint: Endpoint,
-        catalog: Catalog | None,
+        catalog: ServerCatalog | None,
         audience: Audience,
         changed: Callable[[], None] = lambda: None,
         save: bool = True,
@@ -220,7 +220,7 @@ class Upstream:
 
     async def _list(self, connection: Connection, kind: str, save: bool = True) -> None:
         self._stale.discard(kind)
-        blank, seconds = Catalog(0, []), self.endpoint.server.start_timeout
+        blank, seconds = ServerCatalog(0, []), self.endpoint.server.start_timeout
         try:
             async with asyncio.timeout(seconds):
                 fields = await listing.fetch(connection, self.endpoint, kind, self.catalog or blank)
