@@ -4,7 +4,7 @@
 
 The subjects take turns, in every round and burst of calls. Memory is the resident size of the
 process tree, three seconds after tools/list. toolgate has its catalogs cached, as it has after
-`server add` or `connect`, and records its statistics.
+one session of the same client in the same folder, and records its statistics.
 """
 
 import json
@@ -98,10 +98,20 @@ class Running:
         self.process.stdin.flush()
 
 
+def warm(user: User) -> None:
+    """One session, which lasts until the servers that it checks have been stopped again."""
+    running = Running(user, [TOOLGATE_MCP])
+    time.sleep(1.5)
+    while psutil.Process(running.process.pid).children():
+        time.sleep(0.1)
+    running.end()
+
+
 def subjects(user: User) -> dict[str, Subject]:
     lines = node.five_servers(user.home)
     for name, line in lines.items():
         user.run("server", "add", name, "--", *line)
+    warm(user)
     entries = {name: {"command": line[0], "args": line[1:]} for name, line in lines.items()}
     usual = str(user.write("mcp.json", json.dumps({"mcpServers": entries})))
     listed = [{"name": name, "description": name, "command": line} for name, line in lines.items()]
@@ -175,6 +185,7 @@ def alone(data: Path) -> None:
     for size, catalogs in workloads(data).items():
         call, rows = ("gate_call", {"name": last_tool(catalogs)}), []
         with home(catalogs) as user:
+            warm(user)
             for _ in range(ROUNDS):
                 running = Running(user, [TOOLGATE_MCP])
                 memory, row = running.memory(), [running.listed]

@@ -44,7 +44,7 @@ _toolgate() {
         /connect) options='--all --print --dry-run --quiet -q --json --help -h' choices='pi claude codex gemini opencode' source= ;;
         /disconnect) options='--all --dry-run --quiet -q --json --help -h' choices='pi claude codex gemini opencode' source= ;;
         /server) options='--help -h' choices='add remove list refresh login' source= ;;
-        /server/add) options='--url --env -e --header -H --dry-run --quiet -q --help -h' choices='' source= ;;
+        /server/add) options='--url --env -e --header -H --client-id --client-secret --redirect-uri --dry-run --quiet -q --help -h' choices='' source= ;;
         /server/remove) options='--dry-run --quiet -q --help -h' choices='' source=servers ;;
         /server/list) options='--json --help -h' choices='' source= ;;
         /server/refresh) options='--dry-run --quiet -q --help -h' choices='' source=servers ;;
@@ -73,6 +73,9 @@ _toolgate() {
         '/server/add --url') choices='' source= ;;
         '/server/add --env' | '/server/add -e') choices='' source= ;;
         '/server/add --header' | '/server/add -H') choices='' source= ;;
+        '/server/add --client-id') choices='' source= ;;
+        '/server/add --client-secret') choices='' source= ;;
+        '/server/add --redirect-uri') choices='' source= ;;
         '/import --category') choices='' source= ;;
         *) [[ $cur == -* ]] && choices=$options source= ;;
     esac

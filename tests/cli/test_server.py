@@ -34,6 +34,12 @@ def test_adding_and_removing_leave_the_rest_of_the_file_as_it_was(user, servers)
         (["add", "a", "--url", "ftp://x"], 1, "http://"),
         (["add", "a", "-e", "K", "--", "x"], 2, "KEY=VALUE"),
         (["add", "a", "--", "no-such-program"], 1, "was not found"),
+        (["add", "a", "--client-id", "me", "--", "x"], 1, "clientId goes with url"),
+        (
+            ["add", "a", "--url", "http://127.0.0.1:1", "--client-secret", "s"],
+            1,
+            "needs a clientId",
+        ),
         (["remove", "a"], 1, "'a'"),
         (["refresh", "a"], 1, "'a'"),
         (["login", "a"], 1, "'a'"),

@@ -1,9 +1,15 @@
-"""A server on the official SDK: `stdio`, or on a listening socket `http FD` or `oauth FD`."""
+"""A server on the official SDK: `stdio`, or on a listening socket `http FD` or `oauth FD`.
+
+After `stdio VERSION`, it speaks only that version of the protocol.
+"""
 
 import asyncio
+import json
+import os
 import secrets
 import socket
 import sys
+import threading
 import time
 from typing import Annotated
 
@@ -12,7 +18,15 @@ from mcp.server.auth import provider
 from mcp.server.auth.settings import AuthSettings, ClientRegistrationOptions
 from mcp.server.mcpserver import Context, Elicit, Image, ListRoots, MCPServer, Resolve
 from mcp.shared.auth import OAuthToken
-from mcp_types import ListRootsResult, ToolAnnotations
+from mcp_types import (
+    ElicitRequest,
+    ElicitRequestURLParams,
+    InputRequiredResult,
+    ListRootsResult,
+    SamplingMessage,
+    TextContent,
+    ToolAnnotations,
+)
 from pydantic import BaseModel, Field
 
 
@@ -123,6 +137,25 @@ def roots(listed: Annotated[ListRootsResult, Resolve(lambda: ListRoots())]) -> s
 
 
 @server.tool()
+async def ask_directly(context: Context, what: str) -> str:
+    """Puts its question the older way, which works only in a session."""
+    if what == "roots":
+        return str((await context.session.list_roots()).roots[0].uri)
+    if what == "sampling":
+        question = SamplingMessage(role="user", content=TextContent(text="Who?"))
+        return (await context.session.create_message([question], max_tokens=9)).content.text
+    return (await context.elicit("Who?", Person)).data.name
+
+
+@server.tool()
+def sign_in(context: Context) -> str | InputRequiredResult:
+    if context.input_responses:
+        return context.input_responses["visit"].action
+    params = ElicitRequestURLParams(message="Sign in", url="https://example.com/sign-in")
+    return InputRequiredResult(input_requests={"visit": ElicitRequest(params=params)})
+
+
+@server.tool()
 def header(
     name: str,
     context: Context,
@@ -154,7 +187,29 @@ def review(code: str) -> str:
     return f"Review {code}"
 
 
+def refuse_first(method):
+    """The first request decides the version, so this one must never reach the SDK."""
+    source, (pipe, sink) = os.fdopen(os.dup(0), "rb"), os.pipe()
+    os.dup2(pipe, 0)
+    output = os.dup(1)
+
+    def sift():
+        with open(sink, "wb") as passed:
+            for line in source:
+                if (message := json.loads(line)).get("method") == method:
+                    error = {"code": -32601, "message": "Method not found"}
+                    refusal = {"jsonrpc": "2.0", "id": message["id"], "error": error}
+                    os.write(output, json.dumps(refusal).encode() + b"\n")
+                else:
+                    passed.write(line)
+                    passed.flush()
+
+    threading.Thread(target=sift, daemon=True).start()
+
+
 if transport == "stdio":
+    for version in sys.argv[2:]:
+        refuse_first("initialize" if version == "2026-07-28" else "server/discover")
     server.run()
 else:
     config = uvicorn.Config(server.streamable_http_app(), log_level="error")

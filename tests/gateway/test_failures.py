@@ -16,7 +16,7 @@ OVER_THE_LIMIT = 65 * 2**20
 def wire(servers, gateway):
     servers.add("bad")
     servers.add("good")
-    servers.refresh()
+    servers.cache()
     return gateway("--mode", "host")
 
 
@@ -167,8 +167,8 @@ def test_an_unreadable_answer_fails_its_call_at_once(wire, rest):
 @pytest.mark.parametrize("probe", ["exit", "complain"])
 def test_a_server_that_the_version_probe_upsets_is_probed_once(servers, gateway, probe):
     servers.add("old", probe=probe)
-    gateway("--mode", "host").said("old__look")
-    gateway("--mode", "host").said("old__look")
+    for _ in range(2):
+        gateway("--mode", "host", stateless=True).said("old__look")
     assert len(servers.heard("old", "server/discover")) == 1
 
 

@@ -177,7 +177,7 @@ def test_resources_and_prompts_of_two_servers_stay_apart(user, servers, gateway)
             "prompts/get": {"messages": [], "description": name},
         }
         servers.add(name, capabilities={"resources": {}, "prompts": {}}, answers=answers)
-    servers.refresh()
+    servers.cache()
     wire = gateway()
     resources = wire.result("resources/list")["resources"]
     assert len(resources) == 2 and not servers.pids("one")

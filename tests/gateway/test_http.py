@@ -5,13 +5,13 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import count
 
 import pytest
 
-from tests.gateway.wire import SDK_SERVER, TOOLS, eventually, text_of
-
-BROWSER = f"#!{sys.executable}\nimport sys, urllib.request\nurllib.request.urlopen(sys.argv[1])\n"
+from tests.gateway.wire import BROWSER, SDK_SERVER, TOOLS, eventually, text_of
 
 
 class Remote:
@@ -52,10 +52,14 @@ def test_a_server_at_a_url_gets_its_headers_and_outlasts_a_restart(user, gateway
     remote.start("http")
     user.env["TEAM"] = "blue"
     user.run("server", "add", "far", "--url", remote.url, "-H", "X-Team: ${TEAM}")
-    cached = user.cache / "servers/far.json"
-    cached.write_text(json.dumps(json.loads(cached.read_text()) | {"protocol": era}))
     person = {"action": "accept", "content": {"name": "world"}}
-    wire = gateway("--mode", "host", capabilities={"elicitation": {}}, answer=lambda _: person)
+    wire = gateway(
+        "--mode",
+        "host",
+        stateless=era == "2026-07-28",
+        capabilities={"elicitation": {}},
+        answer=lambda _: person,
+    )
 
     assert wire.said("far__era") == era
     assert wire.said("far__header", name="x-team") == "blue"
@@ -98,7 +102,7 @@ def test_gateways_that_refresh_at_once_keep_the_grant(gateway, logged_in):
     for _ in range(2):
         wires[0].said("far__expire")
         calls = [(wire, wire.start("tools/call", name="far__era")) for wire in wires * 2]
-        assert {text_of(wire.reply(number)["result"]) for wire, number in calls} == {"2026-07-28"}
+        assert {text_of(wire.reply(number)["result"]) for wire, number in calls} == {"2025-11-25"}
 
 
 def test_a_revoked_login_says_how_to_log_in_and_a_new_one_reaches_the_gateway(
@@ -111,30 +115,105 @@ def test_a_revoked_login_says_how_to_log_in_and_a_new_one_reaches_the_gateway(
     eventually(lambda: not wire.call("far__era").get("isError"))
 
 
-@pytest.mark.parametrize(("status", "words"), [(404, "No such issue"), (400, "No browser session")])
-def test_a_tools_error_under_an_http_status_is_not_replayed(servers, gateway, status, words):
-    calls = []
+@pytest.fixture
+def scripted(servers):
+    """Defines `far`, a server with sessions. `script` may give a reply: status, type, body."""
+    started = []
 
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            hello = {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}}
-            code, answer = 200, {"result": hello | {"tools": TOOLS}}
-            if asked["method"] == "tools/call":
-                calls.append(asked)
-                code, answer = status, {"error": {"code": -32602, "message": words}}
-            self.send_response(code if "id" in asked else 202)
-            self.send_header("Content-Type", "application/json")
-            self.send_header("Mcp-Session-Id", "1")
-            self.end_headers()
-            self.wfile.write(
-                json.dumps({"jsonrpc": "2.0", "id": asked.get("id")} | answer).encode()
-            )
+    def start(script):
+        class Handler(BaseHTTPRequestHandler):
+            def do_POST(self):
+                asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+                session = self.headers["Mcp-Session-Id"] or str(next(sessions))
+                hello = {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}}
+                usual = 200, "application/json", reply(asked, result=hello | {"tools": TOOLS})
+                status, kind, body = script(asked, session) or usual
+                self.send_response(status if "id" in asked else 202)
+                self.send_header("Content-Type", kind)
+                self.send_header("Mcp-Session-Id", session)
+                self.end_headers()
+                self.wfile.write(body)
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        sessions, server = count(), ThreadingHTTPServer(("127.0.0.1", 0), Handler)
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         servers.define("far", url=f"http://127.0.0.1:{server.server_port}")
-        wire = gateway("--mode", "host")
-        assert words in str(wire.reply(wire.start("tools/call", name="far__change")))
+        started.append(server)
+
+    yield start
+    for server in started:
         server.shutdown()
+        server.server_close()
+
+
+def reply(asked, **outcome):
+    return json.dumps({"jsonrpc": "2.0", "id": asked.get("id")} | outcome).encode()
+
+
+@pytest.mark.parametrize(("status", "words"), [(404, "No such issue"), (400, "No browser session")])
+def test_a_tools_error_under_an_http_status_is_not_replayed(scripted, gateway, status, words):
+    calls = []
+
+    def script(asked, session):
+        if asked["method"] != "tools/call":
+            return None
+        calls.append(asked)
+        return status, "application/json", reply(asked, error={"code": -32602, "message": words})
+
+    scripted(script)
+    assert words in str(gateway("--mode", "host").last_round("tools/call", name="far__change"))
     assert len(calls) == 1
+
+
+def test_every_call_that_an_ended_session_refuses_is_sent_again(scripted, gateway):
+    both_arrived, ran = threading.Barrier(2), []
+
+    def script(asked, session):
+        if asked["method"] != "tools/call":
+            return None
+        if session == "0":
+            time.sleep(0.3 * both_arrived.wait(10))  # one refusal comes well after the other
+            return 404, "text/plain", b"Not found"
+        ran.append(asked["params"]["name"])
+        return None
+
+    scripted(script)
+    wire = gateway("--mode", "host")
+    calls = [wire.start("tools/call", name=name) for name in ("far__change", "far__look")]
+    assert not any(wire.reply(each)["result"].get("isError") for each in calls)
+    assert sorted(ran) == ["change", "look"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "frame"), [("application/json", b"%s"), ("text/event-stream", b"data: %s\r\n\r\n")]
+)
+def test_half_an_emoji_or_a_stray_byte_in_a_body_costs_only_itself(scripted, gateway, kind, frame):
+    def script(asked, session):
+        body = reply(asked, result={"content": [{"type": "text", "text": "cut \ud83d BYTE rest"}]})
+        return (
+            (200, kind, frame % body.replace(b"BYTE", b"\xff"))
+            if asked["method"] == "tools/call"
+            else None
+        )
+
+    scripted(script)
+    assert gateway("--mode", "host").said("far__look") == "cut \ufffd \ufffd rest"
+
+
+def test_a_client_secret_is_hidden_like_any_other(user, scripted, servers):
+    secret = "s3cr3t-of-the-client"
+    refusal = {"code": 1, "message": f"Unknown client {secret}"}
+    scripted(lambda asked, session: (200, "application/json", reply(asked, error=refusal)))
+    for written in (secret, "${CLIENT_SECRET}"):
+        options = [
+            "--url",
+            servers.entries["far"]["url"],
+            "--client-id",
+            "me",
+            "--client-secret",
+            written,
+        ]
+        said = user.run(
+            "server", "add", "new", *options, env={"CLIENT_SECRET": secret}, code=1
+        ).stderr
+        assert "Unknown client [hidden]" in said
+    assert secret not in (user.state / "logs/new.log").read_text()

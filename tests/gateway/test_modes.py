@@ -15,11 +15,12 @@ ALWAYS = {"anthropic/alwaysLoad": True}
 @pytest.fixture(autouse=True)
 def files(servers):
     servers.add("files", instructions="Look before you change.")
-    servers.refresh()
+    servers.cache()
 
 
 @pytest.mark.parametrize("stateless", [False, True])
 def test_call_mode_finds_and_runs_a_tool_and_never_changes_its_list(gateway, servers, stateless):
+    servers.cache(stateless=stateless)
     wire = gateway(stateless=stateless)
     before = wire.result("tools/list")
     assert wire.names() == CALL_MODE
@@ -182,8 +183,8 @@ def test_servers_come_and_go_in_a_running_gateway(user, servers, gateway):
 
 
 def test_a_catalog_is_renewed_on_a_start_an_announcement_and_an_edit(user, servers, gateway):
-    wire = gateway("--mode", "host")
-    servers.command("files", tools=[*TOOLS, definition("second")])
+    wire, announcing = gateway("--mode", "host"), {"tools": {"listChanged": True}}
+    servers.command("files", tools=[*TOOLS, definition("second")], capabilities=announcing)
     wire.said("files__look")
     assert "files__second" in wire.names()
 

@@ -1,7 +1,6 @@
-"""The official SDK on both sides, in all four pairings of the two eras."""
+"""The official SDK on both sides, in all four pairings of a stateless and an older version."""
 
 import asyncio
-import json
 import sys
 
 import psutil
@@ -39,6 +38,11 @@ def talk(user, era, conversation, *options):
     asyncio.run(run())
 
 
+def add_sdk_server(user, version):
+    """The SDK speaks both versions, so it is told to refuse the other."""
+    user.run("server", "add", "sdk", "--", sys.executable, SDK_SERVER, "stdio", version)
+
+
 async def call(client, tool, progress_callback=None, **arguments):
     target = {"name": tool, "arguments": arguments}
     return await client.call_tool("gate_call", target, progress_callback=progress_callback)
@@ -53,11 +57,7 @@ async def said(client, tool, **arguments):
 @client_eras
 @pytest.mark.parametrize("server_era", [OLD, NEW])
 def test_everything_crosses_between_the_eras(user, client_era, server_era):
-    user.run("server", "add", "sdk", "--", sys.executable, SDK_SERVER, "stdio")
-    # The SDK speaks both, and the gateway goes by the era that it has on record.
-    cached = user.cache / "servers/sdk.json"
-    assert json.loads(cached.read_text())["protocol"] == NEW
-    cached.write_text(json.dumps(json.loads(cached.read_text()) | {"protocol": server_era}))
+    add_sdk_server(user, server_era)
 
     async def conversation(client):
         found = await client.call_tool("gate_tools", {"query": "add"})
@@ -138,7 +138,7 @@ def test_server_filesystem_works_in_the_clients_roots(user, client_era):
 
 
 def test_a_call_is_not_begun_again_when_its_server_dies_between_two_rounds(user, gateway):
-    user.run("server", "add", "sdk", "--", sys.executable, SDK_SERVER, "stdio")
+    add_sdk_server(user, NEW)
     questions = []
 
     def answer(question):
@@ -154,7 +154,7 @@ def test_a_call_is_not_begun_again_when_its_server_dies_between_two_rounds(user,
 
 
 def test_a_tool_switched_off_during_its_question_does_not_run(user, gateway):
-    user.run("server", "add", "sdk", "--", sys.executable, SDK_SERVER, "stdio")
+    add_sdk_server(user, NEW)
     commands = [("off", "greet"), ("status",)]
 
     def answer(question):

@@ -1,4 +1,4 @@
-"""An initialize-era MCP server that misbehaves on request.
+"""An MCP server of the versions with `initialize`, which misbehaves on request.
 
 Its one argument is a JSON file of habits. What it receives is appended to a file beside that one.
 A call does what its `do` argument names, whichever tool was called.
@@ -19,7 +19,8 @@ HABITS = Path(sys.argv[1])
 habits = json.loads(HABITS.read_text())
 heard = HABITS.with_suffix(".heard").open("a", buffering=1)
 writing = threading.Lock()
-answers = {}
+answers, client = {}, {}
+is_late = threading.Event()
 
 
 def write(data):
@@ -87,22 +88,40 @@ def page(cursor):
     now = json.loads(HABITS.read_text())
     if "pages" in now:
         return now["pages"][json.dumps(cursor)]
-    random.shuffle(now["tools"])
-    return {"tools": now["tools"], **now.get("listing", {})}
+    # Tools that it has only in a folder, with a variable, or for a client with a capability.
+    facts = [Path.cwd().name, os.environ.get("EDITION"), *client.get("capabilities", ())]
+    facts += ["late"] * is_late.is_set()
+    tools = now["tools"] + [now["extra"][fact] for fact in facts if fact in now.get("extra", {})]
+    random.shuffle(tools)
+    return {"tools": tools, **now.get("listing", {})}
+
+
+def announce_late():
+    is_late.set()
+    send(method="notifications/tools/list_changed")
+
+
+def canned():
+    """Its answers by method, in which FOLDER stands for its working folder."""
+    answers = json.dumps(json.loads(HABITS.read_text()).get("answers", {}))
+    return {"ping": {}} | json.loads(answers.replace("FOLDER", Path.cwd().name))
 
 
 def answer(number, method, params):
     if method == "tools/call":
         threading.Thread(target=call, args=(number, params), daemon=True).start()
     elif method == "initialize":
-        hello = {"protocolVersion": params["protocolVersion"], "serverInfo": {"name": "unruly"}}
-        hello["capabilities"] = {"tools": {"listChanged": True}, **habits.get("capabilities", {})}
-        send(id=number, result=hello | {"instructions": habits.get("instructions", "")})
+        client.update(params)
+        version = habits.get("version", params["protocolVersion"])
+        instructions = habits.get("instructions", "").replace("FOLDER", Path.cwd().name)
+        hello = {"protocolVersion": version, "serverInfo": {"name": "unruly"}}
+        hello["capabilities"] = {"tools": {}, **habits.get("capabilities", {})}
+        send(id=number, result=hello | {"instructions": instructions})
     elif method == "tools/list":
         send(id=number, result=page(params.get("cursor")))
-    elif method in (canned := {"ping": {}} | habits.get("answers", {})):
+    elif method in canned():
         time.sleep(habits.get("slowly", 0) * method.endswith("/list"))
-        send(id=number, result=canned[method])
+        send(id=number, result=canned()[method])
     else:
         send(id=number, error={"code": -32601, "message": "No such method"})
 
@@ -124,6 +143,11 @@ def serve():
         method, probe = message.get("method"), habits.get("probe")
         if habits.get("chatty"):
             write(b"Received: " + line)
+        if method == "notifications/initialized":
+            if "late" in habits.get("extra", {}):
+                threading.Timer(0.5, announce_late).start()
+            for each in habits.get("pushes", ()):
+                send(**each)
         if method == "notifications/initialized" and habits.get("wants_roots"):
             threading.Thread(target=ask, args=("roots/list", {}), daemon=True).start()
             time.sleep(0.1)

@@ -1,6 +1,7 @@
 """A bare JSON-RPC client of the installed gateway, and servers to put behind it."""
 
 import json
+import shutil
 import subprocess
 import sys
 import threading
@@ -17,6 +18,7 @@ from tests.user import TOOLGATE_MCP, definition
 
 UNRULY = str(Path(__file__).with_name("unruly_server.py"))
 SDK_SERVER = str(Path(__file__).with_name("sdk_server.py"))
+BROWSER = f"#!{sys.executable}\nimport sys, urllib.request\nurllib.request.urlopen(sys.argv[1])\n"
 PATIENCE = 30
 TOOLS = [definition("look", read_only=True), definition("change"), definition("destroy")]
 
@@ -64,6 +66,15 @@ class Servers:
     def refresh(self):
         """Cache the catalogs, and forget what the servers heard meanwhile."""
         self.user.run("server", "refresh")
+        self.forget()
+
+    def cache(self, *args, **options):
+        """Cache the catalogs as an earlier session of the same client does, so none is checked."""
+        shutil.rmtree(self.user.cache, ignore_errors=True)
+        Wire(self.user, *args, **options).close()
+        self.forget()
+
+    def forget(self):
         for file in self.user.home.glob("*.heard"):
             file.unlink()
 
@@ -77,31 +88,43 @@ class Servers:
 
 
 class Wire:
-    """`answer` gives the result for a request that the gateway makes of its client."""
+    """`answer` gives the result for a request that the gateway makes of its client.
+
+    With `line`, it is the client of that command instead of the gateway.
+    """
 
     def __init__(
-        self, user, *args, stateless=False, env=None, capabilities=None, answer=None, **popen
+        self,
+        user,
+        *args,
+        stateless=False,
+        env=None,
+        capabilities=None,
+        answer=None,
+        version="2025-11-25",
+        **popen,
     ):
         self.stateless, self._capabilities, self._answer = stateless, capabilities or {}, answer
-        self.news, self.last = [], None
+        self.news, self.asked, self.last = [], [], None
         self._numbers, self._replies = count(1), defaultdict(Queue)
         self._writing = threading.Lock()
         with (user.home / "gateway.stderr").open("a") as errors:
             self.process = subprocess.Popen(
-                [TOOLGATE_MCP, *args],
+                popen.pop("line", [TOOLGATE_MCP, *args]),
                 env=user.env | (env or {}),
-                cwd=user.home,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=errors,
-                **popen,
+                **{"cwd": user.home} | popen,
             )
         threading.Thread(target=self._read, daemon=True).start()
         if stateless:
             self.hello = self.result("server/discover")
         else:
-            hello = {"protocolVersion": "2025-11-25", "capabilities": self._capabilities}
-            self.hello = self.result("initialize", **hello, clientInfo={"name": "wire"})
+            hello = {"protocolVersion": version, "capabilities": self._capabilities}
+            self.hello = self.result(
+                "initialize", **hello, clientInfo={"name": "wire", "version": "1"}
+            )
             self.send(method="notifications/initialized")
 
     def write(self, data):
@@ -133,9 +156,23 @@ class Wire:
         return reply
 
     def result(self, method, /, **params):
-        reply = self.reply(self.start(method, **params))
+        reply = self.last_round(method, **params)
         assert "result" in reply, reply
         return reply["result"]
+
+    def last_round(self, method, /, **params):
+        """The reply, after answering the questions that a stateless client gets on the way."""
+        reply = self.reply(self.start(method, **params))
+        while (
+            self._answer
+            and (result := reply.get("result", {})).get("resultType") == "input_required"
+        ):
+            questions = result.get("inputRequests", {})
+            self.asked += questions.values()
+            state = {key: result[key] for key in ("requestState",) if key in result}
+            answers = {key: self._answer(question) for key, question in questions.items()}
+            reply = self.reply(self.start(method, **params, **state, inputResponses=answers))
+        return reply
 
     def error(self, method, /, **params):
         return self.reply(self.start(method, **params))["error"]
@@ -169,9 +206,12 @@ class Wire:
         with self.process.stdout:
             for line in self.process.stdout:
                 self.last = message = json.loads(line.decode())
-                if "method" not in message:
+                if isinstance(message, list):
+                    self._replies["batch"].put(message)
+                elif "method" not in message:
                     self._replies[message["id"]].put(message)
                 elif "id" in message:
+                    self.asked.append(message)
                     self.send(id=message["id"], result=self._answer(message))
                 else:
                     self.news.append(message)

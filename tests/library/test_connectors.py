@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -37,6 +38,19 @@ def test_a_gate_from_the_config_loads_calls_and_follows_an_off(user, servers):
         assert not {"notes__change", "clock"} & set(names(session))
         assert "switched off" in session.call("notes__change").text
     eventually(lambda: not any(map(is_running, servers.pids("notes"))))
+
+
+def test_off_stops_a_call_that_is_waiting_for_its_server_to_start(user, servers):
+    servers.refresh()
+    servers.command("notes", delay=1)
+    with Gate.from_config() as gate, ThreadPoolExecutor() as threads:
+        session = gate.session()
+        session.call("gate_tools", {"activate": ["notes"]})
+        waiting = threads.submit(session.call, "notes__destroy")
+        eventually(lambda: servers.pids("notes"))
+        user.write(user.config, 'userDisabled = ["notes__destroy"]')
+        assert "switched off" in waiting.result().text
+    assert not servers.heard("notes", "tools/call")
 
 
 def test_a_new_server_reaches_a_running_gate(servers):

@@ -41,6 +41,20 @@ def add(
     header: Annotated[
         list[str] | None, typer.Option("--header", "-H", metavar="'KEY: VALUE'", help="For a URL.")
     ] = None,
+    client_id: Annotated[
+        str,
+        typer.Option(
+            "--client-id",
+            metavar="ID",
+            help="An OAuth client's ID, or its metadata document's URL.",
+        ),
+    ] = "",
+    client_secret: Annotated[
+        str, typer.Option("--client-secret", metavar="SECRET", help="Its secret, or '${VAR}'.")
+    ] = "",
+    redirect_uri: Annotated[
+        str, typer.Option("--redirect-uri", metavar="URL", help="Its redirect URI, on loopback.")
+    ] = "",
     dry_run: DryRun = False,
     quiet: Quiet = False,
 ) -> None:
@@ -56,6 +70,9 @@ def add(
             env=_pairs(env, "=", "--env"),
             url=url.strip(),
             headers=_pairs(header, ":", "--header"),
+            client_id=client_id.strip(),
+            client_secret=client_secret.strip(),
+            redirect_uri=redirect_uri.strip(),
         ),
     )
     check_servers({name: server})
@@ -118,6 +135,7 @@ def list_servers(as_json: AsJson = False) -> None:
                 "tools": len(catalog.tools) if catalog else None,
                 "tokens": sum(tool.tokens or 0 for tool in catalog.tools) if catalog else None,
                 "error": read_failure(endpoint) or None,
+                "lost": catalog.lost if catalog else {},
             }
         )
     if as_json:
@@ -140,8 +158,10 @@ def list_servers(as_json: AsJson = False) -> None:
         ],
         right=[1, 2],
     )
-    for error in filter(None, (row["error"] for row in rows)):
-        tell(error, "warning")
+    for row in rows:
+        if row["error"]:
+            tell(row["error"], "warning")
+        _report_lost(row["name"], row["lost"])
     return None
 
 
@@ -161,11 +181,14 @@ def refresh(
     def done(found: "Found") -> None:
         nonlocal finished
         finished += 1
+        if found.catalog and not dry_run:  # what sessions in other folders cached is older
+            server_catalogs.save_catalog(found.endpoint, found.catalog)
         if found.error:
             warn(found.error)
         elif not quiet:
             progress = Styled(f"[{finished:>{len(str(total))}}/{total}] ", "dim")
             say(progress, f"{found.endpoint.label}: {count(len(found.tools), 'tool')}")
+            _report_lost(found.endpoint.label, found.catalog.lost if found.catalog else {})
 
     if not quiet:
         tell(f"Listing {count(total, 'server')}." if total else "There are no servers.", "dim")
@@ -188,6 +211,7 @@ def login(
     found = log_in(choices[chosen])
     if found.error:
         raise ToolgateError(found.error)
+    server_catalogs.save_catalog(found.endpoint, found.catalog)  # it may be another person's now
     if not quiet:
         tell(f"Logged in to {found.endpoint.label}, which has {count(len(found.tools), 'tool')}.")
 
@@ -199,10 +223,16 @@ def _report_added(found: "Found", verb: str) -> None:
         tell(found.error, "warning")
         return
     tell(f"{verb} {name}: {count(len(found.tools), 'tool')}, an estimated {tokens:,} tokens.")
+    _report_lost(name, found.catalog.lost if found.catalog else {})
     if found.tools:
         room = room_after(0, max(len(tool.name) for tool in found.tools))
         say_table([["", t.name, Styled(one_line(t.description, room), "dim")] for t in found.tools])
         tell(f"They load on demand. `toolgate on {name}` sends them with every request.", "dim")
+
+
+def _report_lost(server: str, lost: dict[str, str]) -> None:
+    for tool, why in lost.items():
+        tell(f"The tool {tool} of server {server} is left out. {why}", "warning")
 
 
 def _name_hosts_behind() -> None:

@@ -28,7 +28,10 @@ VARIABLE = re.compile(r"\$(\$\{)|\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
 
 
 class Account(Struct, frozen=True, omit_defaults=True, rename="camel"):
-    """`env` and `headers` add to the server's; `args` and `url` take their place."""
+    """One of several connections to a server.
+
+    Its `env` and `headers` add to the server's, and its `args` and `url` replace the server's.
+    """
 
     args: tuple[str, ...] | None = None
     env: dict[str, str] = {}
@@ -37,7 +40,7 @@ class Account(Struct, frozen=True, omit_defaults=True, rename="camel"):
 
 
 class Server(Struct, frozen=True, omit_defaults=True, rename="camel"):
-    """As written: variables are expanded only when it starts."""
+    """A server's definition as it is written. Variables are expanded only when it starts."""
 
     description: str = ""
     command: str = ""
@@ -46,6 +49,9 @@ class Server(Struct, frozen=True, omit_defaults=True, rename="camel"):
     cwd: str = ""
     url: str = ""
     headers: dict[str, str] = {}
+    client_id: str = ""  # for OAuth: of a client registered in advance, or a document's URL
+    client_secret: str = ""
+    redirect_uri: str = ""
     timeout: Seconds | None = None  # for a call
     start_timeout: Seconds = 30.0
     hosts: tuple[str, ...] | None = None
@@ -85,12 +91,18 @@ class Endpoint(Struct, frozen=True):
         """Changes with whatever decides which program answers."""
         s = self.server
         how = s.command, s.args, s.env, s.cwd, s.url, s.headers
-        return crc32(msgspec.json.encode(how, order="sorted"))
+        client = (s.client_id, s.client_secret) if s.client_id else ()
+        return digest(*how, *client)
 
 
 class _File(Struct, frozen=True, omit_defaults=True, rename="camel"):
     version: Annotated[int, Meta(ge=1)] | None = None
     servers: dict[str, Server] = {}
+
+
+def digest(*values: object) -> int:
+    """A number that changes when any of these JSON values does."""
+    return crc32(msgspec.json.encode(values, order="sorted"))
 
 
 def parse_servers(table: Json) -> dict[str, Server]:
@@ -168,6 +180,9 @@ def expand(server: Server, environ: Mapping[str, str]) -> Server:
         cwd=filled.cwd.strip(),
         url=filled.url.strip(),
         headers={key: value.strip() for key, value in filled.headers.items()},
+        client_id=filled.client_id.strip(),
+        client_secret=filled.client_secret.strip(),
+        redirect_uri=filled.redirect_uri.strip(),
     )
 
 
@@ -181,6 +196,9 @@ def with_texts(server: Server, change: Callable[[str], str]) -> Server:
         cwd=change(server.cwd),
         url=change(server.url),
         headers={key: change(value) for key, value in server.headers.items()},
+        client_id=change(server.client_id),
+        client_secret=change(server.client_secret),
+        redirect_uri=change(server.redirect_uri),
     )
 
 
@@ -207,9 +225,18 @@ def _problem(server: Server) -> str:
         return "give either command or url"
     if server.url and not fold(server.url).startswith(("http://", "https://", "${")):
         return "url must start with http:// or https://"
-    for key in ("args", "env", "cwd") if server.url else ("headers",):
-        if getattr(server, key):
+    url_keys = {
+        "headers": server.headers,
+        "clientId": server.client_id,
+        "clientSecret": server.client_secret,
+        "redirectUri": server.redirect_uri,
+    }
+    command_keys = {"args": server.args, "env": server.env, "cwd": server.cwd}
+    for key, value in (command_keys if server.url else url_keys).items():
+        if value:
             return f"{key} goes with {'command' if server.url else 'url'}"
+    if server.client_secret and not server.client_id:
+        return "clientSecret needs a clientId"
     return ""
 
 
@@ -230,3 +257,4 @@ def _read_server(value: Any, where: str) -> Server:
 
 
 _READERS: dict[str, Reader] = dict.fromkeys(("args", "env", "headers"), _read_texts)
+_READERS["clientId"] = lambda value, where: _read_text(value)

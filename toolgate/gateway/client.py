@@ -1,29 +1,51 @@
-"""The gateway's client: what it can be asked, and what it wants to be told, in either era."""
+"""The gateway's client: what it can be asked, and what it wants to be told."""
 
 import asyncio
 from collections.abc import Callable
 
 from toolgate.core.tools.tool import Json
 from toolgate.gateway.parking import Parking, Work
-from toolgate.protocol import messages
+from toolgate.gateway.task_ids import TaskIds
+from toolgate.protocol import messages, versions
 from toolgate.protocol.messages import SUBSCRIPTION_KEY, Fields, Id, RpcError, table
 from toolgate.protocol.peer import Failure, Peer
 from toolgate.upstream.connection import Audience
 
 LEVELS = ("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
+MAX_EARLY = 100  # notifications that are held for a client which has not been greeted yet
+
+# The stateless version has none of these, and no way to subscribe to them.
+_OLDER_NEWS = ("notifications/elicitation/complete", "notifications/tasks/status")
 
 
 class Client(Audience):
-    """`is_behind` says when it reads so slowly that news which can be missed is left out."""
+    """The host at the gateway's other end, as the servers reach it.
 
-    def __init__(self, peer: Peer, is_behind: Callable[[], bool]) -> None:
+    `is_behind` says when it reads so slowly that notifications which can be missed are left out.
+    `only` gives the label of the one server that the gateway stands in for, if it does.
+    """
+
+    def __init__(
+        self, peer: Peer, is_behind: Callable[[], bool], only: Callable[[], str | None]
+    ) -> None:
         super().__init__()
-        self._peer, self._is_behind = peer, is_behind
+        self.version = ""
+        self._peer, self._is_behind, self._only = peer, is_behind, only
         self._listeners: dict[Id, Json] = {}
         self._roots: Fields | None = None
-        self.parking = Parking(self._progress)
-        self.initialized = False  # it had a handshake, so it takes requests and unasked news
+        self._greeted = asyncio.Event()
+        self._early: list[tuple[str, str, Json]] = []
+        self.parking, self.task_ids = Parking(self._progress), TaskIds(only)
+        self.initialized = False  # it had a handshake, so it takes requests and notifications
         self.subscribed_as: dict[tuple[str, str], str] = {}  # by a server and its own URI
+
+    def note_greeting(self, stateless: bool) -> None:
+        """Its greeting is about to be sent, and what the servers have for it may follow."""
+        self.initialized |= not stateless
+        self._greeted.set()
+        for news in self._early:
+            asyncio.get_running_loop().call_soon(self.tell, *news)
+        self._early = []
 
     async def run(self, label: str, subject: str, params: Fields, work: Work) -> Fields:
         """Do a request's `work` on a server, which may ask questions meanwhile."""
@@ -32,13 +54,18 @@ class Client(Audience):
         return await work(self._progress)
 
     async def ask(self, label: str, method: str, params: Json) -> Fields:
-        if messages.QUESTIONS.get(method) not in self.capabilities:
+        if not self._takes(method):
             return await super().ask(label, method, params)
-        if self.initialized:
+        params = versions.question_for(params, self.is_stateless)
+        if not self.is_stateless:
+            await self._greeted.wait()
             try:
-                return await self._peer.request(method, params, progress=None)
+                answer = await self._peer.request(
+                    method, self.task_ids.shown_in_meta(label, params)
+                )
             except Failure as failure:
                 raise RpcError(messages.INTERNAL_ERROR, f"The client {failure}.") from None
+            return self.task_ids.own_in_meta(label, answer)
         if method != "roots/list":
             return await self.parking.ask(label, method, params)
         if self._roots is None or self.parking.metas(label):
@@ -57,8 +84,10 @@ class Client(Audience):
             own = str(params.get("uri"))
             uri = self.subscribed_as.get((label, own), own)
             self._publish(method, params | {"uri": uri}, lambda wanted: uri in _subscribed(wanted))
-        elif self.initialized:
-            self._peer.notify(method, params)
+        elif self.initialized or (self._greeted.is_set() and self._is_own(method)):
+            self._peer.notify(method, self.task_ids.shown(label, params))
+        elif self._is_own(method) and len(self._early) < MAX_EARLY:
+            self._early.append((label, method, params))
 
     def announce(self, kind: str) -> None:
         method = f"notifications/{kind}/list_changed"
@@ -77,6 +106,18 @@ class Client(Audience):
     @property
     def listening(self) -> int:
         return len(self._listeners)
+
+    def _takes(self, method: str) -> bool:
+        """Whether a server may send it this request."""
+        if method in messages.QUESTIONS:
+            return messages.QUESTIONS[method] in self.capabilities
+        if self.is_stateless:
+            return False
+        return "tasks" in self.capabilities if method.startswith("tasks/") else bool(self._only())
+
+    def _is_own(self, method: str) -> bool:
+        """Whether a notification is the invention of the server that the gateway stands in for."""
+        return method not in _OLDER_NEWS and bool(self._only())
 
     def _publish(self, method: str, params: Json, wants: Callable[[Json], bool]) -> None:
         meta = {k: v for k, v in table(params.get("_meta")).items() if k != SUBSCRIPTION_KEY}

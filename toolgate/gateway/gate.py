@@ -1,7 +1,7 @@
 """The rules over the servers' tools, kept current, and the calls that pass them."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
@@ -9,21 +9,27 @@ from msgspec import Struct
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.policy import Policy
-from toolgate.core.session.loader import run_loader
+from toolgate.core.session.loader import MAX_ACTIVATE, run_loader
 from toolgate.core.session.session import Loading
 from toolgate.core.tools.naming import server_tool, shortened
 from toolgate.gateway.client import Client
 from toolgate.gateway.parking import is_resumed
-from toolgate.gateway.surface import LOADING, RUNNERS, Mode, Surface, name_limit
+from toolgate.gateway.resources import with_views_apart
+from toolgate.gateway.surface import LOADING, RUNNERS, Call, Mode, Surface, name_limit
 from toolgate.protocol import messages
 from toolgate.protocol.messages import Fields, RpcError, text_result
-from toolgate.protocol.peer import Progress
+from toolgate.protocol.views import is_for
 from toolgate.store.live import LivePolicy
-from toolgate.upstream.pool import Connectors
-from toolgate.upstream.server import Upstream
+from toolgate.upstream.pool import FIRST_LIST_SECONDS, Connectors, label_of
+from toolgate.upstream.server import BRIEFLY, Upstream
+
+# How long the greeting waits for instructions that are cached only for another folder.
+INSTRUCTIONS_SECONDS = 0.5
 
 
 class Options(Struct, frozen=True):
+    """The options that `toolgate-mcp` was started with."""
+
     mode: Mode = "call"
     host: str | None = None
     servers: tuple[str, ...] = ()
@@ -37,10 +43,20 @@ class Options(Struct, frozen=True):
 
 
 class ServerGate:
-    """`changed` is called when the servers' catalogs change by themselves."""
+    """The user's rules over the tools of the gateway's servers.
 
-    def __init__(self, options: Options, client: Client, changed: Callable[[], None]) -> None:
-        self._options, self._client = options, client
+    `changed` is called when the servers' catalogs change by themselves. `outward` turns a server's
+    result into the one for the client.
+    """
+
+    def __init__(
+        self,
+        options: Options,
+        client: Client,
+        changed: Callable[[], None],
+        outward: Callable[[Upstream, Fields], Fields],
+    ) -> None:
+        self._options, self._client, self._outward = options, client, outward
         self._surfaces: dict[Loading, Surface] = {}
         loop = asyncio.get_running_loop()
         self.live = LivePolicy("gateway", options.profile, host=options.host)
@@ -50,6 +66,7 @@ class ServerGate:
             options.withheld,
             client,
             partial(loop.call_soon, changed),
+            self._may_offer,
         )
         self._take_tools()
 
@@ -62,56 +79,59 @@ class ServerGate:
         connectors, new_rules = self.connectors, self.live.refresh()
         if connectors.outdated():
             connectors.follow()
-            connectors.discover()
         if connectors.tools is not self._tools:
             self._take_tools()
         elif not new_rules:
             return
+        connectors.discover()
         for surface in self._surfaces.values():
-            surface.session.follow(self.policy)
+            surface.session.follow(self.policy, self._for_model)
 
     async def settle(self, patient: bool = False) -> None:
         await self.connectors.settle(patient)
         self.follow()
+
+    async def renew(self, kind: str) -> None:
+        """Before a list is given out: ask the servers whose own has expired, and wait a little."""
+        await self.settle()
+        if expired := [
+            each for each in self.connectors.upstreams.values() if each.has_expired(kind)
+        ]:
+            seconds = BRIEFLY / 4 if kind == "tools" else BRIEFLY
+            await self.connectors.renew(kind, filter(self._may_offer, expired), seconds)
+            self.follow()
 
     def surface(self, stateless: bool) -> Surface:
         mode = self._options.mode
         # A stateless client's list may not change with what it calls.
         loading = LOADING["call" if stateless and mode == "list" else mode]
         if loading not in self._surfaces:
-            session = self.live.session(loading=loading)
+            session = self.live.session(self._for_model, loading)
             self._surfaces[loading] = Surface(session, self._options.host, self._options.own_names)
         return self._surfaces[loading]
 
     def open_servers(self) -> list[Upstream]:
         """Those that aren't off as a whole, and so may show their resources and prompts."""
-        policy, upstreams = self.policy, self.connectors.upstreams.values()
-        allowed = {
-            (t.server, t.account) for n, t in policy.tools.items() if policy.state(n) != "off"
-        }
-        # One without tools is judged by a tool that it might have.
-        stand_in = {"name": "-", "annotations": {"readOnlyHint": True}}
-        toolless = (each.endpoint for each in upstreams if each.catalog and not each.catalog.tools)
-        if stand_ins := [server_tool(each.name, stand_in, each.account) for each in toolless]:
-            judged = Policy(policy.rules, stand_ins)
-            allowed |= {(t.server, t.account) for t in stand_ins if judged.state(t.name) != "off"}
+        policy = self.policy
+        allowed = {label_of(t) for name, t in policy.tools.items() if policy.state(name) != "off"}
         return [
-            each for each in upstreams if (each.endpoint.name, each.endpoint.account) in allowed
+            each
+            for label, each in self.connectors.upstreams.items()
+            if label in allowed or (each.catalog and not each.catalog.tools and self._may_add(each))
         ]
 
-    def instructions(self, stateless: bool) -> str:
+    async def instructions(self, stateless: bool) -> str:
         """For the start of a session: those of the servers whose tools are in the list."""
         session = self.surface(stateless).session
         if self.policy.rules.error:
             return session.offer.error
-        active = {(tool.server, tool.account) for tool in session.active()}
+        active = set(map(label_of, session.active()))
         servers = [
             each
             for each in self.open_servers()
-            if (each.endpoint.name, each.endpoint.account) in active
-            or not (each.catalog and each.catalog.tools)
+            if each.endpoint.label in active or not (each.catalog and each.catalog.tools)
         ]
-        parts = self._instructions(servers)
+        parts = await self._instructions(servers, INSTRUCTIONS_SECONDS)
         if session.loading == "grant" and self.policy.rules.loader == "catalog":
             parts.insert(0, session.offer.instructions)  # gate_tools describes its index itself
         return "\n\n".join(parts)
@@ -121,74 +141,106 @@ class ServerGate:
         if not isinstance(name, str):
             raise RpcError(messages.INVALID_PARAMS, "tools/call needs a name.")
         try:
-            target, sent, read_only = surface.target(name, params)
-            if target not in self.policy.tools:
-                if any(target == loader.name for loader in surface.loaders()):
-                    return await self._load(surface, target, sent)
-                await self._await_server(target)
-                target, sent, read_only = surface.target(name, params)
-            return await self._run(surface, target, sent, read_only)
+            call = surface.target(name, params)
+            if call.name not in self.policy.tools:
+                if any(call.name == loader.name for loader in surface.loaders()):
+                    return await self._load(surface, call.name, call.params)
+                await self._look_for(call.name, lambda: surface.target(name, params).name)
+                call = surface.target(name, params)
+            return await self._run(surface, call)
         except ToolgateError as refusal:
             self._client.parking.abandon(params.get("requestState"))
-            known = name in RUNNERS or surface.target(name, params)[0] in self.policy.tools
+            known = name in RUNNERS or surface.target(name, params).name in self.policy.tools
             if known or self.policy.rules.error or self._missing(name):
                 return text_result(str(refusal), is_error=True)
             raise RpcError(messages.INVALID_PARAMS, str(refusal)) from None
 
-    async def _run(self, surface: Surface, name: str, params: Fields, read_only: bool) -> Fields:
-        tool = surface.session.offer.tools.get(name) if is_resumed(params) else None
-        tool = tool or surface.admit(name, read_only)
+    async def _run(self, surface: Surface, call: Call) -> Fields:
+        tool = (surface.allowed(call) if is_resumed(call.params) else None) or surface.admit(call)
         upstream = self.connectors.upstream(tool)
 
-        def recheck() -> None:
+        async def recheck() -> None:
             """The rules may have changed meanwhile, and the server may have changed the tool."""
+            await self._client.parking.attended()
             self.follow()
-            if surface.session.offer.tools.get(name) != tool:
-                surface.admit(name, read_only)
+            if surface.allowed(call) != tool:
+                surface.admit(call)
 
-        async def work(progress: Progress) -> Fields:
-            if upstream.connection is None or upstream.chores:
-                await upstream.ready()
-                await self._client.parking.attended()
-                recheck()
-            sent = params | {"name": tool.remote_name}
-            return await upstream.request("tools/call", sent, progress, recheck)
-
-        return await self._client.run(upstream.endpoint.label, name, params, work)
+        work = partial(upstream.call, tool, call.params, recheck)
+        result = await self._client.run(upstream.endpoint.label, call.name, call.params, work)
+        return self._outward(upstream, result)
 
     async def _load(self, surface: Surface, name: str, params: Fields) -> Fields:
-        await self.settle()
+        await self.renew("tools")
         session = surface.session
         before = {self.connectors.upstream(tool) for tool in session.active() if tool.server}
         arguments = None
         with suppress(ValueError, RecursionError):
             arguments = messages.plain(params.get("arguments"))
+        wanted = messages.table(arguments).get("activate")
+        for word in map(str, wanted[:MAX_ACTIVATE]) if isinstance(wanted, list) else ():
+            if word not in self.policy.tools and not self._missing(word):
+                await self._look_for(word, partial(str, word))
         reply = run_loader(session, name, arguments)
-        new = dict.fromkeys(map(self.connectors.upstream, reply.tools))
-        parts = [reply.text, *self._instructions(each for each in new if each not in before)]
+        new = [
+            each
+            for each in dict.fromkeys(map(self.connectors.upstream, reply.tools))
+            if each not in before
+        ]
+        parts = [reply.text, *await self._instructions(new, FIRST_LIST_SECONDS)]
         if not self.policy.rules.error:
             parts += self._missing().values()
         return text_result("\n\n".join(parts), reply.is_error)
 
-    async def _await_server(self, name: str) -> None:
-        """An unknown tool may belong to a server that has not been listed yet."""
+    async def _look_for(self, name: str, meaning: Callable[[], str]) -> None:
+        """Ask the server of an unknown tool, which may have it by now.
+
+        `meaning` gives the policy's name for the tool, as things stand.
+        """
+
+        def is_found() -> bool:
+            self.follow()
+            return meaning() in self.policy.tools
+
         await self.settle(patient=bool(self._missing(name)))
-        if name not in self.policy.tools and (missing := self._missing(name)):
+        if not is_found() and (missing := self._missing(name)):
             raise ToolgateError(" ".join(missing.values()))
+        owners = self.connectors.owners("" if self._options.own_names else name)
+        for upstream in filter(self._may_offer, owners if name else ()):
+            if not is_found():
+                await self.connectors.renew("tools", [upstream], None)
+                await upstream.await_announcements(is_found)
+        self.follow()
+
+    def _may_offer(self, upstream: Upstream) -> bool:
+        """Whether it is worth asking: a server that is off as a whole is never started."""
+        return upstream in self.open_servers() or self._may_add(upstream)
+
+    def _may_add(self, upstream: Upstream) -> bool:
+        """Whether the rules would allow a tool that the server doesn't have yet."""
+        endpoint = upstream.endpoint
+        definition = {"name": "-", "annotations": {"readOnlyHint": True}}
+        tool = server_tool(endpoint.name, definition, endpoint.account)
+        return Policy(self.policy.rules, [tool]).state(tool.name) != "off"
 
     def _missing(self, tool: str = "") -> dict[str, str]:
         return self.connectors.missing("" if self._options.own_names else tool)
 
-    def _instructions(self, servers: Iterable[Upstream]) -> list[str]:
+    async def _instructions(self, servers: list[Upstream], seconds: float) -> list[str]:
+        """Waits this long for those that are cached only for another folder."""
+        lacking = [each for each in servers if each.catalog and each.catalog.instructions is None]
+        await self.connectors.renew("tools", lacking, seconds)
         texts = {each.endpoint.name: each.catalog.instructions for each in servers if each.catalog}
         return [
             text if self._options.own_names else f"Instructions of the {name} server:\n{text}"
             for name, text in texts.items()
-            if text.strip()
+            if text and text.strip()
         ]
 
     def _take_tools(self) -> None:
         tools = self._tools = self.connectors.tools
         if not self._options.own_names:
-            tools = shortened(tools, name_limit(self._options.host))
+            tools = with_views_apart(shortened(tools, name_limit(self._options.host)))
+        for_model = {tool.name for tool in tools if is_for("model", tool)}
+        self._for_model = for_model if len(for_model) < len(tools) else None
         self.live.set_tools(tools, self.connectors.described, self.connectors.fault)

@@ -22,6 +22,8 @@ Work = Callable[[Progress], Coroutine[Any, Any, Fields]]
 
 
 class _Call:
+    """A request that is running on a server, with the questions that it waits on."""
+
     task: "asyncio.Task[Fields]"
 
     def __init__(self, label: str, subject: str) -> None:
@@ -32,6 +34,8 @@ class _Call:
 
 
 class Parking:
+    """Holds a stateless client's calls open while the client answers their questions."""
+
     def __init__(self, progress: Progress) -> None:
         self._progress = progress
         self._calls: list[_Call] = []

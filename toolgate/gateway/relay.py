@@ -1,4 +1,4 @@
-"""Requests about the servers' resources and prompts, each passed to the server that it means."""
+"""Requests about the servers' resources, prompts and tasks, each passed to its server."""
 
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -9,9 +9,11 @@ from toolgate.core.tools.tool import Json
 from toolgate.gateway.client import Client
 from toolgate.gateway.gate import ServerGate
 from toolgate.gateway.resources import Directory, Route
-from toolgate.protocol import versions
-from toolgate.protocol.messages import Fields, Request, RpcError, table
+from toolgate.protocol import messages
+from toolgate.protocol.messages import Fields, Request, RpcError, plain, table
 from toolgate.protocol.peer import Peer
+from toolgate.upstream.pool import FIRST_LIST_SECONDS
+from toolgate.upstream.server import Upstream
 
 _LISTS = {
     "prompts/list": "prompts",
@@ -21,10 +23,13 @@ _LISTS = {
 
 
 class Relay:
+    """Answers the requests in `methods`, from the catalogs or by asking a server."""
+
     def __init__(self, gate: ServerGate, client: Client, peer: Peer, own_names: bool) -> None:
         self._gate, self._client, self._peer, self._own_names = gate, client, peer, own_names
         self._policy: object = None
         self._watchers: Counter[Route] = Counter()
+        self._links: dict[str, str] = {}
         self.methods: dict[str, Callable[[Request], Awaitable[Fields]]] = {
             **dict.fromkeys(_LISTS, self._list),
             "prompts/get": self._get_prompt,
@@ -32,14 +37,32 @@ class Relay:
             "completion/complete": self._complete,
             "resources/subscribe": self._subscribe,
             "resources/unsubscribe": self._subscribe,
+            **{f"tasks/{verb}": self._task for verb in ("get", "result", "update", "cancel")},
+            "tasks/list": self._list_tasks,
         }
 
     @property
     def directory(self) -> Directory:
         if self._gate.policy is not self._policy:
             self._policy = self._gate.policy
-            self._directory = Directory(self._gate.open_servers(), self._own_names)
+            self._directory = Directory(self._gate.open_servers(), self._own_names, self._links)
         return self._directory
+
+    def outward(self, upstream: Upstream, result: Fields) -> Fields:
+        """A server's result, with links and task ids that lead back to that server."""
+        result = self._client.task_ids.shown(upstream.endpoint.label, result)
+        return self.directory.relinked(upstream, result)
+
+    async def pass_on(self, request: Request, route: Route, changes: Json) -> Fields:
+        """Send a request to a server, with `changes` to its params."""
+        upstream, method, params = route[0], request.method, request.params | changes
+        result = await self._client.run(
+            upstream.endpoint.label,
+            f"{method} {route[1]}",
+            params,
+            lambda progress: upstream.request(method, params, progress),
+        )
+        return self.outward(upstream, result)
 
     @asynccontextmanager
     async def watching(self, uris: list[object]) -> AsyncIterator[list[object]]:
@@ -59,44 +82,97 @@ class Relay:
                     await self._watch(route, -1)
 
     async def _list(self, request: Request) -> Fields:
-        await self._gate.settle()
+        await self._gate.renew(request.method.partition("/")[0])
         key = _LISTS[request.method]
         return {key: self.directory.lists[key]}
 
+    async def _await_lists(self, kind: str) -> None:
+        """A catalog that is borrowed from another folder can't say what its server has here."""
+        borrowing = [
+            each
+            for each in self._gate.open_servers()
+            if each.known.is_borrowed and each.has_expired(kind)
+        ]
+        await self._gate.connectors.renew(kind, borrowing, FIRST_LIST_SECONDS)
+        self._gate.follow()
+
+    async def _prompt(self, name: object) -> Route:
+        if not self.directory.has_prompt(name):
+            await self._await_lists("prompts")
+            await self._gate.renew("prompts")
+        return self.directory.prompt(name)
+
     async def _get_prompt(self, request: Request) -> Fields:
-        upstream, name = self.directory.prompt(request.params.get("name"))
-        return await self._pass_on(request, (upstream, name), {"name": name})
+        upstream, name = await self._prompt(request.params.get("name"))
+        return await self.pass_on(request, (upstream, name), {"name": name})
 
     async def _read(self, request: Request) -> Fields:
+        await self._await_lists("resources")
         uri = request.params.get("uri")
-        refusal = RpcError(versions.RESOURCE_NOT_FOUND, "Resource not found.", data={"uri": uri})
-        for route in self.directory.resource(uri):
+        refusal = RpcError(messages.RESOURCE_NOT_FOUND, "Resource not found.", data={"uri": uri})
+        for upstream, own in self.directory.resource(uri):
             try:
-                return await self._pass_on(request, route, {"uri": route[1]})
+                result = await self.pass_on(request, (upstream, own), {"uri": own})
             except RpcError as error:
                 refusal = error
+                continue
+            if own == uri or not isinstance(parts := plain(result.get("contents")), list):
+                return result
+            parts = [
+                part | {"uri": uri} if table(part).get("uri") == own else part for part in parts
+            ]
+            return result | {"contents": parts}
         raise refusal
 
     async def _complete(self, request: Request) -> Fields:
         ref = table(request.params.get("ref"))
-        key = "uri" if "uri" in ref else "name"
-        directory = self.directory
-        routes = directory.resource(ref[key]) if key == "uri" else [directory.prompt(ref.get(key))]
+        if "uri" in ref:
+            await self._await_lists("resources")
+            key, routes = "uri", self.directory.resource(ref["uri"])
+        else:
+            key, routes = "name", [await self._prompt(ref.get("name"))]
         for upstream, own in routes:
             if upstream.catalog and "completions" in upstream.catalog.capabilities:
-                return await self._pass_on(request, (upstream, own), {"ref": ref | {key: own}})
+                try:
+                    return await self.pass_on(request, (upstream, own), {"ref": ref | {key: own}})
+                except RpcError as error:
+                    if error.code != messages.METHOD_NOT_FOUND:
+                        raise
         return {"completion": {"values": []}}
 
-    async def _pass_on(self, request: Request, route: Route, changes: Json) -> Fields:
-        upstream, method, params = route[0], request.method, request.params | changes
-        return await self._client.run(
-            upstream.endpoint.label,
-            f"{method} {route[1]}",
-            params,
-            lambda progress: upstream.request(method, params, progress),
+    async def _task(self, request: Request) -> Fields:
+        label, own = self._client.task_ids.owner(request.params.get("taskId"))
+        # Once its server is off, a task can still be cancelled, but nothing else.
+        servers = self._gate.connectors.upstreams
+        upstream = servers.get(label)
+        if upstream and (request.method == "tasks/cancel" or upstream in self._gate.open_servers()):
+            return await self.pass_on(request, (upstream, own), {"taskId": own})
+        raise RpcError(messages.INVALID_PARAMS, "There is no such task.")
+
+    async def _list_tasks(self, request: Request) -> Fields:
+        """A page of one server's tasks. The cursor holds the server's label and its own cursor."""
+        running = {
+            each.endpoint.label: each
+            for each in self._gate.open_servers()
+            if each.connection and "list" in table(each.connection.capabilities.get("tasks"))
+        }
+        labels = sorted(running)
+        wanted, has_own, own = str(request.params.get("cursor") or "").partition("/")
+        if not (left := [label for label in labels if label >= wanted]):
+            return {"tasks": []}
+        upstream, params = (
+            running[left[0]],
+            {"cursor": own} if has_own and left[0] == wanted else {},
         )
+        page = dict(plain(await upstream.request("tasks/list", params)))
+        if isinstance(cursor := page.pop("nextCursor", None), str):
+            page["nextCursor"] = f"{left[0]}/{cursor}"
+        elif left[1:]:
+            page["nextCursor"] = left[1]
+        return self.outward(upstream, page)
 
     async def _subscribe(self, request: Request) -> Fields:
+        await self._await_lists("resources")
         for route in self._watchable(request.params.get("uri")):
             wanted = request.method == "resources/subscribe"
             await self._watch(route, wanted - self._watchers[route])

@@ -1,4 +1,4 @@
-"""The gateway as an MCP server: each request of either era, and news of changed lists."""
+"""The gateway as an MCP server: its answers, and its announcements of changed lists."""
 
 import asyncio
 import sys
@@ -11,22 +11,26 @@ from toolgate.core.tools.tool import Json
 from toolgate.gateway.client import Client
 from toolgate.gateway.gate import Options, ServerGate
 from toolgate.gateway.relay import Relay
-from toolgate.protocol import messages, versions
+from toolgate.protocol import capabilities, messages, versions
 from toolgate.protocol.messages import Fields, Request, RpcError, table
-from toolgate.protocol.peer import Peer
-from toolgate.upstream.connection import TAKE_IN_SECONDS
+from toolgate.protocol.peer import Peer, Send
+from toolgate.upstream.connection import KINDS, TAKE_IN_SECONDS
+from toolgate.upstream.server import Upstream
 
 RELIST_SECONDS = 2.0  # how long a loader's result waits for the client to list again
 
 
 class Gateway:
-    def __init__(
-        self, options: Options, send: Callable[[Json], None], is_behind: Callable[[], bool]
-    ) -> None:
+    """One client's session with the gateway."""
+
+    def __init__(self, options: Options, send: Send, is_behind: Callable[[], bool]) -> None:
+        self._options = options
         self.peer = Peer(send, self)
-        self.client = Client(self.peer, is_behind)
-        self.gate = ServerGate(options, self.client, self.follow)
-        self._relay = Relay(self.gate, self.client, self.peer, options.own_names)
+        self.client = Client(self.peer, is_behind, self._only)
+        self.gate: ServerGate = ServerGate(
+            options, self.client, self.follow, lambda *result: self._relay.outward(*result)
+        )
+        self._relay: Relay = Relay(self.gate, self.client, self.peer, options.own_names)
         self._policy: object = None
         self._shown: dict[str, object] = {}  # each list as the client last heard of it
         self._problems: set[str] = set()
@@ -40,18 +44,18 @@ class Gateway:
             **self._relay.methods,
             "subscriptions/listen": self._listen,
             "logging/setLevel": self._set_level,
+            "ping": self._ping,
         }
 
     async def answer(self, request: Request) -> Fields:
         method, params = request.method, request.params
         stateless = method == "server/discover" or messages.is_stateless(params)
-        if stateless:
-            self.client.capabilities = versions.capabilities_of(params)
-        if method not in self._methods and method != "ping":
-            raise RpcError(messages.METHOD_NOT_FOUND, f"Method not found: {method[:200]}")
+        self._meet(method, params, stateless)
+        if stateless and method in versions.REMOVED:
+            raise _not_found(method)
         self.follow()
         try:
-            result = {} if method == "ping" else await self._methods[method](request)
+            result = await self._methods.get(method, self._pass_on)(request)
         except ToolgateError as error:
             raise RpcError(messages.INTERNAL_ERROR, str(error)) from None
         except RpcError as error:
@@ -63,6 +67,10 @@ class Gateway:
             for upstream in self.gate.connectors.upstreams.values():
                 if upstream.connection and not upstream.connection.stateless:
                     upstream.connection.peer.notify(method)
+        elif method.startswith("notifications/") and method != "notifications/initialized":
+            self.follow()
+            if (only := self._stood_in_for()) and only.connection:
+                only.connection.peer.notify(method, params)
 
     def skip(self, line: bytes) -> None:
         _warn("skipped a line of input that is not JSON-RPC.")
@@ -74,19 +82,48 @@ class Gateway:
         if gate.policy is not self._policy:
             self._policy = gate.policy
             self._announce()
+            only = self._stood_in_for()
+            if only and only.catalog and capabilities.unknown(only.catalog.capabilities):
+                only.keep_running()  # it may push notifications that only its host understands
         problems = {gate.live.problem, gate.connectors.problem}
         if problems != self._problems:
             for problem in problems - self._problems - {""}:
                 _warn(problem)
             self._problems = problems
 
+    def _meet(self, method: str, params: Fields, stateless: bool) -> None:
+        """Note what a request says about the client."""
+        client = self.client
+        if stateless:
+            client.capabilities = versions.capabilities_of(params)
+            client.version = client.version if client.initialized else messages.STATELESS
+        elif method == "initialize":
+            client.capabilities = table(params.get("capabilities"))
+            client.version = versions.agreed(params.get("protocolVersion"))
+        elif method != "ping":
+            client.version = client.version or messages.HANDSHAKES[0]
+        if method not in ("initialize", "server/discover", "ping"):
+            client.note_greeting(stateless=True)  # it has done without one
+
+    def _only(self) -> str | None:
+        """The label of the one server that the gateway stands in for, if it does."""
+        upstreams = self.gate.connectors.upstreams
+        return next(iter(upstreams)) if len(self._options.servers) == len(upstreams) == 1 else None
+
+    def _stood_in_for(self) -> Upstream | None:
+        """That server, unless it is off."""
+        return next(iter(self.gate.open_servers()), None) if self._only() else None
+
+    def _definitions(self, stateless: bool) -> list[Json]:
+        shows_views = capabilities.VIEWS in table(self.client.capabilities.get("extensions"))
+        return self.gate.surface(stateless).definitions(stateless, shows_views)
+
     def _announce(self, kinds: tuple[str, ...] | None = None) -> bool:
         """Say which lists have changed. `kinds` are those that the client has just seen."""
         changed = False
         for kind in kinds or self._shown:
             if kind == "tools":
-                stateless = not self.client.initialized
-                now: object = self.gate.surface(stateless).definitions(stateless)
+                now: object = self._definitions(stateless=not self.client.initialized)
             else:
                 lists = self._relay.directory.lists
                 now = [each for key, each in lists.items() if key.startswith(kind[:-1])]
@@ -97,41 +134,39 @@ class Gateway:
         return changed
 
     async def _greet(self, request: Request) -> Fields:
-        params, stateless = request.params, request.method != "initialize"
-        if not stateless:
-            self.client.capabilities = table(params.get("capabilities"))
-        await self.gate.settle()
-        self.client.initialized |= not stateless
-        capabilities = self._capabilities()
-        self._announce(
-            tuple(kind for kind in ("tools", "prompts", "resources") if kind in capabilities)
+        gate, client, stateless = self.gate, self.client, request.method != "initialize"
+        await gate.settle()
+        instructions = await gate.instructions(stateless)
+        self.follow()
+        client.note_greeting(stateless)
+        catalogs = (each.catalog for each in gate.connectors.upstreams.values())
+        theirs = [catalog.capabilities if catalog else None for catalog in catalogs]
+        ours = capabilities.offered(theirs, stateless, stands_in=bool(self._only()))
+        self._announce(tuple(kind for kind in KINDS if kind in ours))
+        return versions.greeting(
+            messages.STATELESS if stateless else client.version, ours, instructions
         )
-        return versions.greeting(params, stateless, capabilities, self.gate.instructions(stateless))
 
-    def _capabilities(self) -> Json:
-        """Only what a server has: some hosts give the model more tools for each capability."""
-        catalogs = [each.catalog for each in self.gate.connectors.upstreams.values()]
-        unknown = not catalogs or None in catalogs
-        theirs = {key for catalog in catalogs if catalog for key in catalog.capabilities}
-        ours: Json = {
-            "prompts": {"listChanged": True},
-            "resources": {"listChanged": True, "subscribe": True},
-            "completions": {},
-            "logging": {},
-        }
-        return {"tools": {"listChanged": True}} | {
-            key: value for key, value in ours.items() if unknown or key in theirs
-        }
+    async def _pass_on(self, request: Request) -> Fields:
+        """A method that the gateway doesn't know may be one of the server that it stands in for."""
+        only = self._stood_in_for()
+        # A lenient server might take another spelling for tools/call, which would skip the rules.
+        if only is None or request.method.strip().casefold().startswith("tool"):
+            raise _not_found(request.method)
+        return await self._relay.pass_on(request, (only, ""), {})
+
+    async def _ping(self, request: Request) -> Fields:
+        return {}
 
     async def _list_tools(self, request: Request) -> Fields:
         stateless = messages.is_stateless(request.params)
-        await self.gate.settle()
+        await self.gate.renew("tools")
         self._listed.set()
         self._relists, surface = True, self.gate.surface(stateless)
         if not self._has_listed:
             self._has_listed = True
             surface.note_request()
-        tools = self._shown["tools"] = surface.definitions(stateless)
+        tools = self._shown["tools"] = self._definitions(stateless)
         return {"tools": tools}
 
     async def _call(self, request: Request) -> Fields:
@@ -156,7 +191,7 @@ class Gateway:
 
     async def _listen(self, request: Request) -> Fields:
         asked = table(request.params.get("notifications"))
-        kinds = tuple(k for k in ("tools", "prompts", "resources") if asked.get(f"{k}ListChanged"))
+        kinds = tuple(k for k in KINDS if asked.get(f"{k}ListChanged"))
         wanted: Json = {f"{kind}ListChanged": True for kind in kinds}
         if unseen := tuple(kind for kind in kinds if kind not in self._shown):
             self._announce(unseen)
@@ -169,6 +204,10 @@ class Gateway:
     async def _set_level(self, request: Request) -> Fields:
         self.client.level = request.params.get("level")
         return {}
+
+
+def _not_found(method: str) -> RpcError:
+    return RpcError(messages.METHOD_NOT_FOUND, f"Method not found: {method[:200]}")
 
 
 def _warn(text: str) -> None:

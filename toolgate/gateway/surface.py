@@ -5,11 +5,13 @@ from typing import Any, Literal
 import msgspec
 
 from toolgate.core.errors import ToolgateError
+from toolgate.core.rules.defaults import LOADERS
 from toolgate.core.session.events import Event
 from toolgate.core.session.session import Loading, Session
 from toolgate.core.text import fold
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.protocol.messages import Fields, encode, plain, table
+from toolgate.protocol.views import is_for, view_of
 
 Mode = Literal["call", "list", "host"]
 
@@ -41,15 +43,25 @@ class _Target(msgspec.Struct, forbid_unknown_fields=True):
     arguments: msgspec.Raw = msgspec.Raw(b"{}")
 
 
+class Call(msgspec.Struct):
+    """A call of a tool, as the policy names it."""
+
+    name: str
+    params: Fields
+    read_only: bool = False  # it came through gate_read
+    from_view: bool = False  # an MCP App's view made it, and not the model
+
+
 def name_limit(host: str | None) -> int:
     return _NAME_LIMITS.get(fold(host or ""), _USUAL_LIMIT)
 
 
 class Surface:
-    """With `own_names`, one server's tools go by the names that it gave them."""
+    """The tools that the client sees. With `own_names`, they keep the names their server gave."""
 
     def __init__(self, session: Session, host: str | None, own_names: bool) -> None:
         self.session, self._own_names = session, own_names
+        self._viewed: set[str] = set()  # the servers whose views the client has been given
         self._claude = fold(host or "") == "claude"
         # Claude Code would defer the loader too. A client that names no host may be Claude Code.
         self._marks_loader = self._claude or not host
@@ -62,33 +74,81 @@ class Surface:
     def has_runners(self) -> bool:
         return self.session.loading == "describe" and not self.session.policy.rules.error
 
-    def definitions(self, stateless: bool) -> list[Json]:
+    def definitions(self, stateless: bool, shows_views: bool) -> list[Json]:
+        """A client that shows views gets their tools too, and keeps those from the model itself."""
         session = self.session
         tools = self.loaders() if session.policy.rules.error else session.active()
         if self.has_runners():
             tools = [*tools, *RUNNERS.values()]
-        return [self._definition(tool, stateless) for tool in tools]
+        listed = [self._definition(tool, stateless) for tool in tools]
+        policy = session.policy
+        for tool in policy.tools.values() if shows_views and not policy.rules.error else ():
+            if not is_for("model", tool) and policy.state(tool.name) != "off":
+                # A view calls it by its server's name for it, which a host looks for in the list.
+                is_free = self._view_tools(tool.remote_name) == [tool] and not self._is_taken(
+                    tool.remote_name
+                )
+                name = tool.remote_name if is_free else self._name(tool)
+                listed.append(self._definition(tool, stateless) | {"name": name})
+        return listed
 
     def note_request(self) -> None:
         """The gateway never sees a model request, but one follows the first list and each call."""
         self.session.note_request(host_defers=self.session.loading == "none")
 
-    def target(self, name: str, params: Fields) -> tuple[str, Fields, bool]:
-        """The policy's name for the tool, the call's params, and whether it may only read."""
+    def target(self, name: str, params: Fields) -> Call:
+        """Which tool a `tools/call` of `name` means."""
         if name in RUNNERS and self.has_runners():
             inner, arguments = _unwrap(name, params.get("arguments"))
-            return inner, params | {"arguments": arguments}, name == "gate_read"
+            return Call(inner, params | {"arguments": arguments}, read_only=name == "gate_read")
+        tools = self.session.policy.tools
         if self._own_names:
-            tools = self.session.policy.tools.values()
-            name = next((tool.name for tool in tools if _servers_name(tool) == name), name)
-        return name, params, False
+            name = next((tool.name for tool in tools.values() if _servers_name(tool) == name), name)
+        if name in tools:
+            return Call(name, params, from_view=not is_for("model", tools[name]))
+        found = [] if self._is_taken(name) else self._view_tools(name)
+        if len(found) > 1:
+            found = [tool for tool in found if tool.server in self._viewed] or found
+        return (
+            Call(found[0].name, params, from_view=True) if len(found) == 1 else Call(name, params)
+        )
 
-    def admit(self, name: str, read_only: bool) -> Tool:
-        tool = self.session.offer.tools.get(name)
-        if read_only and tool and not tool.safe_by_default:
+    def allowed(self, call: Call) -> Tool | None:
+        """The tool, unless it is off or not meant for this caller."""
+        policy = self.session.policy
+        if call.from_view and call.name in policy.tools and not policy.rules.error:
+            return policy.tools[call.name] if policy.state(call.name) != "off" else None
+        return self.session.offer.tools.get(call.name)
+
+    def admit(self, call: Call) -> Tool:
+        """The tool to run. Raises the refusal if there is none."""
+        tool = self.allowed(call)
+        if tool and call.from_view:
+            self.session.note_call(tool)
+            return tool
+        if tool and call.read_only and not tool.safe_by_default:
             self.session.record(Event("refusal", tool.own_name))
-            raise ToolgateError(f"{name} is not marked read-only. Run it with gate_call.")
-        return self.session.admit(name)
+            raise ToolgateError(f"{call.name} is not marked read-only. Run it with gate_call.")
+        tool = self.session.admit(call.name)
+        if view_of(tool):
+            self._viewed.add(tool.server)
+        return tool
+
+    def _view_tools(self, own_name: str) -> list[Tool]:
+        """The tools that a view may mean, which knows them only by its server's names."""
+        tools = self.session.policy.tools.values()
+        having = {tool.server for tool in tools if view_of(tool) or not is_for("model", tool)}
+        return [
+            t
+            for t in tools
+            if t.remote_name == own_name and t.server in having and is_for("app", t)
+        ]
+
+    def _is_taken(self, name: str) -> bool:
+        return name in RUNNERS or name in LOADERS or name in self.session.policy.tools
+
+    def _name(self, tool: Tool) -> str:
+        return _servers_name(tool) if self._own_names and tool.server else tool.name
 
     def _definition(self, tool: Tool, stateless: bool) -> Json:
         definition = tool.definition()
@@ -99,8 +159,7 @@ class Surface:
             definition["inputSchema"] = {"type": "object"} | definition["inputSchema"]
         if not stateless and table(definition.get("outputSchema")).get("type") != "object":
             definition.pop("outputSchema", None)
-        if self._own_names and tool.server:
-            definition["name"] = _servers_name(tool)
+        definition["name"] = self._name(tool)
         meta = table(definition.get("_meta"))
         if self._is_marked(tool):
             definition["_meta"] = meta | {ALWAYS_LOAD: True}
@@ -111,6 +170,8 @@ class Surface:
     def _is_marked(self, tool: Tool) -> bool:
         if not tool.server:
             return self._marks_loader
+        if not is_for("model", tool):
+            return False
         if self.session.loading == "none":
             return tool.name not in self.session.offer.loadable
         return self._claude

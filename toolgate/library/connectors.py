@@ -2,22 +2,28 @@
 
 import asyncio
 import atexit
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
 
+from toolgate.core.errors import ToolgateError
+from toolgate.core.rules.policy import Policy
+from toolgate.core.session.session import Session
 from toolgate.core.tools.naming import PROVIDER_LIMIT, shortened
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.library.background import SERVERS
 from toolgate.library.result import Result, result_of
 from toolgate.protocol.messages import table
+from toolgate.protocol.views import is_for
 from toolgate.store.catalogs import LIBRARY
 from toolgate.upstream.pool import Connectors
 
 
 class Servers:
-    def __init__(self) -> None:
+    def __init__(self, policy: Callable[[], Policy]) -> None:
+        self._policy = policy
         self.connectors = Connectors(LIBRARY)
         self._listed: list[Tool] | None = None
         self._tools: list[Tool] = []
@@ -30,13 +36,17 @@ class Servers:
             SERVERS.wait(self._follow())
         if (listed := self.connectors.tools) is not self._listed:
             named = shortened(listed, PROVIDER_LIMIT)
-            self._tools = [replace(tool, handler=partial(self._call, tool)) for tool in named]
+            self._tools = [
+                replace(tool, handler=partial(self._call, tool))
+                for tool in named
+                if is_for("model", tool)
+            ]
             self._listed = listed
         return self._tools
 
     def settle(self, patient: bool = False) -> None:
-        """Wait for the servers that have never been listed."""
-        if not all(each.is_listed for each in self.connectors.upstreams.values()):
+        """Wait for servers that have never been listed, and start checking doubtful catalogs."""
+        if not all(each.known.is_current for each in self.connectors.upstreams.values()):
             SERVERS.wait(self.connectors.settle(patient))
 
     def close(self) -> None:
@@ -48,7 +58,19 @@ class Servers:
         self.connectors.discover()
 
     async def _call(self, tool: Tool, /, **arguments: Any) -> Result:
-        result = await asyncio.wrap_future(SERVERS.submit(self.connectors.call(tool, arguments)))
+        loop = asyncio.get_running_loop()
+
+        async def admit() -> None:
+            now = Session(self._policy(), loading="none").admit(tool.name)
+            if tool.safe_by_default and not now.safe_by_default:
+                raise ToolgateError(f"{tool.name} is no longer read-only, so it was not run.")
+
+        async def recheck() -> None:
+            # Following the files may wait on the servers' loop, so it runs on the caller's.
+            await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(admit(), loop))
+
+        call = self.connectors.call(tool, arguments, recheck)
+        result = await asyncio.wrap_future(SERVERS.submit(call))
         return Result(_text(result), result.get("isError") is True, result)
 
 

@@ -23,7 +23,7 @@ from toolgate.store.live import LivePolicy
 class UserFiles:
     def __init__(self, profile: str | None = None) -> None:
         self.live = LivePolicy(catalogs.LIBRARY, profile)
-        self.servers = Servers()
+        self.servers = Servers(self.policy)
         self._own: list[Tool] = []
         self._categories: Mapping[str, str] = {}
         self._served: list[Tool] | None = None

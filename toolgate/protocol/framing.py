@@ -16,6 +16,8 @@ class Overlong(Struct):
 
 
 class Framer:
+    """Collects chunks of bytes into lines of at most `limit` bytes."""
+
     def __init__(self, limit: int) -> None:
         self._limit = limit
         self._parts: list[bytes] = []

@@ -1,7 +1,8 @@
 """MCP's JSON-RPC messages, with no I/O. Payloads stay raw, so they are relayed as they came."""
 
 import re
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Raw, Struct
@@ -24,7 +25,10 @@ INVALID_REQUEST = -32600
 METHOD_NOT_FOUND = -32601
 INVALID_PARAMS = -32602
 INTERNAL_ERROR = -32603
+MISSING_CAPABILITY = -32021
 UNSUPPORTED_VERSION = -32022
+RESOURCE_NOT_FOUND = -32002
+URL_ELICITATION_REQUIRED = -32042
 
 # What a server may ask of a client, and the capability that allows it.
 QUESTIONS = {
@@ -36,6 +40,7 @@ QUESTIONS = {
 MAX_MESSAGE = 64 * 1024 * 1024
 EDGE = 200  # bytes at each end of a message in which its id is looked for
 
+T = TypeVar("T")
 Id = int | float | str
 Fields = dict[str, Any]  # a JSON object whose values may still be Raw
 
@@ -61,13 +66,17 @@ class RpcError(Exception):
 
 
 class Request(Struct):
+    """A request or a notification."""
+
     id: Id | None  # None for a notification
     method: str
     params: Fields  # decoded, except for `arguments`
 
 
 class Response(Struct):
-    id: Id
+    """A result or an error."""
+
+    id: Id | None  # None for an error that names no request
     outcome: Fields | RpcError
 
 
@@ -89,6 +98,7 @@ class _Envelope(Struct):
 
 
 _decode_envelope = msgspec.json.Decoder(_Envelope).decode
+_decode_batch = msgspec.json.Decoder(list[Raw]).decode
 _decode = msgspec.json.Decoder().decode
 
 _ID = rb'"id"\s*:\s*(0|-?[1-9]\d{0,18}|"[ !#-\[\]-~]*")\s*'
@@ -97,6 +107,9 @@ _ID_LAST = re.compile(rb"[,{]\s*" + _ID + rb'(?:,\s*"jsonrpc"\s*:\s*"2\.0"\s*)?\
 # How a log line leads up to a message that it quotes.
 _QUOTING = re.compile(rb"(?s)\s*+.+[\s:='\"]")
 _FIRST_KEY = re.compile(rb'"(method|params|result|error)"\s*:')
+_BATCH = re.compile(rb"\s*\[\s*\{")
+# An escaped backslash and a whole surrogate pair are matched too, so that they are passed over.
+_SURROGATES = rb"(?i)(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f][\da-f]{2}"
 
 
 def parse(line: bytes) -> Request | Response | Unreadable | None:
@@ -105,11 +118,8 @@ def parse(line: bytes) -> Request | Response | Unreadable | None:
     if start < 0 or (start and _QUOTING.fullmatch(line, 0, start)):
         return None
     line = line[start:]  # past a byte order mark, or a log line that lacked its line feed
-    if not line.isascii():
-        # One stray byte would end the connection of a client that decodes strictly.
-        line = line.decode(errors="replace").encode()
     try:
-        message = _decode_envelope(line)
+        message = _read(_decode_envelope, line)
         if message.jsonrpc is None:  # a log line in JSON
             return None
         if message.method is not None:
@@ -119,13 +129,43 @@ def parse(line: bytes) -> Request | Response | Unreadable | None:
     except (ValueError, RecursionError) as error:
         why = "nested too deeply" if isinstance(error, RecursionError) else f"not valid ({error})"
         return unreadable(line[:EDGE], line[-EDGE:], why) if b'"jsonrpc"' in line else None
-    if message.id is None:
-        return None
     if message.error is not None:
         return Response(message.id, RpcError.of(message.error))
+    if message.id is None:
+        return None
     if message.result is None:
         return unreadable(line[:EDGE], line[-EDGE:], "without a method or a result")
     return Response(message.id, message.result)
+
+
+def unbatched(line: bytes) -> list[bytes]:
+    """The messages in a batch, which version 2025-03-26 allows. Empty for any other line."""
+    try:
+        return list(map(bytes, _read(_decode_batch, line))) if _BATCH.match(line) else []
+    except (ValueError, RecursionError):
+        return []
+
+
+def repaired(data: bytes) -> bytes:
+    """JSON with U+FFFD for each stray byte and each lone half of a surrogate pair.
+
+    JavaScript leaves such a half when it cuts text. Strict decoders refuse the whole message.
+    """
+    data = _as_utf8(data)
+    if b"\\ud" in data or b"\\uD" in data:
+        data = re.sub(_SURROGATES, lambda found: found[1] or rb"\ufffd", data)
+    return data
+
+
+def _as_utf8(data: bytes) -> bytes:
+    return data if data.isascii() else data.decode(errors="replace").encode()
+
+
+def _read(decoder: Callable[[bytes], T], line: bytes) -> T:
+    try:
+        return decoder(_as_utf8(line))  # raw parts aren't checked, and would be relayed as they are
+    except msgspec.DecodeError:
+        return decoder(repaired(line))
 
 
 def unreadable(head: bytes, tail: bytes, problem: str) -> Unreadable:
@@ -139,7 +179,7 @@ def decode(data: Raw | bytes) -> Any:
     try:
         return _decode(data)
     except msgspec.DecodeError:
-        import json  # it takes the half of a surrogate pair that JavaScript leaves on cutting text
+        import json  # it takes numbers that are out of msgspec's range
 
         text = json.dumps(json.loads(bytes(data)), ensure_ascii=False)
         return _decode(text.encode(errors="replace"))
@@ -161,9 +201,8 @@ def is_stateless(params: Fields) -> bool:
 
 def with_envelope(params: Fields, capabilities: Json) -> Fields:
     """`params` for a stateless server."""
-    meta = {CLIENT_KEY: IDENTITY} | table(params.get("_meta"))
-    offered = relayed(table(meta.get(CAPABILITIES_KEY, capabilities)))
-    return params | {"_meta": meta | {VERSION_KEY: STATELESS, CAPABILITIES_KEY: offered}}
+    meta = {CLIENT_KEY: IDENTITY, CAPABILITIES_KEY: capabilities} | table(params.get("_meta"))
+    return params | {"_meta": meta | {VERSION_KEY: STATELESS}}
 
 
 def without_envelope(params: Fields) -> Fields:
@@ -174,14 +213,6 @@ def without_envelope(params: Fields) -> Fields:
     meta = {key: value for key, value in params["_meta"].items() if key not in envelope}
     rest = {key: value for key, value in params.items() if key != "_meta"}
     return rest | {"_meta": meta} if meta else rest
-
-
-def relayed(capabilities: Json) -> Json:
-    """A client's capabilities, less tasks, which the gateway doesn't route."""
-    kept = {key: value for key, value in capabilities.items() if key != "tasks"}
-    if extensions := table(kept.get("extensions")):
-        kept["extensions"] = {k: v for k, v in extensions.items() if not k.endswith("/tasks")}
-    return kept
 
 
 def needs_input(result: Fields) -> bool:

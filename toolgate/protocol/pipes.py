@@ -17,7 +17,7 @@ _PAUSE = 0.002
 
 
 class Reader:
-    """Owns `fd`. `ended` is done once the last line has been handed over."""
+    """Reads lines from `fd`, which it owns. `ended` is done after the last line."""
 
     def __init__(self, fd: int, limit: int, take: Callable[[bytes | Overlong], None]) -> None:
         self._fd, self._take, self._framer = fd, take, Framer(limit)
@@ -75,7 +75,7 @@ class Reader:
 
 
 class Writer:
-    """Owns `fd`, and never blocks. What a reader that is gone would have got is dropped."""
+    """Writes to `fd`, which it owns, without blocking. Once the reader is gone, it drops data."""
 
     def __init__(self, fd: int) -> None:
         os.set_blocking(fd, False)

@@ -1,11 +1,21 @@
-"""Answers in the form that a client's era of the protocol expects. No I/O."""
+"""Answers in the form that a client's version of the protocol expects. No I/O."""
+
+import os
 
 from toolgate.core.tools.tool import Json
 from toolgate.protocol import messages
 from toolgate.protocol.messages import Fields, RpcError, encode, plain, table
 
-RESOURCE_NOT_FOUND = -32002
-_URL_ELICITATION_REQUIRED = -32042
+# What a stateless client may not ask for, because its version of the protocol removed it.
+REMOVED = {
+    "initialize",
+    "ping",
+    "logging/setLevel",
+    "resources/subscribe",
+    "resources/unsubscribe",
+    "tasks/list",
+    "tasks/result",
+}
 
 _VERSIONS = [messages.STATELESS, *messages.HANDSHAKES]
 # Stale at once, so that a change of the rules reaches a client that doesn't listen for it.
@@ -25,25 +35,28 @@ def capabilities_of(params: Fields) -> Json:
     return capabilities
 
 
-def greeting(params: Fields, stateless: bool, capabilities: Json, instructions: str) -> Json:
+def agreed(asked: object) -> str:
+    """The version to answer `initialize` with."""
+    return str(asked) if asked in messages.HANDSHAKES else messages.HANDSHAKES[0]
+
+
+def greeting(version: str, capabilities: Json, instructions: str) -> Json:
     """The result of `server/discover` or of `initialize`."""
     hello = {"capabilities": capabilities} | (
         {"instructions": instructions} if instructions else {}
     )
-    if stateless:
+    if version == messages.STATELESS:
         return hello | {
             "supportedVersions": _VERSIONS,
             "_meta": {messages.SERVER_KEY: messages.IDENTITY},
         }
-    asked = params.get("protocolVersion")
-    version = asked if asked in messages.HANDSHAKES else messages.HANDSHAKES[0]
     return hello | {"protocolVersion": version, "serverInfo": messages.IDENTITY}
 
 
 def result_for(method: str, result: Fields, stateless: bool) -> Fields:
-    if stateless and messages.needs_input(result):
+    if stateless and plain(result.get("resultType", "complete")) != "complete":
         return result
-    if method == "tools/call" and "content" not in result:
+    if method == "tools/call" and "content" not in result and "task" not in result:
         result = result | {"content": []}
     if stateless:
         cacheable = method.endswith(("/list", "/read", "/discover"))
@@ -59,7 +72,16 @@ def result_for(method: str, result: Fields, stateless: bool) -> Fields:
 
 
 def error_for(error: RpcError, stateless: bool) -> RpcError:
-    """The stateless era retired two codes."""
-    if stateless and error.code in (RESOURCE_NOT_FOUND, _URL_ELICITATION_REQUIRED):
+    """The stateless version has no code of its own for a missing resource."""
+    if stateless and error.code == messages.RESOURCE_NOT_FOUND:
         return RpcError.of(error.error | {"code": messages.INVALID_PARAMS})
     return error
+
+
+def question_for(params: Json, stateless: bool) -> Json:
+    """A request to open a URL has an id in the older versions, and none in the stateless one."""
+    if params.get("mode") != "url":
+        return params
+    if stateless:
+        return {key: value for key, value in params.items() if key != "elicitationId"}
+    return {"elicitationId": os.urandom(16).hex()} | params

@@ -1,7 +1,11 @@
-"""What each server offered when it last ran, so that listing never has to start it."""
+"""What each server offered when it last ran, so that listing never has to start it.
+
+What a server offers may depend on the folder and the client, so each pair has a catalog of its own.
+A server's main catalog holds the tools of them all. Commands read it, and new sessions borrow it.
+"""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
@@ -10,12 +14,33 @@ import msgspec
 from msgspec.structs import replace
 
 from toolgate.core.errors import ToolgateError
-from toolgate.core.servers import Endpoint
+from toolgate.core.servers import Endpoint, digest
 from toolgate.core.tools.naming import also_of, distinct
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.store import files, paths
 
 VERSION = 1
+MAX_SETTINGS = 64  # of one server that are kept; the oldest go first
+
+
+class Setting(msgspec.Struct, frozen=True):
+    """Digests of all that a server's lists may depend on."""
+
+    launch: int = 0  # its definition with the variables filled in, and its working folder
+    folder: int = 0  # the session's
+    client: int = 0  # the client's capabilities, and whether it is stateless
+    program: int = 0  # the files of its executable and its script
+    inherited: int = 0  # the variables that it inherits
+
+    @property
+    def place(self) -> str:
+        """Sessions that have this in common may see each other's prompts and resources."""
+        return f"{digest(self.launch, self.folder):08x}"
+
+    @property
+    def slot(self) -> str:
+        """Sessions that have this in common share a catalog."""
+        return f"{self.place}-{self.client:08x}"
 
 
 class ToolList(msgspec.Struct, frozen=True):
@@ -24,12 +49,18 @@ class ToolList(msgspec.Struct, frozen=True):
     fingerprint: int  # of the definition that it was made with
     tools: list[Tool]
     version: int = VERSION
+    lost: dict[str, str] = {}  # why tools were left out, by the server's names for them
 
 
 class ServerCatalog(ToolList, frozen=True):
-    protocol: str = ""
+    """All that a server offered in one setting."""
+
+    setting: Setting = Setting()
+    is_settled: bool = False  # False if the server may have been about to announce more tools
+    lifetimes: dict[str, float] = {}  # the seconds that each kind of list holds, if the server said
+    protocol: str = ""  # the version that it chose when it was last offered the newest
     capabilities: Json = {}
-    instructions: str = ""
+    instructions: str | None = ""  # None if it has some, but not those for this setting
     prompts: list[Json] = []
     resources: list[Json] = []
     templates: list[Json] = []
@@ -45,20 +76,55 @@ C = TypeVar("C", bound=ToolList)
 
 
 def read_catalog(endpoint: Endpoint, kind: type[C]) -> C | None:
-    """It is only a cache, so one that can't be read counts as missing."""
-    with suppress(ToolgateError, msgspec.DecodeError, ValueError, RecursionError):
-        catalog = msgspec.json.decode(files.read_bytes(catalog_file(endpoint)) or b"", type=kind)
-        if catalog.version == VERSION:
-            return catalog
+    """A server's main catalog."""
+    return _read(catalog_file(endpoint), kind)
+
+
+def lost_tools(endpoint: Endpoint) -> dict[str, str]:
+    """The tools that are left out for a faulty definition: the server's name for each, and why."""
+    catalog = read_catalog(endpoint, ToolList)
+    return catalog.lost if catalog else {}
+
+
+def catalog_for(endpoint: Endpoint, setting: Setting) -> ServerCatalog | None:
+    """The catalog that a session starts from: its own, or else what it may see of the nearest."""
+    if own := _read(_own_file(endpoint, setting), ServerCatalog):
+        return own
+    for path in [*_newest_first(_settings_folder(endpoint), setting.place), catalog_file(endpoint)]:
+        if nearest := _read(path, ServerCatalog):
+            if nearest.setting.place != setting.place:
+                nearest = replace(nearest, prompts=[], resources=[], templates=[])
+            if nearest.setting.launch != setting.launch and nearest.instructions:
+                nearest = replace(nearest, instructions=None)
+            return nearest
     return None
 
 
+def listed_at(endpoint: Endpoint, setting: Setting) -> float:
+    """When the catalog for a setting was last written. Zero if there is none."""
+    try:
+        return os.path.getmtime(_own_file(endpoint, setting))
+    except OSError:
+        return 0
+
+
 def save_catalog(endpoint: Endpoint, catalog: ServerCatalog | None) -> None:
-    """None forgets it."""
-    path = catalog_file(endpoint)
-    with files.locked(path):
-        data = msgspec.json.encode(catalog) if catalog else None
-        files.write(path, data, files.PRIVATE, durable=False)
+    """Replace all that is cached of a server. None forgets it."""
+    with files.locked(catalog_file(endpoint)):
+        _write(endpoint, catalog, catalog, keep=0)
+
+
+def update_catalog(endpoint: Endpoint, catalog: ServerCatalog) -> None:
+    """Save what a session found, and leave other sessions what they found."""
+    with files.locked(catalog_file(endpoint)):
+        main = read_catalog(endpoint, ServerCatalog)
+        if main is None or main.fingerprint != catalog.fingerprint:
+            _write(endpoint, catalog, catalog, keep=0)
+            return
+        tools = {tool.remote_name: tool for tool in (*main.tools, *catalog.tools)}
+        gone = _withdrawn(endpoint, catalog) | catalog.lost.keys()
+        merged = [tools[name] for name in sorted(tools) if name not in gone]
+        _write(endpoint, catalog, replace(catalog, tools=merged), keep=MAX_SETTINGS - 1)
 
 
 def read_failure(endpoint: Endpoint) -> str:
@@ -97,6 +163,57 @@ def catalog_stamps() -> dict[str, files.Stamp]:
 
 def catalog_file(endpoint: Endpoint) -> Path:
     return _folder() / f"{endpoint.file_name}.json"
+
+
+def _read(path: Path, kind: type[C]) -> C | None:
+    """It is only a cache, so one that can't be read counts as missing."""
+    with suppress(ToolgateError, msgspec.DecodeError, ValueError, RecursionError):
+        catalog = msgspec.json.decode(files.read_bytes(path) or b"", type=kind)
+        if catalog.version == VERSION:
+            return catalog
+    return None
+
+
+def _withdrawn(endpoint: Endpoint, catalog: ServerCatalog) -> set[str]:
+    """The tools that a server no longer has in this folder, and isn't known to have in another."""
+    now, folder = catalog.setting, _settings_folder(endpoint)
+
+    def names(place: str, counts: Callable[[Setting], bool]) -> set[str]:
+        cached = filter(None, (_read(path, ServerCatalog) for path in _newest_first(folder, place)))
+        return {t.remote_name for each in cached if counts(each.setting) for t in each.tools}
+
+    gone = names(now.place, lambda old: old.slot == now.slot or old.program != now.program)
+    gone -= {tool.remote_name for tool in catalog.tools}
+    return gone and gone - names("", lambda it: it.place != now.place and it.program == now.program)
+
+
+def _write(
+    endpoint: Endpoint, own: ServerCatalog | None, main: ServerCatalog | None, keep: int
+) -> None:
+    """The main catalog is written last, because running gateways watch it."""
+    folder = _settings_folder(endpoint)
+    changes: dict[Path, ServerCatalog | None] = dict.fromkeys(_newest_first(folder)[keep:])
+    files.remove_drafts(folder)
+    if own:
+        changes[_own_file(endpoint, own.setting)] = own
+    for path, catalog in (changes | {catalog_file(endpoint): main}).items():
+        data = msgspec.json.encode(catalog) if catalog else None
+        files.write(path, data, files.PRIVATE, durable=False)
+
+
+def _newest_first(folder: Path, place: str = "") -> list[Path]:
+    with suppress(OSError):
+        names = [name for name in os.listdir(folder) if name.startswith(place) and name[0] != "."]
+        return sorted((folder / name for name in names), key=os.path.getmtime, reverse=True)
+    return []
+
+
+def _own_file(endpoint: Endpoint, setting: Setting) -> Path:
+    return _settings_folder(endpoint) / f"{setting.slot}.json"
+
+
+def _settings_folder(endpoint: Endpoint) -> Path:
+    return paths.cache_dir() / "settings" / endpoint.file_name
 
 
 def _failure_file(endpoint: Endpoint) -> Path:

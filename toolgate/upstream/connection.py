@@ -1,35 +1,45 @@
-"""An open connection to one server, which callers use alike in both eras of the protocol."""
+"""An open connection to one server, which callers use alike in every version of the protocol."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Set
+from collections.abc import Awaitable, Callable, Coroutine, Set
 from contextlib import suppress
 from importlib import import_module
 from typing import Any, Literal, Protocol
 
 from toolgate.core.servers import Endpoint, Server
 from toolgate.core.tools.tool import Json
-from toolgate.protocol import messages
+from toolgate.protocol import messages, versions
+from toolgate.protocol.capabilities import without_tasks
 from toolgate.protocol.messages import Fields, Request, RpcError, plain, table
-from toolgate.protocol.peer import Failure, NotDelivered, Peer, Progress, Timeout
+from toolgate.protocol.peer import Failure, NeedsLogin, NotDelivered, Peer, Progress, Timeout
 from toolgate.upstream.log import Log
 from toolgate.upstream.process import Process
 
 PROBE_SECONDS = 2.0  # after which a server that ignores the probe is sent `initialize`
 TAKE_IN_SECONDS = 0.05  # for the other end to act on an answer, which it never acknowledges
+DRAIN_SECONDS = 5.0  # for the requests on a session that has ended to get refusals of their own
 MAX_ROUNDS = 100  # of questions in one call
 
-# "probe" asks for the stateless era first; "sse" is the handshake on the first HTTP transport.
+KINDS = ("tools", "prompts", "resources")
+_CHANGES = {f"notifications/{kind}/list_changed": kind for kind in KINDS}
+
+# "probe" asks for the stateless version first; "sse" is the handshake on the first HTTP transport.
 Opening = Literal["probe", "handshake", "sse"]
-# Raises if a call may no longer go on, after the user has taken time over a question.
-Recheck = Callable[[], None]
+# Raises if a call may no longer go on. It is asked after every wait, such as for a question.
+Recheck = Callable[[], Awaitable[None]]
 
 
 class Audience:
-    """Whoever a server's questions and news are for. This one is nobody."""
+    """The client that a server's questions and notifications are for. This one ignores them."""
 
     def __init__(self, capabilities: Json | None = None) -> None:
         self.capabilities = capabilities or {}
+        self.version = messages.STATELESS  # of the protocol; empty until a client has said
         self.level: object = None  # of the log messages that it has asked for
+
+    @property
+    def is_stateless(self) -> bool:
+        return self.version == messages.STATELESS
 
     async def ask(self, label: str, method: str, params: Json) -> Fields:
         raise RpcError(messages.METHOD_NOT_FOUND, f"The client can't answer {method}.")
@@ -39,13 +49,18 @@ class Audience:
 
 
 class Transport(Protocol):
-    def send(self, message: Json) -> None: ...
+    """Carries messages to a server: a process's pipes, or HTTP."""
+
+    def send(self, message: Json | list[Json]) -> None: ...
 
     async def close(self) -> None: ...
 
 
 class Connection:
-    """`announce` is told which list changed, and `lost` why the connection ended by itself."""
+    """One session with a server.
+
+    `announce` is told which list changed, and `lost` why the connection ended by itself.
+    """
 
     def __init__(
         self,
@@ -56,6 +71,7 @@ class Connection:
         lost: Callable[[Failure], None],
     ) -> None:
         self._endpoint, self._audience = endpoint, audience
+        self._offered = audience.capabilities
         self._announce, self._lost = announce, lost
         self._transport: Transport | None = None
         self._tasks: set[asyncio.Task[Any]] = set()
@@ -65,7 +81,8 @@ class Connection:
         self.log, self.peer = log, Peer(self._send, self)
         self.protocol, self.instructions = "", ""
         self.capabilities: Json = {}
-        self.asked_for_roots = False
+        self.asked_for_roots = self.missed_roots = False
+        self.was_probed = False  # whether the server was offered the stateless version first
 
     async def open(self, server: Server, opening: Opening) -> None:
         """`server` has its variables filled in."""
@@ -102,30 +119,60 @@ class Connection:
         progress: Progress | None = None,
         recheck: Recheck | None = None,
     ) -> Fields:
-        """A stateless caller is handed the server's questions; for any other, they are put."""
-        meta = table(params.get("_meta"))
-        level = meta.get(messages.LEVEL_KEY) or self._audience.level
-        if not self.stateless:
+        """If the server needs input, a stateless client gets its questions as the result.
+
+        An older client is asked directly, and the request is repeated with the answers.
+        """
+        level = table(params.get("_meta")).get(messages.LEVEL_KEY) or self._audience.level
+        is_stateless = messages.is_stateless(params)
+        if "task" in params and (is_stateless or self.stateless):
+            params = {key: value for key, value in params.items() if key != "task"}
+        if self.stateless:
+            params = messages.with_envelope(params, self._capabilities_for(stateless=True))
+            if level:
+                params["_meta"][messages.LEVEL_KEY] = level
+        else:
+            params = messages.without_envelope(params)
             if level and level != self._level and "logging" in self.capabilities:
                 self._level = level
                 with suppress(RpcError, Timeout):
                     await self.peer.request("logging/setLevel", {"level": level}, PROBE_SECONDS)
-            params = messages.without_envelope(params)
-            return await self.peer.request(method, params, timeout, progress)
-        wrapped = sent = messages.with_envelope(params, self._audience.capabilities)
-        if level:
-            wrapped["_meta"][messages.LEVEL_KEY] = level
-        for _ in range(MAX_ROUNDS):
+        sent = params
+        for rounds in range(MAX_ROUNDS):
             try:
                 result = await self.peer.request(method, sent, timeout, progress)
             except NotDelivered as failure:  # but an earlier round may have run
-                raise (failure if sent is wrapped else Failure(str(failure))) from None
-            if messages.is_stateless(params) or not messages.needs_input(result):
-                return result
-            sent = wrapped | await self._collect(plain(result))
+                raise (Failure(str(failure)) if rounds else failure) from None
+            except RpcError as error:
+                crosses = is_stateless and not self.stateless
+                if error.code != messages.URL_ELICITATION_REQUIRED or not crosses:
+                    raise
+                await self._open_urls(error)
+            else:
+                if is_stateless or not messages.needs_input(result):
+                    return result
+                sent = params | await self._collect(plain(result))
             if recheck:
-                recheck()
+                await recheck()
         raise Failure(f"asked for input more than {MAX_ROUNDS} times in one call")
+
+    async def call_as_task(
+        self, params: Fields, timeout: float, progress: Progress | None
+    ) -> Fields:
+        """Call a tool that runs only as a task, for a client that expects a plain result."""
+        params = messages.without_envelope(params)
+        started = await self.request("tools/call", params | {"task": {}}, timeout, progress)
+        if "task" not in started:
+            return started
+        task = {"taskId": table(plain(started["task"])).get("taskId")}
+        meta = {"_meta": params["_meta"]} if "_meta" in params else {}
+        try:
+            return await self.request("tasks/result", task | meta, timeout, progress)
+        except NotDelivered as failure:  # but the task has started
+            raise Failure(str(failure)) from None
+        except (asyncio.CancelledError, Timeout):
+            self._spawn(self.request("tasks/cancel", task, PROBE_SECONDS))
+            raise
 
     async def watch(self, uris: Set[str], timeout: float) -> None:
         """Be told of changes to just these resources."""
@@ -139,7 +186,10 @@ class Connection:
                 await self.request(f"resources/{verb}", {"uri": uri}, timeout)
 
     async def close(self, why: Failure) -> None:
-        self.peer.close(why)
+        if isinstance(why, NotDelivered | NeedsLogin):
+            # Only its own refusal shows that a request didn't run, and so may be sent again.
+            await self.peer.drain(DRAIN_SECONDS)
+        self.peer.close(Failure(str(why)) if isinstance(why, NotDelivered) else why)
         for task in self._tasks:
             task.cancel()
         transport, self._transport = self._transport, None
@@ -149,12 +199,17 @@ class Connection:
     async def answer(self, request: Request) -> Fields:
         if request.method == "ping":
             return {}
-        self.asked_for_roots |= request.method == "roots/list"
-        return await self._audience.ask(self._endpoint.label, request.method, request.params)
+        wants_roots = request.method == "roots/list" and "roots" in self._offered
+        self.asked_for_roots |= wants_roots
+        try:
+            return await self._audience.ask(self._endpoint.label, request.method, request.params)
+        except RpcError:
+            self.missed_roots |= wants_roots
+            raise
 
     def hear(self, method: str, params: Json) -> None:
-        if method.endswith("/list_changed"):
-            self._announce(method.split("/")[-2])
+        if method in _CHANGES:
+            self._announce(_CHANGES[method])
         elif method == "notifications/message":
             self._audience.tell(self._endpoint.label, method, self.log.secrets.hide_in(params))
         elif method != "notifications/subscriptions/acknowledged":
@@ -163,15 +218,19 @@ class Connection:
     def skip(self, line: bytes) -> None:
         self.log.output(line)
 
-    def _send(self, message: Json) -> None:
+    def _send(self, message: Json | list[Json]) -> None:
         if self._transport:
             self._transport.send(message)
 
     def _end(self, why: Failure) -> None:
         if not self.peer.closed:
-            # Of the requests under way, only the one that met the refusal is known not to have run.
-            self.peer.close(Failure(str(why)) if isinstance(why, NotDelivered) else why)
+            if not isinstance(why, NotDelivered | NeedsLogin):
+                self.peer.close(why)
             self._lost(why)
+
+    def _capabilities_for(self, stateless: bool) -> Json:
+        alike = stateless == self._audience.is_stateless
+        return self._offered if alike else without_tasks(self._offered)
 
     async def _greet(self, probe: bool) -> Json:
         if probe:
@@ -180,26 +239,46 @@ class Connection:
             if probing.done() and (hello := probing.result()):
                 return dict(hello)
         params = {
-            "protocolVersion": messages.HANDSHAKES[0],
-            "capabilities": messages.relayed(self._audience.capabilities),
+            "protocolVersion": versions.agreed(self._audience.version),
+            "capabilities": self._capabilities_for(stateless=False),
             "clientInfo": messages.IDENTITY,
         }
         try:
-            return dict(plain(await self.peer.request("initialize", params)))
+            hello = dict(plain(await self.peer.request("initialize", params)))
         except RpcError as error:
-            # It has been upgraded, or was slow to start and took the probe after all.
+            # It is only stateless, or was slow to start and took the probe after all.
             if hello := await self._discover():
                 return hello
             raise Failure(f"refused to start a session: {error}") from None
+        if hello.get("protocolVersion") == messages.STATELESS:
+            return await self._discover() or hello
+        return hello
 
     async def _discover(self) -> Json | None:
-        params = messages.with_envelope({}, self._audience.capabilities)
-        with suppress(RpcError):
-            hello: Json = plain(await self.peer.request("server/discover", params))
-            versions = hello.get("supportedVersions")
-            if isinstance(versions, list) and messages.STATELESS in versions:
-                return hello
+        params = messages.with_envelope({}, self._capabilities_for(stateless=True))
+        for _ in range(2):
+            try:
+                hello: Json = plain(await self.peer.request("server/discover", params))
+            except RpcError as error:
+                # A refusal that names our version as supported is worth one more try.
+                if _names_stateless(table(error.error.get("data")).get("supported")):
+                    continue
+                break
+            return hello if _names_stateless(hello.get("supportedVersions")) else None
         return None
+
+    async def _open_urls(self, error: RpcError) -> None:
+        """Put an older server's demand to visit URLs to a stateless client, as questions."""
+        wanted = table(error.error.get("data")).get("elicitations")
+        if not (wanted and isinstance(wanted, list)):
+            raise RpcError.of(error.error | {"code": messages.INTERNAL_ERROR})
+        if "url" not in table(self._audience.capabilities.get("elicitation")):
+            data = {"requiredCapabilities": {"elicitation": {"url": {}}}, "elicitations": wanted}
+            raise RpcError(messages.MISSING_CAPABILITY, str(error), data=data)
+        label = self._endpoint.label
+        questions = (self._audience.ask(label, "elicitation/create", table(q)) for q in wanted)
+        if any(answer.get("action") != "accept" for answer in await asyncio.gather(*questions)):
+            raise Failure("needs the user to open a URL, and the user declined")
 
     async def _collect(self, result: Json) -> Json:
         """What to repeat a request with, after an answer that asked for input."""
@@ -218,7 +297,7 @@ class Connection:
     def _listen(self) -> None:
         wanted: Json = {
             f"{kind}ListChanged": True
-            for kind in ("tools", "prompts", "resources")
+            for kind in KINDS
             if table(self.capabilities.get(kind)).get("listChanged")
         }
         if self._watched:
@@ -236,6 +315,10 @@ class Connection:
 
     def _spawn(self, work: Coroutine[Any, Any, Any]) -> "asyncio.Task[Any]":
         return spawn(work, self._tasks)
+
+
+def _names_stateless(versions: object) -> bool:
+    return isinstance(versions, list) and messages.STATELESS in versions
 
 
 def spawn(work: Coroutine[Any, Any, Any], tasks: "set[asyncio.Task[Any]]") -> "asyncio.Task[Any]":

@@ -9,12 +9,14 @@ from msgspec.structs import replace
 from toolgate.core.errors import ToolgateError
 from toolgate.core.servers import Endpoint, Server, endpoints
 from toolgate.core.tools.tool import Json, Tool
+from toolgate.protocol import capabilities
 from toolgate.protocol.peer import Failure
-from toolgate.store.server_catalogs import ServerCatalog, read_catalog, tools_of
+from toolgate.store.server_catalogs import ServerCatalog, tools_of
 from toolgate.upstream.connection import Audience
 from toolgate.upstream.opening import prepare
 from toolgate.upstream.server import ServerError, Upstream
 
+LINGER_SECONDS = 1.0  # for tools that a server announces just after its start
 AT_ONCE = 32  # so that a hundred servers don't starve each other past their deadlines
 
 # Some servers list a tool only to a client that can answer its questions.
@@ -22,11 +24,18 @@ _CAPABILITIES: Json = {"elicitation": {"form": {}, "url": {}}, "sampling": {}, "
 
 
 class Found(Struct, frozen=True):
+    """What listing one server gave: its tools, or why it failed."""
+
     endpoint: Endpoint
     tools: list[Tool]
     error: str = ""
     needs_login: bool = False
     catalog: ServerCatalog | None = None
+
+    @property
+    def unknown_capabilities(self) -> list[str]:
+        """With any of these, the server works only behind a gateway that serves no other."""
+        return capabilities.unknown(self.catalog.capabilities) if self.catalog else []
 
 
 def discover(
@@ -63,7 +72,7 @@ def log_in(endpoint: Endpoint) -> Found:
     try:
         if isinstance(server, Failure):
             raise server
-        asyncio.run(oauth.log_in(endpoint, server.url))
+        asyncio.run(oauth.log_in(endpoint, server))
     except Failure as failure:
         raise ToolgateError(f"Server {endpoint.label} {log.secrets.hide(str(failure))}.") from None
     return asyncio.run(_list(endpoint, save=True))
@@ -78,12 +87,14 @@ def log_out(endpoint: Endpoint) -> None:
 
 
 async def _list(endpoint: Endpoint, save: bool) -> Found:
-    cached = read_catalog(endpoint, ServerCatalog)
-    # The server may have been upgraded to a newer era, so the remembered one is set aside.
-    cached = cached and replace(cached, protocol="", fingerprint=0)
-    upstream = Upstream(endpoint, cached, Audience(_CAPABILITIES), save=save)
+    upstream = Upstream(endpoint, Audience(_CAPABILITIES), save=save)
+    # The server may have been upgraded, so the protocol version that it last chose is set aside.
+    upstream.known.catalog = upstream.catalog and replace(
+        upstream.catalog, protocol="", fingerprint=0
+    )
     try:
         await upstream.discover()
+        await upstream.await_announcements(lambda: False, LINGER_SECONDS)
     except ServerError as error:
         return Found(endpoint, [], str(error), error.needs_login)
     finally:

@@ -6,13 +6,14 @@ from collections.abc import AsyncGenerator, Callable
 from typing import Any
 
 import httpx2
-from mcp.client.oauth import OAuthError
+from mcp.client.oauth import AuthorizationRequiredError, Challenge, OAuthError
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
 from mcp.shared import inbound
 from mcp.shared.message import ClientMessageMetadata, SessionMessage
 from mcp_types import CONNECTION_CLOSED, PARSE_ERROR, JSONRPCError, jsonrpc_message_adapter
 
+from toolgate.core.errors import ToolgateError
 from toolgate.core.servers import Endpoint, Server
 from toolgate.core.tools.tool import Json
 from toolgate.protocol import messages
@@ -41,18 +42,15 @@ class _Client(httpx2.AsyncClient):
         has_token = "authorization" in map(str.lower, server.headers)
         super().__init__(
             headers=server.headers,
-            auth=None if has_token else oauth.stored_login(endpoint, server.url),
+            auth=None if has_token else oauth.stored_login(endpoint, server),
             timeout=httpx2.Timeout(server.start_timeout, read=None),
             limits=httpx2.Limits(max_connections=None),
         )
-        self._unauthorized = oauth.login_failure(endpoint)
-        if has_token:
-            self._unauthorized = Failure("refused the Authorization header (HTTP 401)")
+        self._endpoint, self._url, self._has_token = endpoint, server.url, has_token
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         response = await super().send(request, **options)
-        if "text/event-stream" not in response.headers.get("content-type", ""):
-            _limit(response)
+        _guard(response)
         status = response.status_code
         if status < 400 or (request.method != "POST" and status != 401):
             return response
@@ -60,8 +58,10 @@ class _Client(httpx2.AsyncClient):
             body = await response.aread()
         finally:
             await response.aclose()
-        if status == 401:
-            raise _Refused(self._unauthorized)
+        if challenge := Challenge.from_response(response, self._url):
+            if self._has_token:
+                raise _Refused(Failure(f"refused the Authorization header (HTTP {status})"))
+            raise _Refused(oauth.login_needed(self._endpoint, challenge))
         if MCP_SESSION_ID in request.headers and _ends_session(request, status, body):
             raise _Refused(NotDelivered("has ended the session"))
         if b'"jsonrpc"' not in body:
@@ -80,22 +80,29 @@ def _ends_session(request: httpx2.Request, status: int, body: bytes) -> bool:
     return status == 404 or (status == 400 and names_session)
 
 
-def _limit(response: httpx2.Response) -> None:
-    """Count a body's bytes as they are after decompression."""
+def _guard(response: httpx2.Response) -> None:
+    """Limit each message of a body, after decompression, and repair what the SDK would refuse."""
     read = response.aiter_bytes
+    is_stream = "text/event-stream" in response.headers.get("content-type", "")
 
-    async def counted(chunk_size: int | None = None) -> AsyncGenerator[bytes, None]:
-        size = 0
+    async def guarded(chunk_size: int | None = None) -> AsyncGenerator[bytes, None]:
+        pending = bytearray()
         async for chunk in read(chunk_size):
-            size += len(chunk)
-            if size > MAX_MESSAGE:
+            end = max(chunk.rfind(b"\n"), chunk.rfind(b"\r")) + 1 if is_stream else 0
+            if end:  # A character or an escape may be cut in two, so only whole lines go on.
+                yield messages.repaired(bytes(pending) + chunk[:end])
+                pending.clear()
+            pending += chunk[end:]
+            if len(pending) > MAX_MESSAGE:
                 raise _Refused(Failure(f"sent an answer that is {TOO_LARGE}"))
-            yield chunk
+        yield messages.repaired(bytes(pending))
 
-    response.aiter_bytes = counted  # type: ignore[method-assign]
+    response.aiter_bytes = guarded  # type: ignore[method-assign]
 
 
 class Http:
+    """The transport to a server at a URL. `lost` is told why the connection ended by itself."""
+
     def __init__(
         self,
         endpoint: Endpoint,
@@ -111,8 +118,9 @@ class Http:
         self._mirrored: dict[str, dict[tuple[str, ...], str]] = {}  # arguments, by tool
         self._running = asyncio.create_task(self._run(server, sse))
 
-    def send(self, message: Json) -> None:
-        self._outbox.put_nowait(message)
+    def send(self, message: Json | list[Json]) -> None:
+        for each in message if isinstance(message, list) else [message]:
+            self._outbox.put_nowait(each)
 
     async def close(self) -> None:
         self._outbox.put_nowait(None)
@@ -158,11 +166,14 @@ class Http:
             if not isinstance(message, JSONRPCError):
                 self._incoming(message.model_dump(by_alias=True, mode="json", exclude_unset=True))
             elif message.id is None:
-                continue
+                self._incoming({"jsonrpc": "2.0", "error": message.error.model_dump(mode="json")})
             elif cause:
                 failure = self._failure(cause)
                 self._peer.settle(message.id, failure)
-                if isinstance(failure, NotDelivered | NeedsLogin):
+                # A call that needs more scopes leaves the session good for the others.
+                if isinstance(failure, NotDelivered | NeedsLogin) and not isinstance(
+                    failure, oauth.NeedsScopes
+                ):
                     self._lost(failure)
             elif item.metadata or _is_the_sdks(message):
                 why = message.error.message.partition(": ")[0]  # the rest quotes the answer
@@ -178,8 +189,9 @@ class Http:
         headers = {inbound.MCP_PROTOCOL_VERSION_HEADER: self._version} if self._version else {}
         if messages.is_stateless(params):
             headers[inbound.MCP_PROTOCOL_VERSION_HEADER] = messages.STATELESS
-            headers[inbound.MCP_METHOD_HEADER] = str(method)
-            name = params.get(inbound.NAME_BEARING_METHODS.get(str(method), ""))
+        if method:  # Only the stateless version needs these, but a first request may meet it too.
+            headers[inbound.MCP_METHOD_HEADER] = inbound.encode_header_value(method)
+            name = params.get(inbound.NAME_BEARING_METHODS.get(method, "taskId"))
             if isinstance(name, str):
                 headers[inbound.MCP_NAME_HEADER] = inbound.encode_header_value(name)
                 mirrored = self._mirrored.get(name, {}) if method == "tools/call" else {}
@@ -211,8 +223,12 @@ class Http:
             error = error.exceptions[0]
         if isinstance(error, _Refused):
             return error.failure
+        if isinstance(error, Failure | ToolgateError):
+            return Failure(str(error))
+        if isinstance(error, AuthorizationRequiredError):
+            return oauth.login_needed(self._endpoint, error.challenge)
         if isinstance(error, OAuthError):
-            return oauth.login_failure(self._endpoint, error)
+            return Failure(f"could not renew its login: {error}")
         if isinstance(error, httpx2.ConnectError):
             return Failure(f"can't be reached: {error}")
         # Other errors' texts may quote a header or the URL.

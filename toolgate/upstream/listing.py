@@ -5,7 +5,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from toolgate.core.errors import ToolgateError
-from toolgate.core.servers import Endpoint
+from toolgate.core.servers import MAX_SECONDS, Endpoint
+from toolgate.core.text import one_line
 from toolgate.core.tools.definitions import MAX_TOOLS
 from toolgate.core.tools.naming import server_tool
 from toolgate.core.tools.tool import Json, Tool
@@ -14,42 +15,67 @@ from toolgate.protocol.messages import RpcError, encode, plain, table
 from toolgate.protocol.peer import Failure
 from toolgate.store.server_catalogs import ServerCatalog
 from toolgate.upstream.connection import Connection
+from toolgate.upstream.shapes import checked
 
-KINDS = ("tools", "prompts", "resources")
 MAX_PAGES = 2_000
 MAX_BYTES = messages.MAX_MESSAGE // 4  # of one list, over all its pages
 
 
+# For each kind of list: the catalog's fields, with the method, key and identity of their items.
+_LISTS = {
+    "tools": {"tools": ("tools/list", "tools", "name")},
+    "prompts": {"prompts": ("prompts/list", "prompts", "name")},
+    "resources": {
+        "resources": ("resources/list", "resources", "uri"),
+        "templates": ("resources/templates/list", "resourceTemplates", "uriTemplate"),
+    },
+}
+
+
 async def fetch(connection: Connection, endpoint: Endpoint, kind: str, old: ServerCatalog) -> Json:
-    """The fields of the catalog that one of KINDS fills."""
-    if kind == "tools":
-        listed = await _pages(connection, "tools/list", "tools", "name")
-        return {"tools": _tools(connection, endpoint, listed, old.tools)}
-    lists = {"prompts": ("prompts/list", "prompts", "name")}
-    if kind == "resources":
-        lists = {
-            "resources": ("resources/list", "resources", "uri"),
-            "templates": ("resources/templates/list", "resourceTemplates", "uriTemplate"),
-        }
-    offered = kind in connection.capabilities
-    return {
-        field: await _pages(connection, *how) if offered else [] for field, how in lists.items()
-    }
+    """The fields of the catalog that one kind of list fills."""
+    fields: Json = {}
+    lifetimes: list[float] = []
+    lost: dict[str, str] = {}
+    is_offered = kind == "tools" or kind in connection.capabilities
+    before = {tool.remote_name: tool for tool in old.tools}
+    for field, how in _LISTS[kind].items():
+        fields[field] = []
+        for item in await _pages(connection, *how, lifetimes) if is_offered else ():
+            try:
+                sound = checked(field, item)
+                fields[field].append(_tool(endpoint, sound, before) if kind == "tools" else sound)
+            except ToolgateError as error:
+                name, why = one_line(item[how[2]], 100), one_line(str(error), 200)
+                connection.log.write(f"toolgate: left {name} out of its {kind}. {why}")
+                lost[name] = why
+    if kind == "tools":  # sorted, so that prompt caches hold
+        fields["tools"].sort(key=lambda tool: tool.remote_name)
+        fields["lost"] = lost
+    others = {key: seconds for key, seconds in old.lifetimes.items() if key != kind}
+    return fields | {"lifetimes": others | ({kind: min(lifetimes)} if lifetimes else {})}
 
 
 def introduced(catalog: ServerCatalog, connection: Connection, endpoint: Endpoint) -> ServerCatalog:
     """`catalog` with what the server said of itself on opening."""
+    is_newest = connection.was_probed or connection.stateless
+    # The first version of the protocol has completions, but no capability that declares them.
+    if connection.protocol == messages.HANDSHAKES[-1]:
+        connection.capabilities.setdefault("completions", {})
     hide_in = connection.log.secrets.hide_in_listing
     return replace(
         catalog,
         fingerprint=endpoint.fingerprint,
-        protocol=connection.protocol,
+        protocol=connection.protocol if is_newest else catalog.protocol,
         capabilities=hide_in(connection.capabilities),
         instructions=hide_in(connection.instructions),
     )
 
 
-async def _pages(connection: Connection, method: str, key: str, identity: str) -> list[Json]:
+async def _pages(
+    connection: Connection, method: str, key: str, identity: str, lifetimes: list[float]
+) -> list[Json]:
+    """Adds to `lifetimes` the seconds for which each page says that it holds."""
     items: dict[str, Json] = {}
     cursors: set[str] = set()
     params: Json = {}
@@ -72,6 +98,8 @@ async def _pages(connection: Connection, method: str, key: str, identity: str) -
         for item in page[key] if isinstance(page.get(key), list) else ():
             if isinstance(name := table(item).get(identity), str):
                 items.setdefault(name, item)
+        if isinstance(lifetime := page.get("ttlMs"), int | float):
+            lifetimes.append(min(max(lifetime, 0), MAX_SECONDS * 1000) / 1000)
         cursor = page.get("nextCursor")
         if len(items) > MAX_TOOLS or len(cursors) >= MAX_PAGES:
             raise Failure(f"lists {key} over the limit of {MAX_TOOLS:,}, or {MAX_PAGES:,} pages")
@@ -81,24 +109,13 @@ async def _pages(connection: Connection, method: str, key: str, identity: str) -
         params = {"cursor": cursor}
 
 
-def _tools(
-    connection: Connection, endpoint: Endpoint, listed: list[Json], old: list[Tool]
-) -> list[Tool]:
-    """Sorted, and with the old bytes of a tool that means the same, so that prompt caches hold."""
-    before = {tool.remote_name: tool for tool in old}
-    tools = []
-    for definition in sorted(listed, key=lambda each: str(each["name"])):
-        known = before.get(definition["name"])
-        if known and known.definition() == definition | {"name": known.name}:
-            tools.append(known)
-            continue
-        try:
-            tool = server_tool(endpoint.name, definition, endpoint.account)
-        except ToolgateError as error:
-            connection.log.write(f"toolgate: left out a tool. {error}")
-            continue
-        tools.append(known if known and _meaning(known) == _meaning(tool) else tool)
-    return tools
+def _tool(endpoint: Endpoint, definition: Json, before: dict[str, Tool]) -> Tool:
+    """A tool that means the same as before keeps its old bytes, so that prompt caches hold."""
+    known = before.get(definition["name"])
+    if known and known.definition() == definition | {"name": known.name}:
+        return known
+    tool = server_tool(endpoint.name, definition, endpoint.account)
+    return known if known and _meaning(known) == _meaning(tool) else tool
 
 
 def _meaning(tool: Tool) -> Any:

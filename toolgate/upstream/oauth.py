@@ -1,53 +1,131 @@
 """Logging in to servers. The SDK refreshes tokens, under a lock that it keeps in their store."""
 
+from contextlib import suppress
 from pathlib import Path
 
+import msgspec
 from mcp.client.oauth import (
-    AuthorizationRequiredError,
+    Challenge,
     FileOAuthStore,
     OAuthApp,
     OAuthError,
     PreRegistrationRequiredError,
+    RegisteredClient,
+    ServerSettings,
     UserAuth,
     authorize_in_browser,
 )
+from msgspec.structs import replace
 
-from toolgate.core.servers import Endpoint
+from toolgate.core.errors import ToolgateError
+from toolgate.core.servers import Endpoint, Server
 from toolgate.protocol.peer import Failure, NeedsLogin
-from toolgate.store import paths
+from toolgate.store import files, paths
 
 
-def stored_login(endpoint: Endpoint, url: str) -> UserAuth | None:
+class NeedsScopes(NeedsLogin):
+    """The login is good, but one request needs more than the user has granted."""
+
+
+class _Notes(msgspec.Struct, frozen=True):
+    """What a later login has to know, and the SDK's store doesn't keep."""
+
+    scopes: tuple[str, ...] = ()  # that the server has demanded since the last login
+    issuers: dict[str, str] = {}  # by client ID: the one authorization server that gets its secret
+
+
+def stored_login(endpoint: Endpoint, server: Server) -> UserAuth | None:
     """Never opens a browser: only `log_in` does."""
-    return _auth(endpoint, url) if _folder().exists() else None
+    if not _folder().exists():
+        return None
+    return _auth(endpoint, server, _read_notes(endpoint).issuers.get(server.client_id, ""))
 
 
-async def log_in(endpoint: Endpoint, url: str) -> None:
+async def log_in(endpoint: Endpoint, server: Server) -> None:
+    notes = _read_notes(endpoint)
+    issuer, challenge = notes.issuers.get(server.client_id, ""), None
+    if notes.scopes:
+        demand = {"error": "insufficient_scope", "scope": " ".join(notes.scopes)}
+        challenge = Challenge(server_url=server.url, params=demand)
+    # The authorization server may refuse these scopes, so the next login goes without them.
+    _write_notes(endpoint, notes := replace(notes, scopes=()))
     try:
-        await authorize_in_browser(_auth(endpoint, url))
-    except PreRegistrationRequiredError:
+        if _is_registered(server) and not issuer:
+            issuer = (await _auth(endpoint, server).discover()).authorization_server.issuer
+        await authorize_in_browser(_auth(endpoint, server, issuer), challenge)
+    except PreRegistrationRequiredError as error:
         raise Failure(
-            "takes only clients that are registered with it. Give it a token in headers instead"
+            f"takes only clients that are registered with {error.issuer}. Register one there,"
+            " and add the server again with --client-id, --client-secret and --redirect-uri"
         ) from None
     except OAuthError as error:
         raise Failure(f"could not be logged in to: {error}") from None
+    if issuer:
+        _write_notes(endpoint, replace(notes, issuers={server.client_id: issuer}))
 
 
 async def log_out(endpoint: Endpoint, url: str) -> None:
-    if auth := stored_login(endpoint, url):
+    if auth := stored_login(endpoint, Server(url=url)):
         await auth.delete_tokens(revoke=False)
+    _write_notes(endpoint, _Notes())
 
 
-def login_failure(endpoint: Endpoint, error: OAuthError | None = None) -> Failure:
-    if error and not isinstance(error, AuthorizationRequiredError):
-        return Failure(f"could not renew its login: {error}")
-    return NeedsLogin(f"needs a login. Run `toolgate server login {endpoint.label}`")
+def login_needed(endpoint: Endpoint, challenge: Challenge | None) -> NeedsLogin:
+    """The failure to report. The scopes that the server demands are noted for `log_in`."""
+    command = f"Run `toolgate server login {endpoint.label}`"
+    if challenge and challenge.scopes:
+        notes = _read_notes(endpoint)
+        scopes = tuple(dict.fromkeys(notes.scopes + challenge.scopes))
+        with suppress(ToolgateError):
+            _write_notes(endpoint, replace(notes, scopes=scopes))
+    if challenge and challenge.insufficient_scope:
+        return NeedsScopes(f"needs a login that grants more scopes. {command}")
+    return NeedsLogin(f"needs a login. {command}")
 
 
-def _auth(endpoint: Endpoint, url: str) -> UserAuth:
+def _auth(endpoint: Endpoint, server: Server, issuer: str = "") -> UserAuth:
+    """`issuer` is the authorization server that the server's client is registered with."""
     # A key would have to lie beside the file, so its mode, 0600, is what keeps it private.
     store = FileOAuthStore(_folder(), encryption_key=None)
-    return OAuthApp("toolgate", store=store).auth(url, user_id=endpoint.label)
+    client = None
+    if issuer:
+        secret = server.client_secret or None
+        client = RegisteredClient(issuer=issuer, client_id=server.client_id, client_secret=secret)
+    try:
+        settings = ServerSettings(
+            client=client,
+            redirect_uri=server.redirect_uri or None,
+            allow_fixed_redirect_uri=bool(server.redirect_uri),
+        )
+        app = OAuthApp(
+            "toolgate",
+            store=store,
+            client_metadata_url=None if _is_registered(server) else server.client_id or None,
+            server_settings={server.url: settings},
+        )
+    except ValueError as error:
+        raise Failure(f"has a faulty clientId or redirectUri: {error}") from None
+    return app.auth(server.url, user_id=endpoint.label)
+
+
+def _is_registered(server: Server) -> bool:
+    """Otherwise it has no client ID, or that is the URL of a client ID metadata document."""
+    is_document = server.client_id.startswith("https://") and not server.client_secret
+    return bool(server.client_id) and not is_document
+
+
+def _read_notes(endpoint: Endpoint) -> _Notes:
+    notes: _Notes | None = files.read_json(_notes_file(endpoint), _Notes)
+    return notes or _Notes()
+
+
+def _write_notes(endpoint: Endpoint, notes: _Notes) -> None:
+    data = None if notes == _Notes() else msgspec.json.encode(notes)
+    files.write(_notes_file(endpoint), data, files.PRIVATE)
+
+
+def _notes_file(endpoint: Endpoint) -> Path:
+    return paths.data_dir() / "logins" / f"{endpoint.file_name}.json"
 
 
 def _folder() -> Path:

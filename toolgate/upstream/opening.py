@@ -1,4 +1,4 @@
-"""Reaching a server whose era and transport may not be known yet."""
+"""Reaching a server whose protocol version and transport may not be known yet."""
 
 import asyncio
 import os
@@ -9,6 +9,7 @@ from toolgate.core.errors import ToolgateError
 from toolgate.core.servers import Endpoint, Server, expand
 from toolgate.protocol import messages
 from toolgate.protocol.peer import Failure, NeedsLogin, Timeout
+from toolgate.store.server_catalogs import ServerCatalog
 from toolgate.upstream.connection import Connection, Opening
 from toolgate.upstream.log import Log
 from toolgate.upstream.process import CannotStart
@@ -26,16 +27,28 @@ def prepare(endpoint: Endpoint, log_path: Path | None) -> tuple[Server | Failure
     return server, Log(log_path, Secrets(endpoint, os.environ))
 
 
-async def connect(server: Server, known: str, make: Callable[[], Connection]) -> Connection:
-    """`known` is the protocol version that it spoke last time, if any."""
-    openings: list[Opening] = ["handshake", "sse"] if server.url else ["handshake"]
-    if known in ("", messages.STATELESS):
-        openings.insert(0, "probe")
+def openings_for(server: Server, catalog: ServerCatalog | None, stateless: bool) -> list[Opening]:
+    """The ways to try, in order. The client's version comes first, so nothing needs translating."""
+    known = catalog.protocol if catalog else ""
+    ways: list[Opening] = ["handshake", "sse"] if server.url else ["handshake"]
+    if known in messages.HANDSHAKES:
+        return ways
+    # A stateless server that offers nothing has no call to translate, and may take no handshake.
+    if stateless or (catalog and known and not catalog.capabilities):
+        return ["probe", *ways]
+    return [*ways, "probe"] if known or server.url else ways
+
+
+async def connect(
+    server: Server, openings: list[Opening], known: str, make: Callable[[], Connection]
+) -> Connection:
+    """`known` is the protocol version that it chose last time, if any."""
     failure = Failure()
     for opening in openings:
         # A probe can kill or wedge an old server, so a first one doesn't get all of the time.
         seconds = server.start_timeout / (3 if opening == "probe" and not known else 1)
         connection = make()
+        connection.was_probed = openings[0] == "probe"
         try:
             async with asyncio.timeout(seconds):
                 await connection.open(server, opening)
@@ -50,7 +63,8 @@ async def connect(server: Server, known: str, make: Callable[[], Connection]) ->
                 )
             if not isinstance(error, Failure) or isinstance(error, CannotStart | NeedsLogin):
                 raise
-            failure = failure if opening == "sse" else error
+            if opening == "handshake" or not failure.args:
+                failure = error  # of all the ways, the handshake's failure tells the most
             if isinstance(error, Timeout) and seconds == server.start_timeout:
                 break
     raise failure

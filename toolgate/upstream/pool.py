@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -14,7 +14,7 @@ from toolgate.protocol.messages import RpcError, plain, text_result
 from toolgate.store import files, paths
 from toolgate.store.catalogs import described
 from toolgate.store.server_catalogs import (
-    ServerCatalog,
+    ToolList,
     catalog_file,
     catalog_stamps,
     read_catalog,
@@ -23,19 +23,23 @@ from toolgate.store.server_catalogs import (
 )
 from toolgate.store.servers import Servers, decode_servers
 from toolgate.store.toml import MAX_BYTES
-from toolgate.upstream.connection import Audience, spawn
+from toolgate.upstream.connection import Audience, Recheck, spawn
 from toolgate.upstream.server import BRIEFLY, ServerError, Upstream
 
 CACHE_SECONDS = 0.4  # between looks at what other processes have cached
 FIRST_LIST_SECONDS = 5.0  # how long listings wait for a server that has no catalog
+CHECK_DELAY = 0.5  # before a doubtful catalog is checked, so that the session's start goes first
+CHECKS_AT_ONCE = 8
 RETRY_SECONDS = 60.0  # before one that failed to give a catalog is tried again unasked
 
 
 class Connectors:
-    """Use it from one event loop. Only `outdated` and the attributes may be read from elsewhere.
+    """The servers that one host is offered, and their tools.
 
+    Use it from one event loop. Only `outdated` and the attributes may be read from elsewhere.
     `tools` is a new list whenever anything changed. `problem` says what is wrong with the file
     now; the last good servers stay, and `broken` is set if there have been none.
+    `is_wanted` says whether a server may be started just to check its catalog.
     """
 
     def __init__(
@@ -45,9 +49,12 @@ class Connectors:
         withheld: tuple[str, ...] = (),
         audience: Audience | None = None,
         changed: Callable[[], object] = lambda: None,
+        is_wanted: Callable[[Upstream], bool] = lambda upstream: True,
     ) -> None:
         self._host, self._only, self._changed = host, only, changed
         self._withheld, self._audience = withheld, audience or Audience()
+        self._is_wanted, self._turn = is_wanted, asyncio.Semaphore(CHECKS_AT_ONCE)
+        self._client: tuple[str, Json] = "", {}
         self._path = paths.servers_file()
         self._stamp: object = object()
         self._cached: dict[str, files.Stamp] = {}
@@ -61,11 +68,15 @@ class Connectors:
         self.tools: list[Tool] = []
         self.described: dict[str, str] = {}
         self.problem, self.broken = "", True
-        self.follow()
+        if self.outdated():
+            self.follow()
 
     def outdated(self) -> bool:
         """Whether `follow` has anything to do. As a rule it costs one system call."""
-        if files.stamp(self._path) != self._stamp:
+        client = self._audience.version, self._audience.capabilities
+        if not client[0]:
+            return False  # Which catalogs to read depends on the client, which hasn't spoken yet.
+        if client != self._client or files.stamp(self._path) != self._stamp:
             return True
         if time.monotonic() < self._cache_due:
             return False
@@ -78,43 +89,62 @@ class Connectors:
         """Take in changes to servers.toml and to the cached catalogs."""
         stamp, cached = files.stamp(self._path), catalog_stamps()
         before, self._cached = self._cached, cached
+        client = self._audience.version, self._audience.capabilities
+        is_new_client, self._client = client != self._client, client
         for upstream in self.upstreams.values():
             name = catalog_file(upstream.endpoint).name
             if cached.get(name) != before.get(name):
-                _reload(upstream)
-        if stamp != self._stamp:
+                was_current = upstream.known.is_current
+                upstream.reload()
+                if was_current:  # so that it is checked at once, if it has become doubtful
+                    self._discovering.pop(upstream, None)
+        if stamp != self._stamp or is_new_client:
             self._stamp = stamp
-            self._read()
+            self._read(is_new_client)
         self._publish()
 
     def discover(self) -> None:
-        """Start listing the servers that have no catalog for their definition."""
+        """Start listing the servers that have no catalog, or one that may be out of date."""
         now = time.monotonic()
         for upstream in self.upstreams.values():
             last = self._discovering.get(upstream)
-            if upstream.is_listed or (last and (now < last[2] or not last[0].done())):
+            if upstream.known.is_current or (last and (now < last[2] or not last[0].done())):
                 continue
             # One that has failed before, here or in another process, holds nobody up again.
-            wait = 0 if last or read_failure(upstream.endpoint) else FIRST_LIST_SECONDS
-            task = spawn(upstream.discover(), self._tasks)
-            self._discovering[upstream] = task, now + wait, now + RETRY_SECONDS
+            is_awaited = not (upstream.known.is_listed or last or read_failure(upstream.endpoint))
+            work = self._check(upstream) if upstream.known.is_listed else upstream.discover()
+            deadline = now + FIRST_LIST_SECONDS * is_awaited
+            self._discovering[upstream] = spawn(work, self._tasks), deadline, now + RETRY_SECONDS
 
     async def settle(self, patient: bool = False) -> None:
-        """Wait a little for catalogs that are on their way, or if `patient` until each is in."""
+        """Wait a little for first catalogs, or if `patient` until each is in."""
         self.discover()
-        for task, deadline, _ in list(self._discovering.values()):
-            if not task.done() and (patient or deadline > time.monotonic()):
-                await asyncio.wait([task], timeout=None if patient else deadline - time.monotonic())
+        for upstream, (task, deadline, _) in list(self._discovering.items()):
+            left = deadline - time.monotonic()
+            if not task.done() and (left > 0 or (patient and not upstream.known.is_listed)):
+                await asyncio.wait([task], timeout=None if patient else left)
         if chores := [task for each in self.upstreams.values() for task in each.chores]:
             await asyncio.wait(chores, timeout=BRIEFLY / 4)
 
+    async def renew(self, kind: str, upstreams: Iterable[Upstream], seconds: float | None) -> None:
+        """Ask these servers for a kind of list again, and wait this long for their answers."""
+        if tasks := [each.renewing(kind) for each in upstreams]:
+            await asyncio.wait(tasks, timeout=seconds)
+
+    def owners(self, tool: str) -> list[Upstream]:
+        """The servers that a tool of this name may belong to. With no name, all of them."""
+        return [
+            each
+            for label, each in self.upstreams.items()
+            if not tool or tool.startswith(f"{label.replace(':', '_')}__")
+        ]
+
     def missing(self, tool: str = "") -> dict[str, str]:
         """Why servers have no catalog: all of them, or those that `tool` may belong to."""
+        unlisted = {each.endpoint.label: each for each in self.owners(tool) if not each.catalog}
         return {
             label: str(each.error or read_failure(each.endpoint) or f"Server {label} is starting.")
-            for label, each in self.upstreams.items()
-            if each.catalog is None
-            and (not tool or tool.startswith(f"{label.replace(':', '_')}__"))
+            for label, each in unlisted.items()
         }
 
     @property
@@ -123,23 +153,17 @@ class Connectors:
         return self.problem if self.broken else ""
 
     def upstream(self, tool: Tool) -> Upstream:
-        label = f"{tool.server}:{tool.account}" if tool.account else tool.server
+        label = label_of(tool)
         if label not in self.upstreams:
             raise ServerError(f"There is no server {label} in {paths.shown(self._path)}.")
         return self.upstreams[label]
 
-    async def call(self, tool: Tool, arguments: Json) -> Json:
+    async def call(self, tool: Tool, arguments: Json, recheck: Recheck) -> Json:
         """The MCP result of a call that a session has admitted. A failure is an error result."""
         try:
-            upstream = self.upstream(tool)
-            await upstream.ready()
-            listed = upstream.catalog.tools if upstream.catalog else []
-            now = next((each for each in listed if each.remote_name == tool.remote_name), tool)
-            if tool.safe_by_default and not now.safe_by_default:
-                raise ServerError(f"{tool.name} is no longer read-only, so it was not run.")
-            params = {"name": tool.remote_name, "arguments": arguments}
-            return dict(plain(await upstream.request("tools/call", params)))
-        except ServerError as error:
+            result = await self.upstream(tool).call(tool, {"arguments": arguments}, recheck)
+            return dict(plain(result))
+        except ToolgateError as error:
             return text_result(str(error), is_error=True)
         except RpcError as error:
             return text_result(f"Server {tool.server} refused the call: {error}", is_error=True)
@@ -149,7 +173,15 @@ class Connectors:
             task.cancel()
         await asyncio.gather(*(each.close() for each in (*self.upstreams.values(), *self._retired)))
 
-    def _read(self) -> None:
+    async def _check(self, upstream: Upstream) -> None:
+        await asyncio.sleep(CHECK_DELAY)
+        async with self._turn:
+            if upstream.known.is_current or not self._is_wanted(upstream):
+                self._discovering.pop(upstream, None)
+            elif upstream is self.upstreams.get(upstream.endpoint.label):
+                await upstream.discover()
+
+    def _read(self, is_new_client: bool) -> None:
         try:
             data = files.read_bytes(self._path, MAX_BYTES)
             if self._servers and not data:
@@ -176,17 +208,21 @@ class Connectors:
             for each in endpoints(servers)
             if each.name not in offered and any(_may_clash(each.name, name) for name in offered)
         ]
-        self._adopt(endpoints(offered, self._withheld))
+        self._adopt(endpoints(offered, self._withheld), is_new_client)
 
-    def _adopt(self, wanted: list[Endpoint]) -> None:
+    def _adopt(self, wanted: list[Endpoint], is_new_client: bool) -> None:
+        """A server stays unless its definition changed, or it is unused and the client is new."""
         before, upstreams = dict(self.upstreams), {}
         for endpoint in wanted:
             upstream = before.get(endpoint.label)
-            if upstream and upstream.endpoint.fingerprint == endpoint.fingerprint:
+            if (
+                upstream
+                and upstream.endpoint.fingerprint == endpoint.fingerprint
+                and (upstream.last_used or not is_new_client)
+            ):
                 before.pop(endpoint.label).endpoint = endpoint
             else:
-                catalog = read_catalog(endpoint, ServerCatalog)
-                upstream = Upstream(endpoint, catalog, self._audience, self._publish)
+                upstream = Upstream(endpoint, self._audience, self._publish)
             upstreams[endpoint.label] = upstream
         self.upstreams = upstreams
         for upstream in before.values():
@@ -203,23 +239,15 @@ class Connectors:
 
     def _publish(self) -> None:
         own = [(each.endpoint, each.catalog) for each in self.upstreams.values()]
-        tools = tools_of(
-            [*own, *((each, read_catalog(each, ServerCatalog)) for each in self._rivals)]
-        )
+        tools = tools_of([*own, *((each, read_catalog(each, ToolList)) for each in self._rivals)])
         rivals = {each.name for each in self._rivals}
         self.tools = [tool for tool in tools if tool.server not in rivals]
         self._changed()
 
 
-def _reload(upstream: Upstream) -> None:
-    """Follow what another process cached. A running server is asked itself."""
-    catalog = read_catalog(upstream.endpoint, ServerCatalog)
-    if catalog is None or catalog.fingerprint != upstream.endpoint.fingerprint:
-        return
-    if upstream.connection is None:
-        upstream.catalog = catalog
-    elif catalog != upstream.catalog:
-        upstream.announce("tools", save=False)
+def label_of(tool: Tool) -> str:
+    """The label of the server, or of the account, that a tool belongs to."""
+    return f"{tool.server}:{tool.account}" if tool.account else tool.server
 
 
 def _may_clash(one: str, other: str) -> bool:

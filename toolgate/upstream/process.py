@@ -22,10 +22,12 @@ _WATCHDOG = 'read _; kill -s TERM -- "-$0" && sleep 1 && kill -s KILL -- "-$0"'
 
 
 class CannotStart(Failure):
-    pass
+    """Its definition is at fault, so no other way of opening it would help."""
 
 
 class Process:
+    """A running server, and the pipes to it. `lost` is told why it ended by itself."""
+
     def __init__(
         self,
         server: Server,
@@ -64,7 +66,7 @@ class Process:
         threading.Thread(target=self._wait, daemon=True).start()
         self._watching = asyncio.create_task(self._watch())
 
-    def send(self, message: Json) -> None:
+    def send(self, message: Json | list[Json]) -> None:
         self._input.write(encode(message) + b"\n")
 
     async def close(self) -> None:

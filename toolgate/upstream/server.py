@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -10,46 +10,60 @@ from msgspec.structs import replace
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.servers import CALL_SECONDS, Endpoint
-from toolgate.protocol import messages
-from toolgate.protocol.messages import Fields, RpcError, plain
+from toolgate.core.tools.tool import Tool
+from toolgate.protocol.messages import Fields, RpcError, is_stateless, plain, table
 from toolgate.protocol.peer import Failure, NeedsLogin, NotDelivered, Progress, Timeout
 from toolgate.store import paths
-from toolgate.store.server_catalogs import ServerCatalog, save_catalog, save_failure
-from toolgate.upstream import listing
-from toolgate.upstream.connection import TAKE_IN_SECONDS, Audience, Connection, Recheck, spawn
+from toolgate.store.server_catalogs import ServerCatalog, save_failure
+from toolgate.upstream.connection import (
+    KINDS,
+    TAKE_IN_SECONDS,
+    Audience,
+    Connection,
+    Recheck,
+    spawn,
+)
 from toolgate.upstream.log import Log, log_file
-from toolgate.upstream.opening import connect, prepare
+from toolgate.upstream.opening import connect, openings_for, prepare
+from toolgate.upstream.session_catalog import SessionCatalog
 
 MAX_BACKOFF = 30.0
 BRIEFLY = 1.0  # how long a call waits on the housekeeping of its own server
+LATE_SECONDS = 2.5  # after its start, in which a server may still announce tools
 
 _STOPPED = "was stopped"
+_Send = Callable[[Connection], Awaitable[Fields]]
 
 
 class ServerError(ToolgateError):
-    """Names the server, the cause and the log."""
+    """A server's failure. Its text names the server, the cause and the log."""
 
     needs_login = False
 
 
 class Upstream:
-    """With `save` off, it writes no file."""
+    """One MCP server: starts it when needed, restarts it, and keeps its catalog current.
+
+    `changed` is called whenever the catalog changes. With `save` off, no file is written.
+    """
 
     def __init__(
         self,
         endpoint: Endpoint,
-        catalog: ServerCatalog | None,
         audience: Audience,
         changed: Callable[[], None] = lambda: None,
         save: bool = True,
     ) -> None:
-        self.endpoint, self.catalog = endpoint, catalog
-        self._audience, self._changed, self._save = audience, changed, save
+        self.endpoint, self.known = endpoint, SessionCatalog(endpoint, audience, changed, save)
+        self._audience, self._save = audience, save
         self._tasks: set[asyncio.Task[Any]] = set()
         self._closing: set[asyncio.Task[Any]] = set()
         self._starting: asyncio.Task[Connection] | None = None
+        self._completing: asyncio.Task[Any] | None = None
+        self._renewing: dict[str, asyncio.Task[Any]] = {}
+        self._prepared: Connection | None = None  # the last one that was made ready for calls
         self._stale: set[str] = set()
-        self._failures, self._retry_at = 0, 0.0
+        self._failures, self._retry_at, self._started_at = 0, 0.0, 0.0
         self.connection: Connection | None = None
         self.chores: set[asyncio.Task[Any]] = set()  # what a call or a listing should wait for
         self.error: ServerError | None = None  # why it last failed to start
@@ -57,38 +71,68 @@ class Upstream:
         self.calls, self.last_used = 0, 0.0
 
     @property
-    def is_listed(self) -> bool:
-        """Whether its catalog was made with the definition as it stands."""
-        return self.catalog is not None and self.catalog.fingerprint == self.endpoint.fingerprint
+    def catalog(self) -> ServerCatalog | None:
+        return self.known.catalog
 
     @property
     def has_started(self) -> bool:
         return self._starting is not None
+
+    def has_expired(self, kind: str) -> bool:
+        return self.known.has_expired(kind, is_running=self.connection is not None)
+
+    def keep_running(self) -> None:
+        """Start it without a call, for the sake of what it sends unasked."""
+        if not self.last_used:
+            self.last_used = time.monotonic()
+            spawn(self.ready(), self._tasks)
 
     async def ready(self) -> Connection:
         """The connection, once the catalog's tools are those of the server that will answer."""
         self.last_used = time.monotonic()
         if self.chores:
             await asyncio.wait(self.chores, timeout=BRIEFLY)
-        return self.connection or await self._started()
+        connection = self.connection
+        if connection and connection is not self._prepared and connection.missed_roots:
+            # It was started to be listed, and a stateless client takes questions only in a call.
+            self._drop(connection, Failure(_STOPPED))
+        connection = await self._started()
+        if connection is not self._prepared and connection.asked_for_roots:
+            # Such a server takes its folders from the answer, which the call must not overtake.
+            if connection.peer.answering:
+                await asyncio.wait(connection.peer.answering.values(), timeout=BRIEFLY)
+            await asyncio.sleep(TAKE_IN_SECONDS)
+        self._prepared = connection
+        return connection
+
+    async def call(
+        self, tool: Tool, params: Fields, recheck: Recheck, progress: Progress | None = None
+    ) -> Fields:
+        """Call a tool that the rules have admitted. After any wait, `recheck` asks them again."""
+        params = params | {"name": tool.remote_name}
+
+        def is_offered() -> bool:
+            tools = self.catalog.tools if self.catalog else []
+            return any(each.remote_name == tool.remote_name for each in tools)
+
+        async def check() -> None:
+            await self.await_announcements(is_offered)
+            await recheck()
+
+        def send(connection: Connection) -> Awaitable[Fields]:
+            needs_task = table(tool.extra.get("execution")).get("taskSupport") == "required"
+            has_task = "task" in params and not is_stateless(params)
+            if needs_task and not has_task and not connection.stateless:
+                return connection.call_as_task(params, self._timeout, progress)
+            return connection.request("tools/call", params, self._timeout, progress, recheck)
+
+        return await self._deliver(send, check)
 
     async def request(
-        self,
-        method: str,
-        params: Fields,
-        progress: Progress | None = None,
-        recheck: Recheck | None = None,
+        self, method: str, params: Fields, progress: Progress | None = None
     ) -> Fields:
-        self.calls, self.last_used = self.calls + 1, time.monotonic()
-        try:
-            try:
-                return await self._send(method, params, progress, recheck)
-            except NotDelivered:
-                return await self._send(method, params, progress, recheck)
-        except NotDelivered as failure:
-            raise ServerError(f"Server {self.endpoint.label} {failure}.") from None
-        finally:
-            self.calls -= 1
+        """Any request but a tool's call."""
+        return await self._deliver(lambda to: to.request(method, params, self._timeout, progress))
 
     async def watch(self) -> None:
         """Bring the server's subscriptions in line with `watched`."""
@@ -99,15 +143,44 @@ class Upstream:
             raise self._report(failure, connection.log) from None
 
     async def discover(self) -> None:
-        """List everything that it offers, and stop it again unless it was called meanwhile."""
-        connection = await self._started()
-        await self._renew(connection, listing.KINDS[1:])
-        if not self.last_used:
-            self._drop(connection, Failure(_STOPPED))
+        """List all that it offers. If that is all it was started for, it stops a little later."""
+        if self.connection and self._completing and self._completing.done():
+            self._completing = spawn(self._complete(self.connection, KINDS), self._tasks)
+        await self._started()
+        if self._completing:
+            await asyncio.wait([self._completing])
+
+    def renewing(self, kind: str) -> "asyncio.Task[Any]":
+        """The task that asks the server for one kind of list again."""
+        task = self._renewing.get(kind)
+        if task is None or task.done():
+            running = None if self.known.is_borrowed else self.connection
+            work = self._renew(running, [kind]) if running else self.discover()
+            task = self._renewing[kind] = spawn(work, self._tasks)
+        return task
+
+    async def await_announcements(
+        self, until: Callable[[], bool], seconds: float = LATE_SECONDS
+    ) -> None:
+        """Some servers add tools just after their start. Wait for that, if this one is so young."""
+        while self.connection and self.known.announces("tools") and not until():
+            if time.monotonic() > self._started_at + seconds:
+                if self.chores:
+                    await asyncio.wait(self.chores, timeout=BRIEFLY)
+                return
+            await asyncio.sleep(0.02)
+
+    def reload(self) -> None:
+        """Follow what another process has cached. A running server is asked itself."""
+        cached = self.known.cached()
+        if cached and self.connection is None and not self._is_starting:
+            self.known.catalog = cached
+        elif cached and self.catalog and cached.tools != self.catalog.tools:
+            self.announce("tools", save=False)
 
     def announce(self, kind: str, save: bool = True) -> None:
         """Renew a list that has changed. A burst of announcements is taken as one."""
-        if kind in listing.KINDS and kind not in self._stale:
+        if kind not in self._stale:
             self._stale.add(kind)
             if self.connection:
                 self._chore(self._renew(self.connection, [kind], save, after=0.02))
@@ -123,13 +196,32 @@ class Upstream:
     def _timeout(self) -> float:
         return self.endpoint.server.timeout or CALL_SECONDS
 
-    async def _send(
-        self, method: str, params: Fields, progress: Progress | None, recheck: Recheck | None
-    ) -> Fields:
-        connection = self.connection or await self.ready()
+    @property
+    def _is_starting(self) -> bool:
+        return self._starting is not None and not self._starting.done()
+
+    async def _deliver(self, send: _Send, recheck: Recheck | None = None) -> Fields:
+        """A request that certainly didn't run is sent once more, on a new connection."""
+        self.calls, self.last_used = self.calls + 1, time.monotonic()
+        try:
+            try:
+                return await self._send(send, recheck)
+            except NotDelivered:
+                return await self._send(send, recheck)
+        except NotDelivered as failure:
+            raise ServerError(f"Server {self.endpoint.label} {failure}.") from None
+        finally:
+            self.calls -= 1
+
+    async def _send(self, send: _Send, recheck: Recheck | None) -> Fields:
+        connection = self.connection
+        if connection is None or connection is not self._prepared or self.chores:
+            connection = await self.ready()
+            if recheck:
+                await recheck()
         secrets = connection.log.secrets
         try:
-            result = await connection.request(method, params, self._timeout, progress, recheck)
+            result = await send(connection)
         except RpcError as error:
             raise RpcError.of(secrets.hide_in(error.error)) from None
         except NotDelivered:
@@ -159,7 +251,12 @@ class Upstream:
     async def _start(self) -> Connection:
         endpoint = self.endpoint
         server, log = prepare(endpoint, log_file(endpoint) if self._save else None)
-        known = self.catalog.protocol if self.catalog and self.is_listed else ""
+        before = self.catalog
+        # What it chose last time says nothing about another program.
+        is_same = (
+            before and self.known.is_listed and before.setting.program == self.known.setting.program
+        )
+        known = before if is_same else None
         connection = None
 
         def make() -> Connection:
@@ -171,17 +268,21 @@ class Upstream:
         try:
             if isinstance(server, Failure):
                 raise server
-            connection = await connect(server, known, make)
+            openings = openings_for(server, known, self._audience.is_stateless)
+            connection = await connect(server, openings, known.protocol if known else "", make)
+            if before and not known:
+                self.known.catalog = replace(before, protocol="")
             try:
                 await self._list(connection, "tools")
-            except Failure:
-                if connection.peer.closed or not self.is_listed:
+                is_listed = True
+            except Failure as failure:  # the list from before still serves, if there is one
+                if (
+                    connection.peer.closed
+                    or not self.known.is_listed
+                    or isinstance(failure, NeedsLogin)
+                ):
                     raise
-            if connection.asked_for_roots:
-                # Such a server takes its folders from the answer, which the call must not overtake.
-                if connection.peer.answering:
-                    await asyncio.wait(connection.peer.answering.values(), timeout=BRIEFLY)
-                await asyncio.sleep(TAKE_IN_SECONDS)
+                is_listed = False
             if connection.peer.closed:
                 raise connection.peer.closed
         except BaseException as failure:
@@ -198,27 +299,61 @@ class Upstream:
             )
             raise self.error from None
         self.connection, self.error, self._failures = connection, None, 0
-        self._remember(save_failure, None)
+        self._started_at = time.monotonic()
+        self._note_failure(None)
         for kind in [self._stale.pop() for _ in list(self._stale)]:
             self.announce(kind)
-        if self.last_used:  # the call goes first
-            spawn(self._renew(connection, listing.KINDS[1:], after=0.05), self._tasks)
+        self._completing = spawn(
+            self._complete(connection, KINDS[is_listed:], before.tools if before else []),
+            self._tasks,
+        )
         if self.watched:
             spawn(connection.watch(self.watched, self._timeout), self._tasks)
         return connection
 
+    async def _complete(
+        self, connection: Connection, kinds: Iterable[str], expected: Iterable[Tool] = ()
+    ) -> None:
+        """Fetch the remaining lists. `expected` are the tools that it had before it started."""
+        has_more = "prompts" in connection.capabilities or "resources" in connection.capabilities
+        # The call that started it goes first.
+        is_whole = await self._renew(connection, kinds, after=0.05 * (has_more and self.calls > 0))
+        if is_whole and self.catalog:
+            listed = {tool.remote_name for tool in self.catalog.tools}
+            self.known.confirm(is_settled=all(tool.remote_name in listed for tool in expected))
+        spawn(self._linger(connection, is_whole), self._tasks)
+
+    async def _linger(self, connection: Connection, is_whole: bool) -> None:
+        """Hear its late announcements out, and then stop it unless it has been used."""
+        await asyncio.sleep(self._started_at + LATE_SECONDS - time.monotonic())
+        if busy := [task for task in (*self.chores, *self._renewing.values()) if not task.done()]:
+            await asyncio.wait(busy)
+        if is_whole and not connection.peer.closed:
+            self.known.confirm(is_settled=True)
+        if not self.last_used:
+            self._drop(connection, Failure(_STOPPED))
+
     async def _renew(
         self, connection: Connection, kinds: Iterable[str], save: bool = True, after: float = 0
-    ) -> None:
-        await asyncio.sleep(after)
+    ) -> bool:
+        """Says whether the server is still there, and listed its tools if it was asked to."""
+        if after:
+            await asyncio.sleep(after)
+        has_tools = True
         for kind in kinds:
             try:
                 await self._list(connection, kind, save)
             except Failure as failure:  # the list from before still serves
+                has_tools &= kind != "tools"
                 if not connection.peer.closed:
                     self._report(failure, connection.log)
+        return has_tools and not connection.peer.closed
 
     async def _list(self, connection: Connection, kind: str, save: bool = True) -> None:
+        from toolgate.upstream import (
+            listing,
+        )  # a session that starts from the cache doesn't need it
+
         self._stale.discard(kind)
         blank, seconds = ServerCatalog(0, []), self.endpoint.server.start_timeout
         try:
@@ -226,26 +361,20 @@ class Upstream:
                 fields = await listing.fetch(connection, self.endpoint, kind, self.catalog or blank)
         except TimeoutError:
             raise Timeout(f"did not list its {kind} within {seconds:g} s") from None
-        catalog = listing.introduced(
-            replace(self.catalog or blank, **fields), connection, self.endpoint
-        )
-        if catalog != self.catalog:
-            self.catalog = catalog
-            if save:
-                self._remember(save_catalog, catalog)
-            self._changed()
+        catalog = replace(self.catalog or blank, **fields)
+        self.known.take(kind, listing.introduced(catalog, connection, self.endpoint), save)
 
     async def _check(self, connection: Connection) -> None:
         """After a timeout: a slow call leaves the server its state, and a dead loop doesn't."""
         try:
             with suppress(RpcError):
-                method = "server/discover" if connection.protocol == messages.STATELESS else "ping"
+                method = "server/discover" if connection.stateless else "ping"
                 await connection.request(method, {}, BRIEFLY * 0.9)
         except Timeout:
             if not self.calls:
                 self._lose(connection, Failure("stopped answering"))
 
-    def _chore(self, work: Coroutine[Any, Any, None]) -> None:
+    def _chore(self, work: Coroutine[Any, Any, object]) -> None:
         task = spawn(work, self._tasks)
         self.chores.add(task)
         task.add_done_callback(self.chores.discard)
@@ -267,10 +396,10 @@ class Upstream:
         error = ServerError(f"{text} Log: {paths.shown(log.path)}" if log.path else text)
         error.needs_login = isinstance(failure, NeedsLogin)
         if lasting:
-            self._remember(save_failure, str(error))
+            self._note_failure(str(error))
         return error
 
-    def _remember(self, save: Callable[[Endpoint, Any], None], value: Any) -> None:
+    def _note_failure(self, text: str | None) -> None:
         if self._save:
-            with suppress(ToolgateError):  # a cache that can't be written only costs time
-                save(self.endpoint, value)
+            with suppress(ToolgateError):  # the failure has been reported in other ways too
+                save_failure(self.endpoint, text)

@@ -1,0 +1,103 @@
+"""What a session knows of one server's lists, and whether that still holds."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from toolgate.core.errors import ToolgateError
+from toolgate.core.servers import Endpoint
+from toolgate.protocol.messages import table
+from toolgate.store.server_catalogs import ServerCatalog, catalog_for, listed_at, update_catalog
+from toolgate.upstream.connection import Audience
+from toolgate.upstream.setting import setting_of
+
+MAX_AGE = (
+    86_400.0  # seconds after which a catalog is checked, even if nothing seems to have changed
+)
+
+
+class SessionCatalog:
+    """A server's catalog in one session. It starts from the cache, and is saved back to it.
+
+    `changed` is called whenever the catalog changes. With `save` off, no file is written.
+    """
+
+    def __init__(
+        self, endpoint: Endpoint, audience: Audience, changed: Callable[[], None], save: bool
+    ) -> None:
+        self._endpoint, self._changed, self._save = endpoint, changed, save
+        self._fetched: dict[str, float] = {}  # when each kind of list last came from the server
+        self.setting = setting_of(endpoint, audience)
+        self.catalog = catalog_for(endpoint, self.setting)
+        self._listed_at = listed_at(endpoint, self.setting)
+
+    @property
+    def is_listed(self) -> bool:
+        """Whether the catalog was made with the definition as it stands."""
+        return self.catalog is not None and self.catalog.fingerprint == self._endpoint.fingerprint
+
+    @property
+    def is_current(self) -> bool:
+        """Whether there is no reason to ask the server again."""
+        catalog = self.catalog
+        return bool(
+            catalog
+            and catalog.setting == self.setting
+            and catalog.is_settled
+            and abs(time.time() - self._listed_at) < MAX_AGE
+            and (catalog.tools or self._fetched)
+        )
+
+    @property
+    def is_borrowed(self) -> bool:
+        """Whether the catalog is another folder's, and so lacks its prompts and resources."""
+        return self.catalog is not None and self.catalog.setting.place != self.setting.place
+
+    def announces(self, kind: str) -> bool:
+        """Whether the server says when this kind of list changes."""
+        capabilities = self.catalog.capabilities if self.catalog else {}
+        return bool(table(capabilities.get(kind)).get("listChanged"))
+
+    def has_expired(self, kind: str, is_running: bool) -> bool:
+        """Whether a client that asks for a list now should get it from the server."""
+        catalog = self.catalog
+        if catalog is None or kind not in catalog.capabilities:
+            return False
+        if kind != "tools" and self.is_borrowed:
+            return True
+        # Every session lists tools, so an expired list of them starts no server.
+        may_ask = is_running or (kind != "tools" and kind in catalog.lifetimes)
+        age = time.time() - self._fetched.get(kind, self._listed_at)
+        return may_ask and not self.announces(kind) and age >= catalog.lifetimes.get(kind, 0)
+
+    def take(self, kind: str, catalog: ServerCatalog, save: bool) -> None:
+        """Go on with a catalog in which one kind of list is fresh from the server."""
+        self._fetched[kind] = time.time()
+        if catalog != self.catalog:
+            self.catalog = catalog
+            if save and catalog.setting == self.setting:
+                self._write(catalog)
+            self._changed()
+
+    def confirm(self, is_settled: bool) -> None:
+        """Every list is fresh from the server, so the catalog is this setting's own."""
+        if self.catalog and not (self.is_current and is_settled):
+            self.catalog = replace(self.catalog, setting=self.setting, is_settled=is_settled)
+            self._write(self.catalog)
+
+    def cached(self) -> ServerCatalog | None:
+        """What another process has cached for this session, if it is of use here."""
+        catalog = catalog_for(self._endpoint, self.setting)
+        if catalog is None or catalog.fingerprint != self._endpoint.fingerprint:
+            return None
+        # `server refresh` removes this setting's file, and then the catalog counts as old.
+        self._listed_at = listed_at(self._endpoint, self.setting)
+        return catalog if catalog.setting == self.setting or not self.is_listed else None
+
+    def _write(self, catalog: ServerCatalog) -> None:
+        self._listed_at = time.time()
+        if self._save:
+            with suppress(ToolgateError):  # a cache that can't be written only costs time
+                update_catalog(self._endpoint, catalog)

@@ -1,0 +1,139 @@
+"""Checking a server's listed items, because clients refuse a whole list over one faulty item."""
+
+from typing import Any, Literal
+from urllib.parse import unquote
+
+import msgspec
+from msgspec import Struct
+
+from toolgate.core.errors import ToolgateError
+from toolgate.core.tools.tool import Json
+from toolgate.protocol.messages import table
+
+_Type = Literal["object", "array", "string", "number", "integer", "boolean", "null"]
+
+
+class _Icon(Struct, rename="camel"):
+    src: str
+    mime_type: str = ""
+    sizes: list[str] = []
+    theme: Literal["light", "dark"] = "light"
+
+
+class _Item(Struct, rename="camel"):
+    name: str
+    title: str = ""
+    description: str = ""
+    icons: list[_Icon] = []
+    meta: Json = msgspec.field(default_factory=dict, name="_meta")
+
+
+class _Arguments(Struct):
+    type: Literal["object"] = "object"
+    properties: dict[str, Json] = {}
+    required: list[str] = []
+
+
+class _Output(Struct, rename="camel"):
+    """Clients compile a tool's output schema as they list it, so all of it has to be sound."""
+
+    type: _Type | list[_Type] = "object"
+    properties: "dict[str, _Output | bool]" = {}
+    required: list[str] = []
+    items: "_Output | bool | list[_Output | bool]" = True
+    additional_properties: "_Output | bool" = True
+    any_of: "list[_Output | bool]" = []
+    one_of: "list[_Output | bool]" = []
+    all_of: "list[_Output | bool]" = []
+    enum: list[Any] = []
+    definitions: "dict[str, _Output | bool]" = {}
+    defs: "dict[str, _Output | bool]" = msgspec.field(default_factory=dict, name="$defs")
+
+
+class _Hints(Struct, rename="camel"):
+    title: str = ""
+    read_only_hint: bool = False
+    destructive_hint: bool = False
+    idempotent_hint: bool = False
+    open_world_hint: bool = False
+
+
+class _Execution(Struct, rename="camel"):
+    task_support: Literal["forbidden", "optional", "required"] = "forbidden"
+
+
+class _Tool(_Item):
+    input_schema: _Arguments | None = None
+    output_schema: _Output | None = None
+    annotations: _Hints | None = None
+    execution: _Execution | None = None
+
+
+class _Argument(Struct):
+    name: str
+    description: str = ""
+    required: bool = False
+
+
+class _Prompt(_Item):
+    arguments: list[_Argument] = []
+
+
+class _Resource(_Item):
+    mime_type: str = ""
+    size: float = 0
+    annotations: Json = {}
+
+
+_SHAPES = {"tools": _Tool, "prompts": _Prompt, "resources": _Resource, "templates": _Resource}
+
+
+def checked(field: str, item: Json) -> Json:
+    """An item of a catalog's `field`, spelled as every client takes it. Raises if it is faulty."""
+    item = _without_nulls(item)
+    if isinstance(item.get("annotations"), dict):
+        item["annotations"] = _without_nulls(item["annotations"])
+    if isinstance(item.get("arguments"), list):
+        item["arguments"] = [_without_nulls(table(each)) for each in item["arguments"]]
+    for key in ("inputSchema", "outputSchema"):
+        if isinstance(item.get(key), dict):
+            item[key] = _plainly(item[key])
+    try:
+        msgspec.convert(item, _SHAPES[field])
+        _check_references(item.get("outputSchema"), item.get("outputSchema"))
+    except msgspec.ValidationError as error:
+        problem, _, where = str(error).partition(" - at `$.")
+        raise ToolgateError(f"{where.rstrip('`')} is faulty: {problem}.") from None
+    except RecursionError:
+        raise ToolgateError("It is nested too deeply.") from None
+    return item
+
+
+def _without_nulls(item: Json) -> Json:
+    """Servers in some languages write null for a field that they mean to leave out."""
+    return {key: value for key, value in item.items() if value is not None}
+
+
+def _plainly(schema: Json) -> Json:
+    """`true` and `false` are valid schemas, but older clients take only objects as properties."""
+    schema = _without_nulls(schema)
+    if isinstance(properties := schema.get("properties"), dict):
+        schema["properties"] = {
+            name: {} if each is True else {"not": {}} if each is False else each
+            for name, each in properties.items()
+        }
+    return schema
+
+
+def _check_references(part: Any, schema: Any) -> None:
+    reference = table(part).get("$ref")
+    if isinstance(reference, str) and reference.startswith("#/") and "$id" not in part:
+        target = schema
+        for step in unquote(reference).split("/")[1:]:
+            if isinstance(target, list):
+                target = {str(at): each for at, each in enumerate(target)}
+            target = table(target).get(step.replace("~1", "/").replace("~0", "~"))
+        if target is None:
+            raise ToolgateError(f"outputSchema is faulty: it has no {reference}.")
+    for each in part if isinstance(part, list) else table(part).values():
+        _check_references(each, part if "$id" in table(part) else schema)
