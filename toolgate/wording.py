@@ -1,6 +1,6 @@
 """The sentences in which the commands and the menu say what a change did."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from toolgate.core.edits.switches import STATE_WORDS, held_back
@@ -15,6 +15,11 @@ class Line(NamedTuple):
 
     text: str
     style: str = ""
+
+
+def left_out(server: str, lost: Mapping[str, str]) -> list[str]:
+    """A sentence for each tool that a server defines in a faulty way."""
+    return [f"The tool {tool} of server {server} is left out. {why}" for tool, why in lost.items()]
 
 
 def describe(effects: Effects, dry_run: bool = False, notes: Sequence[str] = ()) -> Iterator[Line]:

@@ -145,4 +145,4 @@ def test_a_faulty_item_is_left_out_and_named(user, servers, gateway):
     assert wire.result("tools/list")["tools"] == [{"name": "one__loose", "inputSchema": schema}]
     assert wire.result("resources/list")["resources"] == [{"uri": "a://b", "name": "b"}]
     assert user.json("server", "list")[0]["lost"].keys() == FAULTY.keys()
-    assert "string of server one is left out. inputSchema.type" in user.run("server", "list").stdout
+    assert "string of server one is left out. inputSchema.type" in user.run("status").stdout

@@ -62,6 +62,13 @@ def test_connecting_twice_and_disconnecting_give_back_the_very_bytes(user, agent
     assert "not connected" in user.run("disconnect", agent.name).stdout
 
 
+def test_a_server_with_a_capability_of_its_own_stays_in_the_host(user, servers, agent, notes):
+    own = servers.command("own", capabilities={"experimental": {"codex/sandbox-state-meta": {}}})
+    agent.configure({"notes": notes, "own": agent.entry(*own)})
+    assert "it declares codex/sandbox-state-meta" in user.run("connect", agent.name).stdout
+    assert entries(agent).keys() == {"toolgate", "own"}
+
+
 def test_comments_line_endings_and_a_symlink_survive(user, agent, notes):
     text = agent.configure({"notes": notes}).read_text()
     if agent.name == "codex":

@@ -231,8 +231,10 @@ def _report_added(found: "Found", verb: str) -> None:
 
 
 def _report_lost(server: str, lost: dict[str, str]) -> None:
-    for tool, why in lost.items():
-        tell(f"The tool {tool} of server {server} is left out. {why}", "warning")
+    if lost:
+        from toolgate.wording import left_out
+
+        tell("\n".join(left_out(server, lost)), "warning")
 
 
 def _name_hosts_behind() -> None:

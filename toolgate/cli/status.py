@@ -12,9 +12,9 @@ from toolgate.core.tools.tool import Json
 from toolgate.hosts.views import View
 from toolgate.hosts.workspace import HostsWorkspace
 from toolgate.store import paths
-from toolgate.store.server_catalogs import read_failure
+from toolgate.store.server_catalogs import lost_tools, read_failure
 from toolgate.store.servers import read_servers
-from toolgate.wording import not_enforced
+from toolgate.wording import left_out, not_enforced
 
 
 def status(host: InHost = None, as_json: AsJson = False) -> None:
@@ -29,7 +29,9 @@ def status(host: InHost = None, as_json: AsJson = False) -> None:
     rules, counts, tokens = policy.rules, state_counts(policy), _total(policy, views)
     enforcers = workspace.enforcers()
     project = rules.projects[-1] if rules.projects else None
-    failures = [why for each in endpoints(read_servers()) if (why := read_failure(each))]
+    servers = endpoints(read_servers())
+    failures = [why for each in servers if (why := read_failure(each))]
+    failures += [why for each in servers for why in left_out(each.label, lost_tools(each))]
     # A selector for one host's tool is no mistake in another host.
     reviewed = everything.with_rules(rules)
     if as_json:

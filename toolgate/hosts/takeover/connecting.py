@@ -7,6 +7,7 @@ this stops, the host has either its own servers or a gateway that has them.
 from collections import Counter
 
 from toolgate.core.errors import ToolgateError
+from toolgate.core.text import one_line, some
 from toolgate.core.tools.tool import Json
 from toolgate.hosts.plans import Plan, Step
 from toolgate.hosts.takeover import backups
@@ -63,6 +64,9 @@ def planned(file: HostFile, rules: HostRules[ServerList], servers: Servers) -> M
     for move in list(moves.going.values()):
         if move.found and move.found.error:
             moves.stay(move.name, failure(move.found))
+        elif move.found and move.found.unknown_capabilities and rules.host.mode != "host":
+            names = one_line(some(move.found.unknown_capabilities), 200)
+            moves.stay(move.name, f"it declares {names}, which a shared gateway can't relay")
     moves.carry_rules(servers)
     _match_approval(file, moves)
     return moves
