@@ -114,12 +114,16 @@ class Directory:
         """A server's result, with links that lead back to that server."""
         if len(self._having) < 2 or server not in self._having:
             return result
+        data = encode(result)
         for stem in self._contested:
-            for uri in re.findall(rf"{re.escape(stem)}[^\s\"'`\\<>)]*", encode(result).decode()):
+            for uri in re.findall(rf"{re.escape(stem)}[^\s\"'`\\<>)]*", data.decode()):
                 if server in self._fitting(uri := uri.rstrip(".,;:")):
                     self._remember(uri, server)
-        holding = (key for key in _LINKING if key in result and b'"uri"' in encode(result[key]))
-        return result | {key: self._relinked(server, plain(result[key])) for key in holding}
+        if b'"uri"' not in data:
+            return result
+        return result | {
+            k: self._relinked(server, plain(result[k])) for k in _LINKING if k in result
+        }
 
     def _relinked(self, server: Upstream, part: Any) -> Any:
         if isinstance(part, list):

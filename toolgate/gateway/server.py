@@ -102,7 +102,7 @@ class Gateway:
             client.version = versions.agreed(params.get("protocolVersion"))
         elif method != "ping":
             client.version = client.version or messages.HANDSHAKES[0]
-        if method not in ("initialize", "server/discover", "ping"):
+        if not client.initialized and method not in ("initialize", "server/discover", "ping"):
             client.note_greeting(stateless=True)  # it has done without one
 
     def _only(self) -> str | None:
@@ -174,7 +174,7 @@ class Gateway:
         stateless = messages.is_stateless(params)
         result = await self.gate.call(params, stateless)
         surface = self.gate.surface(stateless)
-        surface.note_request()
+        asyncio.get_running_loop().call_soon(surface.note_request)  # the answer goes first
         if (
             surface.session.loading == "grant"
             and any(params["name"] == loader.name for loader in surface.loaders())

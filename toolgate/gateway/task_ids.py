@@ -5,6 +5,7 @@ from collections.abc import Callable
 from toolgate.protocol.messages import Fields, plain, table
 
 _RELATED = "io.modelcontextprotocol/related-task"
+_NAMING = frozenset(("task", "tasks", "taskId", "_meta"))  # the keys under which an id may stand
 
 
 class TaskIds:
@@ -26,7 +27,7 @@ class TaskIds:
 
     def shown(self, label: str, message: Fields) -> Fields:
         """A server's result or notification, for the client."""
-        if not message.keys() & ("task", "tasks", "taskId", "_meta") or self._only():
+        if _NAMING.isdisjoint(message) or self._only():
             return message
 
         def renamed(task: Fields) -> Fields:

@@ -117,7 +117,7 @@ class Peer:
             if message.id is None and not message.is_request:
                 self._fail_all(Failure(f"sent a message that is {TOO_LARGE}"))
             self._refuse(message, self._send)
-        elif batch := messages.unbatched(line):
+        elif line[:1] != b"{" and (batch := messages.unbatched(line)):
             self._take_batch(batch)
         else:
             self._take(line, self._send)

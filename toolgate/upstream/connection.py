@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Set
 from contextlib import suppress
 from importlib import import_module
-from typing import Any, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from toolgate.core.servers import Endpoint, Server
 from toolgate.core.tools.tool import Json
@@ -12,8 +12,9 @@ from toolgate.protocol import messages, versions
 from toolgate.protocol.capabilities import without_tasks
 from toolgate.protocol.messages import Fields, Request, RpcError, plain, table
 from toolgate.protocol.peer import Failure, NeedsLogin, NotDelivered, Peer, Progress, Timeout
-from toolgate.upstream.log import Log
-from toolgate.upstream.process import Process
+
+if TYPE_CHECKING:
+    from toolgate.upstream.log import Log
 
 PROBE_SECONDS = 2.0  # after which a server that ignores the probe is sent `initialize`
 TAKE_IN_SECONDS = 0.05  # for the other end to act on an answer, which it never acknowledges
@@ -65,7 +66,7 @@ class Connection:
     def __init__(
         self,
         endpoint: Endpoint,
-        log: Log,
+        log: "Log",
         audience: Audience,
         announce: Callable[[str], None],
         lost: Callable[[Failure], None],
@@ -93,6 +94,8 @@ class Connection:
 
             self._transport = Http(self._endpoint, server, self.peer, self._end, opening == "sse")
         else:
+            from toolgate.upstream.process import Process
+
             self._transport = Process(
                 server, self._endpoint.withheld, self.log, self.peer, self._end
             )

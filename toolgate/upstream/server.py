@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
@@ -23,9 +23,10 @@ from toolgate.upstream.connection import (
     Recheck,
     spawn,
 )
-from toolgate.upstream.log import Log, log_file
-from toolgate.upstream.opening import connect, openings_for, prepare
 from toolgate.upstream.session_catalog import SessionCatalog
+
+if TYPE_CHECKING:
+    from toolgate.upstream.log import Log
 
 MAX_BACKOFF = 30.0
 BRIEFLY = 1.0  # how long a call waits on the housekeeping of its own server
@@ -249,6 +250,10 @@ class Upstream:
         return starting.result()
 
     async def _start(self) -> Connection:
+        # A session starts from the cache, and shouldn't wait for these imports.
+        from toolgate.upstream.log import log_file
+        from toolgate.upstream.opening import connect, openings_for, prepare
+
         endpoint = self.endpoint
         server, log = prepare(endpoint, log_file(endpoint) if self._save else None)
         before = self.catalog
@@ -389,7 +394,7 @@ class Upstream:
             self.connection = None
         spawn(connection.close(why), self._closing)
 
-    def _report(self, failure: Failure, log: Log, lasting: bool = False) -> ServerError:
+    def _report(self, failure: Failure, log: "Log", lasting: bool = False) -> ServerError:
         """A lasting failure is shown by `toolgate server list` until the server next starts."""
         text = f"Server {self.endpoint.label} {log.secrets.hide(str(failure)).rstrip('.')}."
         log.write(f"toolgate: {text}")
