@@ -183,6 +183,12 @@ def test_a_list_that_expires_unannounced_is_fetched_again(servers, gateway, is_r
     eventually(lambda: len(wire.result("resources/list")["resources"]) == 2)
 
 
+def test_a_server_that_dies_over_a_later_list_keeps_its_tools(user, servers):
+    servers.add("one", capabilities={"resources": {}}, dies_on="resources/list")
+    servers.cache()
+    assert "one__look" in user.states()
+
+
 def test_a_catalog_of_the_first_release_is_served_and_then_checked(user, servers, gateway):
     servers.add("one")
     servers.refresh()

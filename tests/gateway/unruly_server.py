@@ -108,7 +108,9 @@ def canned():
 
 
 def answer(number, method, params):
-    if method == "tools/call":
+    if method == habits.get("dies_on"):
+        os._exit(3)
+    elif method == "tools/call":
         threading.Thread(target=call, args=(number, params), daemon=True).start()
     elif method == "initialize":
         client.update(params)

@@ -26,8 +26,10 @@ def unknown(capabilities: Json) -> list[str]:
     return [name for name in names if name not in (TASKS, VIEWS)]
 
 
-def without_tasks(capabilities: Json) -> Json:
-    """For a client and a server of which one is stateless, since their tasks work differently."""
+def for_server(capabilities: Json, client_stateless: bool, server_stateless: bool) -> Json:
+    """A client's. If only one side is stateless, their tasks differ and are left out."""
+    if client_stateless == server_stateless:
+        return capabilities
     kept = {key: value for key, value in capabilities.items() if key != "tasks"}
     if TASKS in table(kept.get("extensions")):
         kept["extensions"] = {k: v for k, v in kept["extensions"].items() if k != TASKS}

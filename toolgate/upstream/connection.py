@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from toolgate.core.servers import Endpoint, Server
 from toolgate.core.tools.tool import Json
-from toolgate.protocol import messages, versions
-from toolgate.protocol.capabilities import without_tasks
+from toolgate.protocol import messages
+from toolgate.protocol.capabilities import for_server
 from toolgate.protocol.messages import Fields, Request, RpcError, plain, table
 from toolgate.protocol.peer import Failure, NeedsLogin, NotDelivered, Peer, Progress, Timeout
+from toolgate.upstream.greeting import PROBE_SECONDS, greet
 
 if TYPE_CHECKING:
     from toolgate.upstream.log import Log
 
-PROBE_SECONDS = 2.0  # after which a server that ignores the probe is sent `initialize`
 TAKE_IN_SECONDS = 0.05  # for the other end to act on an answer, which it never acknowledges
 DRAIN_SECONDS = 5.0  # for the requests on a session that has ended to get refusals of their own
 MAX_ROUNDS = 100  # of questions in one call
@@ -99,7 +99,7 @@ class Connection:
             self._transport = Process(
                 server, self._endpoint.withheld, self.log, self.peer, self._end
             )
-        hello = await self._greet(opening == "probe")
+        hello = await greet(self.peer, self._audience.version, self._offered, opening == "probe")
         self.capabilities = table(hello.get("capabilities"))
         instructions = hello.get("instructions")
         self.instructions = instructions if isinstance(instructions, str) else ""
@@ -131,7 +131,8 @@ class Connection:
         if "task" in params and (is_stateless or self.stateless):
             params = {key: value for key, value in params.items() if key != "task"}
         if self.stateless:
-            params = messages.with_envelope(params, self._capabilities_for(stateless=True))
+            offered = for_server(self._offered, self._audience.is_stateless, server_stateless=True)
+            params = messages.with_envelope(params, offered)
             if level:
                 params["_meta"][messages.LEVEL_KEY] = level
         else:
@@ -231,45 +232,6 @@ class Connection:
                 self.peer.close(why)
             self._lost(why)
 
-    def _capabilities_for(self, stateless: bool) -> Json:
-        alike = stateless == self._audience.is_stateless
-        return self._offered if alike else without_tasks(self._offered)
-
-    async def _greet(self, probe: bool) -> Json:
-        if probe:
-            probing = self._spawn(self._discover())
-            await asyncio.wait([probing], timeout=PROBE_SECONDS)
-            if probing.done() and (hello := probing.result()):
-                return dict(hello)
-        params = {
-            "protocolVersion": versions.agreed(self._audience.version),
-            "capabilities": self._capabilities_for(stateless=False),
-            "clientInfo": messages.IDENTITY,
-        }
-        try:
-            hello = dict(plain(await self.peer.request("initialize", params)))
-        except RpcError as error:
-            # It is only stateless, or was slow to start and took the probe after all.
-            if hello := await self._discover():
-                return hello
-            raise Failure(f"refused to start a session: {error}") from None
-        if hello.get("protocolVersion") == messages.STATELESS:
-            return await self._discover() or hello
-        return hello
-
-    async def _discover(self) -> Json | None:
-        params = messages.with_envelope({}, self._capabilities_for(stateless=True))
-        for _ in range(2):
-            try:
-                hello: Json = plain(await self.peer.request("server/discover", params))
-            except RpcError as error:
-                # A refusal that names our version as supported is worth one more try.
-                if _names_stateless(table(error.error.get("data")).get("supported")):
-                    continue
-                break
-            return hello if _names_stateless(hello.get("supportedVersions")) else None
-        return None
-
     async def _open_urls(self, error: RpcError) -> None:
         """Put an older server's demand to visit URLs to a stateless client, as questions."""
         wanted = table(error.error.get("data")).get("elicitations")
@@ -318,10 +280,6 @@ class Connection:
 
     def _spawn(self, work: Coroutine[Any, Any, Any]) -> "asyncio.Task[Any]":
         return spawn(work, self._tasks)
-
-
-def _names_stateless(versions: object) -> bool:
-    return isinstance(versions, list) and messages.STATELESS in versions
 
 
 def spawn(work: Coroutine[Any, Any, Any], tasks: "set[asyncio.Task[Any]]") -> "asyncio.Task[Any]":

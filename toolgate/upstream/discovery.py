@@ -13,8 +13,9 @@ from toolgate.protocol import capabilities
 from toolgate.protocol.peer import Failure
 from toolgate.store.server_catalogs import ServerCatalog, tools_of
 from toolgate.upstream.connection import Audience
+from toolgate.upstream.failures import ServerError
 from toolgate.upstream.opening import prepare
-from toolgate.upstream.server import ServerError, Upstream
+from toolgate.upstream.server import Upstream
 
 LINGER_SECONDS = 1.0  # for tools that a server announces just after its start
 AT_ONCE = 32  # so that a hundred servers don't starve each other past their deadlines

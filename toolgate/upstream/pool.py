@@ -24,7 +24,8 @@ from toolgate.store.server_catalogs import (
 from toolgate.store.servers import Servers, decode_servers
 from toolgate.store.toml import MAX_BYTES
 from toolgate.upstream.connection import Audience, Recheck, spawn
-from toolgate.upstream.server import BRIEFLY, ServerError, Upstream
+from toolgate.upstream.failures import ServerError
+from toolgate.upstream.server import BRIEFLY, Upstream
 
 CACHE_SECONDS = 0.4  # between looks at what other processes have cached
 FIRST_LIST_SECONDS = 5.0  # how long listings wait for a server that has no catalog
@@ -143,7 +144,11 @@ class Connectors:
         """Why servers have no catalog: all of them, or those that `tool` may belong to."""
         unlisted = {each.endpoint.label: each for each in self.owners(tool) if not each.catalog}
         return {
-            label: str(each.error or read_failure(each.endpoint) or f"Server {label} is starting.")
+            label: str(
+                each.failures.of_start
+                or read_failure(each.endpoint)
+                or f"Server {label} is starting."
+            )
             for label, each in unlisted.items()
         }
 

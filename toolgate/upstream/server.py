@@ -4,17 +4,13 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from msgspec.structs import replace
-
-from toolgate.core.errors import ToolgateError
 from toolgate.core.servers import CALL_SECONDS, Endpoint
 from toolgate.core.tools.tool import Tool
 from toolgate.protocol.messages import Fields, RpcError, is_stateless, plain, table
 from toolgate.protocol.peer import Failure, NeedsLogin, NotDelivered, Progress, Timeout
-from toolgate.store import paths
-from toolgate.store.server_catalogs import ServerCatalog, save_failure
+from toolgate.store.server_catalogs import ServerCatalog
 from toolgate.upstream.connection import (
     KINDS,
     TAKE_IN_SECONDS,
@@ -23,23 +19,14 @@ from toolgate.upstream.connection import (
     Recheck,
     spawn,
 )
+from toolgate.upstream.failures import Failures, ServerError
 from toolgate.upstream.session_catalog import SessionCatalog
 
-if TYPE_CHECKING:
-    from toolgate.upstream.log import Log
-
-MAX_BACKOFF = 30.0
 BRIEFLY = 1.0  # how long a call waits on the housekeeping of its own server
 LATE_SECONDS = 2.5  # after its start, in which a server may still announce tools
 
 _STOPPED = "was stopped"
 _Send = Callable[[Connection], Awaitable[Fields]]
-
-
-class ServerError(ToolgateError):
-    """A server's failure. Its text names the server, the cause and the log."""
-
-    needs_login = False
 
 
 class Upstream:
@@ -64,10 +51,10 @@ class Upstream:
         self._renewing: dict[str, asyncio.Task[Any]] = {}
         self._prepared: Connection | None = None  # the last one that was made ready for calls
         self._stale: set[str] = set()
-        self._failures, self._retry_at, self._started_at = 0, 0.0, 0.0
+        self._started_at = 0.0
+        self.failures = Failures(endpoint, save)
         self.connection: Connection | None = None
         self.chores: set[asyncio.Task[Any]] = set()  # what a call or a listing should wait for
-        self.error: ServerError | None = None  # why it last failed to start
         self.watched: set[str] = set()
         self.calls, self.last_used = 0, 0.0
 
@@ -141,7 +128,7 @@ class Upstream:
         try:
             await connection.watch(self.watched, self._timeout)
         except Failure as failure:
-            raise self._report(failure, connection.log) from None
+            raise self.failures.report(failure, connection.log) from None
 
     async def discover(self) -> None:
         """List all that it offers. If that is all it was started for, it stops a little later."""
@@ -230,7 +217,7 @@ class Upstream:
         except Failure as failure:
             if isinstance(failure, Timeout) and self.calls == 1:
                 self._chore(self._check(connection))
-            raise self._report(failure, connection.log) from None
+            raise self.failures.report(failure, connection.log) from None
         if "isError" in result and plain(result["isError"]):
             written = plain(result)
             return result if (hidden := secrets.hide_in(written)) == written else dict(hidden)
@@ -240,8 +227,7 @@ class Upstream:
         if self.connection:
             return self.connection
         if self._starting is None or self._starting.done():
-            if self.error and time.monotonic() < self._retry_at:
-                raise self.error.with_traceback(None)
+            self.failures.check_pause()
             self._starting = spawn(self._start(), self._tasks)
         starting = self._starting
         await asyncio.wait([starting])  # a caller who gives up leaves the start to the others
@@ -256,12 +242,7 @@ class Upstream:
 
         endpoint = self.endpoint
         server, log = prepare(endpoint, log_file(endpoint) if self._save else None)
-        before = self.catalog
-        # What it chose last time says nothing about another program.
-        is_same = (
-            before and self.known.is_listed and before.setting.program == self.known.setting.program
-        )
-        known = before if is_same else None
+        expected, known = self.catalog.tools if self.catalog else [], self.known.reliable()
         connection = None
 
         def make() -> Connection:
@@ -275,46 +256,35 @@ class Upstream:
                 raise server
             openings = openings_for(server, known, self._audience.is_stateless)
             connection = await connect(server, openings, known.protocol if known else "", make)
-            if before and not known:
-                self.known.catalog = replace(before, protocol="")
-            try:
-                await self._list(connection, "tools")
-                is_listed = True
-            except Failure as failure:  # the list from before still serves, if there is one
-                if (
-                    connection.peer.closed
-                    or not self.known.is_listed
-                    or isinstance(failure, NeedsLogin)
-                ):
-                    raise
-                is_listed = False
-            if connection.peer.closed:
-                raise connection.peer.closed
+            has_tools = await self._list_first(connection)
         except BaseException as failure:
             if connection:
                 self._drop(connection, Failure(_STOPPED))
             if not isinstance(failure, Failure):
                 raise
-            self.error, self._failures = (
-                self._report(failure, log, lasting=True),
-                self._failures + 1,
-            )
-            self._retry_at = time.monotonic() + min(
-                2 ** min(self._failures - 1, 9) - 1, MAX_BACKOFF
-            )
-            raise self.error from None
-        self.connection, self.error, self._failures = connection, None, 0
-        self._started_at = time.monotonic()
-        self._note_failure(None)
+            raise self.failures.note_failed_start(failure, log) from None
+        self.connection, self._started_at = connection, time.monotonic()
+        self.failures.note_start()
         for kind in [self._stale.pop() for _ in list(self._stale)]:
             self.announce(kind)
-        self._completing = spawn(
-            self._complete(connection, KINDS[is_listed:], before.tools if before else []),
-            self._tasks,
-        )
+        remaining = [kind for kind in KINDS if kind != "tools" or not has_tools]
+        self._completing = spawn(self._complete(connection, remaining, expected), self._tasks)
         if self.watched:
             spawn(connection.watch(self.watched, self._timeout), self._tasks)
         return connection
+
+    async def _list_first(self, connection: Connection) -> bool:
+        """Says whether it listed its tools. If it didn't, an earlier list has to serve."""
+        has_tools = True
+        try:
+            await self._list(connection, "tools")
+        except Failure as failure:
+            if not self.known.is_listed or isinstance(failure, NeedsLogin):
+                raise
+            has_tools = False
+        if connection.peer.closed:
+            raise connection.peer.closed
+        return has_tools
 
     async def _complete(
         self, connection: Connection, kinds: Iterable[str], expected: Iterable[Tool] = ()
@@ -322,18 +292,19 @@ class Upstream:
         """Fetch the remaining lists. `expected` are the tools that it had before it started."""
         has_more = "prompts" in connection.capabilities or "resources" in connection.capabilities
         # The call that started it goes first.
-        is_whole = await self._renew(connection, kinds, after=0.05 * (has_more and self.calls > 0))
-        if is_whole and self.catalog:
+        has_tools = await self._renew(connection, kinds, after=0.05 * (has_more and self.calls > 0))
+        if has_tools and self.catalog:
             listed = {tool.remote_name for tool in self.catalog.tools}
-            self.known.confirm(is_settled=all(tool.remote_name in listed for tool in expected))
-        spawn(self._linger(connection, is_whole), self._tasks)
+            is_whole = all(tool.remote_name in listed for tool in expected)
+            self.known.confirm(is_settled=is_whole and not connection.peer.closed)
+        spawn(self._linger(connection, has_tools), self._tasks)
 
-    async def _linger(self, connection: Connection, is_whole: bool) -> None:
+    async def _linger(self, connection: Connection, has_tools: bool) -> None:
         """Hear its late announcements out, and then stop it unless it has been used."""
         await asyncio.sleep(self._started_at + LATE_SECONDS - time.monotonic())
         if busy := [task for task in (*self.chores, *self._renewing.values()) if not task.done()]:
             await asyncio.wait(busy)
-        if is_whole and not connection.peer.closed:
+        if has_tools and not connection.peer.closed:
             self.known.confirm(is_settled=True)
         if not self.last_used:
             self._drop(connection, Failure(_STOPPED))
@@ -341,7 +312,7 @@ class Upstream:
     async def _renew(
         self, connection: Connection, kinds: Iterable[str], save: bool = True, after: float = 0
     ) -> bool:
-        """Says whether the server is still there, and listed its tools if it was asked to."""
+        """Fetch these lists again. False if the tools were among them, and that failed."""
         if after:
             await asyncio.sleep(after)
         has_tools = True
@@ -351,23 +322,12 @@ class Upstream:
             except Failure as failure:  # the list from before still serves
                 has_tools &= kind != "tools"
                 if not connection.peer.closed:
-                    self._report(failure, connection.log)
-        return has_tools and not connection.peer.closed
+                    self.failures.report(failure, connection.log)
+        return has_tools
 
     async def _list(self, connection: Connection, kind: str, save: bool = True) -> None:
-        from toolgate.upstream import (
-            listing,
-        )  # a session that starts from the cache doesn't need it
-
         self._stale.discard(kind)
-        blank, seconds = ServerCatalog(0, []), self.endpoint.server.start_timeout
-        try:
-            async with asyncio.timeout(seconds):
-                fields = await listing.fetch(connection, self.endpoint, kind, self.catalog or blank)
-        except TimeoutError:
-            raise Timeout(f"did not list its {kind} within {seconds:g} s") from None
-        catalog = replace(self.catalog or blank, **fields)
-        self.known.take(kind, listing.introduced(catalog, connection, self.endpoint), save)
+        await self.known.fetch(connection, kind, save)
 
     async def _check(self, connection: Connection) -> None:
         """After a timeout: a slow call leaves the server its state, and a dead loop doesn't."""
@@ -386,25 +346,10 @@ class Upstream:
 
     def _lose(self, connection: Connection, why: Failure) -> None:
         if connection is self.connection:
-            self._report(why, connection.log, lasting=True)
+            self.failures.report(why, connection.log, lasting=True)
             self._drop(connection, why)
 
     def _drop(self, connection: Connection, why: Failure) -> None:
         if connection is self.connection:
             self.connection = None
         spawn(connection.close(why), self._closing)
-
-    def _report(self, failure: Failure, log: "Log", lasting: bool = False) -> ServerError:
-        """A lasting failure is shown by `toolgate server list` until the server next starts."""
-        text = f"Server {self.endpoint.label} {log.secrets.hide(str(failure)).rstrip('.')}."
-        log.write(f"toolgate: {text}")
-        error = ServerError(f"{text} Log: {paths.shown(log.path)}" if log.path else text)
-        error.needs_login = isinstance(failure, NeedsLogin)
-        if lasting:
-            self._note_failure(str(error))
-        return error
-
-    def _note_failure(self, text: str | None) -> None:
-        if self._save:
-            with suppress(ToolgateError):  # the failure has been reported in other ways too
-                save_failure(self.endpoint, text)

@@ -1,5 +1,6 @@
 """What a session knows of one server's lists, and whether that still holds."""
 
+import asyncio
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,8 +10,9 @@ from msgspec.structs import replace
 from toolgate.core.errors import ToolgateError
 from toolgate.core.servers import Endpoint
 from toolgate.protocol.messages import table
+from toolgate.protocol.peer import Timeout
 from toolgate.store.server_catalogs import ServerCatalog, catalog_for, listed_at, update_catalog
-from toolgate.upstream.connection import Audience
+from toolgate.upstream.connection import Audience, Connection
 from toolgate.upstream.setting import setting_of
 
 MAX_AGE = (
@@ -72,8 +74,28 @@ class SessionCatalog:
         age = time.time() - self._fetched.get(kind, self._listed_at)
         return may_ask and not self.announces(kind) and age >= catalog.lifetimes.get(kind, 0)
 
-    def take(self, kind: str, catalog: ServerCatalog, save: bool) -> None:
-        """Go on with a catalog in which one kind of list is fresh from the server."""
+    def reliable(self) -> ServerCatalog | None:
+        """The catalog, if its protocol version says anything about the program that would start."""
+        catalog = self.catalog
+        if catalog and not (self.is_listed and catalog.setting.program == self.setting.program):
+            self.catalog = replace(catalog, protocol="")
+            return None
+        return catalog
+
+    async def fetch(self, connection: Connection, kind: str, save: bool = True) -> None:
+        """Ask the server for one kind of list."""
+        from toolgate.upstream import listing  # slow to import, and of no use to a cached start
+
+        blank, seconds = ServerCatalog(0, []), self._endpoint.server.start_timeout
+        try:
+            async with asyncio.timeout(seconds):
+                fields = await listing.fetch(
+                    connection, self._endpoint, kind, self.catalog or blank
+                )
+        except TimeoutError:
+            raise Timeout(f"did not list its {kind} within {seconds:g} s") from None
+        catalog = replace(self.catalog or blank, **fields)
+        catalog = listing.introduced(catalog, connection, self._endpoint)
         self._fetched[kind] = time.time()
         if catalog != self.catalog:
             self.catalog = catalog
@@ -82,7 +104,7 @@ class SessionCatalog:
             self._changed()
 
     def confirm(self, is_settled: bool) -> None:
-        """Every list is fresh from the server, so the catalog is this setting's own."""
+        """The server has been asked for every list, so the catalog is this setting's own."""
         if self.catalog and not (self.is_current and is_settled):
             self.catalog = replace(self.catalog, setting=self.setting, is_settled=is_settled)
             self._write(self.catalog)
