@@ -8,6 +8,7 @@ import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
+from urllib.request import Request, urlopen
 
 import pytest
 
@@ -93,6 +94,30 @@ def test_a_login_is_private_and_goes_with_its_server(user, gateway, logged_in):
     assert file.is_relative_to(user.servers.parent) and file.stat().st_mode & 0o077 == 0
     user.run("server", "remove", "far")
     assert not holders()
+
+
+def test_a_client_that_was_registered_in_advance_logs_in_and_refreshes(user, gateway, remote):
+    remote.start("oauth")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        back = f"http://127.0.0.1:{free.getsockname()[1]}/back"
+    wanted = json.dumps({"redirect_uris": [back]}).encode()
+    request = Request(
+        remote.url.replace("/mcp", "/register"), wanted, {"Content-Type": "application/json"}
+    )
+    with urlopen(request) as response:
+        client = json.load(response)
+    browser = user.write("browser", BROWSER)
+    browser.chmod(0o700)
+    user.env |= {"SECRET": client["client_secret"], "BROWSER": f"{browser} %s &"}
+    options = ["--client-id", client["client_id"], "--client-secret", "${SECRET}"]
+    user.run("server", "add", "far", "--url", remote.url, *options, "--redirect-uri", back)
+    assert client["client_id"] in user.run("server", "login", "far").stderr
+
+    wire = gateway("--mode", "host")
+    wire.said("far__expire")
+    wire.said("far__era")
+    saved = (file.read_bytes() for file in user.home.rglob("*") if file.is_file())
+    assert not any(client["client_secret"].encode() in data for data in saved)
 
 
 def test_gateways_that_refresh_at_once_keep_the_grant(gateway, logged_in):
