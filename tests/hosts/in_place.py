@@ -13,7 +13,7 @@ from tests import node
 from tests.gateway.wire import eventually
 from tests.hosts.agents import Claude, Opencode
 from tests.model import Call, Model, tool_names
-from tests.user import BIN, definition
+from tests.user import BIN, TOOLGATE_MCP, definition
 
 TOOLS = [
     definition("look", "Read the tide tables of a harbour", read_only=True),
@@ -45,6 +45,22 @@ def server_at_a_url():
 def _listens(port):
     with socket.socket() as client:
         return client.connect_ex(("127.0.0.1", port)) == 0
+
+
+def as_the_first_release_connected(host, servers, known_as="notes", **more):
+    """Its server behind the gateway, with no backup. Gives the server's own entry."""
+    command, *args = servers.command("notes")
+    origin = {"hosts": [host.name], "origins": {host.name: "notes"}}
+    servers.define(known_as, command=command, args=args, **origin | more)
+    if host.name == "claude":
+        line = ["--mode", "host", "--server", known_as, "--host", "claude"]
+        host.configure({"notes": host.entry(TOOLGATE_MCP, *line, type="stdio")})
+    else:
+        host.configure(
+            {"toolgate": host.entry(TOOLGATE_MCP, "--mode", "list", "--host", "opencode")}
+        )
+    servers.refresh()
+    return host.entry(command, *args)
 
 
 class Decoy(ThreadingHTTPServer):

@@ -337,16 +337,6 @@ def test_disconnect_keeps_what_was_revoked_on_the_gateways_entry(
     assert {key: entries(agent)["notes"].get(key) for key in expected} == expected
 
 
-@pytest.mark.parametrize("verb", ["connect", "disconnect"])
-def test_a_shell_with_another_data_folder_removes_no_entry(user, servers, verb):
-    agent = Gemini(user)
-    agent.configure({"notes": agent.entry(*servers.command("notes"))})
-    user.run("connect", "gemini")
-    connected, elsewhere = agent.file.read_bytes(), {"XDG_DATA_HOME": str(user.home / "other")}
-    assert "XDG_DATA_HOME" in user.run(verb, "gemini", env=elsewhere, code=1).stderr
-    assert agent.file.read_bytes() == connected
-
-
 def test_long_time_limits_move_with_their_server(user, agent, notes):
     limits = {"tool_timeout_sec": 1800, "startup_timeout_sec": 120}
     limits = limits if agent.name == "codex" else {"timeout": 1_800_000}

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from tests import node
-from tests.hosts.in_place import SERVERS
+from tests.hosts.in_place import SERVERS, as_the_first_release_connected
 from tests.model import tool_names
 
 pytestmark = pytest.mark.hosts
@@ -210,3 +210,19 @@ def test_doctor_sees_in_a_real_request_whether_the_gate_holds(bare, user):
         f"its request still held {bare.subagent if bare.name == 'claude' else 'glob'}"
         in findings(1)
     )
+
+
+def test_a_host_that_the_first_release_connected_works_before_and_after_connect(
+    bare, user, servers
+):
+    host = bare
+    user.env = node.environment(user)
+    as_the_first_release_connected(host, servers)
+    user.run("on", "notes")
+    user.run("off", "notes__destroy")
+    prefix = ("notes", "") if host.name == "claude" else ("toolgate", "notes__")
+    host.run(*(host.use(prefix[0], prefix[1] + tool) for tool in ("destroy", "look")))
+    assert "Put back: notes" in user.run("connect", host.name).stdout
+    host.run(host.use("notes", "destroy"), host.use("notes", "change"))
+    assert host.ran(servers) == {"notes__look", "notes__change"}
+    assert "toolgate-mcp" not in host.file.read_text()

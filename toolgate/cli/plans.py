@@ -36,7 +36,7 @@ _SENTENCES: dict[Kind, tuple[str, str, str]] = {
     "drop": ("Removed", "Would remove", "{verb} the entries whose servers are gone: {names}."),
     "return": ("Put", "Would put", "{verb} back: {names}."),
     "keep": ("", "", "Still in servers.toml: {names}."),
-    "lost": ("", "", "Removed since `connect`, and only in {subject}: {names}."),
+    "lost": ("", "", "Removed or replaced since `connect`, and kept in {subject}: {names}."),
     "copy": ("is", "would be", "The old file {verb} kept as {subject}."),
 }
 

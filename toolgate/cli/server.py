@@ -96,7 +96,7 @@ def add(
     change_servers(edit, dry_run)
     if not quiet:
         _report_added(found, "Would add" if dry_run else "Added")
-        _name_hosts_behind()
+        _name_hosts_behind(name)
     return None
 
 
@@ -105,6 +105,11 @@ def remove(name: Name, dry_run: DryRun = False, quiet: Quiet = False) -> None:
     """Remove a server, with its cached tools and its login."""
     removed = _named([name], read_servers())
     change_servers(lambda now: {k: v for k, v in now.items() if k not in removed}, dry_run)
+    if not dry_run:
+        from toolgate.hosts import registry
+        from toolgate.hosts.takeover.integration import note_removed
+
+        note_removed(registry.hosts(), removed)
     for endpoint in () if dry_run else endpoints(removed):
         server_catalogs.save_catalog(endpoint, None)
         server_catalogs.save_failure(endpoint, None)
@@ -237,12 +242,19 @@ def _report_lost(server: str, lost: dict[str, str]) -> None:
         tell("\n".join(left_out(server, lost)), "warning")
 
 
-def _name_hosts_behind() -> None:
+def _name_hosts_behind(added: str = "") -> None:
+    """Name the connected hosts that have yet to follow, and those that won't get a new server."""
     from toolgate.hosts import registry
     from toolgate.hosts.takeover.integration import lacks_servers
 
-    for host in filter(lacks_servers, registry.hosts()):
-        tell(f"Run `toolgate connect {host.name}` to bring {host.title} up to date.", "warning")
+    server = read_servers().get(added)
+    for host in (each for each in registry.hosts() if each.connected()):
+        if lacks_servers(host):
+            connect = f"`toolgate connect {host.name}`"
+            what = f"{host.title} does not get it until you run {connect}."
+            tell(what if server else f"Run {connect} to bring {host.title} up to date.", "warning")
+        elif server and server.is_offered_to(host.name) and added not in host.served():
+            tell(f"{host.title} does not get it. See `toolgate doctor`.", "warning")
 
 
 def _named(words: list[str], servers: Servers) -> Servers:

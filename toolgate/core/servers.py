@@ -169,6 +169,8 @@ def expand(server: Server, environ: Mapping[str, str]) -> Server:
             return literal
         if default is not None:
             return environ.get(name) or default
+        if not environ.get(name) and found[0] not in server.env.get(name, found[0]):
+            return found[0]  # the server fills it in from its own `env`, as mcp-remote does
         if name not in environ:
             raise ToolgateError(f"the variable {name} is not set")
         return environ[name]

@@ -24,6 +24,11 @@ def parser() -> argparse.ArgumentParser:
     add("--server", metavar="NAME", action="append", default=[], help="offer only this server")
     add("--profile", metavar="NAME", help="use this profile")
     add("--withhold", metavar="A,B", default="", help="variables that servers don't inherit")
+    add(
+        "--folders",
+        metavar="CONFIG:DATA:STATE:CACHE",
+        help="use these in the place of the four XDG variables",
+    )
     add("--version", action="version", version=f"toolgate-mcp {__version__}")
     return parser
 
@@ -35,6 +40,12 @@ def main() -> None:
 
     from toolgate.gateway.gate import Options
     from toolgate.gateway.stdio import serve
+    from toolgate.store import paths
+
+    try:
+        paths.pin(paths.from_option(given.folders) if given.folders else {})
+    except ValueError as error:
+        parser().error(f"--folders: {error}")
 
     withheld = tuple(name.strip() for name in given.withhold.split(","))
     options = Options(given.mode, given.host, tuple(given.server), given.profile, withheld)

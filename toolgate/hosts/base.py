@@ -65,6 +65,10 @@ class Integration(ABC):
     def effect(self, tool: Tool) -> Effect:
         """What it can do about a tool, while it works."""
 
+    def overrules(self, tool: Tool) -> str:
+        """Why the host keeps a tool from the model whatever the rules say, if it is known to."""
+        return ""
+
     def served(self) -> Set[str]:
         """The servers of servers.toml that it brings to the host."""
         return frozenset()

@@ -115,6 +115,6 @@ def _host_check(view: View) -> Check:
     if not host.connected():
         what = f"{host.title} is not connected, so nothing gates its tools."
         return Check(host.title, "not connected", problems or [Problem(what, connect, False)])
-    if not problems and lacks_servers(host):
+    if not any(problem.serious for problem in problems) and lacks_servers(host):
         problems.append(Problem(f"{host.title} lacks servers that it is offered.", connect))
     return Check(host.title, "connected", problems)

@@ -29,6 +29,8 @@ class View:
         """Why the host does not keep a tool in this state. Empty if it does."""
         needed = {"off": Effect.REFUSES | Effect.HIDES, "demand": Effect.DEFERS}.get(state)
         tool = self.policy.tools[name]
+        if state != "off" and (why := max((e.overrules(tool) for e in self.working), default="")):
+            return why
         if needed is None or self.effect(tool) & needed:
             return ""
         return self.faults[0] if self.faults else self.host.excuse(tool, state)

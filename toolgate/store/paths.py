@@ -1,23 +1,34 @@
 """Where toolgate keeps its files: the XDG layout, on macOS too."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 
 from platformdirs.unix import Unix
 
 _DIRS = Unix("toolgate")
+_VARIABLES = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME")
 _pinned: dict[str, str] = {}
 
 
 def variables() -> dict[str, str]:
     """The XDG variables that lead another process to the same files as this one."""
-    folders = {
-        "XDG_CONFIG_HOME": config_file().parent,
-        "XDG_DATA_HOME": data_dir(),
-        "XDG_STATE_HOME": state_dir(),
-        "XDG_CACHE_HOME": cache_dir(),
-    }
-    return {name: str(folder.parent) for name, folder in folders.items()}
+    folders = config_file().parent, data_dir(), state_dir(), cache_dir()
+    return {name: str(each.parent) for name, each in zip(_VARIABLES, folders, strict=True)}
+
+
+def as_option(folders: Mapping[str, str]) -> str:
+    """`variables` as one word of a command line. It has ~ for the home folder, as dotfiles need."""
+    shortened = (shown(Path(folders[name])) for name in _VARIABLES)
+    return ":".join(folder.replace("%", "%25").replace(":", "%3A") for folder in shortened)
+
+
+def from_option(word: str) -> dict[str, str]:
+    """The inverse of `as_option`."""
+    folders = [part.replace("%3A", ":").replace("%25", "%") for part in word.split(":")]
+    if len(folders) != len(_VARIABLES):
+        raise ValueError("four folders are needed")
+    return dict(zip(_VARIABLES, map(os.path.expanduser, folders), strict=True))
 
 
 def pin(folders: Mapping[str, str]) -> None:

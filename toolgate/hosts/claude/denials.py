@@ -7,6 +7,7 @@ import fnmatch
 import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -21,6 +22,7 @@ from toolgate.hosts.claude.install import CLAUDE, settings_file
 from toolgate.hosts.files.values import list_at
 from toolgate.hosts.settings.entries import Setting
 from toolgate.hosts.settings.integration import HostSettings
+from toolgate.store import paths
 
 DENY = ("permissions", "deny")
 
@@ -38,6 +40,15 @@ class Denials(HostSettings):
         rules = [str(rule) for rule in list_at(self.content, *DENY)]
         denied = all(_is_denied(name, rules) for name in _names(tool))
         return Effect.REFUSES | Effect.HIDES if denied else Effect.NONE
+
+    def overrules(self, tool: Tool) -> str:
+        if not any(_is_denied(name, self._users_denials) for name in _names(tool)):
+            return ""
+        return f"a rule in {paths.shown(self.path)} that toolgate did not add denies it"
+
+    @cached_property
+    def _users_denials(self) -> list[str]:
+        return [str(rule) for rule in list_at(self.users_own(), *DENY)]
 
     def wanted(self, policy: Policy) -> list[Setting]:
         config = replace(policy.rules.config, profile=None)

@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from toolgate.core.servers import Server
+from toolgate.core.servers import Server, variables
 from toolgate.core.tools.tool import Json
 from toolgate.hosts.base import chosen_folder
 from toolgate.hosts.claude.install import claude_folder
+from toolgate.hosts.files.values import table_at
 from toolgate.hosts.takeover import launcher
 from toolgate.hosts.takeover.entries import (
     Stays,
@@ -54,6 +55,12 @@ class ClaudeServers(ServerList):
 
     def claim(self, content: Json, path: Path) -> int:
         return 3 * (path.name == self.file().name or path.name == ".claude.json")
+
+    def gateway(self, entry: Json, servers: Sequence[Server], moved: Sequence[Json]) -> Json:
+        """With CLAUDE_CODE_MCP_ALLOWLIST_ENV, a server gets only the variables that it names."""
+        needed = ["TOOLGATE_PROFILE", *(name for each in servers for name in variables(each))]
+        passed = {name: own_reference(name, "") for name in needed}
+        return entry | {"env": passed | table_at(entry, "env")}
 
     def gateways(self, entries: Json) -> Json:
         return {

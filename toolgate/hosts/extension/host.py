@@ -52,9 +52,10 @@ class CapturedHost(Host):
         return self.learner.measure()
 
     def check(self) -> list[Problem]:
-        if not self.integrations[0].installed():
-            return []
         learner, fix = self.make_learner(as_installed=True), f"Run `toolgate connect {self.name}`."
+        if not self.integrations[0].installed():
+            what = f"{self.title} lacks the extension, so its own tools are not gated."
+            return [Problem(what, fix, serious=False)] if self.connected() else []
         try:
             obstacle = learner.obstacle()
             leak = "" if obstacle else learner.leak()

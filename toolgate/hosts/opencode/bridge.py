@@ -2,7 +2,7 @@
 
 from toolgate.hosts.extension.child import serve
 from toolgate.hosts.opencode.gate import OpencodeFilter
-from toolgate.hosts.opencode.install import plugin
+from toolgate.hosts.opencode.install import Plugin
 
 if __name__ == "__main__":
-    serve(OpencodeFilter, plugin())
+    serve(OpencodeFilter, Plugin())

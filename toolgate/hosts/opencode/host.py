@@ -7,7 +7,7 @@ from toolgate.core.rules.policy import Policy
 from toolgate.hosts.base import Integration
 from toolgate.hosts.extension.host import CapturedHost
 from toolgate.hosts.files.documents import Document
-from toolgate.hosts.opencode.install import OPENCODE, config_folder, plugin
+from toolgate.hosts.opencode.install import OPENCODE, Plugin, config_folder
 from toolgate.hosts.opencode.servers import OpencodeServers
 from toolgate.hosts.opencode.table import TABLE
 from toolgate.hosts.plans import Step
@@ -28,7 +28,7 @@ class Opencode(CapturedHost):
 
     def make_integrations(self) -> list[Integration]:
         gateway = Gateway(OpencodeServers(), _server_rules)
-        return [plugin(), GiveBack(gateway, self.gate_holds), gateway]
+        return [Plugin(), GiveBack(gateway, self.gate_holds), gateway]
 
     def make_learner(self, as_installed: bool = False) -> "OpencodeLearner":
         from toolgate.hosts.opencode.learner import OpencodeLearner

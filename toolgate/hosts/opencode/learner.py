@@ -11,7 +11,7 @@ from toolgate.hosts.files.values import table_at
 from toolgate.hosts.learning.learner import Learner, Scratch
 from toolgate.hosts.learning.listing import OwnServer
 from toolgate.hosts.opencode import own_servers
-from toolgate.hosts.opencode.install import OPENCODE, PLUGIN_FOLDER, plugin
+from toolgate.hosts.opencode.install import OPENCODE, PLUGIN_FOLDER, Plugin
 from toolgate.hosts.opencode.servers import FILE_NAMES, OpencodeServers
 from toolgate.hosts.opencode.table import TABLE
 
@@ -62,7 +62,7 @@ class OpencodeLearner(Learner):
         }
         scratch.write({"opencode.json": config}, ".config/opencode")
         if scratch.purpose in ("gated", "canary"):
-            files = plugin().copy(scratch.folders, self.as_installed)
+            files = Plugin().copy(scratch.folders, self.as_installed)
             scratch.write(files, f".config/opencode/{PLUGIN_FOLDER}")
 
         variables = {n: v for n, v in os.environ.items() if _VARIABLES.fullmatch(n) and not bare}

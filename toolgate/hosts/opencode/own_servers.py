@@ -19,11 +19,12 @@ def prefix(name: str) -> str:
 
 
 def own_servers(entries: Json) -> list[OwnServer]:
-    found = []
+    host, found = OpencodeServers(), []
     for name, entry in entries.items():
         if isinstance(entry, dict) and not (is_disabled(entry) or launcher.runs_gateway(entry)):
             with suppress(Stays):  # its tools become known when a session meets them
-                found.append(OwnServer(name, OpencodeServers().read(entry), name, prefix(name)))
+                server = host.patient(host.read(entry), entry)
+                found.append(OwnServer(name, server, name, prefix(name)))
     return found
 
 

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import ClassVar
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.servers import Server
@@ -30,6 +31,7 @@ class OpencodeServers(ServerList):
     moves = False
     key = "mcp"
     timeout = "timeout", 60_000
+    start_limits: ClassVar = {"timeout": 1000}
     settings = "type command environment cwd url headers timeout oauth"
 
     def user_files(self) -> list[Path]:
@@ -74,7 +76,7 @@ class OpencodeServers(ServerList):
         return {"type": "local"} | entry | {"command": list(line)}
 
     def claim(self, content: Json, path: Path) -> int:
-        return int(self.key in content)
+        return 3 if path.name in FILE_NAMES else int(self.key in content)
 
 
 def _claim(path: Path) -> tuple[bool, bool]:

@@ -25,10 +25,13 @@ class OtherServers(ClaudeServers):
     reference = r"\$\{(?:env:)?(?P<name>[A-Za-z_]\w*)(?::-(?P<default>[^}]*))?\}"
 
     def claim(self, content: Json, path: Path) -> int:
-        return int(self.key in content or bool(table_at(content, "servers")))
+        in_vs_code = bool(table_at(content, "mcp", "servers"))
+        return 2 * in_vs_code or int(self.key in content or bool(table_at(content, "servers")))
 
     def entries(self, document: Json, path: Path) -> Json:
-        return super().entries({self.key: document.get("servers")} | document, path)
+        """VS Code has them under `servers` in mcp.json, and under `mcp.servers` in its settings."""
+        listed = document.get("servers") or table_at(document, "mcp", "servers")
+        return super().entries({self.key: listed} | document, path)
 
     def read(self, entry: Json) -> Server:
         server = super().read({"url": entry.get("serverUrl")} | entry | {"type": None})
@@ -41,7 +44,11 @@ class OtherServers(ClaudeServers):
 
 
 def entry_to_paste() -> Json:
-    return {"mcpServers": {launcher.ENTRY: {"command": launcher.program(), "args": []}}}
+    return {
+        "mcpServers": {
+            launcher.ENTRY: {"command": launcher.program(), "args": launcher.with_folders([])}
+        }
+    }
 
 
 def other_hosts() -> Gateway:

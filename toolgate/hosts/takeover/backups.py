@@ -16,6 +16,8 @@ from toolgate.store import files, paths
 
 VERSION = 1
 
+_CHANGES = "changes.json"
+
 
 class Original(msgspec.Struct, frozen=True):
     """A server as its host had it."""
@@ -31,6 +33,7 @@ class Backup(msgspec.Struct):
     had_file: bool = True
     originals: dict[str, Original] = {}  # by their names in the host
     patches: list[Patch] = []  # one for each `connect`
+    removed: set[str] = set()  # the originals that the user has removed with `server remove`
 
     def record(self, before: bytes | None, after: bytes) -> None:
         if before is None:
@@ -43,7 +46,7 @@ class Backup(msgspec.Struct):
 def read_backup(host: ServerList) -> Backup:
     """`disconnect` can do without it, so one that is damaged counts as missing."""
     with suppress(ToolgateError):
-        backup: Backup | None = files.read_json(_folder(host) / "changes.json", Backup)
+        backup: Backup | None = files.read_json(_changes_file(host), Backup)
         if backup and backup.version == VERSION:
             return backup
     return Backup()
@@ -54,18 +57,49 @@ def saving(host: ServerList, backup: Backup, before: bytes | None) -> list[Write
     first = before is not None and len(backup.patches) <= 1
     copy = [writing(copy_file(host), before, files.PRIVATE)] if first else []
     data = msgspec.json.encode(backup)
-    return [*copy, writing(_folder(host) / "changes.json", data, files.PRIVATE)]
+    return [*copy, writing(_changes_file(host), data, files.PRIVATE)]
 
 
-def dropping(host: ServerList, keep_copy: bool) -> list[Write]:
-    dropped = [_folder(host) / "changes.json", *([] if keep_copy else [copy_file(host)])]
-    return [writing(path, None, files.PRIVATE) for path in dropped]
+def dropping(host: ServerList) -> list[Write]:
+    return [writing(path, None, files.PRIVATE) for path in (_changes_file(host), copy_file(host))]
+
+
+def shelving(host: ServerList, entries: Json) -> Write:
+    """Keep the entries of servers that go back to no host. No command removes that file."""
+    path = _folder(host) / "removed.json"
+    kept: list[Json] = files.read_json(path, list[Json]) or []
+    kept += [each for name, entry in entries.items() if (each := {name: entry}) not in kept]
+    return writing(path, msgspec.json.format(msgspec.json.encode(kept), indent=2), files.PRIVATE)
+
+
+def note_removed(host: ServerList, names: list[str]) -> None:
+    def change(data: bytes | None) -> bytes | None:
+        backup = read_backup(host)
+        backup.removed.update(names)
+        return msgspec.json.encode(backup) if backup.originals else data
+
+    files.update(_changes_file(host), change, files.PRIVATE)
+
+
+def has_backup(origin: str) -> bool:
+    """Whether a host was connected on this machine, with its settings where `origin` says."""
+    return (_folder_of(origin) / _CHANGES).exists()
 
 
 def copy_file(host: ServerList) -> Path:
     return _folder(host) / host.file().name.lstrip(".")
 
 
+def _changes_file(host: ServerList) -> Path:
+    return _folder(host) / _CHANGES
+
+
 def _folder(host: ServerList) -> Path:
-    suffix = "" if host.origin == host.name else f"-{crc32(host.origin.encode()):08x}"
-    return paths.data_dir() / "backups" / f"{host.name}{suffix}"
+    return _folder_of(host.origin)
+
+
+def _folder_of(origin: str) -> Path:
+    name, _, folder = origin.partition(" ")
+    return (
+        paths.data_dir() / "backups" / (f"{name}-{crc32(origin.encode()):08x}" if folder else name)
+    )

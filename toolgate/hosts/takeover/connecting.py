@@ -11,12 +11,14 @@ from toolgate.core.text import one_line, some
 from toolgate.core.tools.tool import Json
 from toolgate.hosts.plans import Plan, Step
 from toolgate.hosts.takeover import backups
+from toolgate.hosts.takeover.entries import same_launch
 from toolgate.hosts.takeover.host_file import HostFile, ServersFile
 from toolgate.hosts.takeover.launcher import ENTRY
 from toolgate.hosts.takeover.moves import Move, Moves, failure
+from toolgate.hosts.takeover.origins import adopted, homes
 from toolgate.hosts.takeover.rules import HostRules
 from toolgate.hosts.takeover.server_list import ServerList
-from toolgate.hosts.takeover.wiring import TWIN, homes, shared_with, twins, wired
+from toolgate.hosts.takeover.wiring import TWIN, shared_with, twins, wired
 from toolgate.store import paths
 from toolgate.store.servers import Servers
 
@@ -27,7 +29,8 @@ def connection(file: HostFile, rules: HostRules[ServerList], moves: Moves | None
     going = list(moves.going.values()) if moves else []
     if any(file.entries.get(move.name) != move.entry for move in going):
         raise ToolgateError(f"{paths.shown(file.path)} changed meanwhile. Run this again.")
-    servers = moves.placed(stored.servers, host.origin) if moves else stored.servers
+    servers = adopted(host, stored.servers)
+    servers = moves.placed(servers, host.origin) if moves else servers
     old, new = file.entries, wired(host, file.entries, servers, going)
     if not moves and host.gateways(new) and (why := obstacle(file, rules, servers)):
         return Plan([Step("withhold", n, reason=why) for n in shared_with(host, old, servers)])
@@ -46,12 +49,13 @@ def connection(file: HostFile, rules: HostRules[ServerList], moves: Moves | None
     if dropped := [name for name in host.gateways(old) if name not in new]:
         steps.append(Step("drop", names=tuple(dropped)))
     if new == old:
-        return Plan(steps)
+        return Plan(steps, [stored.writing(servers)])
 
     data, backup = file.with_entries(new).data or b"", backups.read_backup(host)
     backup.record(file.data, data)
     backup.originals |= {move.name: backups.Original(move.entry, move.server) for move in going}
-    if file.data is not None:
+    backup.removed -= {move.name for move in going}
+    if going:
         steps.append(Step("copy", paths.shown(backups.copy_file(host))))
     saved = backups.saving(host, backup, file.data)
     return Plan(steps, [*saved, stored.writing(servers), file.writing(data, new)])
@@ -115,5 +119,5 @@ def _moved(move: Move, before: Servers) -> Step:
         tools=len(tools),
         excluded=sum(move.server.excludes(tool.remote_name) for tool in tools),
         known_as=move.known_as,
-        shared=move.known_as in before,
+        shared=move.known_as in before and same_launch(before[move.known_as], move.server),
     )

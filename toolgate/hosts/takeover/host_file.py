@@ -31,6 +31,16 @@ class HostFile(Document):
                 f" {paths.shown(servers)}. Check XDG_DATA_HOME, or remove those entries by hand."
             )
 
+    def check_data_folder(self) -> None:
+        """For when this data folder knows nothing of the host: another may hold its servers."""
+        gateways = self.host.gateways(self.entries).values()
+        if not all(map(launcher.pinned_folders, gateways)):
+            raise ToolgateError(
+                f"{paths.shown(self.path)} runs the gateway, but {paths.shown(paths.data_dir())}"
+                " has no record of that. Set XDG_DATA_HOME as it was for `connect`, or remove the"
+                " gateway's entry by hand."
+            )
+
     def with_entries(self, entries: Json, preferred: bytes | None = None) -> Document:
         """The file with these servers, and all else as it is. See `holding` for `preferred`."""
         key, rest = self.host.key, {k: v for k, v in self.content.items() if k != self.host.key}

@@ -1,9 +1,10 @@
 """The gateway in a host's list of servers. What only `connect` needs is imported on first need."""
 
 import os
-from collections.abc import Callable, Set
+from collections.abc import Callable, Mapping, Sequence, Set
 from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from toolgate.core.cost import Effect
@@ -11,7 +12,7 @@ from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.layers import every_entry
 from toolgate.core.rules.policy import Policy
 from toolgate.core.rules.selectors import selector_of
-from toolgate.core.servers import Server, endpoints
+from toolgate.core.servers import Server, endpoints, safe_name
 from toolgate.core.text import fold
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts.base import Host, Integration, Problem
@@ -19,6 +20,7 @@ from toolgate.hosts.plans import Plan
 from toolgate.hosts.takeover import launcher
 from toolgate.hosts.takeover.host_file import HostFile
 from toolgate.hosts.takeover.server_list import ServerList
+from toolgate.store import paths
 from toolgate.store.server_catalogs import save_catalog
 from toolgate.store.servers import read_servers
 
@@ -56,6 +58,9 @@ class Gateway(Integration):
     def served(self) -> Set[str]:
         return self._reached
 
+    def folders(self) -> dict[str, str]:
+        return next(filter(None, map(launcher.pinned_folders, self._running)), {})
+
     def lacks_servers(self) -> bool:
         """Whether servers.toml now calls for other entries than `connect` wrote."""
         from toolgate.hosts.takeover.wiring import wired
@@ -67,14 +72,16 @@ class Gateway(Integration):
 
     def plan(self, policy: Policy) -> Plan:
         from toolgate.hosts.takeover.connecting import connection, obstacle, planned
+        from toolgate.hosts.takeover.origins import adopted
 
         file = HostFile(self.servers)
         file.check_servers_file()
+        self._check_folders()
         rules = self.rules(file)
         if self.servers.moves and self._moves is None:
-            if why := obstacle(file, rules, read_servers()):
+            if why := obstacle(file, rules, adopted(self.servers, read_servers())):
                 raise ToolgateError(f"Can't connect {file.host.title}: {why}. Nothing was changed.")
-            self._moves = planned(file, rules, read_servers())
+            self._moves = planned(file, rules, adopted(self.servers, read_servers()))
             file = HostFile(self.servers)  # listing takes a while, and the host may be running
         return connection(file, rules, self._moves)
 
@@ -102,6 +109,16 @@ class Gateway(Integration):
     def rules(self, file: HostFile) -> "HostRules[ServerList]":
         return self.rules_class()(self.servers, file.content, file.path)
 
+    def _check_folders(self) -> None:
+        """The servers that were moved would be left behind in the other data folder."""
+        theirs = self.folders().get("XDG_DATA_HOME")
+        other = Path(theirs or "", "toolgate", paths.servers_file().name)
+        if theirs and other.exists() and other.resolve() != paths.servers_file().resolve():
+            raise ToolgateError(
+                f"{self.servers.title} is connected with the servers in {paths.shown(other)}. Set"
+                f" XDG_DATA_HOME to match, or run `toolgate disconnect {self.servers.name}` first."
+            )
+
     @cached_property
     def _running(self) -> list[Json]:
         return self.servers.running()
@@ -117,6 +134,15 @@ def lacks_servers(host: Host) -> bool:
     """Whether a connected host needs `connect` again to follow a change of the servers."""
     gateways = (each for each in host.integrations if isinstance(each, Gateway))
     return host.connected() and any(each.lacks_servers() for each in gateways)
+
+
+def note_removed(hosts: Sequence[Host], removed: Mapping[str, Server]) -> None:
+    """Record that the user removed these servers, so that `disconnect` does not bring them back."""
+    from toolgate.hosts.takeover import backups
+
+    for host in (g.servers for each in hosts for g in each.integrations if isinstance(g, Gateway)):
+        if names := [s.origins[host.origin] for s in removed.values() if host.origin in s.origins]:
+            backups.note_removed(host, names)
 
 
 class GiveBack(Integration):
@@ -145,7 +171,7 @@ class GiveBack(Integration):
         def keeps(name: str, server: Server) -> str:
             if not self._gate_holds():
                 return f"the extension has not run yet. Start {host.title}, then connect it again"
-            renamed = fold(name) != fold(server.origins[host.origin])
+            renamed = fold(name) != fold(safe_name(server.origins[host.origin]))
             if renamed and any(fold(name) in selector for selector in selectors):
                 return f"rules know it as {name}, which {host.title} does not call it"
             return ""

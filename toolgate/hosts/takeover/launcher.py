@@ -3,13 +3,16 @@
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.tools.tool import Json
 from toolgate.hosts.files.values import list_at
+from toolgate.store import paths
 
 PROGRAM = "toolgate-mcp"
 ENTRY = "toolgate"
+FOLDERS = "--folders"
 
 
 def program() -> str:
@@ -52,6 +55,18 @@ def withholding(entry: Json, variables: Sequence[str]) -> Json:
     names = ",".join(dict.fromkeys([*already, *variables]))
     line = with_option(command_line(entry), "--withhold", [names] if names else [])
     return entry | {"args": line[1:]}
+
+
+def pinned_folders(entry: Json) -> dict[str, str]:
+    """The XDG variables with which `connect` wrote a gateway's entry, if the entry says."""
+    with suppress(ValueError, IndexError):
+        return paths.from_option(option(entry, FOLDERS)[-1])
+    return {}
+
+
+def with_folders(line: Sequence[str]) -> list[str]:
+    """A host that starts from a desktop lacks the shell's XDG variables, so the entry has them."""
+    return with_option(line, FOLDERS, [paths.as_option(paths.variables())])
 
 
 def _split(line: Sequence[str]) -> list[str]:

@@ -8,13 +8,16 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from toolgate.core.errors import ToolgateError
+from toolgate.core.rules.selectors import is_exception
 from toolgate.core.servers import Endpoint, Server, check_servers, endpoints, safe_name
 from toolgate.core.text import fold, one_line
 from toolgate.core.tools.naming import distinct, server_tool, shortened
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.gateway.surface import name_limit
 from toolgate.hosts.takeover import launcher
+from toolgate.hosts.takeover.backups import read_backup
 from toolgate.hosts.takeover.entries import Stays, same_launch
+from toolgate.hosts.takeover.origins import released
 from toolgate.hosts.takeover.rules import HostRules
 from toolgate.hosts.takeover.server_list import ServerList
 from toolgate.store.server_catalogs import save_catalog
@@ -81,6 +84,7 @@ class Moves:
         host, servers = self._host, dict(servers)
         taken: set[str] = set()
         for move in self.going.values():
+            self._supersede(move, servers)
             move.known_as = name = self._place(move, servers, taken)
             taken.add(name)
             hosts = () if self._rules.installed else None
@@ -89,6 +93,8 @@ class Moves:
             )
             if self._rules.installed and not server.is_offered_to(host.name):
                 server = replace(server, hosts=(*(server.hosts or ()), host.name))
+            if not self._rules.installed:  # the file's own host can only be offered what all are
+                server = replace(server, hosts=None)
             if origin:
                 server = replace(server, origins=server.origins | {origin: move.name})
             servers[name] = server
@@ -112,14 +118,33 @@ class Moves:
         self._rules.check(name, server)
         return self._host.patient(server, entry)
 
+    def _supersede(self, move: Move, servers: Servers) -> None:
+        """A host's new definition of a name takes the place of the one that came from it before."""
+        host = self._host
+        for name, old in list(servers.items()) if self._rules.installed else ():
+            if old.origins.get(host.origin) != move.name or _is_same(old, move.server):
+                continue
+            rest = released(host, old)
+            if rest.origins:  # another host still has the old one
+                servers[name] = rest
+            else:
+                # What the user has excluded in servers.toml since stays excluded.
+                original = read_backup(host).originals.get(move.name)
+                added = set(old.exclude) - set(original.server.exclude if original else ())
+                kept = (e for e in old.exclude if e in added and e not in move.server.exclude)
+                exclude = (*move.server.exclude, *(e for e in kept if not is_exception(e)))
+                move.server = replace(move.server, exclude=exclude)
+                servers[name] = replace(
+                    move.server, description=old.description, hosts=old.hosts, origins=old.origins
+                )
+
     def _place(self, move: Move, servers: Servers, taken: set[str]) -> str:
         """The name of the same server if there is one, and otherwise a free name."""
         own, origin = safe_name(move.name), self._host.origin
         same = [
             name
             for name, server in servers.items()
-            if same_launch(server, move.server)
-            and server.exclude == move.server.exclude
+            if _is_same(server, move.server)
             and server.origins.get(origin, move.name) == move.name
             and name not in taken
         ]
@@ -130,6 +155,10 @@ class Moves:
         stem = f"{own[:50]}-{self._host.name}"
         names: Iterable[str] = chain([own, stem], (f"{stem}-{number}" for number in count(2)))
         return next(name for name in names if fold(name) not in used)
+
+
+def _is_same(one: Server, other: Server) -> bool:
+    return same_launch(one, other) and one.exclude == other.exclude
 
 
 def failure(found: Found) -> str:

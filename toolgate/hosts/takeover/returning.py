@@ -9,19 +9,19 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from toolgate.core.servers import Endpoint, Server
-from toolgate.core.text import fold
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts.files.documents import Document
-from toolgate.hosts.files.patches import reverted
+from toolgate.hosts.files.patches import patch_between, reverted
 from toolgate.hosts.files.values import table_at
 from toolgate.hosts.plans import Plan, Step
 from toolgate.hosts.takeover import backups, launcher
 from toolgate.hosts.takeover.backups import Original
-from toolgate.hosts.takeover.entries import Stays, exclusion, same_launch
+from toolgate.hosts.takeover.entries import Stays, exclusion, own_reference, same_launch
 from toolgate.hosts.takeover.host_file import HostFile, ServersFile
+from toolgate.hosts.takeover.origins import adopted, released
 from toolgate.hosts.takeover.rules import HostRules
 from toolgate.hosts.takeover.server_list import LAUNCH_KEYS, ServerList
-from toolgate.hosts.takeover.wiring import homes, wired
+from toolgate.hosts.takeover.wiring import wired
 from toolgate.store import paths
 from toolgate.store.server_catalogs import ToolList, read_catalog
 from toolgate.store.servers import Servers
@@ -33,7 +33,7 @@ class Return:
     def __init__(self, file: HostFile, rules: HostRules[ServerList]) -> None:
         self.file, self.host, self.rules = file, file.host, rules
         self.backup, self.stored = backups.read_backup(file.host), ServersFile()
-        self.servers = self.stored.servers
+        self.servers = adopted(file.host, self.stored.servers)
         self.own = {n: each for n, each in self.servers.items() if file.host.origin in each.origins}
         self.gateways = file.host.gateways(file.entries)
         self.entries = dict(file.entries)
@@ -44,16 +44,17 @@ class Return:
     def of_all(self) -> Plan:
         """For `disconnect`: every server goes back, and the gateway goes."""
         host, file = self.host, self.file
-        if not self.own and not self.gateways:
-            return Plan()
-        if not self.backup.originals:
-            file.check_servers_file()
+        originals = self.backup.originals
+        if not (self.own or self.gateways or originals):
+            return Plan([], backups.dropping(host))
+        if not (self.own or backups.has_backup(host.origin)):
+            file.check_data_folder()
         self._put_all_back(self.own)
-        if not paths.servers_file().exists():
-            self.returned += [
-                n for n in self.backup.originals if n not in file.entries or n in self.gateways
-            ]
-            self.entries |= {name: self.backup.originals[name].entry for name in self.returned}
+        if not self.own:
+            # servers.toml was lost or replaced, so the backup has the last copies.
+            free = (n for n in originals if n not in file.entries or n in self.gateways)
+            self.returned += [name for name in free if name not in self.backup.removed]
+            self.entries |= {name: originals[name].entry for name in self.returned}
         entries = self._without_gateways()
         data = self._restored(entries).data
 
@@ -61,11 +62,17 @@ class Return:
         reached = host.reached(self.gateways.values(), self.servers)
         if only_ours := [n for n in {**self.own, **dict.fromkeys(reached)} if n not in self.whole]:
             steps.append(Step("keep", names=tuple(only_ours)))
-        if lost := [name for name in self.backup.originals if name not in entries]:
-            steps.append(Step("lost", paths.shown(backups.copy_file(host)), tuple(lost)))
+        writes = []
+        if lost := {
+            name: each.entry
+            for name, each in originals.items()
+            if name not in self.returned and entries.get(name) != each.entry
+        }:
+            writes.append(backups.shelving(host, lost))
+            steps.append(Step("lost", paths.shown(writes[0].path), tuple(lost)))
         kept = data if data or (self.backup.had_file and file.data is not None) else None
-        writes = [file.writing(kept, entries), self.stored.writing(self._released(self.own))]
-        return Plan(steps, writes + backups.dropping(host, keep_copy=bool(lost)))
+        writes += [file.writing(kept, entries), self.stored.writing(self._released(self.own))]
+        return Plan(steps, writes + backups.dropping(host))
 
     def of_some(self, keeps: Callable[[str, Server], str]) -> Plan:
         """For a host whose servers are now gated in place, where that enforces no less.
@@ -79,7 +86,8 @@ class Return:
         staying = {
             name: why
             for name, server in self.own.items()
-            if (why := keeps(name, server) or lossy * (name not in trial.whole))
+            if server.origins[host.origin] in trial.returned
+            and (why := keeps(name, server) or lossy * (name not in trial.whole))
         }
         going = {name: server for name, server in self.own.items() if name not in staying}
         self._put_all_back(going)
@@ -91,14 +99,17 @@ class Return:
         restored = self._restored(bare)
         had = host.reached(self.gateways.values(), servers)
         entries = wired(host, self.entries, servers) if set(had) - going.keys() else bare
-        data = restored.holding(restored.content | {host.key: entries}).data or b""
+        data = (
+            restored
+            if entries == bare
+            else restored.holding(restored.content | {host.key: entries})
+        ).data or b""
         writes = [file.writing(data, entries), self.stored.writing(servers)]
-        if entries == bare:
-            return Plan(steps, writes + backups.dropping(host, keep_copy=False))
         backup.originals = {n: each for n, each in backup.originals.items() if n not in bare}
+        if entries == bare and not backup.originals:
+            return Plan(steps, writes + backups.dropping(host))
         if not staying:
-            backup.patches = []
-            backup.record(restored.data, data)
+            backup.patches = [patch_between(restored.data or b"", data)] * (entries != bare)
         return Plan(steps, writes + backups.saving(host, backup, None))
 
     def _put_all_back(self, servers: Servers) -> None:
@@ -128,7 +139,7 @@ class Return:
                 n for n, e in self.gateways.items() if known_as in launcher.option(e, "--server")
             ]
             name = name if name in names else next(iter(names), name)
-            if name not in self.entries:
+            if name not in self.entries and name in self.backup.originals:
                 return
             gateway = self.gateways.get(name, {})
         catalog = read_catalog(Endpoint(known_as, "", server), ToolList)
@@ -162,18 +173,8 @@ class Return:
 
     def _released(self, returned: Servers) -> Servers:
         """servers.toml without what was only there for this host."""
-        kept = {}
-        for name, server in self.servers.items():
-            if name in returned:
-                origins = {k: v for k, v in server.origins.items() if k != self.host.origin}
-                server = replace(server, origins=origins)
-                if server.hosts is not None and not homes(self.host, server):
-                    hosts = tuple(each for each in server.hosts if fold(each) != self.host.name)
-                    server = replace(server, hosts=hosts)
-                if server.hosts == () and name in self.whole:
-                    continue
-            kept[name] = server
-        return kept
+        kept = {n: released(self.host, s) if n in returned else s for n, s in self.servers.items()}
+        return {n: each for n, each in kept.items() if each.hosts != () or n not in self.whole}
 
 
 def _with_denials(host: ServerList, server: Server, tools: list[Tool], gateway: Json) -> Server:
@@ -206,6 +207,8 @@ def _entry_now(
     if host.mode == "host":
         own = {key: value for key, value in gateway.items() if key not in LAUNCH_KEYS}
         entry = {key: value for key, value in entry.items() if key in (*LAUNCH_KEYS, *own)} | own
-        if server.command and (env := table_at(gateway, "env")):
+        # Those that only pass a variable on to the gateway were written by `connect`.
+        env = {k: v for k, v in table_at(gateway, "env").items() if v != own_reference(k, "")}
+        if server.command and env:
             entry["env"] = env | table_at(entry, "env")
     return entry

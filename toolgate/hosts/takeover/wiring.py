@@ -10,7 +10,8 @@ from toolgate.hosts.takeover import launcher
 from toolgate.hosts.takeover.entries import Stays, same_program
 from toolgate.hosts.takeover.launcher import ENTRY
 from toolgate.hosts.takeover.moves import Move
-from toolgate.hosts.takeover.server_list import LAUNCH_KEYS, ServerList
+from toolgate.hosts.takeover.origins import homes
+from toolgate.hosts.takeover.server_list import ServerList
 from toolgate.store.servers import Servers
 
 TWIN = "the host has a server of that name or definition already, under rules of its own"
@@ -19,7 +20,7 @@ TWIN = "the host has a server of that name or definition already, under rules of
 def wired(host: ServerList, entries: Json, servers: Servers, moves: Sequence[Move] = ()) -> Json:
     """`entries` with the gateway in the place of `moves`, and brought up to date."""
     if host.mode == "host":
-        return _entry_each(host, entries, servers, moves)
+        return _entry_each(host, entries, servers)
     return _one_entry(host, entries, servers, moves)
 
 
@@ -59,34 +60,30 @@ def twins(host: ServerList, entries: Json, servers: Servers) -> list[str]:
     ]
 
 
-def homes(host: ServerList, server: Server) -> list[str]:
-    """The origins of a server that are this host, in whichever folder."""
-    return [origin for origin in server.origins if origin.split(" ")[0] == host.name]
-
-
 def is_twin(server: Server, other: Server) -> bool:
     """One program with other variables is another account, and so another server."""
     same_account = (server.env, server.headers) == (other.env, other.headers)
     return same_program(server, other) and same_account
 
 
-def _entry_each(host: ServerList, entries: Json, servers: Servers, moves: Sequence[Move]) -> Json:
-    def entry(server: str) -> Json:
-        args = ["--mode", host.mode, "--server", server, "--host", host.name]
-        return {"type": "stdio", "command": launcher.program(), "args": args}
-
+def _entry_each(host: ServerList, entries: Json, servers: Servers) -> Json:
     new = dict(entries)
     for name, gateway in host.gateways(entries).items():
-        if host.reached([gateway | {"disabled": False}], servers):
-            new[name] = _with_present_path(host, gateway)
-        else:
+        if not host.reached([gateway | {"disabled": False}], servers):
             del new[name]
-    for move in moves:
-        kept = {key: value for key, value in move.entry.items() if key not in LAUNCH_KEYS}
-        new[move.name] = entry(move.known_as) | kept
     present = {launcher.option(each, "--server")[0] for each in host.gateways(new).values()}
-    added = [name for name in shared_with(host, new, servers) if name not in {*present, *new}]
-    return new | {name: entry(name) for name in added}
+    own = {
+        n: each.origins[host.origin] for n, each in servers.items() if host.origin in each.origins
+    }
+    own = {server: name for server, name in own.items() if servers[server].is_offered_to(host.name)}
+    for server, name in (own | {each: each for each in shared_with(host, new, servers)}).items():
+        if server not in present and name not in new:
+            args = ["--mode", host.mode, "--server", server, "--host", host.name]
+            new[name] = {"type": "stdio", "command": launcher.program(), "args": args}
+    for name, gateway in host.gateways(new).items():
+        reached = [servers[each] for each in host.reached([gateway | {"disabled": False}], servers)]
+        new[name] = host.gateway(_up_to_date(host, gateway), reached, [])
+    return new
 
 
 def _one_entry(host: ServerList, entries: Json, servers: Servers, moves: Sequence[Move]) -> Json:
@@ -115,15 +112,15 @@ def _one_entry(host: ServerList, entries: Json, servers: Servers, moves: Sequenc
     if not allowed and (not host.moves or (left and ENTRY not in entries)):
         return {name: each for name, each in left.items() if name not in host.gateways(left)}
 
-    line = launcher.command_line(_with_present_path(host, entry))
+    line = launcher.command_line(_up_to_date(host, entry))
     line = launcher.with_option(line, "--host", [host.name])
     entry = host.launching(entry, launcher.with_option(line, "--server", pinned))
     reached = [servers[name] for name in allowed]
     return left | {ENTRY: host.gateway(entry, reached, [move.entry for move in moves])}
 
 
-def _with_present_path(host: ServerList, entry: Json) -> Json:
-    """`entry` with the present path of the gateway, unless the user runs it in their own way."""
+def _up_to_date(host: ServerList, entry: Json) -> Json:
+    """`entry` with the present folders, and the gateway's path unless the user wraps it."""
     first, *rest = launcher.command_line(entry)
-    ours = launcher.runs_gateway({"command": first})
-    return host.launching(entry, [launcher.program(), *rest]) if ours else entry
+    program = launcher.program() if launcher.runs_gateway({"command": first}) else first
+    return host.launching(entry, launcher.with_folders([program, *rest]))

@@ -1,0 +1,168 @@
+"""`connect` and `disconnect` on the files of Claude Code and opencode. No host is run here."""
+
+import json
+import tomllib
+
+import pytest
+
+from tests.hosts.in_place import ClaudeInPlace, as_the_first_release_connected
+from tests.user import BIN
+
+MINE = b'\xef\xbb\xbf{\r\n\t"permissions": { "deny": ["WebFetch"] }, // mine\r\n\t"x": 1\r\n}'
+
+
+def hosts_files(user):
+    """Every file and folder but toolgate's own and the test's."""
+    tops = [user.home / name for name in (".claude", ".claude.json", ".config/opencode")]
+    paths = [path for top in tops for path in (top, *top.rglob("*")) if path.exists()]
+    return {path: path.is_file() and path.read_bytes() for path in paths}
+
+
+def entries(host):
+    return json.loads(host.file.read_text()).get(host.key, {})
+
+
+def denied(user):
+    return json.loads((user.home / ClaudeInPlace.settings).read_text())["permissions"]["deny"]
+
+
+@pytest.fixture
+def claude(user):
+    host = ClaudeInPlace(user)
+    host.configure({})
+    return host
+
+
+@pytest.mark.parametrize("settings", [None, b"{}", MINE])
+def test_disconnect_restores_every_byte_after_any_changes(bare, user, servers, settings):
+    bare.configure({"notes": bare.entry(*servers.command("notes"))})
+    if settings:
+        user.write(ClaudeInPlace.settings, settings)
+    original = hosts_files(user)
+    assert "Would install" in user.run("connect", bare.name, "--dry-run").stdout
+    assert hosts_files(user) == original
+    bare.connect()
+    assert bare.file.read_bytes() == original[bare.file]
+    assert "Nothing was changed" in bare.connect().stdout
+    user.run("server", "add", "later", "--", *servers.command("later"))
+    for command in ("off subagent @web notes", f"connect {bare.name}", "on notes", "undo"):
+        user.run(*command.split())
+    user.run("disconnect", bare.name)
+    assert hosts_files(user) == original
+
+
+def test_only_what_nothing_can_lift_is_denied_in_claude_code_s_settings(claude, user, servers):
+    claude.configure({"notes": claude.entry(*servers.command("notes"))})
+    user.write(claude.settings, '{"permissions": {"deny": ["WebFetch"]}}')
+    claude.connect()
+    user.run("off", "@web", "--quiet")
+    user.run("off", "Agent", "--host", "claude")
+    user.run("off", "Skill", "--project")
+    user.run("off", "Workflow", "--to-profile", "solo")
+    user.run("profile", "solo")
+    assert denied(user) == ["WebFetch", "Agent", "WebSearch"]
+    assert "toolgate did not add" in user.run("on", "@web").stdout
+    assert denied(user) == ["WebFetch", "Agent"]
+
+    user.run("off", "notes")
+    assert denied(user)[2:] == ["mcp__notes__*", "mcp__plugin_*_notes__*"]
+    user.run("on", "notes__look")
+    assert denied(user)[2:] == ["mcp__notes__change", "mcp__notes__destroy"]
+
+
+def test_status_says_when_the_settings_are_behind_and_any_change_catches_up(claude, user):
+    claude.connect()
+    user.write(user.config, 'userDisabled = ["Agent"]')
+    assert "behind the rules" in user.run("status").stdout
+    assert "Already off" in user.run("off", "Agent").stdout
+    assert denied(user) == ["Agent"] and "behind" not in user.run("status").stdout
+
+
+def test_settings_that_cannot_be_written_are_reported_and_fail_nothing_else(claude, user):
+    user.write(claude.settings, "{}")
+    claude.connect()
+    (user.home / claude.settings).chmod(0o444)
+    assert "read-only" in user.run("off", "Agent").stdout
+    assert "read-only" in user.run("off", "Skill", "--quiet").stderr
+    assert user.states()["Agent"] == user.states()["Skill"] == "off"
+
+
+def test_a_claude_code_too_old_for_mods_is_left_as_it_was(claude, user):
+    user.write("bin/claude", "#!/bin/sh\necho '2.1.100 (Claude Code)'\n").chmod(0o755)
+    original = hosts_files(user)
+    refusal = user.run("connect", "claude", env={"PATH": f"{user.home}/bin:{BIN}"}, code=1).stderr
+    assert "2.1.100 is too old" in refusal and hosts_files(user) == original
+
+
+def test_an_extension_that_is_not_toolgate_s_is_not_overwritten(bare, user):
+    bare.configure({})
+    user.write((user.home / bare.manifest).with_name("mine.js"), "// Mine")
+    original = hosts_files(user)
+    assert "did not install" in bare.connect(code=1).stderr
+    user.run("disconnect", bare.name)
+    assert hosts_files(user) == original
+
+
+def test_a_host_whose_python_is_gone_is_not_called_enforced(bare, user):
+    bare.configure({})
+    bare.connect()
+    user.run("off", "skill", "--project")
+    assert user.json("status")["byHost"][bare.name]["unenforced"] == []
+    manifest = user.home / bare.manifest
+    manifest.write_text(manifest.read_text().replace("/python", "/gone/python"))
+    assert "which is gone" in user.run("status").stdout
+    assert [name.lower() for name in user.json("status")["byHost"][bare.name]["unenforced"]] == [
+        "skill"
+    ]
+
+
+def test_claude_code_gets_an_entry_for_a_server_that_is_added_later(claude, user, servers):
+    claude.connect()
+    added = user.run(
+        "server", "add", "later", "--env", "K=${KEY:-x}", "--", *servers.command("later")
+    )
+    assert "does not get it until you run `toolgate connect claude`" in added.stdout
+    assert "toolgate connect claude" in user.run("doctor", code=1).stdout
+    claude.connect()
+    entry = entries(claude)["later"]
+    assert entry["args"][:4] == ["--mode", "host", "--server", "later"]
+    assert entry["env"] == {"TOOLGATE_PROFILE": "${TOOLGATE_PROFILE:-}", "KEY": "${KEY:-}"}
+    assert "toolgate connect claude" in user.run("server", "remove", "later").stdout
+    claude.connect()
+    assert not entries(claude)
+
+
+def has_run(host):
+    host.user.write(host.user.cache / "hosts" / f"{host.name}.ran", "")
+
+
+def test_moved_servers_go_back_only_once_the_extension_is_known_to_work(bare, user, servers):
+    own = as_the_first_release_connected(bare, servers)
+    assert "stays behind the gateway" in bare.connect().stdout
+    assert "toolgate-mcp" in bare.file.read_text()
+    has_run(bare)
+    assert "Put back: notes" in bare.connect().stdout
+    assert list(entries(bare)) == ["notes"] and entries(bare)["notes"].items() >= own.items()
+    assert not tomllib.loads(user.servers.read_text()).get("servers")
+
+
+@pytest.mark.parametrize("why", ["renamed", "excluded"])
+def test_a_server_stays_behind_the_gateway_where_a_rule_would_stop_holding(
+    bare, user, servers, why
+):
+    if why == "renamed":
+        as_the_first_release_connected(bare, servers, "notes-old")
+        user.run("off", "notes-old__destroy")
+    else:
+        as_the_first_release_connected(bare, servers, exclude=["destroy"])
+    has_run(bare)
+    assert "stays behind the gateway" in bare.connect().stdout
+    [state] = [row["state"] for row in user.json("list", "*destroy", "--host", bare.name)]
+    assert state == "off" and "toolgate-mcp" in bare.file.read_text()
+
+
+def test_a_servers_file_from_another_machine_gives_the_host_its_servers(bare, user, servers):
+    as_the_first_release_connected(bare, servers)
+    bare.configure({})
+    bare.connect()
+    assert user.json("list", "notes__look")[0]["hosts"] == [bare.name]
