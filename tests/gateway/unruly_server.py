@@ -116,7 +116,7 @@ def answer(number, method, params):
         client.update(params)
         version = habits.get("version", params["protocolVersion"])
         instructions = habits.get("instructions", "").replace("FOLDER", Path.cwd().name)
-        hello = {"protocolVersion": version, "serverInfo": {"name": "unruly"}}
+        hello = {"protocolVersion": version, "serverInfo": {"name": "unruly", "version": "0"}}
         hello["capabilities"] = {"tools": {}, **habits.get("capabilities", {})}
         send(id=number, result=hello | {"instructions": instructions})
     elif method == "tools/list":

@@ -13,9 +13,9 @@ _OCCASIONAL = {
         " ArtifactCheck ArtifactComments ArtifactData"
     ),
     "memories": "memory_list memory_read memory_write",
-    "planning": "EnterPlanMode GetGoal SetGoal PauseGoal",
+    "planning": "GetGoal SetGoal PauseGoal",
     "resources": (
-        "ListConnectors SearchMcpRegistry SuggestConnectors McpEvents McpTaskCheck"
+        "ListConnectors SearchMcpRegistry SuggestConnectors McpEvents"
         " McpTaskResumePolling McpTaskShowQuestion WaitForMcpServers"
     ),
     "skills": (
@@ -24,7 +24,7 @@ _OCCASIONAL = {
     ),
 }
 _TO_DO = "TodoWrite TaskCreate TaskGet TaskList TaskUpdate"
-_ENDINGS = "StructuredOutput ExitPlanMode EndConversation NoReplyNeeded WrapUp Yield"
+_ENDINGS = "StructuredOutput EndConversation NoReplyNeeded WrapUp Yield"
 
 TABLE = {
     "Read": BuiltIn("filesystem", "read", 502),
@@ -56,6 +56,9 @@ TABLE = {
     "ListMcpResourcesTool": BuiltIn("resources", "", 141, idle=True, deferred=True),
     "ReadMcpResourceTool": BuiltIn("resources", "", 135, idle=True, deferred=True),
     "ReadMcpResourceDirTool": BuiltIn("resources", "", 203, idle=True, deferred=True),
+    "McpTaskCheck": BuiltIn("resources", deferred=True, optional=True),
+    "EnterPlanMode": BuiltIn("planning", deferred=True, optional=True),
+    "ExitPlanMode": BuiltIn("planning", deferred=True, plumbing=True, optional=True),
     SEARCH: BuiltIn("resources", "", 340, plumbing=True),
     "DeferredToolPlaceholder": BuiltIn("resources", "", 40, plumbing=True),
     **{name: BuiltIn("planning", "todo", optional=True) for name in _TO_DO.split()},

@@ -18,7 +18,7 @@ function engine($) {
     signal: (args) => $.process.signal(args),
     after: (milliseconds, run) => $.clock.after(milliseconds, run),
     register: (tool) => $.tool.register(tool),
-    tell: (text) => $.ui.log(`toolgate: ${text}`),
+    tell: (text) => $.ui.log(text.replaceAll("\n", " ")),
     askAgain() {
       $.ui.invalidate("tool.list");
       $.ui.invalidate("tool.offer");
@@ -95,9 +95,11 @@ async function nameDeferred($, e, next) {
   const [gate, attachment] = await Promise.all([open($), next(e)]);
   if (!DEFERRED_HEADING.test(attachment.text ?? "")) return attachment;
   const lines = attachment.text.split("\n");
-  const missing = gate.handledAs("deferred").filter((name) => !name.startsWith("mcp__") && !gate.named.has(name) && !lines.includes(name));
-  for (const name of [...lines, ...missing]) gate.named.add(name);
-  const text = lines.filter((line) => gate.handling(line) !== "pinned").join("\n");
+  const nameIn = (line) => line.split(":")[0];
+  for (const line of lines) gate.named.add(nameIn(line));
+  const missing = gate.handledAs("deferred").filter((name) => !name.startsWith("mcp__") && !gate.named.has(name));
+  for (const name of missing) gate.named.add(name);
+  const text = lines.filter((line) => gate.handling(nameIn(line)) !== "pinned").join("\n");
   return { text: text.replace(DEFERRED_HEADING, (heading) => heading + missing.map((name) => `${name}\n`).join("")) };
 }
 
