@@ -8,12 +8,13 @@ if TYPE_CHECKING:
     from toolgate.library.catalog import Catalog
     from toolgate.library.gate import Gate
     from toolgate.library.result import Result
-    from toolgate.library.session import Session
+    from toolgate.library.session import Call, Session
     from toolgate.version import __version__ as __version__
 
-__all__ = ["Catalog", "Gate", "Result", "Session", "Tool", "ToolgateError"]
+__all__ = ["Call", "Catalog", "Gate", "Result", "Session", "Tool", "ToolgateError"]
 
 _MODULES = {
+    "Call": "library.session",
     "Catalog": "library.catalog",
     "Gate": "library.gate",
     "Result": "library.result",

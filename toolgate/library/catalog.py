@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class Catalog:
-    """Gates that are built on it see what is registered later, too."""
+    """The tools that a model can load, by category. Gates also see what is registered later."""
 
     def __init__(self) -> None:
         self._tools: dict[str, Tool] = {}
@@ -49,7 +49,7 @@ class Catalog:
     def register_tools(
         self, category: str, tools: Iterable[Given], handler: Dispatch | None = None
     ) -> None:
-        """Add typed functions, Tools, or MCP, OpenAI or Anthropic definitions; all or none.
+        """Add typed functions, Tools or definitions: all of them, or on an error none.
 
         `handler(name, arguments)`, sync or async, runs those that have no handler of their own.
         """
@@ -64,7 +64,7 @@ class Catalog:
         self._index = None
 
     def search(self, query: str, limit: int = 5, semantic: bool = False) -> list[Tool]:
-        """The best matches, best first. With `semantic`, it waits for the embedding model."""
+        """The best matches, whatever a gate's rules say. `semantic` waits for the model."""
         from toolgate.core.search.index import Index
 
         index = self._index = self._index or Index(list(self._tools.values()))

@@ -2,6 +2,7 @@
 
 import asyncio
 import atexit
+import os
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -11,7 +12,7 @@ from msgspec.structs import replace
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.policy import Policy
 from toolgate.core.session.session import Session
-from toolgate.core.tools.naming import PROVIDER_LIMIT, shortened
+from toolgate.core.tools.naming import PROVIDER_LIMIT, portable, shortened
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.library.background import SERVERS
 from toolgate.library.result import Result, result_of
@@ -22,20 +23,29 @@ from toolgate.upstream.pool import Connectors
 
 
 class Servers:
+    """The servers in servers.toml that the library is offered."""
+
     def __init__(self, policy: Callable[[], Policy]) -> None:
         self._policy = policy
-        self.connectors = Connectors(LIBRARY)
+        self._by_process: dict[int, Connectors] = {}
         self._listed: list[Tool] | None = None
         self._tools: list[Tool] = []
         atexit.register(self.close)
         self.settle()
+
+    @property
+    def connectors(self) -> Connectors:
+        """A forked child starts its own servers, and leaves its parent's connections alone."""
+        if (process := os.getpid()) not in self._by_process:
+            self._by_process.setdefault(process, Connectors(LIBRARY))
+        return self._by_process[process]
 
     def tools(self) -> list[Tool]:
         """The same list until something changes."""
         if self.connectors.outdated():
             SERVERS.wait(self._follow())
         if (listed := self.connectors.tools) is not self._listed:
-            named = shortened(listed, PROVIDER_LIMIT)
+            named = map(portable, shortened(listed, PROVIDER_LIMIT))
             self._tools = [
                 replace(tool, handler=partial(self._call, tool))
                 for tool in named

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
@@ -21,16 +21,27 @@ class _WithoutTitles(GenerateJsonSchema):
 
 def function_tool(function: Callable[..., Any]) -> Tool:
     """The function's name and docstring, with a handler that validates before it calls."""
-    if not inspect.isroutine(function):
+    if not callable(function) or inspect.isclass(function):
         raise ToolgateError(f"{function!r} is no function, Tool or tool definition.")
-    name = function.__name__
+    inner, bound = function, set[str]()
+    while isinstance(inner, partial):
+        bound.update(inner.keywords)
+        inner = inner.func
+    name = getattr(inner, "__name__", type(inner).__name__)
+    code = inner if inspect.isroutine(inner) else type(inner).__call__
 
-    @wraps(function)
+    @wraps(code)
     def collect(**arguments: Any) -> dict[str, Any]:
         # Validating apart from the call keeps the model's mistakes apart from the function's.
         return arguments
 
     try:
+        # What a partial has bound is the program's choice, so the model doesn't get to see it.
+        free = [p for p in inspect.signature(function).parameters.values() if p.name not in bound]
+        collect.__signature__ = inspect.Signature(free)  # type: ignore[attr-defined]
+        collect.__annotations__ = {
+            p.name: p.annotation for p in free if p.annotation is not p.empty
+        }
         adapter: TypeAdapter[Any] = TypeAdapter(collect)  # type: ignore[arg-type]
         schema = adapter.json_schema(schema_generator=_WithoutTitles)
     except (PydanticUserError, NameError, ValueError) as error:
@@ -39,6 +50,8 @@ def function_tool(function: Callable[..., Any]) -> Tool:
         raise ToolgateError(f"{name} must take every argument by keyword.")
 
     def validate(arguments: dict[str, Any]) -> dict[str, Any]:
+        if fixed := bound & arguments.keys():  # a function with **kwargs would take them
+            raise ToolgateError(f"Bad arguments for {name}. {min(fixed)} can't be set.")
         try:
             valid: dict[str, Any] = adapter.validate_python(arguments)
         except ValidationError as error:
@@ -52,5 +65,5 @@ def function_tool(function: Callable[..., Any]) -> Tool:
     async def acall(**arguments: Any) -> Any:
         return await call(**arguments)
 
-    handler = acall if inspect.iscoroutinefunction(function) else call
-    return Tool(name, inspect.getdoc(function) or "", schema, handler)
+    handler = acall if inspect.iscoroutinefunction(code) else call
+    return Tool(name, inspect.getdoc(inner) or "", schema, handler)

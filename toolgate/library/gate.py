@@ -1,6 +1,5 @@
 """Rules for a catalog, given in code or read from the user's files."""
 
-import threading
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
@@ -11,9 +10,11 @@ from toolgate.core.rules.config import Config, LoaderName, parse_config
 from toolgate.core.rules.layers import Place, Rules
 from toolgate.core.rules.policy import Policy
 from toolgate.core.session import session as core
-from toolgate.core.tools.tool import Json
+from toolgate.core.tools.naming import portable
+from toolgate.core.tools.tool import Json, Tool
 from toolgate.library.catalog import Catalog
 from toolgate.library.given import Dispatch, Given, as_tool, by_name
+from toolgate.library.locks import Lock
 from toolgate.library.session import Session, saved_grants
 
 if TYPE_CHECKING:
@@ -43,7 +44,10 @@ class Settings(TypedDict, total=False):
 
 
 class Gate:
-    """`tools` are always on, outside the catalog; `handler` runs those that have none."""
+    """Rules applied to a program's tools.
+
+    `tools` are always on and stand outside the catalog. `handler` runs those that have none.
+    """
 
     def __init__(
         self,
@@ -56,7 +60,7 @@ class Gate:
         self._always = [replace(as_tool(tool, handler), kind="always") for tool in tools]
         self._rules = Rules(parse_config(_as_in_the_file(settings)), Place())
         self._files: UserFiles | None = None
-        self._lock = threading.Lock()
+        self._lock = Lock()
         self._sizes = (-1, -1)
         self._current().check()
 
@@ -78,12 +82,7 @@ class Gate:
 
     def session(self, state: Json | None = None) -> Session:
         """A new conversation, or with the result of `Session.save` the same one again."""
-        policy, grants = self._current(), None if state is None else saved_grants(state)
-        if self._files:
-            session = self._files.live.session(grants=grants)
-        else:
-            session = core.Session(policy, grants=grants, meaning=_meaning(policy))
-        return Session(session, self._current)
+        return Session(self._open(None if state is None else saved_grants(state)), self._current)
 
     def close(self) -> None:
         """Stop the MCP servers that this gate started. Leaving the program does the same."""
@@ -96,13 +95,26 @@ class Gate:
     def __exit__(self, *error: object) -> None:
         self.close()
 
+    # The adapters for frameworks use these three as well.
+
+    def _open(self, grants: core.Grants | None = None) -> core.Session:
+        policy = self._current()
+        if self._files:
+            return self._files.live.session(grants=grants)
+        return core.Session(policy, grants=grants, meaning=_meaning(policy))
+
+    def _report(self, tools: Iterable[Tool]) -> None:
+        if self._files:
+            self._files.report(tools)
+
     def _current(self) -> Policy:
         """The policy now. It is the same object until something changes."""
         with self._lock:
             catalog, files = self._catalog, self._files
             sizes = len(catalog.tools), len(catalog.categories)  # a catalog only grows
             if sizes != self._sizes:
-                tools = [*by_name(self._always, catalog.tools).values(), *catalog.tools.values()]
+                own = [*by_name(self._always, catalog.tools).values(), *catalog.tools.values()]
+                tools = list(by_name(map(portable, own), {}).values())
                 if files:
                     files.add_own(tools, catalog.categories)
                 else:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules import defaults
 from toolgate.core.tools.definitions import check_name, parse_tool
+from toolgate.core.tools.formats import built_in_tool
 from toolgate.core.tools.tool import Json, Tool
 
 Given = Tool | Json | Callable[..., Any]
@@ -19,7 +20,7 @@ Dispatch = Callable[[str, Json], Any]
 def as_tool(given: Given, dispatch: Dispatch | None = None) -> Tool:
     """`dispatch` runs it, by name, if it has no handler of its own."""
     if isinstance(given, Mapping):
-        tool = parse_tool(dict(given))
+        tool = built_in_tool(dict(given)) or parse_tool(dict(given))
     elif isinstance(given, Tool) and (given.parameters is not None or not given.handler):
         tool = replace(given, parameters=given.parameters or {})
     else:

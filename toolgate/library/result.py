@@ -8,7 +8,7 @@ from toolgate.core.errors import ToolgateError
 
 
 class Result(msgspec.Struct, frozen=True):
-    """`text` is for the model. `value` is what the tool returned, or the exception it raised."""
+    """A call's outcome: `text` for the model, and as `value` what the tool returned or raised."""
 
     text: str
     is_error: bool = False
@@ -29,6 +29,6 @@ def result_of(value: Any) -> Result:
     return Result(text, value=value)
 
 
-def failure(error: Exception) -> Result:
+def failure(error: BaseException) -> Result:
     text = str(error) if isinstance(error, ToolgateError) else f"{type(error).__name__}: {error}"
     return Result(text, is_error=True, value=error)

@@ -1,67 +1,78 @@
 """One conversation with a model."""
 
-import inspect
-import threading
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.policy import Policy
 from toolgate.core.session import session as core
-from toolgate.core.session.loader import is_loader, run_loader
-from toolgate.core.tools.tool import Format, Json
-from toolgate.library.result import Result, failure, result_of
+from toolgate.core.session.loader import run_loader
+from toolgate.core.tools import formats
+from toolgate.core.tools.formats import Format
+from toolgate.core.tools.naming import portable_name
+from toolgate.core.tools.schemas import portable_schema, with_keys
+from toolgate.core.tools.tool import Json, Tool
+from toolgate.library.locks import Lock
+from toolgate.library.result import Result
+from toolgate.library.running import arun, run
 
 STATE_VERSION = 1
 
 
+class Call(msgspec.Struct, frozen=True):
+    """A call that the gate has let through, under the names that the program gave."""
+
+    name: str
+    arguments: Json
+    tool: Tool
+
+
 class Session:
-    """Made by `Gate.session`. It shares nothing that changes with other sessions."""
+    """One conversation's tools. `Gate.session` makes it, and it shares no loads with another."""
 
     def __init__(self, session: core.Session, current: Callable[[], Policy]) -> None:
         self._session, self._current = session, current
-        self._lock = threading.Lock()
+        self._lock = Lock()
+        self._encoded: dict[tuple[str, Format], tuple[Tool, bytes]] = {}
+        session.max_tools = formats.LOWEST_LIMIT  # until `tools` tells which provider it is
 
     def tools(self, format: Format = "openai") -> list[Json]:
-        """The definitions to send with the next request: "openai", "anthropic" or "mcp"."""
+        """The definitions to send with the next request, as that provider's API takes them."""
         with self._lock:
             session = self._followed()
-            definitions = [tool.definition(format) for tool in session.active()]
-            session.note_request()
-        # A copy, since callers add to it (cache_control, strict) and the schemas are shared.
-        copied: list[Json] = msgspec.json.decode(msgspec.json.encode(definitions))
-        return copied
+            session.max_tools = formats.max_tools(format)
+            encoded = [self._encode(tool, format) for tool in next_request(session)]
+        # Decoding makes a copy, which callers can add to without changing the shared schemas.
+        return [each for each in map(msgspec.json.decode, encoded) if each]
 
     def instructions(self) -> str:
         """For the system prompt: how to load tools, and the categories that there are."""
         with self._lock:
             return self._followed().offer.instructions
 
+    def admit(self, name: str, arguments: Json | str | None = None) -> Call:
+        """Let a call through without running it, or raise the refusal, worded for the model."""
+        with self._lock:
+            session = self._followed()
+            if portable_name(name) in session.policy.tools:
+                name = portable_name(name)
+            if loader := next((each for each in session.loaders() if each.name == name), None):
+                tool = replace(loader, handler=partial(self._load, name))
+            else:
+                tool = session.admit(name)
+        return Call(tool.own_name, _own_arguments(tool, as_object(arguments)), tool)
+
     def call(self, name: str, arguments: Json | str | None = None) -> Result:
         """Run a loader tool or an available one. Refusals and failures are results too."""
-        try:
-            value = self._admit(name, arguments)()
-            if inspect.isawaitable(value):
-                from toolgate.library.background import TOOLS
-
-                value = TOOLS.wait(value)
-            return result_of(value)
-        except Exception as error:
-            return failure(error)
+        return run(partial(self._bound, name, arguments))
 
     async def acall(self, name: str, arguments: Json | str | None = None) -> Result:
         """Like `call`. A sync tool runs on a thread, so that it doesn't hold up the loop."""
-        import asyncio
-
-        try:
-            run = self._admit(name, arguments)
-            value = run() if inspect.iscoroutinefunction(run) else await asyncio.to_thread(run)
-            return result_of(await value if inspect.isawaitable(value) else value)
-        except Exception as error:
-            return failure(error)
+        return await arun(partial(self._bound, name, arguments))
 
     def compact(self, tokens: int) -> list[str]:
         """Unload the least recently used categories until `tokens` are freed, and name them."""
@@ -84,21 +95,37 @@ class Session:
             self._session.follow(policy)
         return self._session
 
-    def _admit(self, name: str, arguments: Json | str | None) -> Callable[[], Any]:
-        """What is left to do for a call, once the gate has let it through."""
-        with self._lock:
-            session = self._followed()
-            if is_loader(session, name):
-                reply = run_loader(session, name, _as_object(arguments))
-                return partial(Result, reply.text, reply.is_error)
-            tool = session.admit(name)
-        if tool.handler is None:
+    def _encode(self, tool: Tool, format: Format) -> bytes:
+        known = self._encoded.get((tool.name, format))
+        if known is None or known[0] is not tool:
+            known = tool, msgspec.json.encode(formats.definition(tool, format))
+            self._encoded[tool.name, format] = known
+        return known[1]
+
+    def _bound(self, name: str, arguments: Json | str | None) -> Callable[[], Any]:
+        call = self.admit(name, arguments)
+        if call.tool.handler is None:
             raise ToolgateError(f"{name} was registered without a handler, so it can't be run.")
-        return partial(tool.handler, **_as_object(arguments))
+        return partial(call.tool.handler, **call.arguments)
+
+    def _load(self, name: str, /, **arguments: Any) -> Result:
+        with self._lock:
+            reply = run_loader(self._followed(), name, arguments)
+        return Result(reply.text, reply.is_error)
+
+
+def next_request(session: core.Session) -> list[Tool]:
+    """The tools to send. The request counts in the usage statistics."""
+    # A saved state, an automatic load or a server's new tools can exceed the provider's limit.
+    if (room := session.room()) is not None and room < 0:
+        for tool in session.active()[room:]:
+            session.grants.tools.pop(tool.name, None)
+    session.note_request()
+    return session.active()
 
 
 class _State(msgspec.Struct):
-    """Lists, because order matters and some stores sort an object's keys."""
+    """The result of `Session.save`. It uses lists, because some stores sort an object's keys."""
 
     version: int
     tools: list[tuple[str, str]]
@@ -114,15 +141,22 @@ def saved_grants(state: Json) -> core.Grants:
         raise ToolgateError(f"This is not a state from Session.save: {error}.") from None
     if saved.version > STATE_VERSION:
         raise ToolgateError("This state is from a newer toolgate. Upgrade toolgate.")
-    return core.Grants(
-        dict(saved.tools), dict.fromkeys(saved.categories), dict.fromkeys(saved.recent)
-    )
+    tools = {portable_name(name): category for name, category in saved.tools}
+    return core.Grants(tools, dict.fromkeys(saved.categories), dict.fromkeys(saved.recent))
 
 
-def _as_object(arguments: Json | str | None) -> Json:
+def as_object(arguments: Json | str | None) -> Json:
     try:
         if isinstance(arguments, str):
             return msgspec.json.decode(arguments.strip() or "{}", type=Json | None) or {}
         return msgspec.convert(arguments or {}, Json)
     except (msgspec.DecodeError, RecursionError) as error:
         raise ToolgateError(f"The arguments must be one JSON object: {error}.") from None
+
+
+def _own_arguments(tool: Tool, arguments: Json) -> Json:
+    """The arguments under the names in the tool's own schema."""
+    schema = tool.parameters or {}
+    if isinstance(own := schema.get("properties"), dict) and arguments.keys() <= own.keys():
+        return arguments
+    return with_keys(arguments, {new: old for old, new in portable_schema(schema)[1].items()})

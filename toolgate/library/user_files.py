@@ -1,8 +1,7 @@
 """The user's rules and servers, as a program on the library follows them."""
 
 import sys
-import threading
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
@@ -14,28 +13,42 @@ from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.policy import Policy
 from toolgate.core.servers import safe_name
 from toolgate.core.session.session import Session
+from toolgate.core.tools.formats import is_built_in
 from toolgate.core.tools.tool import Tool
 from toolgate.library.connectors import Servers
+from toolgate.library.locks import Lock
 from toolgate.store import catalogs, paths
 from toolgate.store.live import LivePolicy
 
+# A program has one report, however many gates and agents it has.
+_reported: dict[Path, dict[str, Tool]] = {}
+_reporting = Lock()
+
 
 class UserFiles:
+    """The user's rules, applied to the user's servers and to a program's own tools."""
+
     def __init__(self, profile: str | None = None) -> None:
         self.live = LivePolicy(catalogs.LIBRARY, profile)
         self.servers = Servers(self.policy)
         self._own: list[Tool] = []
         self._categories: Mapping[str, str] = {}
         self._served: list[Tool] | None = None
-        self._lock = threading.Lock()
+        self._lock = Lock()
 
     def add_own(self, tools: list[Tool], categories: Mapping[str, str]) -> None:
-        """The program's own tools. They are reported, so that the commands know them."""
+        """Go on with these as the program's own tools."""
         with self._lock:
             self._own, self._categories, self._served = tools, dict(categories), None
-        program = f"{catalogs.LIBRARY}-{safe_name(Path(sys.argv[0]).stem)}"
-        with suppress(ToolgateError):  # only a cache
-            catalogs.save_host_tools(program, [replace(tool, handler=None) for tool in tools])
+        self.report(tools)
+
+    def report(self, tools: Iterable[Tool]) -> None:
+        """Make tools known to the commands, beside those that this process has reported before."""
+        with _reporting, suppress(ToolgateError):  # the report is only a cache
+            reported = _reported.setdefault(paths.cache_dir(), {})
+            reported |= {tool.own_name: _as_listed(tool) for tool in tools}
+            program = f"{catalogs.LIBRARY}-{safe_name(Path(sys.argv[0]).stem)}"
+            catalogs.save_host_tools(program, list(reported.values()))
 
     def policy(self) -> Policy:
         """The same object until something changes."""
@@ -50,6 +63,14 @@ class UserFiles:
     def close(self) -> None:
         self.live.close()
         self.servers.close()
+
+
+def _as_listed(tool: Tool) -> Tool:
+    aliases = tuple(name for name in (tool.name, *tool.aliases) if name != tool.own_name)
+    extra = {} if is_built_in(tool) else tool.extra  # a hosted server's entry may hold a token
+    return replace(
+        tool, name=tool.own_name, listed_as="", aliases=aliases, handler=None, extra=extra
+    )
 
 
 def resolve_connectors(names: list[str]) -> dict[str, Tool]:

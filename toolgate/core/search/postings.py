@@ -87,7 +87,7 @@ class Postings:
 
 def bare_name(tool: Tool) -> str:
     """The name without its server's."""
-    return tool.remote_name or tool.name
+    return tool.remote_name or tool.own_name
 
 
 def _origin(tool: Tool) -> str:

@@ -108,10 +108,15 @@ def _gate_tools(session: Session, arguments: Any) -> Reply:
             session.record(Event("miss"))
             notes.append(f"No tool matches. Available: {offer.index()}.")
 
-    new += session.grant(wanted.values())
+    try:
+        new += session.grant(wanted.values())
+    except ToolgateError as no_room:
+        notes.append(str(no_room))
+        failed, weaker = True, [*wanted.values(), *weaker]
+        wanted = {tool.name: tool for tool in session.active() if tool.name in wanted}
     lines = _announce(session, new, wanted)
     if others := {tool.name: tool for tool in weaker if tool.name not in wanted}:
-        heading = "Others" if wanted else "No close match. The nearest"
+        heading = "Others" if wanted or failed else "No close match. The nearest"
         lines += [f"{heading}, to activate by name:", *_summaries(others.values())]
     return Reply("\n".join(lines + notes), failed and not wanted, tuple(new))
 

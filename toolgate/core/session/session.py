@@ -1,7 +1,7 @@
 """One conversation's view of a policy: what is active, what was granted, what may be called."""
 
 import fnmatch
-from collections.abc import Iterable, Set
+from collections.abc import Collection, Iterable, Set
 from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
@@ -11,7 +11,7 @@ from toolgate.core.rules.policy import Policy
 from toolgate.core.rules.selectors import category_of, is_exception, is_glob
 from toolgate.core.session.events import Event, Record
 from toolgate.core.session.offer import Offer
-from toolgate.core.text import some
+from toolgate.core.text import count, some
 from toolgate.core.tools.tool import CONNECTOR, Tool
 
 if TYPE_CHECKING:
@@ -43,6 +43,7 @@ class Session:
         meaning: "Meaning | None" = None,
     ) -> None:
         self.loading, self.record, self._meaning = loading, record, meaning
+        self.max_tools: int | None = None  # how many the model's provider takes in one request
         self.offer = Offer.of(policy, offered)
         self.grants = grants or Grants()
         if grants is None and loading == "grant":
@@ -111,8 +112,16 @@ class Session:
         sent = sum(t.tokens or 0 for t in (self.offer.always if host_defers else self.active()))
         self.record(Event("request", sent=sent, avoided=max(self.offer.ungated_tokens - sent, 0)))
 
-    def grant(self, tools: Iterable[Tool]) -> list[Tool]:
+    def room(self) -> int | None:
+        """How many more tools fit into a request, or None where no limit is known."""
+        # If the tools that are always sent exceed the limit, this provider can't have that limit.
+        if self.max_tools is None or len(self.offer.always) >= self.max_tools:
+            return None
+        return self.max_tools - len(self.active())
+
+    def grant(self, tools: Collection[Tool]) -> list[Tool]:
         """Make tools available. Returns those that were not before."""
+        self._check_room(tools)
         new = []
         for tool in tools:
             if tool.name not in self.offer.loadable:
@@ -138,6 +147,7 @@ class Session:
                     f"Can't load {category}: the limit is {self.policy.rules.max_loaded} loaded"
                     f" categories ({some(others, 20)}). {mend}."
                 )
+            self._check_room(members)
             self.grants.categories[category] = None
         return self.grant(members)
 
@@ -161,6 +171,19 @@ class Session:
                 unloaded.append(category)
                 tokens -= sum(tool.tokens or 0 for tool in released)
         return unloaded
+
+    def _check_room(self, tools: Iterable[Tool]) -> None:
+        if (room := self.room()) is None:
+            return
+        new = ({tool.name for tool in tools} & self.offer.loadable.keys()) - set(self.grants.tools)
+        if len(new) > max(room, 0):
+            advice = "Activate single tools by name" if room > 0 else "Use the tools that you have"
+            if self.policy.rules.loader == "catalog":
+                advice = "Unload a category with tool_catalog_unload, or load a smaller one"
+            raise ToolgateError(
+                f"Can't load {count(len(new), 'tool')}: a request holds at most {self.max_tools},"
+                f" and there is room for {max(room, 0)} more. {advice}."
+            )
 
     def _release(self, category: str) -> list[Tool]:
         grants = self.grants

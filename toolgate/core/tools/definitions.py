@@ -11,8 +11,9 @@ MAX_DEPTH = 100
 MAX_TOOLS = 50_000
 MAX_NAME = 256
 
-_SCHEMA_KEYS = ("inputSchema", "input_schema", "parameters")
-_OWN_KEYS = {"name", "description", "type", *_SCHEMA_KEYS}
+_GEMINI_KEYS = ("parameters_json_schema", "parametersJsonSchema")
+SCHEMA_KEYS = ("inputSchema", "input_schema", "parameters", *_GEMINI_KEYS)
+_OWN_KEYS = {"name", "description", "type", *SCHEMA_KEYS}
 # A name that read as a glob, a category or an exception could not be switched off by itself.
 _SELECTOR_SYNTAX = re.compile(r"^[!@\s]|[*?\[]|\s$")
 
@@ -28,7 +29,7 @@ def parse_tool(definition: Any, /, **origin: Any) -> Tool:
         definition = definition["function"]
     given = definition_name(definition)
     description = definition.get("description") or ""
-    schema: Any = next((definition[key] for key in _SCHEMA_KEYS if definition.get(key)), {})
+    schema: Any = next((definition[key] for key in SCHEMA_KEYS if definition.get(key)), {})
     if not isinstance(description, str) or not isinstance(schema, dict):
         raise ToolgateError(f"Tool '{given}' needs text as description and an object as schema.")
     if _too_deep(definition):

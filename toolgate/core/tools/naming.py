@@ -1,4 +1,4 @@
-"""The names of servers' tools: `SERVER__tool`, safe for every model provider."""
+"""Names that every model provider accepts. A server's tool is `SERVER__tool`."""
 
 import re
 from collections import Counter
@@ -14,6 +14,8 @@ from toolgate.core.tools.tool import CONNECTOR, Json, Tool
 PROVIDER_LIMIT = 64
 
 _UNSAFE = re.compile(r"[^A-Za-z0-9_-]")
+# OpenAI limits the characters and the length. Gemini also limits the first character.
+_PORTABLE = re.compile(rf"[A-Za-z_][A-Za-z0-9_-]{{0,{PROVIDER_LIMIT - 1}}}")
 
 
 def server_tool(server: str, definition: Any, account: str = "") -> Tool:
@@ -77,6 +79,25 @@ def shortened(tools: Sequence[Tool], limit: int) -> list[Tool]:
         replace(_hashed(tool, limit), listed_as=tool.name) if len(tool.name) > limit else tool
         for tool in tools
     ]
+
+
+def portable(tool: Tool) -> Tool:
+    """The tool under a name that every provider accepts. Rules still match the name it had."""
+    name = portable_name(tool.name)
+    if name == tool.name:
+        return tool
+    return replace(tool, name=name, listed_as=tool.own_name, aliases=(tool.name, *tool.aliases))
+
+
+def portable_name(name: str) -> str:
+    return name if _PORTABLE.fullmatch(name) else with_checksum(name)
+
+
+def with_checksum(name: str) -> str:
+    """A safe spelling that depends on this name alone, so a later tool can never take it over."""
+    stem = "_".join(filter(None, _UNSAFE.split(name)))
+    stem = stem if _PORTABLE.match(stem) else f"_{stem}"
+    return f"{stem[: PROVIDER_LIMIT - 9]}_{crc32(name.encode(errors='replace')):08x}"
 
 
 def _hashed(tool: Tool, limit: int) -> Tool:
