@@ -126,7 +126,7 @@ def _responses(request, step, number):
         [
             {"type": "response.created", "response": head},
             {"type": "response.output_item.done", "output_index": 0, "item": item},
-            {"type": "response.completed", "response": head | {"usage": usage}},
+            {"type": "response.completed", "response": head | {"usage": usage, "output": [item]}},
         ]
     )
 
