@@ -211,3 +211,54 @@ def test_without_a_good_match_the_loader_says_so_and_loads_nothing():
     assert reply.text.startswith("No close match.")
     assert not reply.tools
     assert "tracker (10)" in ask("grant", query="trombone").text
+
+
+ENGLISH_TOOLS = [
+    Tool("bash", "Run a shell command"),
+    Tool("image_gen", "Generate an image from a text prompt"),
+    Tool("image_review", "Review an image"),
+    Tool("generate_summary", "Summarize the thinking so far"),
+    Tool("subagent", "Delegate a task to another agent"),
+    Tool("subagent_wait", "Wait for a subagent"),
+    *TOOLS[2:],  # with some that are described in Chinese
+]
+
+
+@pytest.mark.parametrize(
+    ("chinese", "english", "tool"),
+    [
+        ("生成图片", "generate image", "image_gen"),
+        ("生成圖片", "generate image", "image_gen"),
+        ("请帮我生成一张猫的图片", "please generate an image of a cat", "image_gen"),
+        ("画图", "draw an image", "image_gen"),
+        ("审查图片", "review image", "image_review"),
+        ("子代理", "subagent", "subagent"),
+        ("子智能體", "subagent", "subagent"),
+        ("等待子代理", "wait subagent", "subagent_wait"),
+        ("创建拉取请求", "create pull request", "tracker__create_pull_request"),
+        ("删除milestone", "delete milestone", "tracker__delete_milestone"),
+        ("明天的天气", "tomorrow's weather", "sky__outlook"),
+    ],
+)
+def test_a_query_loads_the_same_tool_in_chinese_as_in_english(chinese, english, tool):
+    for query in (chinese, english):
+        reply = run_loader(Session(policy_of(tools=ENGLISH_TOOLS)), "gate_tools", {"query": query})
+        assert [each.name for each in reply.tools] == [tool]
+
+
+@pytest.mark.parametrize("query", ["发烧", "给我讲个笑话", "図書館に行く"])
+def test_half_of_an_unknown_word_loads_nothing(query):
+    tools = [*ENGLISH_TOOLS, Tool("send", "Send it")]
+    assert not any(match.strong for match in Index(tools).search(query, 5))
+
+
+def test_the_loaders_suggest_no_tool_that_is_active():
+    def reply(name, query):
+        return run_loader(session, name, {"query": query}).text
+
+    session = Session(policy_of('pinned = ["*_views"]', ENGLISH_TOOLS))
+    assert reply("gate_tools", "polish a brass trombone often").startswith("No tool matches.")
+    assert "- tracker__get_milestone" in reply("gate_tools", "remove a milestone")
+    reply("gate_tools", "tracker__get_milestone")
+    assert "tracker__get_milestone" not in reply("gate_tools", "remove a milestone")
+    assert reply("tool_catalog_search", "shell") == "Already available: bash."

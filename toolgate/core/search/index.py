@@ -9,6 +9,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
+from toolgate.core.search.chinese import in_english
 from toolgate.core.search.name_index import NameIndex
 from toolgate.core.search.postings import Postings, bare_name
 from toolgate.core.search.query import Need, read_query
@@ -24,6 +25,7 @@ NAME_BONUS = 1.0
 WORDING_BONUS = 0.1
 SHORT_QUERY = 4  # a query of more terms than this describes a task, and names no tool
 MEANING = 4.5
+CLEAR_MATCH = 2.0  # a Chinese query that scores this much as it is needs no translation
 
 # A match is strong if it meets this share of the query, of which only so much weight counts,
 MIN_SHARE = 0.3
@@ -34,6 +36,8 @@ CLOSER = 0.04
 
 
 class Match(Struct, frozen=True):
+    """A tool that a search has found."""
+
     tool: Tool
     score: float  # beside the best match, which has 1
     strong: bool  # worth loading, rather than only naming
@@ -49,7 +53,7 @@ class Meaning(Protocol):
 
 
 class Index:
-    """Any thread may search it."""
+    """A search index over tools. Any thread may search it."""
 
     def __init__(self, tools: Sequence[Tool]) -> None:
         self._tools = tools
@@ -69,18 +73,29 @@ class Index:
         def allowed(at: int) -> bool:
             return among is None or tools[at].name in among
 
-        asked = read_query(text, self._postings)
-        scores = self._by_words(asked.needs, allowed)
-        self._favour_names(scores, asked.needs, wording(text), max(limit, FINALISTS))
+        def scored(reading: str) -> tuple[dict[int, float], float]:
+            asked = read_query(reading, self._postings)
+            scores = self._by_words(asked.needs, allowed)
+            self._favour_names(scores, asked.needs, wording(reading), max(limit, FINALISTS))
+            return scores, MIN_SHARE * min(asked.weight, MAX_WEIGHT)
+
+        scores, enough = scored(text)
+        best = max(scores.values(), default=0)
+        english = in_english(text) if best < CLEAR_MATCH else text
+        if english != text:  # each tool counts by the language in which it matches better
+            translated, enough_in_english = scored(english)
+            if max(translated.values(), default=0) > best:
+                enough = enough_in_english
+            scores |= {at: score for at, score in translated.items() if score > scores.get(at, 0)}
         for at, close in enumerate(meaning.closeness(text, tools) if meaning and text else ()):
             if close and allowed(at):
                 scores[at] = scores.get(at, 0) + MEANING * close
 
-        exact = self._names.exact(text, allowed)
-        named = exact or self._names.implied(text, allowed)
+        names, whole = self._names, english if english.isascii() else text
+        exact = names.exact(text, allowed) or names.exact(whole, allowed)
+        named = exact or names.implied(whole, allowed)
         matches = [Match(tools[at], 1.0, True) for at in named]
         ranked = nlargest(limit, scores, key=scores.__getitem__)
-        enough = MIN_SHARE * min(asked.weight, MAX_WEIGHT)
         for at in ranked:
             if at not in named:
                 share = scores[at] / scores[ranked[0]]

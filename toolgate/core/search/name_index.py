@@ -10,7 +10,7 @@ _IDENTIFIER = re.compile(r"[A-Za-z0-9_-]+")
 
 
 class NameIndex:
-    """Tools are numbered by their position."""
+    """Finds tools by name. It numbers them by their position."""
 
     def __init__(self, tools: Sequence[Tool]) -> None:
         self._tools = tools

@@ -34,7 +34,7 @@ class _Field:
 
 
 class Postings:
-    """Tools are numbered by their position. Weights are worked out when a term is first asked."""
+    """The tools that hold each term, by position. A term is weighted when it is first asked."""
 
     def __init__(self, tools: Sequence[Tool]) -> None:
         analyser = Analyser()

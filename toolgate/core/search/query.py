@@ -7,6 +7,7 @@ from string import ascii_lowercase
 from msgspec import Struct
 
 from toolgate.core.search import vocabulary
+from toolgate.core.search.chinese import glossary
 from toolgate.core.search.postings import Postings
 from toolgate.core.search.terms import Analyser
 
@@ -25,11 +26,15 @@ MIN_MISSPELLED = 5
 
 
 class Need(Struct, frozen=True):
+    """One term of a query."""
+
     weight: float  # how well it tells tools apart
     stand_ins: dict[str, float]  # the catalog's terms that meet it, and how fully
 
 
 class Query(Struct, frozen=True):
+    """The terms of a query that some tool meets."""
+
     needs: list[Need]
     weight: float  # with the terms that no tool meets
 
@@ -41,7 +46,6 @@ class _Lexicon:
         analyser = Analyser()
 
         def terms(words: str) -> list[str]:
-            # A longer Chinese word is known by its last pair of characters.
             return [[*analyser.terms(word)][-1] for word in words.split()]
 
         self.filler = set(terms(vocabulary.FILLER))
@@ -53,6 +57,19 @@ class _Lexicon:
             stand_ins = terms(general)
             for term in terms(particular) or stand_ins:
                 self.equivalents.setdefault(term, []).extend(stand_ins)
+        self._add_chinese(analyser)
+
+    def _add_chinese(self, analyser: Analyser) -> None:
+        """Let these words find Chinese text too. The other direction is `in_english`."""
+        by_english: dict[str, list[str]] = {}
+        for word, english in glossary().items():
+            if len(word) == 2 and len(terms := list(analyser.terms(english))) == 1:
+                by_english.setdefault(terms[0], []).append(word)
+        for term, alike in list(self.equivalents.items()):
+            chinese = [word for each in (term, *alike) for word in by_english.get(each, ())]
+            alike += chinese
+            self.equivalents |= dict.fromkeys(by_english.get(term, ()), chinese)
+        self.actions.update(*(by_english.get(term, ()) for term in list(self.actions)))
 
 
 _lexicon = cache(_Lexicon)

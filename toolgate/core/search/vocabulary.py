@@ -45,64 +45,48 @@ ABBREVIATIONS = {
 # Words that can stand for each other, in groups. A word may be in several.
 # First the verbs in which sibling tools differ.
 ACTIONS = """
-    get fetch retrieve read show view display see obtain inspect describe details
-    获取 读取 查看 查询;
-    list enumerate show all browse 列出 列表 所有;
-    search find lookup look query locate discover seek grep 搜索 查找 查询 检索 寻找 搜寻;
-    create add new make generate insert open 创建 新建 添加 生成 新增 建立 制作;
-    update edit modify change set patch alter replace revise adjust 更新 修改 编辑 设置 调整 更改;
-    delete remove erase drop destroy clear purge discard forget trash 删除 移除 清除
+    get fetch retrieve read show view display see obtain inspect describe details;
+    list enumerate show all browse;
+    search find lookup look query locate discover seek grep;
+    create add new make generate insert open;
+    update edit modify change set patch alter replace revise adjust;
+    delete remove erase drop destroy clear purge discard forget trash
 """
 
 EQUIVALENTS = """
-    write save store persist 写入 保存 存储; send post publish notify 发送 发布 通知;
-    run execute invoke evaluate launch trigger 运行 执行; start begin launch 开始 启动;
-    stop end halt cancel abort terminate kill close quit 停止 取消 关闭 终止;
-    move rename relocate transfer 移动 命名; copy duplicate clone 复制;
-    convert transform turn 转换 换算; check verify validate test 检查 验证 校验 检测;
-    download fetch 下载; upload attach 上传; compare diff difference comparison 比较 对比;
-    calculate compute calculator math arithmetic 计算;
-    analyze analyse analysis analytics assess examine evaluate 分析 评估;
-    summarize summarise summary overview digest 总结 摘要; translate translation translator 翻译;
-    reply respond answer 回复; select choose pick 选择;
-    navigate visit browse open goto 打开 访问 导航; scrape crawl extract 抓取 爬取 提取;
-    monitor watch track 监控 监测 跟踪 追踪; recommend suggest recommendation advice tip 推荐 建议;
-    merge combine join 合并; restore recover resume 恢复; undo revert rollback 撤销 回滚;
-    click tap press 点击; buy purchase shop order 购买 购物; book reserve reservation 预订 预约;
-    predict forecast prediction 预测 预报; draw paint sketch 绘制 绘画;
-    remember memorize memory recall 记忆 记住; delegate subagent 委派 代理;
-    web internet online 网页 网络 联网 上网; website site webpage page url 网站 网页 页面;
-    url link 链接 网址; browser 浏览器; file 文件; directory folder 目录 文件夹;
-    document documentation manual 文档; image picture photo photograph visual 图片 图像 照片;
-    screenshot capture snapshot 截图 截屏; video movie film clip 视频 电影;
-    audio sound voice speech 音频 语音; music song playlist 音乐 歌曲;
-    chart graph plot diagram visualize 图表; spreadsheet excel sheet workbook xlsx csv 表格;
-    presentation slide powerpoint ppt pptx deck 幻灯片 演示; text 文本; content 内容;
-    email mail inbox 邮件 邮箱; message chat 消息; comment remark 评论; note memo 笔记;
-    issue ticket bug 工单 缺陷; task todo 任务 待办; project 项目; repository 仓库; branch 分支;
-    commit 提交; code 代码; command shell terminal 命令 终端; database sql 数据库;
-    log history 日志 历史; user member people person account 用户 成员;
-    customer client contact 客户; tag label 标签; configuration setting preference option 配置;
-    error failure exception 错误; status state 状态; permission access restriction 权限;
-    password secret credential 密码; version release 版本; package library dependency module;
-    calendar schedule agenda 日历 日程; event meeting appointment 会议; time clock 时间;
-    date day today 日期 今天; current now 当前 现在; latest recent newest 最新 最近;
-    trending popular hot top 热门 热点 热搜 热榜; news headline 新闻 资讯;
-    article blog post essay 文章; paper publication 论文;
-    research academic scholarly scientific study 研究 学术; weather 天气;
-    location place address 位置 地点 地址; map 地图; route direction 路线; nearby near local 附近;
-    coordinate latitude longitude geocode 坐标; city town 城市; elevation altitude height;
-    travel trip vacation holiday journey tour 旅行 旅游; hotel accommodation lodging 酒店 住宿;
-    flight airline plane 航班 机票; train rail railway 火车 列车 高铁;
-    car vehicle automobile 汽车 车辆; restaurant dining 餐厅; food meal dish 美食 食物;
-    recipe cook 菜谱 食谱; price cost quote 价格; stock share equity ticker 股票;
-    finance financial 金融 财务; currency money 货币 汇率; crypto cryptocurrency bitcoin 加密;
-    payment pay 支付; invoice bill 发票; discount coupon deal promotion 优惠;
-    product item goods 商品 产品; company business firm 公司 企业;
-    job career employment vacancy 职位 招聘; resume cv 简历; house home property apartment 房屋;
-    law legal legislation 法律; health medical medicine 健康 医疗; exercise workout fitness 健身;
-    course class lesson tutorial 课程; learn study education 学习; game gaming 游戏;
-    gift present 礼物; random 随机; report 报告; data dataset 数据; statistics metric 统计
+    write save store persist; send post publish notify; run execute invoke evaluate launch trigger;
+    start begin launch; stop end halt cancel abort terminate kill close quit;
+    move rename relocate transfer; copy duplicate clone; convert transform turn;
+    check verify validate test; download fetch; upload attach; compare diff difference comparison;
+    calculate compute calculator math arithmetic;
+    analyze analyse analysis analytics assess examine evaluate;
+    summarize summarise summary overview digest; translate translation translator;
+    reply respond answer; select choose pick; navigate visit browse open goto; scrape crawl extract;
+    monitor watch track; recommend suggest recommendation advice tip; merge combine join;
+    restore recover resume; undo revert rollback; click tap press; buy purchase shop order;
+    book reserve reservation; predict forecast prediction; draw paint sketch;
+    remember memorize memory recall; delegate subagent; web internet online;
+    website site webpage page url; url link; directory folder; document documentation manual;
+    image picture photo photograph visual; screenshot capture snapshot; video movie film clip;
+    audio sound voice speech; music song playlist; chart graph plot diagram visualize;
+    spreadsheet excel sheet workbook xlsx csv; presentation slide powerpoint ppt pptx deck;
+    email mail inbox; message chat; comment remark; note memo; issue ticket bug; task todo;
+    command shell terminal; database sql; log history; user member people person account;
+    customer client contact; tag label; configuration setting preference option;
+    error failure exception; status state; permission access restriction;
+    password secret credential; version release; package library dependency module;
+    calendar schedule agenda; event meeting appointment; time clock; date day today; current now;
+    latest recent newest; trending popular hot top; news headline; article blog post essay;
+    paper publication; research academic scholarly scientific study; location place address;
+    route direction; nearby near local; coordinate latitude longitude geocode; city town;
+    elevation altitude height; travel trip vacation holiday journey tour;
+    hotel accommodation lodging; flight airline plane; train rail railway; car vehicle automobile;
+    restaurant dining; food meal dish; recipe cook; price cost quote; stock share equity ticker;
+    finance financial; currency money; crypto cryptocurrency bitcoin; payment pay; invoice bill;
+    discount coupon deal promotion; product item goods; company business firm;
+    job career employment vacancy; resume cv; house home property apartment; law legal legislation;
+    health medical medicine; exercise workout fitness; course class lesson tutorial;
+    learn study education; game gaming; gift present; data dataset; statistics metric
 """
 
 # People name the particular thing, and tools the general one: who asks for rain needs the weather.
@@ -138,5 +122,5 @@ TOPICS = """
     marketing: seo advertise ad campaign; social: tweet twitter instagram facebook reddit follower;
     security: vulnerability malware cve phishing; calendar: meeting appointment reminder deadline;
     time date: timezone tomorrow yesterday hour; space: planet astronomy rocket satellite galaxy;
-    file: disk
+    file: disk; generate: draw paint sketch
 """

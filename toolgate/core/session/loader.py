@@ -1,6 +1,6 @@
 """What the loader tools do. A model's mistake comes back as a reply that says how to go on."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import msgspec
@@ -27,6 +27,8 @@ SHORT_GIST, LONG_GIST = 40, 80  # characters
 
 
 class Reply(Struct, frozen=True):
+    """What a loader tool answers."""
+
     text: str
     is_error: bool = False
     tools: tuple[Tool, ...] = ()  # newly loaded, or described
@@ -62,15 +64,22 @@ def run_loader(session: Session, name: str, arguments: Any) -> Reply:
 
 
 def find(
-    offer: Offer, query: str, limit: int, meaning: "Meaning | None" = None
+    offer: Offer,
+    query: str,
+    limit: int,
+    meaning: "Meaning | None" = None,
+    granted: Container[str] = (),
 ) -> "tuple[list[Match], list[Match]]":
     """The matches that `gate_tools` loads, and those that it only names."""
     matches = offer.search(query, limit + MATCHES_SHOWN * 2, meaning=meaning)
     loaded = [match for match in matches if match.strong][:limit]
-    # The model sees its active tools, so past the best match they aren't worth a line.
-    others = matches[:1] + [match for match in matches[1:] if match.tool.name in offer.loadable]
-    named = [match for match in others if match not in loaded]
+    named = [m for m in matches if m not in loaded and not _is_active(offer, granted, m.tool)]
     return loaded, named[: max(MATCHES_SHOWN - len(loaded), 0)]
+
+
+def _is_active(offer: Offer, granted: Container[str], tool: Tool) -> bool:
+    """The model has such a tool already, so it is never suggested."""
+    return tool.name not in offer.loadable or tool.name in granted
 
 
 def _gate_tools(session: Session, arguments: Any) -> Reply:
@@ -101,7 +110,7 @@ def _gate_tools(session: Session, arguments: Any) -> Reply:
             failed = True
 
     if query not in ("", "*"):
-        loaded, named = find(offer, query, limit, session.meaning)
+        loaded, named = find(offer, query, limit, session.meaning, session.grants.tools)
         wanted |= {match.tool.name: match.tool for match in loaded}
         weaker += [match.tool for match in named]
         if not (loaded or named):
@@ -115,7 +124,8 @@ def _gate_tools(session: Session, arguments: Any) -> Reply:
         failed, weaker = True, [*wanted.values(), *weaker]
         wanted = {tool.name: tool for tool in session.active() if tool.name in wanted}
     lines = _announce(session, new, wanted)
-    if others := {tool.name: tool for tool in weaker if tool.name not in wanted}:
+    suggested = (tool for tool in weaker if not _is_active(offer, session.grants.tools, tool))
+    if others := {tool.name: tool for tool in suggested if tool.name not in wanted}:
         heading = "Others" if wanted or failed else "No close match. The nearest"
         lines += [f"{heading}, to activate by name:", *_summaries(others.values())]
     return Reply("\n".join(lines + notes), failed and not wanted, tuple(new))
@@ -128,8 +138,7 @@ def _catalog_search(session: Session, arguments: Any) -> Reply:
     lines = []
     if query:
         if matches := offer.search(query, DEFAULT_LIMIT, category, session.meaning):
-            found = (f"- {m.tool.name} [{m.tool.category}]: {_gist(m.tool)}" for m in matches)
-            return Reply("\n".join(["Load a tool's category to call it:", *found]))
+            return Reply("\n".join(_found(session, [match.tool for match in matches])))
         session.record(Event("miss"))
         lines.append("No tool matches.")
     if category:
@@ -139,6 +148,13 @@ def _catalog_search(session: Session, arguments: Any) -> Reply:
         line + " [LOADED]" * (name in loaded) for name, line in offer.category_lines().items()
     )
     return Reply("\n".join([*lines, "Categories:", *listed]))
+
+
+def _found(session: Session, tools: list[Tool]) -> list[str]:
+    had = [tool.name for tool in tools if _is_active(session.offer, session.grants.tools, tool)]
+    lines = [f"- {t.name} [{t.category}]: {_gist(t)}" for t in tools if t.name not in had]
+    lines = ["Load a tool's category to call it:", *lines] if lines else []
+    return lines + [f"Already available: {some(had, 20)}."] * bool(had)
 
 
 def _catalog_load(session: Session, arguments: Any) -> Reply:
