@@ -8,6 +8,7 @@ way, and the loads last as long as the history does, also in another process.
 from collections.abc import Callable, Hashable, Sequence
 from copy import copy
 from functools import partial
+from operator import is_
 from typing import Generic, NamedTuple, TypeVar
 
 import msgspec
@@ -64,7 +65,8 @@ def provider_tool(name: str) -> Tool:
 
 def schema_of(tool: Tool) -> Json:
     """The schema to send for one of the gate's own tools."""
-    return portable_schema(tool.parameters or {})[0]
+    schema = tool.parameters or {}
+    return schema if tool.name in LOADERS else portable_schema(schema)[0]
 
 
 class LoaderCall(NamedTuple):
@@ -130,6 +132,7 @@ class Adapter(Generic[T]):
         self._gate, self._key, self._describe = gate, key, describe
         self._described = Recent[Tool](MAX_TOOLS)
         self._listings = Recent[_Listing](LISTS_KEPT)
+        self._last: tuple[Sequence[T], _Listing | None] = (), None
         self._conversations = Recent[core.Session](CONVERSATIONS_KEPT)
         self._loads = Recent[core.Grants](CONVERSATIONS_KEPT)
 
@@ -142,6 +145,14 @@ class Adapter(Generic[T]):
         return Turn(tools, listing, partial(self._replayed, first, listing), history, self._loads)
 
     def _listing(self, tools: Sequence[T]) -> _Listing:
+        """As a rule a framework passes the same objects again, which is far quicker to tell."""
+        last, listing = self._last
+        if listing is None or len(last) != len(tools) or not all(map(is_, last, tools)):
+            listing = self._listing_by_keys(tools)
+            self._last = tuple(tools), listing
+        return listing
+
+    def _listing_by_keys(self, tools: Sequence[T]) -> _Listing:
         keys = tuple(map(self._key, tools))
         if listing := self._listings.get(keys):
             return listing
