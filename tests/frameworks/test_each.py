@@ -12,6 +12,7 @@ from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.tools import tool as langchain_tool
 from openai import AsyncOpenAI
+from openai.types.responses import ResponseFunctionShellToolCall
 from pydantic_ai.capabilities import NativeTool
 from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.models.function import FunctionModel
@@ -19,7 +20,7 @@ from pydantic_ai.native_tools import CodeExecutionTool, WebSearchTool
 
 from tests.library.awkward import DEFINITIONS
 from tests.model import Call, Model, tool_names
-from toolgate import Gate
+from toolgate import Gate, ToolgateError
 from toolgate.adapters.langchain import ToolGateMiddleware
 from toolgate.adapters.openai_agents import explain_refusals, gate_agent
 from toolgate.adapters.pydantic_ai import ToolGate
@@ -113,7 +114,7 @@ def test_the_agents_sdk_gates_hosted_and_deferred_tools_while_it_streams():
 
 
 def test_the_agents_sdk_keeps_the_gate_after_a_handoff_back():
-    first = agents.Agent("first", tools=[agents.function_tool(leave)])
+    first = agents.Agent("first", tools=[agents.function_tool(leave), agents.function_tool(look)])
     first.handoffs = [agents.Agent("second", handoffs=[first])]
     gate_agent(first, Gate(user_disabled=["leave"]))
     with Model(Call("transfer_to_second"), Call("transfer_to_first"), Call("leave")) as model:
@@ -139,6 +140,57 @@ def test_the_agents_sdk_still_asks_a_tools_own_is_enabled_before_it_runs():
         stream(agent, model)
     assert model.requests[1]["input"][-1]["output"] == "leave is disabled."
     assert tool_names(model.requests[1]) == ["gate_tools"]
+
+
+def test_the_agents_sdk_runs_no_local_shell_that_is_switched_off_during_the_request(user):
+    ran, started = [], []
+
+    class Shell(agents.Model):
+        stream_response = None
+
+        async def get_response(self, *args, **options):
+            if ran:
+                user.run("off", "shell")
+            call = ResponseFunctionShellToolCall(
+                type="shell_call",
+                id=f"s{len(ran)}",
+                call_id=f"c{len(ran)}",
+                status="completed",
+                action={"commands": ["ls"]},
+            )
+            return agents.ModelResponse([call], agents.Usage(), None)
+
+    class Hooks(agents.AgentHooks):
+        async def on_tool_start(self, context, agent, tool):
+            started.append(tool.name)
+
+    shell = agents.ShellTool(executor=lambda request: ran.append(1) or "Listed.")
+    agent = agents.Agent("A", model=Shell(), tools=[shell], hooks=Hooks())
+    with Gate.from_config() as gate, pytest.raises(ToolgateError, match="switched off"):
+        gate_agent(agent, gate)
+        asyncio.run(agents.Runner.run(agent, "Hi"))
+    assert (ran, started) == ([1], ["shell"])
+
+
+def test_the_agents_sdk_shares_no_loads_with_an_agent_that_is_a_tool():
+    inner = agents.Agent("inner", tools=[agents.function_tool(look)])
+    outer = agents.Agent("outer", tools=[*inner.tools, inner.as_tool("ask", "Ask")])
+    for agent in (inner, outer):
+        gate_agent(agent, Gate())
+    steps = [Call("gate_tools", {"activate": ["look", "ask"]}), Call("ask", {"input": "Hi"})]
+
+    async def run():
+        async with AsyncOpenAI(base_url=model.url, api_key="made-up") as client:
+            inner.model = outer.model = agents.OpenAIChatCompletionsModel("m", client)
+            await agents.Runner.run(outer, "Hi")
+
+    with Model(*steps) as model:
+        asyncio.run(run())
+    assert [tool_names(each)[1:] for each in model.requests[1:]] == [
+        ["look", "ask"],
+        [],
+        ["look", "ask"],
+    ]
 
 
 class Scripted(GenericFakeChatModel):

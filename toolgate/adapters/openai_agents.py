@@ -11,10 +11,16 @@ from typing import Any, NamedTuple
 
 from agents import (
     Agent,
+    AgentHooks,
+    ApplyPatchTool,
+    ComputerTool,
+    CustomTool,
     FunctionTool,
     HostedMCPTool,
+    LocalShellTool,
     RunConfig,
     RunContextWrapper,
+    ShellTool,
     ToolErrorFormatterArgs,
     ToolGuardrailFunctionOutput,
     ToolInputGuardrail,
@@ -30,13 +36,33 @@ from toolgate.core.errors import ToolgateError
 from toolgate.core.tools.tool import Tool
 from toolgate.library.gate import Gate
 
+_LOCAL = (ApplyPatchTool, ComputerTool, CustomTool, LocalShellTool, ShellTool)
+
 
 class _Run(NamedTuple):
     """What a run has done so far. It is kept on the run's context, which `to_state` copies."""
 
     conversation: object
+    inherited: set[str]  # the calls that were open when the gate first saw the run
     calls: History = ()
     turn: Turn[AnyTool] | None = None
+
+
+class _Hooks(AgentHooks[Any]):
+    """The agent's own hooks, after a last check of the tools that take no guardrail."""
+
+    def __init__(self, hooks: AgentHooks[Any], adapter: Adapter[AnyTool]) -> None:
+        self._hooks, self._adapter = hooks, adapter
+        for name in dir(hooks):
+            if name.startswith("on_") and name != "on_tool_start":
+                setattr(self, name, getattr(hooks, name))
+
+    async def on_tool_start(
+        self, context: RunContextWrapper[Any], agent: Agent[Any], tool: AnyTool
+    ) -> None:
+        if isinstance(tool, _LOCAL) and self._adapter.turn(None, [tool], ()).is_off(tool.name):
+            raise ToolgateError(f"{tool.name} was switched off before it could run.")
+        await self._hooks.on_tool_start(context, agent, tool)
 
 
 def gate_agent(agent: Agent[Any], gate: Gate) -> None:
@@ -45,7 +71,10 @@ def gate_agent(agent: Agent[Any], gate: Gate) -> None:
     ungated: type[Agent[Any]] = getattr(agent, "_ungated_class", type(agent))
 
     async def get_all_tools(self: Agent[Any], run_context: RunContextWrapper[Any]) -> list[AnyTool]:
-        return _gated(adapter, await ungated.get_all_tools(self, run_context), run_context)
+        tools = _gated(adapter, await ungated.get_all_tools(self, run_context), run_context)
+        if any(isinstance(tool, _LOCAL) for tool in tools) and not isinstance(self.hooks, _Hooks):
+            self.hooks = _Hooks(self.hooks or AgentHooks(), adapter)
+        return tools
 
     # In place, because other agents may already hand off to this one.
     members = {"get_all_tools": get_all_tools, "_ungated_class": ungated}
@@ -78,8 +107,11 @@ def _gated(
     gated = [tool for tool in tools if not isinstance(tool, ToolSearchTool)]
     turn = adapter.turn(run.conversation, gated, _history(context))
     vars(context)["_toolgate"] = run._replace(turn=turn)
+    # A run that was saved as JSON has lost its loads. While it has open calls, the runner wants
+    # the tools to finish those, and not for a request.
+    resuming = run.inherited and run.inherited & _open_calls(context)
     sent: list[AnyTool] = []
-    for tool in turn.everything() if _has_open_calls(context) else turn.request():
+    for tool in turn.everything() if resuming else turn.request():
         if isinstance(tool, Tool):
             sent.append(_own(tool, turn, context))
         else:
@@ -89,14 +121,11 @@ def _gated(
     return sent
 
 
-def _has_open_calls(context: RunContextWrapper[Any]) -> bool:
-    """Whether the runner wants the tools to resume a run, and not for a request.
-
-    A run that was saved as JSON has lost its loads, but its open calls need their tools.
-    """
+def _open_calls(context: RunContextWrapper[Any]) -> set[str]:
+    """The ids of the calls that an interrupted run has yet to finish."""
     nested = isinstance(context, ToolContext)  # it may share the calls that its parent is running
-    calls = context._tool_invocations.values()
-    return not all(call.executed if nested else call.completed for call in calls)
+    calls = context._tool_invocations.items()
+    return {key for key, call in calls if not (call.executed if nested else call.completed)}
 
 
 def _guarded(tool: FunctionTool, turn: Turn[AnyTool], run: RunContextWrapper[Any]) -> FunctionTool:
@@ -132,7 +161,9 @@ def _own(tool: Tool, turn: Turn[AnyTool], run: RunContextWrapper[Any]) -> Functi
 
 
 def _run_of(context: RunContextWrapper[Any]) -> _Run:
-    run: _Run = vars(context).setdefault("_toolgate", _Run(object()))
+    if "_toolgate" not in vars(context):
+        vars(context)["_toolgate"] = _Run(object(), _open_calls(context))
+    run: _Run = vars(context)["_toolgate"]
     return run
 
 

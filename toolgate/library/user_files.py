@@ -1,5 +1,6 @@
 """The user's rules and servers, as a program on the library follows them."""
 
+import os
 import sys
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -11,13 +12,12 @@ from msgspec.structs import replace
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.policy import Policy
-from toolgate.core.servers import safe_name
 from toolgate.core.session.session import Session
 from toolgate.core.tools.formats import is_built_in
 from toolgate.core.tools.tool import Tool
 from toolgate.library.connectors import Servers
 from toolgate.library.locks import Lock
-from toolgate.store import catalogs, paths
+from toolgate.store import catalogs, paths, programs
 from toolgate.store.live import LivePolicy
 
 # A program has one report, however many gates and agents it has.
@@ -47,7 +47,7 @@ class UserFiles:
         with _reporting, suppress(ToolgateError):  # the report is only a cache
             reported = _reported.setdefault(paths.cache_dir(), {})
             reported |= {tool.own_name: _as_listed(tool) for tool in tools}
-            program = f"{catalogs.LIBRARY}-{safe_name(Path(sys.argv[0]).stem)}"
+            program = f"{catalogs.LIBRARY}-{programs.register(_script())}"
             catalogs.save_host_tools(program, list(reported.values()))
 
     def policy(self) -> Policy:
@@ -63,6 +63,12 @@ class UserFiles:
     def close(self) -> None:
         self.live.close()
         self.servers.close()
+
+
+def _script() -> Path | None:
+    """The main module's path comes first, since it stays right after a change of folder."""
+    given = (getattr(sys.modules.get("__main__"), "__file__", None), *sys.argv[:1])
+    return next((Path(each).resolve() for each in given if each and os.path.isfile(each)), None)
 
 
 def _as_listed(tool: Tool) -> Tool:

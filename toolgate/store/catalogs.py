@@ -11,6 +11,7 @@ from toolgate.core.rules.merging import merged
 from toolgate.core.servers import endpoints
 from toolgate.core.tools.tool import CONNECTOR, Tool
 from toolgate.store import files, paths
+from toolgate.store.programs import exists
 from toolgate.store.server_catalogs import ToolList, catalog_stamps, read_catalog, tools_of
 from toolgate.store.servers import Servers, read_servers
 
@@ -64,8 +65,8 @@ def host_tools(host: str) -> list[Tool]:
 
 
 def programs() -> list[str]:
-    """The programs on the library that have reported their tools, each as a host's name."""
-    return [host for host in _hosts() if host.startswith(LIBRARY)]
+    """The programs on the library that have reported tools and still exist, as hosts' names."""
+    return [host for host in _hosts() if exists(host.removeprefix(f"{LIBRARY}-"))]
 
 
 def save_host_tools(host: str, tools: list[Tool] | None) -> None:

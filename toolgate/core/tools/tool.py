@@ -11,7 +11,7 @@ from toolgate.core.tools.tokens import estimate
 
 Json = dict[str, Any]
 Kind = Literal["host", "catalog", "always"]
-Format = Literal["mcp", "openai", "anthropic"]
+Format = Literal["mcp", "anthropic"]  # as hosts take it; formats.py serves the providers' APIs
 
 CONNECTOR = "connector:"
 
@@ -75,9 +75,7 @@ class Tool(msgspec.Struct, frozen=True, omit_defaults=True):
                 return self._essentials("inputSchema") | self.extra
             case "anthropic":
                 return self._essentials("input_schema")
-            case "openai":
-                return {"type": "function", "function": self._essentials("parameters")}
-        raise ToolgateError(f"Unknown format {format!r}: use 'openai', 'anthropic' or 'mcp'.")
+        raise ToolgateError(f"Unknown format {format!r}: use 'anthropic' or 'mcp'.")
 
     def _essentials(self, schema_key: str) -> Json:
         schema = self.parameters or {"type": "object", "properties": {}}
