@@ -29,8 +29,8 @@ os.environ.update(QUIET)
 from benchmarks.framework_agents import FRAMEWORKS, Framework, Script
 
 CALLS = 4
-ROUNDS = {30: 40, 5000: 5}
-OTHER_ROUNDS = 25
+ROUNDS = {30: 60, 5000: 5}
+OTHER_ROUNDS = 60
 
 
 async def added(framework: type[Framework], tools: list[Json], gate: Gate) -> tuple[float, float]:

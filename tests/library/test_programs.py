@@ -38,4 +38,4 @@ def test_a_program_that_is_gone_enforces_nothing(user):
     subprocess.run([sys.executable, "-c", PROGRAM.format(names=["once"])], env=user.env, check=True)
     user.write(user.cache / "hosts/library-main.json", '{"version": 1, "tools": [{"name": "v1"}]}')
     assert enforced() == {"sell"}
-    assert "v1" in user.states()
+    assert user.states().keys() & {"sell", "lend", "once", "v1"} == {"sell"}

@@ -21,7 +21,7 @@ from toolgate.core.session import session as core
 from toolgate.core.session.offer import Offer
 from toolgate.core.tools.definitions import MAX_TOOLS
 from toolgate.core.tools.formats import is_built_in
-from toolgate.core.tools.naming import server_tool
+from toolgate.core.tools.naming import as_called, server_tool
 from toolgate.core.tools.schemas import portable_schema
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.library.gate import Gate
@@ -54,8 +54,7 @@ def agent_tool(
         )
     listed = {"name": remote_name or name, "description": about, "inputSchema": schema}
     tool = server_tool(safe_name(server), listed | {"annotations": {"readOnlyHint": read_only}})
-    aliases = (tool.name, *tool.aliases)
-    return msgspec.structs.replace(tool, name=name, listed_as=tool.name, aliases=aliases)
+    return as_called(tool, name)
 
 
 def provider_tool(name: str) -> Tool:
@@ -132,7 +131,7 @@ class Adapter(Generic[T]):
         self._gate, self._key, self._describe = gate, key, describe
         self._described = Recent[Tool](MAX_TOOLS)
         self._listings = Recent[_Listing](LISTS_KEPT)
-        self._last: tuple[Sequence[T], _Listing | None] = (), None
+        self._last: tuple[Sequence[T], Hashable, _Listing | None] = (), (), None
         self._conversations = Recent[core.Session](CONVERSATIONS_KEPT)
         self._loads = Recent[core.Grants](CONVERSATIONS_KEPT)
 
@@ -145,15 +144,17 @@ class Adapter(Generic[T]):
         return Turn(tools, listing, partial(self._replayed, first, listing), history, self._loads)
 
     def _listing(self, tools: Sequence[T]) -> _Listing:
-        """As a rule a framework passes the same objects again, which is far quicker to tell."""
-        last, listing = self._last
-        if listing is None or len(last) != len(tools) or not all(map(is_, last, tools)):
-            listing = self._listing_by_keys(tools)
-            self._last = tuple(tools), listing
+        """As a rule the tools are those of the last request, which is quicker to tell."""
+        last, last_keys, listing = self._last
+        if listing and len(last) == len(tools) and all(map(is_, last, tools)):
+            return listing
+        keys = tuple(map(self._key, tools))
+        if listing is None or keys != last_keys:
+            listing = self._look_up(tools, keys)
+        self._last = tuple(tools), keys, listing
         return listing
 
-    def _listing_by_keys(self, tools: Sequence[T]) -> _Listing:
-        keys = tuple(map(self._key, tools))
+    def _look_up(self, tools: Sequence[T], keys: tuple[Hashable, ...]) -> _Listing:
         if listing := self._listings.get(keys):
             return listing
         known = list(map(self._described.get, keys))

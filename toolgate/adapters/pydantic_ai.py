@@ -117,7 +117,7 @@ class _GatedToolset(WrapperToolset[Any]):
         tools = (await self.wrapped.get_tools(ctx)).values()
         # Tools that have a kind are the framework's plumbing, such as load_capability.
         sent = [tool for tool in tools if tool.tool_def.tool_kind]
-        gated = [tool for tool in tools if not tool.tool_def.tool_kind]
+        gated = [tool for tool in tools if not tool.tool_def.tool_kind] if sent else list(tools)
         turn = self.step.turn = self.adapter.turn(ctx.conversation_id, gated, _history(ctx))
         for tool in turn.request():
             ready = self._own(tool) if isinstance(tool, Tool) else _undeferred(tool, ctx)

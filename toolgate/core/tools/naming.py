@@ -51,7 +51,7 @@ def as_called(tool: Tool, name: str) -> Tool:
     """A tool under its host's name for it. Rules and statistics still go by toolgate's."""
     if tool.name == name:
         return tool
-    return replace(tool, name=name, listed_as=tool.name, aliases=(tool.name, *tool.aliases))
+    return replace(tool, name=name, listed_as=tool.own_name, aliases=(tool.name, *tool.aliases))
 
 
 def safe_spelling(name: str) -> str:
@@ -83,10 +83,7 @@ def shortened(tools: Sequence[Tool], limit: int) -> list[Tool]:
 
 def portable(tool: Tool) -> Tool:
     """The tool under a name that every provider accepts. Rules still match the name it had."""
-    name = portable_name(tool.name)
-    if name == tool.name:
-        return tool
-    return replace(tool, name=name, listed_as=tool.own_name, aliases=(tool.name, *tool.aliases))
+    return as_called(tool, portable_name(tool.name))
 
 
 def portable_name(name: str) -> str:
