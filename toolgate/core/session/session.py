@@ -1,7 +1,7 @@
 """One conversation's view of a policy: what is active, what was granted, what may be called."""
 
 import fnmatch
-from collections.abc import Collection, Iterable, Set
+from collections.abc import Iterable, Set
 from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
@@ -119,9 +119,9 @@ class Session:
             return None
         return self.max_tools - len(self.active())
 
-    def grant(self, tools: Collection[Tool]) -> list[Tool]:
+    def grant(self, tools: Iterable[Tool]) -> list[Tool]:
         """Make tools available. Returns those that were not before."""
-        self._check_room(tools)
+        self._check_room(tools := list(tools))
         new = []
         for tool in tools:
             if tool.name not in self.offer.loadable:
