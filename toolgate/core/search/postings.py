@@ -34,7 +34,7 @@ class _Field:
 
 
 class Postings:
-    """Tools are numbered by their position. Weights are worked out when a term is first asked."""
+    """The tools that hold each term, by position. A term is weighted when it is first asked."""
 
     def __init__(self, tools: Sequence[Tool]) -> None:
         analyser = Analyser()
@@ -87,7 +87,7 @@ class Postings:
 
 def bare_name(tool: Tool) -> str:
     """The name without its server's."""
-    return tool.remote_name or tool.name
+    return tool.remote_name or tool.own_name
 
 
 def _origin(tool: Tool) -> str:
