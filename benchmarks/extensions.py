@@ -2,15 +2,14 @@
 
     .ci/hosts && .ci/offline python -m benchmarks.extensions
 
-Two homes take turns, one connected and one not. In the connected one all tools are on, so both
-send the same tools and the difference is the extension's own time. A start is timed from the launch
+Two homes take turns, one connected and one not. The connected one has rules under which both
+send the same tools, so the difference is the extension's own time. A start is timed from the launch
 to the first request, and a turn at the scripted model, from one request to the next, with a tool
 call between them. opencode has made its npm install in both homes, as it does on a first start
 with a network, so this has to be run once without .ci/offline, with --prepare.
 """
 
 import argparse
-import json
 import os
 import shutil
 import subprocess
@@ -28,6 +27,10 @@ from tests.hosts.in_place import ClaudeInPlace, OpencodeInPlace
 from tests.user import ROOT, User, definition
 
 CALLS = 30
+AS_WITHOUT = {
+    "claude": ["Agent", "Workflow", "ScheduleWakeup", "ReportFindings", "ListAgents"],
+    "opencode": ["all"],
+}
 INSTALLED = ROOT / ".hosts/opencode-config"
 
 
@@ -42,7 +45,7 @@ class Subject:
             shutil.copytree(INSTALLED, host.file.parent, symlinks=True, dirs_exist_ok=True)
         if gated:
             host.connect()
-            user.run("on", "all")
+            user.run("on", *AS_WITHOUT[host.name])
         self.starts, self.turns, self.children = [], [], []
 
     def run(self, calls: int) -> None:
@@ -81,18 +84,18 @@ def measure(kind: type, folder: Path, servers: int, rounds: int) -> None:
 
 
 def prepare() -> None:
-    """The install that opencode makes by itself in its config folder."""
-    version = json.loads((ROOT / ".ci/package.json").read_text())["dependencies"]["opencode-ai"]
+    """The install that opencode makes by itself. It is content with any version."""
     INSTALLED.mkdir(exist_ok=True)
     line = [node.NODE.with_name("npm"), "install", "--prefix", INSTALLED, "--ignore-scripts"]
     path = {"PATH": f"{node.NODE.parent}:{os.environ['PATH']}"}
-    subprocess.run([*line, f"@opencode-ai/plugin@{version}"], env=os.environ | path, check=True)
+    subprocess.run([*line, "@opencode-ai/plugin"], env=os.environ | path, check=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("counts", nargs="*", type=int, default=[0, 20], help="servers, of 19 tools")
     parser.add_argument("--rounds", type=int, default=8, help=f"starts, of {CALLS} calls each")
+    parser.add_argument("--host", choices=AS_WITHOUT, help="only this one")
     parser.add_argument("--prepare", action="store_true", help="make opencode's install and stop")
     options = parser.parse_args()
     if options.prepare:
@@ -101,7 +104,7 @@ def main() -> None:
     print("Host      Servers  Bare start   Added  Bare turn   Added  Processes   MiB")
     with TemporaryDirectory() as folder:
         for kind in (ClaudeInPlace, OpencodeInPlace):
-            for count in options.counts:
+            for count in options.counts if options.host in (None, kind.name) else ():
                 measure(kind, Path(folder), count, options.rounds)
     return None
 

@@ -9,7 +9,7 @@ from toolgate.core.tools.tool import Tool
 from toolgate.hosts.claude.install import CLAUDE
 from toolgate.hosts.claude.table import SEARCH, TABLE
 from toolgate.hosts.extension.filtering import Conversation, Filter
-from toolgate.hosts.extension.messages import Report
+from toolgate.hosts.extension.messages import Answer, Question, Report
 from toolgate.store import catalogs
 from toolgate.store.reports import is_in
 from toolgate.store.servers import read_servers
@@ -31,6 +31,13 @@ class ClaudeFilter(Filter):
                 self.known[safe_spelling("__".join(parts))] = tool
                 self._gateways.add(tool.name)
         super().read_known()
+
+    def answer(self, question: Question) -> Answer:
+        """The mod does not see model requests, but one follows each prompt and each call."""
+        answer = super().answer(question)
+        if question.event in ("call", "load"):
+            self.note_request(self.conversation(question.session))
+        return answer
 
     def tool(self, report: Report) -> Tool:
         name = report.name

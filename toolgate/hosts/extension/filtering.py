@@ -95,7 +95,7 @@ class Filter(ABC):
 
     def answer(self, question: Question) -> Answer:
         self.live.refresh()
-        conversation, answer = self._conversation(question.session), Answer()
+        conversation, answer = self.conversation(question.session), Answer()
         self._observe(question, conversation)
         self._follow(conversation)
         session, name = conversation.session, question.name
@@ -103,7 +103,7 @@ class Filter(ABC):
             case "meet":
                 return Answer(text=self._meet(name, conversation))
             case "request":
-                self._note_request(conversation)
+                self.note_request(conversation)
             case "call" | "run":
                 answer.text = self._refusal(name, session, strict=question.event == "call")
             case "found":
@@ -134,7 +134,7 @@ class Filter(ABC):
             self.known |= dict.fromkeys(tool.called or (tool.name,), tool)
         self._stale = True
 
-    def _conversation(self, key: str) -> Conversation:
+    def conversation(self, key: str) -> Conversation:
         """An extension sends all that it knows again with a new prompt, so old ones can go."""
         conversation = self._conversations.pop(key, None)
         if conversation is None:
@@ -226,7 +226,7 @@ class Filter(ABC):
         policy = Policy(self.live.rules, [as_called(self.tool(Report(name)), name)])
         return self._handling(name, policy, conversation)
 
-    def _note_request(self, conversation: Conversation) -> None:
+    def note_request(self, conversation: Conversation) -> None:
         session = conversation.session
         if conversation.budget is None:
             offered, loaded = session.offer.offered, session.grants.tools

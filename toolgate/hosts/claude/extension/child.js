@@ -9,6 +9,7 @@ export class Child {
   #unsent;
   #heard = "";
   #said = "";
+  #waited; // the seconds for which a question has been open
 
   constructor(engine, installation, start) {
     this.#engine = engine;
@@ -21,8 +22,7 @@ export class Child {
     const { token } = await this.#opening;
     const text = `${this.#unsent}${encode(question)}\n`;
     this.#unsent = "";
-    // Claude Code skips a hook that takes too long, so a child that hangs is ended before that.
-    const timer = this.#engine.after(SECONDS * 800, () => this.#engine.signal({ token, signal: "SIGKILL" }));
+    this.#waited = 0;
     try {
       this.#engine.send({ token, text }).catch(() => {}); // the next read says more
       while (!this.#heard.includes("\n")) {
@@ -32,12 +32,19 @@ export class Child {
         else this.#said = (this.#said + text).slice(-2000);
       }
     } finally {
-      timer.cancel();
+      this.#waited = undefined;
     }
     const line = this.#heard;
     this.#heard = "";
     this.answered = true;
     return JSON.parse(line);
+  }
+
+  // Called every second. Claude Code skips a hook that takes too long, which would leave the tools
+  // ungated, so a child that hangs is ended before that. A timer for each question costs too much.
+  async watch() {
+    if (this.#waited === undefined || ++this.#waited < SECONDS - 2) return;
+    await this.#engine.signal({ token: (await this.#opening).token, signal: "SIGKILL" });
   }
 
   // The child writes out its statistics first, so that a command after the session counts them.

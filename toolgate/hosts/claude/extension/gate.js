@@ -46,6 +46,13 @@ export class Gate {
     return answer;
   }
 
+  // In a person's session, a change of the rules has to be known before their next prompt is in,
+  // or Claude Code takes it a turn late.
+  tick() {
+    this.#child?.watch();
+    if (this.#start.attended) this.ask();
+  }
+
   async close() {
     await this.#queue;
     await this.#child?.close();

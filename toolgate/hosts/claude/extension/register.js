@@ -16,7 +16,6 @@ function engine($) {
     read: (args) => $.process.read(args),
     end: (args) => $.process.end(args),
     signal: (args) => $.process.signal(args),
-    after: (milliseconds, run) => $.clock.after(milliseconds, run),
     register: (tool) => $.tool.register(tool),
     tell: (text) => $.ui.log(text.replaceAll("\n", " ")),
     askAgain() {
@@ -46,9 +45,8 @@ async function current($) {
 
 async function start($, e, next) {
   const gate = await open($, e.isInteractive);
+  $.clock.every(1000, () => gate.tick());
   await (await current($)).ask();
-  // Claude Code takes a change a turn late if it hears of it only once the prompt is in.
-  if (e.isInteractive) $.clock.every(1000, () => gate.ask());
   return next(e);
 }
 
@@ -64,7 +62,6 @@ async function list($, e, next) {
 }
 
 async function offer($, e, next) {
-  if (e.for === "call") return next(e); // tool.call decides, and can say why
   const gate = await open($);
   // Only now does Claude Code tell whose a tool is, which the name of a plugin's tool can't show.
   if (e.tool.startsWith("mcp__") && !gate.loaders.has(e.tool)) {
@@ -117,14 +114,12 @@ async function call($, e, next) {
   if (gate.loaders.has(name)) {
     gate.hasLoaded = true;
     const { text, error } = await gate.ask({ event: "load", name, arguments: args });
-    gate.ask({ event: "request" });
     return error ? { deny: text } : { result: text };
   }
   const { text } = await gate.ask({ event: agentId ? "run" : "call", name });
   const result = text ? { deny: text } : await next(e);
-  // These only count the use, so the next request need not wait for them.
+  // This only counts the loads, so the next request need not wait for it.
   if (name === "ToolSearch" && result.result?.matches) gate.ask({ event: "found", arguments: result.result.matches });
-  if (!agentId) gate.ask({ event: "request" });
   return result;
 }
 
@@ -139,7 +134,7 @@ export function register(on) {
   on("prompt.submit", submit);
   on("prompt.attachment", { type: "deferred_tools_delta" }, nameDeferred);
   on("tool.list", list);
-  on("tool.offer", offer);
+  on("tool.offer", { for: "list" }, offer);
   on("tool.describe", describe);
   on("tool.call", call).catch(($, e, next) => (next.called ? next(e) : { deny: FAILED }));
 }
