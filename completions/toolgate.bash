@@ -14,6 +14,8 @@ _toolgate() {
     local line=${COMP_LINE:0:COMP_POINT} words cur prev word at= open= options= choices= source=
     read -ra words <<<"${line}_"
     cur=${words[${#words[@]} - 1]%_} prev=${words[${#words[@]} - 2]}
+    local option=
+    [[ $cur == --*=* ]] && option=${cur%%=*} cur=${cur#*=}
     [[ $cur == [\'\"]* ]] && open=1 cur=${cur:1}
     local kept=${cur%"$2"} before=
     COMPREPLY=()
@@ -52,7 +54,7 @@ _toolgate() {
         /import) options='--category --dry-run --quiet -q --help -h' choices='' source=files ;;
         /doctor) options='--json --help -h' choices='' source= ;;
     esac
-    case "$at $prev" in
+    case "$at ${option:-$prev}" in
         ' --profile') choices='' source=profiles ;;
         '/status --host') choices='pi claude codex gemini opencode' source= ;;
         '/list --state') choices='protected on demand off' source= ;;
@@ -77,7 +79,7 @@ _toolgate() {
         '/server/add --client-secret') choices='' source= ;;
         '/server/add --redirect-uri') choices='' source= ;;
         '/import --category') choices='' source= ;;
-        *) [[ $cur == -* ]] && choices=$options source= ;;
+        *) [[ $cur == -* || -n $option ]] && choices=$options source= ;;
     esac
     case $source in
         "") [[ -z $choices ]] || _toolgate_offer <<<"${choices// /$'\n'}" ;;

@@ -22,6 +22,8 @@ _toolgate() {
     local line=${COMP_LINE:0:COMP_POINT} words cur prev word at= open= options= choices= source=
     read -ra words <<<"${line}_"
     cur=${words[${#words[@]} - 1]%%_} prev=${words[${#words[@]} - 2]}
+    local option=
+    [[ $cur == --*=* ]] && option=${cur%%%%=*} cur=${cur#*=}
     [[ $cur == [\'\"]* ]] && open=1 cur=${cur:1}
     local kept=${cur%%"$2"} before=
     COMPREPLY=()
@@ -35,9 +37,9 @@ _toolgate() {
     case $at in
 %(commands)s
     esac
-    case "$at $prev" in
+    case "$at ${option:-$prev}" in
 %(values)s
-        *) [[ $cur == -* ]] && choices=$options source= ;;
+        *) [[ $cur == -* || -n $option ]] && choices=$options source= ;;
     esac
     case $source in
         "") [[ -z $choices ]] || _toolgate_offer <<<"${choices// /$'\n'}" ;;
@@ -164,7 +166,9 @@ def _zsh_option(option: Option) -> list[str]:
     about = option.help.replace("[", "\\[").replace("]", "\\]").replace("$", "\\$")
     value = _zsh_value(option.value) if option.value else ""
     repeats = "*" * bool(option.value and option.value.repeats)
-    return [f"{repeats}{flag}[{about}]{value}" for flag in option.flags]
+    # An = after a long option's name lets its value follow either that sign or a space.
+    flags = (flag + "=" * bool(value and flag.startswith("--")) for flag in option.flags)
+    return [f"{repeats}{flag}[{about}]{value}" for flag in flags]
 
 
 def _zsh_value(value: Value) -> str:

@@ -22,6 +22,10 @@ CASES = {
     "defer @connector:g": "defer @connector:github",
     "why 天": "why 天气",
     "list --state dem": "list --state demand",
+    "list --state=dem": "list --state=demand",
+    "--profile=rev": "--profile=review",
+    "off advisor --host=cod": "off advisor --host=codex",
+    "off advisor --to-profile rev": "off advisor --to-profile review",
     "profile rev": "profile review",
     "--profile rev": "--profile review",
     "--profile review undo --q": "--profile review undo --quiet",
@@ -37,7 +41,7 @@ CASES = {
 @pytest.mark.parametrize("shell", SHELLS)
 def test_tab_completes_commands_options_and_live_names(user, shell):
     user.know("create_issue", category="connector:github")
-    user.know("天气", HOSTILE)
+    user.know("天气", "advisor", HOSTILE)
     user.run("profile", "review", "--save")
     user.write(user.servers, '[servers.notes]\ncommand = "notes"\n')
     command, load = SHELLS[shell]

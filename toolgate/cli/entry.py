@@ -6,6 +6,18 @@ import sys
 
 
 def main() -> None:
+    try:
+        _run()
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except Exception as error:
+        from toolgate.store.crashes import report_crash
+
+        print(f"error: {report_crash(error)}", file=sys.stderr)
+        sys.exit(3)
+
+
+def _run() -> None:
     # Commands make many objects and few cycles. The menu, which lasts, turns this on again.
     gc.disable()
     match sys.argv[1:]:

@@ -1,4 +1,4 @@
-"""The Typer app, and the one place where errors become messages and exit codes."""
+"""The Typer app, which turns the errors that are the user's to fix into messages."""
 
 import gc
 import os
@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperArgument, TyperGroup, TyperOption
 
 from toolgate.cli.output import warn
 from toolgate.core.errors import ToolgateError
@@ -106,7 +106,18 @@ def _toolgate(
         status()
 
 
+def _hide_python_types() -> None:
+    """Typer has no setting against writing <bool> or <list[str]> beside a parameter in the help."""
+    choices = TyperOption.display_type
+
+    def display_type(self: Any, ctx: Any) -> str:
+        return choices(self, ctx) if self.type_descriptor.choices else ""
+
+    TyperOption.display_type = TyperArgument.display_type = display_type  # type: ignore[method-assign]
+
+
 def main() -> None:
+    _hide_python_types()
     try:
         app(prog_name="toolgate")
     except (ToolgateError, OSError) as error:

@@ -1,5 +1,6 @@
 """The decisions for Claude Code's mod."""
 
+import os
 from contextlib import suppress
 
 from toolgate.core.errors import ToolgateError
@@ -7,7 +8,7 @@ from toolgate.core.hosted import hosted_tool
 from toolgate.core.tools.naming import safe_spelling
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts.claude.install import CLAUDE
-from toolgate.hosts.claude.table import SEARCH, TABLE
+from toolgate.hosts.claude.table import SEARCH, SEARCH_VARIABLE, TABLE, allows_search
 from toolgate.hosts.extension.filtering import Conversation, Filter
 from toolgate.hosts.extension.messages import Answer, Question, Report
 from toolgate.store import catalogs
@@ -56,7 +57,8 @@ class ClaudeFilter(Filter):
         return hosted_tool(server, definition, name, plugin)
 
     def searches(self, conversation: Conversation) -> bool:
-        return SEARCH in (conversation.active or ())
+        chosen = os.environ.get(SEARCH_VARIABLE, "")
+        return SEARCH in (conversation.active or ()) and allows_search(chosen)
 
     def instructions(self, conversation: Conversation) -> str:
         """Claude Code names what a mod defers only in its list of what it defers itself."""

@@ -17,7 +17,7 @@ from toolgate.hosts.claude.install import (
     switched_off_by,
 )
 from toolgate.hosts.claude.servers import ClaudeServers
-from toolgate.hosts.claude.table import SEARCH, TABLE
+from toolgate.hosts.claude.table import SEARCH, SEARCH_VARIABLE, TABLE, allows_search
 from toolgate.hosts.extension.host import CapturedHost
 from toolgate.hosts.files.documents import Document, settings_in
 from toolgate.hosts.files.values import at, list_at
@@ -49,10 +49,9 @@ class Claude(CapturedHost):
         return ClaudeLearner(self.program, self.searches(), as_installed)
 
     def searches(self) -> bool:
-        settings, variable = settings_in(settings_file()), "ENABLE_TOOL_SEARCH"
-        chosen = str(at(settings, "env", variable) or os.environ.get(variable, "")).strip().lower()
-        denied = SEARCH in list_at(settings, "permissions", "deny")
-        return not denied and chosen not in ("false", "0", "no", "off")
+        settings = settings_in(settings_file())
+        chosen = at(settings, "env", SEARCH_VARIABLE) or os.environ.get(SEARCH_VARIABLE, "")
+        return allows_search(str(chosen)) and SEARCH not in list_at(settings, "permissions", "deny")
 
     def gate_holds(self) -> bool:
         return super().gate_holds() and not switched_off_by([settings_file(), *managed_files()])

@@ -7,10 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from toolgate.core.tools.tool import Json
 from toolgate.hosts.claude import own_servers
 from toolgate.hosts.claude.denials import DENY, Denials
 from toolgate.hosts.claude.install import CLAUDE, MOD_FOLDER, Mod, managed_files
-from toolgate.hosts.claude.table import TABLE
+from toolgate.hosts.claude.table import SEARCH_VARIABLE, TABLE
 from toolgate.hosts.files.values import list_at, table_at
 from toolgate.hosts.learning.learner import Learner, Scratch
 from toolgate.hosts.learning.listing import OwnServer
@@ -32,6 +33,10 @@ class ClaudeLearner(Learner):
 
     def prefix(self, label: str) -> str:
         return own_servers.prefix(label)
+
+    def definitions(self, request: Json) -> list[Json]:
+        """A request that only counts tokens has tools too, and is not streamed."""
+        return super().definitions(request) if request.get("stream") else []
 
     def system_files(self) -> list[Path]:
         return [*managed_files(), _MACOS_POLICY]
@@ -74,7 +79,7 @@ class ClaudeLearner(Learner):
         variables |= dict.fromkeys(_QUIET, "1")
         variables |= {"ANTHROPIC_BASE_URL": scratch.url, "ANTHROPIC_API_KEY": "made-up"}
         if purpose == "schemas":
-            variables["ENABLE_TOOL_SEARCH"] = "false"
+            variables[SEARCH_VARIABLE] = "false"
         arguments = ["-p", "hi", "--no-session-persistence", "--setting-sources", "user"]
         return [
             *arguments,

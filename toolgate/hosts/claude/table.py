@@ -3,6 +3,7 @@
 from toolgate.core.tools.built_in import BuiltIn
 
 SEARCH = "ToolSearch"
+SEARCH_VARIABLE = "ENABLE_TOOL_SEARCH"
 
 # Tools that depend on the account, the surface or a feature flag, by their category.
 _OCCASIONAL = {
@@ -69,3 +70,8 @@ TABLE = {
         for name in names.split()
     },
 }
+
+
+def allows_search(setting: str) -> bool:
+    """With "auto", Claude Code may send every deferred tool, so its search can't be relied on."""
+    return not setting.strip().lower().startswith(("false", "0", "no", "off", "auto"))
