@@ -132,6 +132,17 @@ FAULTY = {
 }
 
 
+@pytest.mark.parametrize(
+    ("pattern", "is_kept"),
+    [(r"^\d+(?:\.\d+)?\++$", True), ("(a", False), ("(?P<a>b)", False), (r"a\Z", False)],
+)
+def test_an_output_pattern_that_javascript_refuses_is_dropped(servers, gateway, pattern, is_kept):
+    schema = {"type": "object", "properties": {"a": {"pattern": pattern}}}
+    servers.add("one", tools=[definition("look") | {"outputSchema": schema}])
+    [tool] = gateway("--mode", "host").result("tools/list")["tools"]
+    assert tool["outputSchema"]["properties"]["a"] == ({"pattern": pattern} if is_kept else {})
+
+
 def test_a_faulty_item_is_left_out_and_named(user, servers, gateway):
     loose = {"name": "loose", "annotations": None}
     loose["inputSchema"] = {"type": "object", "properties": {"a": True}, "required": None}

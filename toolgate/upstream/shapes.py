@@ -1,5 +1,7 @@
 """Checking a server's listed items, because clients refuse a whole list over one faulty item."""
 
+import re
+import warnings
 from typing import Any, Literal
 from urllib.parse import unquote
 
@@ -11,6 +13,9 @@ from toolgate.core.tools.tool import Json
 from toolgate.protocol.messages import table
 
 _Type = Literal["object", "array", "string", "number", "integer", "boolean", "null"]
+_DATA_KEYS = ("const", "default", "enum", "examples")  # what a schema holds here is no schema
+# Syntax that other languages take in a regular expression, and JavaScript's Unicode mode doesn't.
+_FOREIGN = re.compile(r"\(\?[^:=!<]|[*+?}]\+|\\[^\^$\\.*+?()\[\]{}|/bBdDsSwWfnrtvux\d]|\[\[:")
 
 
 class _Icon(Struct, rename="camel"):
@@ -100,7 +105,8 @@ def checked(field: str, item: Json) -> Json:
             item[key] = _plainly(item[key])
     try:
         msgspec.convert(item, _SHAPES[field])
-        _check_references(item.get("outputSchema"), item.get("outputSchema"))
+        if "outputSchema" in item:
+            item["outputSchema"] = _compilable(item["outputSchema"], item["outputSchema"])
     except msgspec.ValidationError as error:
         problem, _, where = str(error).partition(" - at `$.")
         raise ToolgateError(f"{where.rstrip('`')} is faulty: {problem}.") from None
@@ -125,15 +131,39 @@ def _plainly(schema: Json) -> Json:
     return schema
 
 
-def _check_references(part: Any, schema: Any) -> None:
-    reference = table(part).get("$ref")
-    if isinstance(reference, str) and reference.startswith("#/") and "$id" not in part:
-        target = schema
-        for step in unquote(reference).split("/")[1:]:
-            if isinstance(target, list):
-                target = {str(at): each for at, each in enumerate(target)}
-            target = table(target).get(step.replace("~1", "/").replace("~0", "~"))
-        if target is None:
-            raise ToolgateError(f"outputSchema is faulty: it has no {reference}.")
-    for each in part if isinstance(part, list) else table(part).values():
-        _check_references(each, part if "$id" in table(part) else schema)
+def _compilable(part: Any, schema: Any) -> Any:
+    """A part of an output schema, without the patterns that a client may fail to compile.
+
+    Without a pattern, a client only checks less. A reference that leads nowhere is a fault.
+    """
+    if isinstance(part, list):
+        return [_compilable(each, schema) for each in part]
+    if not isinstance(part, dict):
+        return part
+    schema = part if "$id" in part else schema
+    if isinstance(reference := part.get("$ref"), str) and not _resolves(reference, schema):
+        raise ToolgateError(f"outputSchema is faulty: it has no {reference}.")
+    return {
+        key: each if key in _DATA_KEYS else _compilable(each, schema)
+        for key, each in part.items()
+        if key != "pattern" or not isinstance(each, str) or _is_portable(each)
+    }
+
+
+def _resolves(reference: str, target: Any) -> bool:
+    """Only a pointer into the schema itself is followed."""
+    for step in unquote(reference).split("/")[1:] if reference.startswith("#/") else ():
+        if isinstance(target, list):
+            target = {str(at): each for at, each in enumerate(target)}
+        target = table(target).get(step.replace("~1", "/").replace("~0", "~"))
+    return target is not None
+
+
+def _is_portable(pattern: str) -> bool:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            re.compile(pattern)
+    except (re.error, OverflowError):
+        return False
+    # An escaped backslash or plus sign would be taken for the start of other syntax.
+    return not _FOREIGN.search(re.sub(r"\\[\\+]", "x", pattern))
