@@ -22,12 +22,12 @@ _toolgate() {
     for word in "${words[@]:1:${#words[@]}-2}"; do
         [[ $word == -- && $at == "/server/add" ]] && source=files at=/-- prev=
         [[ $before == --profile ]] || case $at/$word in
-            /status | /list | /why | /search | /stats | /on | /off | /defer | /all | /protect | /unprotect | /profile | /reset | /undo | /edit | /connect | /disconnect | /server | /server/add | /server/remove | /server/list | /server/refresh | /server/login | /import | /doctor) at=$at/$word ;;
+            /status | /list | /why | /search | /stats | /on | /off | /defer | /all | /protect | /unprotect | /profile | /reset | /undo | /edit | /connect | /disconnect | /run | /server | /server/add | /server/remove | /server/list | /server/refresh | /server/login | /import | /doctor) at=$at/$word ;;
         esac
         before=$word
     done
     case $at in
-        '') options='--profile --version --help -h' choices='status list why search stats on off defer all protect unprotect profile reset undo edit connect disconnect server import doctor' source= ;;
+        '') options='--profile --version --help -h' choices='status list why search stats on off defer all protect unprotect profile reset undo edit connect disconnect run server import doctor' source= ;;
         /status) options='--host --json --help -h' choices='' source= ;;
         /list) options='--state --host --json --help -h' choices='' source=targets ;;
         /why) options='--host --json --help -h' choices='' source=tools ;;
@@ -45,6 +45,7 @@ _toolgate() {
         /edit) options='--help -h' choices='' source= ;;
         /connect) options='--all --print --dry-run --quiet -q --json --help -h' choices='pi claude codex gemini opencode' source= ;;
         /disconnect) options='--all --dry-run --quiet -q --json --help -h' choices='pi claude codex gemini opencode' source= ;;
+        /run) options='--profile --help -h' choices='' source= ;;
         /server) options='--help -h' choices='add remove list refresh login' source= ;;
         /server/add) options='--url --env -e --header -H --client-id --client-secret --redirect-uri --dry-run --quiet -q --help -h' choices='' source= ;;
         /server/remove) options='--dry-run --quiet -q --help -h' choices='' source=servers ;;
@@ -72,6 +73,7 @@ _toolgate() {
         '/defer --to-profile') choices='' source=profiles ;;
         '/all --host') choices='pi claude codex gemini opencode' source= ;;
         '/reset --host') choices='pi claude codex gemini opencode' source= ;;
+        '/run --profile') choices='' source=profiles ;;
         '/server/add --url') choices='' source= ;;
         '/server/add --env' | '/server/add -e') choices='' source= ;;
         '/server/add --header' | '/server/add -H') choices='' source= ;;

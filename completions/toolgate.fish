@@ -4,7 +4,7 @@ function __toolgate_at --argument-names wanted
     set -l at ''
     set -l before ''
     for word in (commandline -opc)[2..]
-        if test "$before" != --profile; and contains -- "$at/$word" /status /list /why /search /stats /on /off /defer /all /protect /unprotect /profile /reset /undo /edit /connect /disconnect /server /server/add /server/remove /server/list /server/refresh /server/login /import /doctor
+        if test "$before" != --profile; and contains -- "$at/$word" /status /list /why /search /stats /on /off /defer /all /protect /unprotect /profile /reset /undo /edit /connect /disconnect /run /server /server/add /server/remove /server/list /server/refresh /server/login /import /doctor
             set at "$at/$word"
         end
         set before $word
@@ -30,6 +30,7 @@ complete -c toolgate -n '__toolgate_at ""' -a undo -d 'Take back the last change
 complete -c toolgate -n '__toolgate_at ""' -a edit -d 'Open the rules in $EDITOR, then check them.'
 complete -c toolgate -n '__toolgate_at ""' -a connect -d 'Enforce the gate in an agent. With no HOST, show the hosts and their status.'
 complete -c toolgate -n '__toolgate_at ""' -a disconnect -d 'Take the gate out of an agent, and leave the agent as it was.'
+complete -c toolgate -n '__toolgate_at ""' -a run -d 'Start a host with the tools of this profile and folder, and change none of its settings.'
 complete -c toolgate -n '__toolgate_at ""' -a server -d 'Add, remove, list, refresh and log in to MCP servers.'
 complete -c toolgate -n '__toolgate_at ""' -a import -d 'Import tool definitions, a host'"'"'s MCP config, or pi'"'"'s tool-gate.json.'
 complete -c toolgate -n '__toolgate_at ""' -a doctor -d 'Check the files, the servers and the hosts, and say how to mend each problem.'
@@ -132,6 +133,8 @@ complete -c toolgate -n '__toolgate_at "/disconnect"' -l dry-run -d 'Say what wo
 complete -c toolgate -n '__toolgate_at "/disconnect"' -l quiet -s q -d 'Print nothing but errors.'
 complete -c toolgate -n '__toolgate_at "/disconnect"' -l json -d 'Print JSON.'
 complete -c toolgate -n '__toolgate_at "/disconnect"' -l help -s h -d 'Show the help.'
+complete -c toolgate -n '__toolgate_at "/run"' -l profile -x -a '(command toolgate __complete profiles)' -d 'Use this profile.'
+complete -c toolgate -n '__toolgate_at "/run"' -l help -s h -d 'Show the help.'
 complete -c toolgate -n '__toolgate_at "/server"' -a add -d 'Add a server, and list its tools.'
 complete -c toolgate -n '__toolgate_at "/server"' -a remove -d 'Remove a server, with its cached tools and its login.'
 complete -c toolgate -n '__toolgate_at "/server"' -a list -d 'List the servers, without starting any.'

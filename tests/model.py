@@ -13,10 +13,17 @@ class Call:
     namespace: str = ""  # in the Responses protocol only
 
 
+@dataclass
+class Script:
+    """A call of `exec`, from which a model in Codex's code mode calls other tools."""
+
+    code: str
+
+
 class Model:
     """Answers each request that carries tools with the next step, and any other with text.
 
-    A step is a text, a Call, or a function from the request to one of those.
+    A step is a text, a Call, a Script, or a function from the request to one of those.
     """
 
     def __init__(self, *steps):
@@ -52,17 +59,28 @@ class Model:
         self._server.server_close()
 
     def _next(self, request):
-        if not request.get("tools"):
+        if not tools_in(request):
             return "A summary."
         self.requests.append(request)
         step = self.steps.pop(0) if self.steps else "Done."
         return step(request) if callable(step) else step
 
 
+def tools_in(request):
+    """In Codex's code mode, the tools are an item of the input."""
+    items = [item for item in request.get("input", ()) if isinstance(item, dict)]
+    added = [t for item in items if item.get("type") == "additional_tools" for t in item["tools"]]
+    return (request.get("tools") or []) + added
+
+
 def tool_names(request):
     """Gemini and the Responses protocol list tools in groups."""
-    groups = [t.get("functionDeclarations") or t.get("tools") or [t] for t in request["tools"]]
-    return [tool.get("function", tool).get("name") for group in groups for tool in group]
+    groups = [t.get("functionDeclarations") or t.get("tools") or [t] for t in tools_in(request)]
+    return [
+        tool.get("function", tool).get("name", tool.get("type"))
+        for group in groups
+        for tool in group
+    ]
 
 
 def _events(events):
@@ -120,6 +138,9 @@ def _responses(request, step, number):
     if isinstance(step, Call):
         item = {"type": "function_call", "call_id": f"call_{number}", "name": step.name}
         item |= {"arguments": json.dumps(step.arguments), "namespace": step.namespace or None}
+    elif isinstance(step, Script):
+        item = {"type": "custom_tool_call", "call_id": f"call_{number}", "name": "exec"}
+        item |= {"input": step.code}
     head = {"id": f"resp_{number}"}
     usage = {"input_tokens": 1, "output_tokens": 1, "total_tokens": 2}
     return _events(

@@ -32,12 +32,15 @@ class Agent:
     def dump(self, document):
         return json.dumps(document, indent=2) + "\n"
 
-    def run(self, *steps, env=None, args=()):
-        """The requests that the model received. What the host printed is left in `printed`."""
+    def run(self, *steps, env=None, args=(), through=()):
+        """The requests that the model received. What the host printed is left in `printed`.
+
+        `through` is a command line that starts the host.
+        """
         with Model(*steps) as model:
             arguments, variables = self.launch(model.url)
             done = subprocess.run(
-                [node.program(self.name), *arguments, *args],
+                [*through, node.program(self.name), *arguments, *args],
                 env=node.environment(self.user) | variables | (env or {}),
                 cwd=self.folder,
                 stdin=subprocess.DEVNULL,
@@ -85,6 +88,7 @@ class Codex(Agent):
             "model": "mock",
             "model_provider": "mock",
             "check_for_update_on_startup": False,
+            "model_providers": {"mock": {"name": "mock", "base_url": "http://127.0.0.1:1/v1"}},
             "analytics": {"enabled": False},
             "features": {"plugins": False, "apps": False},
         }
@@ -112,6 +116,7 @@ class Gemini(Agent):
 
     def basics(self):
         return {
+            "model": {"name": "gemini-2.5-pro"},
             "security": {"auth": {"selectedType": "gemini-api-key"}},
             "privacy": {"usageStatisticsEnabled": False},
             "telemetry": {"enabled": False},
@@ -122,7 +127,7 @@ class Gemini(Agent):
         return Call(f"mcp_{server}_{tool}", arguments)
 
     def launch(self, url):
-        return ["-m", "gemini-2.5-pro", "-p", "hi"], {
+        return ["-p", "hi"], {
             "GEMINI_API_KEY": "made-up",
             "GOOGLE_GEMINI_BASE_URL": url,
             "GEMINI_CLI_TRUST_WORKSPACE": "true",

@@ -127,6 +127,8 @@ def _tell_connected(outcome: Outcome, dry_run: bool) -> None:
         tell(f"Connected {title}; restart it if it is running.")
     for reason, names in view.gaps().items() if view.host.connected() and not dry_run else ():
         tell(f"{not_enforced(names)}: {reason}.", "warning")
+    for remark in () if dry_run else view.remarks():
+        tell(remark)
 
 
 def _tell_disconnected(outcome: Outcome, dry_run: bool) -> None:

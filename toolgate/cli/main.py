@@ -37,6 +37,7 @@ _PANELS = {
     "Set up": {
         "connect": "connect:connect",
         "disconnect": "connect:disconnect",
+        "run": "run:run",
         "server": "server:app",
         "import": "importing:import_file",
         "doctor": "doctor:doctor",
@@ -62,7 +63,9 @@ class _LazyGroup(TyperGroup):
         if isinstance(target, typer.Typer):
             holder.add_typer(target, name=cmd_name, rich_help_panel=panel)
         else:
-            holder.command(cmd_name, rich_help_panel=panel)(target)
+            # What follows the program that `run` starts belongs to that program.
+            parsing = {"allow_interspersed_args": cmd_name != "run"}
+            holder.command(cmd_name, rich_help_panel=panel, context_settings=parsing)(target)
         return typer.main.get_group(holder).commands[cmd_name]
 
 

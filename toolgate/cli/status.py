@@ -108,6 +108,8 @@ def _show_host(view: View) -> None:
         _line(name, Styled(state, "warning"), f": ~{tokens.sent:,} tokens sent")
     for why, tools in view.gaps().items():
         _line("", Styled(f"{not_enforced(tools)}: {why}.", "warning"))
+    for remark in view.remarks():
+        _line("", remark)
     if view.is_behind():
         _line(
             "",

@@ -20,6 +20,7 @@ class Effect(IntFlag):
     HIDES = 2  # its schema, while it is off
     DEFERS = 4  # its schema, until the model loads it
     ALL = 7
+    DROPS = 8  # its schema, whatever its state, because a setting of the host leaves it out
 
 
 class Budget(Struct, frozen=True):
@@ -44,21 +45,25 @@ def budget(
     searches: bool = False,
     among: Container[str] | None = None,
     loaded: Container[str] = (),
+    weigh: Callable[[Tool], int] = lambda tool: tool.tokens or 0,
 ) -> Budget:
     """A host that `searches` keeps deferred tools behind a search of its own, and names them.
 
     In a running session, `among` are the tools that the host has, and `loaded` what was loaded.
+    `weigh` gives the tokens of a definition in the form in which the host sends it.
     """
     sent = everything = 0
     with_loader = set()
     for name, tool in policy.tools.items():
-        whole = cost(tool) if among is None else (tool.tokens or 0) * (name in among)
+        whole = weigh(tool) if (cost(tool) if among is None else name in among) else 0
         if not whole:
             continue
         state, can = policy.state(name), effect(tool)
         named = estimate((tool.called or (name,))[0]) + 1 if searches else 0
         ungated = named if searches and (tool.deferred or tool.server) else whole
         everything += ungated
+        if Effect.DROPS in can:
+            continue
         if state == "off":
             sent += 0 if Effect.HIDES in can else ungated
         elif Effect.DEFERS in can:
@@ -68,5 +73,5 @@ def budget(
         if Effect.DEFERS in can and not searches:
             with_loader.add(name)
     if with_loader:
-        sent += sum(tool.tokens or 0 for tool in Offer(policy, with_loader).loaders)
+        sent += sum(map(weigh, Offer(policy, with_loader).loaders))
     return Budget(sent, everything)

@@ -175,6 +175,16 @@ def expand(server: Server, environ: Mapping[str, str]) -> Server:
             raise ToolgateError(f"the variable {name} is not set")
         return environ[name]
 
+    def is_unset(text: str) -> bool:
+        """A variable or header that is just `${NAME:-}` is left out while NAME is not set."""
+        found = VARIABLE.fullmatch(text)
+        return bool(found and found[3] == "" and found[2] not in environ)
+
+    env, headers = (
+        {key: text for key, text in table.items() if not is_unset(text)}
+        for table in (server.env, server.headers)
+    )
+    server = replace(server, env=env, headers=headers)
     filled = with_texts(server, lambda text: VARIABLE.sub(value_of, text))
     return replace(
         filled,

@@ -3,7 +3,7 @@
 import os
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Set
+from collections.abc import Callable, Sequence, Set
 from functools import cached_property
 from pathlib import Path
 
@@ -12,12 +12,15 @@ from msgspec import Struct
 from toolgate.core.cost import Effect
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.policy import Policy, State
-from toolgate.core.tools.built_in import Table
+from toolgate.core.tools.built_in import Table, tools_in_host
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts.plans import Overtaken, Plan, Step, write_all
 from toolgate.store import paths
 
 _ATTEMPTS = 5
+
+# Gives a host's policy in a folder, with the tools that are known at that moment.
+PolicyIn = Callable[[Path], Policy]
 
 
 class Problem(Struct, frozen=True):
@@ -44,6 +47,15 @@ class Learned(Struct, frozen=True):
     steps: list[Step] = []
 
 
+class Launch(Struct, frozen=True):
+    """How `toolgate run` starts a host."""
+
+    arguments: list[str]
+    variables: dict[str, str] = {}  # beside those of the shell
+    unenforced: list[str] = []  # the tools that are off, and can run all the same
+    steps: list[Step] = []
+
+
 class Integration(ABC):
     """One way in which the gate reaches into a host: an extension, settings or the gateway.
 
@@ -64,6 +76,10 @@ class Integration(ABC):
     @abstractmethod
     def effect(self, tool: Tool) -> Effect:
         """What it can do about a tool, while it works."""
+
+    def effects(self, policy: Policy) -> Callable[[Tool], Effect]:
+        """`effect`, for an integration whose reach depends on the rules."""
+        return self.effect
 
     def overrules(self, tool: Tool) -> str:
         """Why the host keeps a tool from the model whatever the rules say, if it is known to."""
@@ -127,6 +143,26 @@ class Host(ABC):
     def searches(self) -> bool:
         """Whether the host has a tool search of its own, behind which it keeps servers' tools."""
         return False
+
+    def tools(self, reported: list[Tool]) -> list[Tool]:
+        """All of its tools: those of its table, and those that it has reported."""
+        return tools_in_host(self.table, reported)
+
+    def weigh(self, tool: Tool) -> int:
+        """The tokens of a tool's definition in the form in which the host sends it."""
+        return tool.tokens or 0
+
+    def limit(self, tool: Tool, state: State) -> str:
+        """Why nothing could keep a tool in this state here, however sound the wiring is."""
+        return ""
+
+    def remarks(self, policy: Policy) -> list[str]:
+        """What the user of a connected host should know about its gate."""
+        return []
+
+    def launch(self, arguments: Sequence[str], policy_in: PolicyIn) -> Launch:
+        """What it takes to gate one process, without a change to the host's settings."""
+        return Launch(list(arguments))
 
     def excuse(self, tool: Tool, state: State) -> str:
         """Why none of the host's working integrations can keep a tool in this state."""

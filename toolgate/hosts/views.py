@@ -1,5 +1,6 @@
 """One host as the rules leave it: its tools' states, what it sends, and what escapes the gate."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 from toolgate.core.cost import Budget, Effect, budget
@@ -17,13 +18,17 @@ class View:
 
     def effect(self, tool: Tool) -> Effect:
         effect = Effect.NONE
-        for integration in self.working:
-            effect |= integration.effect(tool)
+        for effect_on in self._effects:
+            effect |= effect_on(tool)
         return effect
 
     @cached_property
+    def _effects(self) -> list[Callable[[Tool], Effect]]:
+        return [integration.effects(self.policy) for integration in self.working]
+
+    @cached_property
     def budget(self) -> Budget:
-        return budget(self.policy, self.effect, self.host.searches())
+        return budget(self.policy, self.effect, self.host.searches(), weigh=self.host.weigh)
 
     def gap(self, name: str, state: State) -> str:
         """Why the host does not keep a tool in this state. Empty if it does."""
@@ -33,6 +38,8 @@ class View:
             return why
         if needed is None or self.effect(tool) & needed:
             return ""
+        if self.working and (limit := self.host.limit(tool, state)):
+            return limit
         return self.faults[0] if self.faults else self.host.excuse(tool, state)
 
     def unenforced(self) -> dict[str, str]:
@@ -47,6 +54,9 @@ class View:
         for name, why in self.unenforced().items():
             gaps.setdefault(why, []).append(name)
         return gaps
+
+    def remarks(self) -> list[str]:
+        return self.host.remarks(self.policy) if self.working else []
 
     def is_behind(self) -> bool:
         installed = (each for each in self.host.integrations if each.installed())

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.layers import Rules
 from toolgate.core.rules.policy import Policy
-from toolgate.core.tools.built_in import stand_ins, tools_in_host
+from toolgate.core.tools.built_in import stand_ins
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts import registry
 from toolgate.hosts.base import Host
@@ -82,7 +82,7 @@ class HostsWorkspace(Workspace):
         """A tool that the host has only in other folders costs nothing here."""
         reported = catalogs.host_tools(host.name)
         tools = {tool.name: tool for tool in stand_ins(host.table)}
-        for tool in tools_in_host(host.table, reported) if reported or host in self.found else ():
+        for tool in host.tools(reported) if reported or host in self.found else ():
             idle = tool.idle or not reports.is_in(tool, self.folder)
             tools[tool.name] = replace(tool, hosts=(host.name,), idle=idle)
         return list(tools.values())

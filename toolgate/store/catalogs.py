@@ -53,13 +53,13 @@ def described(servers: Servers) -> dict[str, str]:
 
 def known_stamp() -> object:
     """Changes whenever `known_tools` may have."""
-    sources = (_imported_file(), paths.servers_file(), *map(_host_file, _hosts()))
+    sources = (_imported_file(), paths.servers_file(), *map(host_file, _hosts()))
     return [files.stamp(path) for path in sources], catalog_stamps()
 
 
 def host_tools(host: str) -> list[Tool]:
     try:
-        return _read(_host_file(host))
+        return _read(host_file(host))
     except ToolgateError:
         return []  # only a cache: the host reports again at its next start
 
@@ -71,12 +71,12 @@ def programs() -> list[str]:
 
 def save_host_tools(host: str, tools: list[Tool] | None) -> None:
     """Record what a host has, or with None forget it."""
-    files.update(_host_file(host), lambda _: None if tools is None else _encode(tools))
+    files.update(host_file(host), lambda _: None if tools is None else _encode(tools))
 
 
 def change_host_tools(host: str, change: Callable[[list[Tool]], list[Tool]]) -> None:
     """One locked read-change-write, since a host may run in several folders at once."""
-    files.update(_host_file(host), lambda _: _encode(change(host_tools(host))))
+    files.update(host_file(host), lambda _: _encode(change(host_tools(host))))
 
 
 def import_tools(tools: Iterable[Tool]) -> bool:
@@ -104,7 +104,7 @@ def _imported_file() -> Path:
     return paths.data_dir() / "imported.json"
 
 
-def _host_file(host: str) -> Path:
+def host_file(host: str) -> Path:
     return paths.cache_dir() / "hosts" / f"{host}.json"
 
 

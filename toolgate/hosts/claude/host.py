@@ -1,12 +1,13 @@
 """Claude Code as a host."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.policy import Policy
-from toolgate.hosts.base import Integration
+from toolgate.hosts.base import Integration, Launch, PolicyIn
 from toolgate.hosts.claude.denials import Denials
 from toolgate.hosts.claude.install import (
     CLAUDE,
@@ -47,6 +48,11 @@ class Claude(CapturedHost):
         from toolgate.hosts.claude.learner import ClaudeLearner
 
         return ClaudeLearner(self.program, self.searches(), as_installed)
+
+    def launch(self, arguments: Sequence[str], policy_in: PolicyIn) -> Launch:
+        from toolgate.hosts.claude.run import launch
+
+        return launch(list(arguments), policy_in)
 
     def searches(self) -> bool:
         settings = settings_in(settings_file())

@@ -1,21 +1,23 @@
 """What Codex's other layers of settings, its hooks and its agents say about a server."""
 
-import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from toolgate.core.servers import Server
 from toolgate.core.tools.tool import Json, Tool
+from toolgate.hosts.codex.config import SYSTEM
+from toolgate.hosts.codex.names import prefix, sanitized
 from toolgate.hosts.codex.servers import CodexServers
 from toolgate.hosts.files.values import at, table_at
 from toolgate.hosts.takeover.entries import Stays
+from toolgate.hosts.takeover.launcher import ENTRY
 from toolgate.hosts.takeover.rules import HostRules, Renamed, project_folders
 from toolgate.store import paths
 
-SYSTEM = Path("/etc/codex")
-
 
 class CodexRules(HostRules[CodexServers]):
+    """Reads the system's, the profiles' and the known projects' files beside the user's."""
+
     def other_files(self) -> Iterable[Path]:
         home = self.path.parent
         yield from sorted([*SYSTEM.glob("*.toml"), *home.glob("*config.toml")])
@@ -39,14 +41,17 @@ class CodexRules(HostRules[CodexServers]):
         return ""
 
     def prefix(self, name: str) -> str:
-        return _sanitized(f"mcp__{name}__")
+        return prefix(name)
 
     def renamed(self, name: str, tool: Tool) -> Renamed:
-        old = self.prefix(name) + _sanitized(tool.remote_name)
-        return Renamed(tool.remote_name, old, "mcp__toolgate__gate_call")
+        old = self.prefix(name) + sanitized(tool.remote_name)
+        new, *others = (
+            self.prefix(ENTRY) + each for each in ("gate_call", "gate_read", sanitized(tool.name))
+        )
+        return Renamed(tool.remote_name, old, new, tuple(others))
 
     def singles_out(self, word: str, name: str, tools: Sequence[Renamed]) -> bool:
-        spelled = _sanitized(word) == self.prefix(name)[:-2] or word.startswith(f"mcp__{name}__")
+        spelled = sanitized(word) == self.prefix(name)[:-2] or word.startswith(f"mcp__{name}__")
         return spelled or super().singles_out(word, name, tools)
 
     def unread(self, layer: Json) -> Json:
@@ -67,7 +72,3 @@ class CodexRules(HostRules[CodexServers]):
             if asked and tool.safe_by_default and not server.excludes(tool.remote_name):
                 raise Stays(f"Codex asks before {tool.remote_name}, and gate_read would not")
         return super().exclusions(name, server, tools)
-
-
-def _sanitized(name: str) -> str:
-    return re.sub(r"\W", "_", name, flags=re.ASCII)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from toolgate.core.servers import Server, escape, variables, with_texts
 from toolgate.core.tools.tool import Json
-from toolgate.hosts.base import chosen_folder
+from toolgate.hosts.codex.config import config_file
 from toolgate.hosts.files.values import at, list_at, table_at
 from toolgate.hosts.takeover import launcher
 from toolgate.hosts.takeover.entries import (
@@ -35,6 +35,8 @@ _FOR_HTTP = "HTTPS_PROXY HTTP_PROXY ALL_PROXY NO_PROXY https_proxy http_proxy al
 
 
 class CodexServers(ServerList):
+    """The `mcp_servers` of config.toml."""
+
     name, title, mode = "codex", "Codex", "call"
     key, folder_variable = "mcp_servers", "CODEX_HOME"
     timeout = "tool_timeout_sec", 120
@@ -42,12 +44,13 @@ class CodexServers(ServerList):
     start_limits: ClassVar = {"startup_timeout_sec": 1, "startup_timeout_ms": 1000}
     settings = (
         "command args env env_vars cwd url bearer_token_env_var http_headers env_http_headers name"
+        " type transport"  # Codex ignores these two
         " enabled_tools disabled_tools tools required supports_parallel_tool_calls"
         f" startup_timeout_sec startup_timeout_ms tool_timeout_sec {_APPROVAL}"
     )
 
     def file(self) -> Path:
-        return chosen_folder(self.folder_variable, Path.home() / ".codex") / "config.toml"
+        return config_file()
 
     def read(self, entry: Json) -> Server:
         allowed = texts(entry, "enabled_tools") if "enabled_tools" in entry else None
@@ -61,15 +64,16 @@ class CodexServers(ServerList):
             exclude=exclusion(allowed, texts(entry, "disabled_tools")),
         )
         server = with_texts(server, escape)
-        passed = {name: _reference(name) for name in _forwarded(entry)}
-        headers = {k: _reference(v) for k, v in named_texts(entry, "env_http_headers").items()}
+        # Codex skips a variable that is not set, except for the token's.
+        passed = {name: _reference(name, "") for name in _forwarded(entry)}
+        headers = {k: _reference(v, "") for k, v in named_texts(entry, "env_http_headers").items()}
         if token := text(entry, "bearer_token_env_var"):
             headers["Authorization"] = f"Bearer {_reference(token)}"
         return replace(server, env=passed | server.env, headers=server.headers | headers)
 
     def write(self, server: Server, tools: Sequence[str] = ()) -> Json:
         s = to_references(server, own_reference)
-        passed = [name for name, value in server.env.items() if value == own_reference(name)]
+        passed = [name for name, value in server.env.items() if _is_passed(name, value)]
         named = {k: at[1] for k, v in server.headers.items() if (at := _naming("", v))}
         token = _naming("Bearer ", server.headers.get("Authorization", ""))
         taken = [*named, *(["Authorization"] if token else [])]
@@ -122,11 +126,15 @@ def _forwarded(entry: Json) -> list[str]:
     return [str(at(each, "name") or each) for each in names]
 
 
-def _reference(name: str) -> str:
+def _reference(name: str, default: str | None = None) -> str:
     if not (name.isascii() and name.isidentifier()):
         raise Stays("it names a variable that toolgate can't refer to")
-    return own_reference(name)
+    return own_reference(name, default)
+
+
+def _is_passed(name: str, value: str) -> bool:
+    return value in (own_reference(name), own_reference(name, ""))
 
 
 def _naming(prefix: str, value: str) -> re.Match[str] | None:
-    return re.fullmatch(prefix + r"\$\{(\w+)\}", value)
+    return re.fullmatch(prefix + r"\$\{(\w+)(:-)?\}", value)

@@ -1,15 +1,115 @@
-"""Codex's built-in tools."""
+"""Codex's built-in tools, which depend on the model, and its switches for them."""
 
-from toolgate.core.tools.built_in import BuiltIn
+import re
+from functools import cache
+from typing import Any, Literal, NamedTuple
 
-TABLE = {
-    "exec_command": BuiltIn("shell", "bash", 350),
-    "write_stdin": BuiltIn("shell", "bash", 180),
-    "exec": BuiltIn("shell", "bash", idle=True),
-    "wait": BuiltIn("shell", "bash", idle=True),
-    "apply_patch": BuiltIn("filesystem", "edit", idle=True),
-    "spawn_agent": BuiltIn("agents", "subagent", 1250),
-    "web_search": BuiltIn("web", "web_search", 15),
-    "update_plan": BuiltIn("planning", "todo", idle=True),
-    "request_user_input": BuiltIn("interaction", "ask_user", 300),
+from toolgate.core.tools.built_in import BuiltIn, Table
+
+Family = Literal[
+    "plain",  # a model that Codex does not know, which is sent every tool
+    "search",  # it finds servers' tools and some others with tool_search
+    "code",  # it calls tools from a script, and most of them are described inside `exec`
+]
+
+RESOURCE_TOOLS = ("list_mcp_resources", "list_mcp_resource_templates", "read_mcp_resource")
+# The hook is not run for these.
+UNHOOKED = ("web_search", "exec", "wait", "write_stdin", "tool_search")
+
+_DEFERRED = 0
+# Each tool's category and common name, and its tokens in each family that has it.
+_TOOLS: dict[str, tuple[str, str, int | None, int | None, int | None]] = {
+    "exec_command": ("shell", "bash", 334, 334, 430),
+    "write_stdin": ("shell", "bash", 172, 172, 280),
+    "exec": ("shell", "bash", None, None, 1400),
+    "wait": ("shell", "bash", None, None, 324),
+    "apply_patch": ("filesystem", "edit", None, 216, 68),
+    "view_image": ("images", "", 83, 83, 100),
+    "web_search": ("web", "web_search", 12, 20, _DEFERRED),
+    "tool_search": ("resources", "", None, 155, None),
+    "list_mcp_resources": ("resources", "", 131, 131, 135),
+    "list_mcp_resource_templates": ("resources", "", 144, 144, 150),
+    "read_mcp_resource": ("resources", "", 117, 117, 115),
+    "spawn_agent": ("agents", "subagent", 1173, _DEFERRED, 452),
+    "send_input": ("agents", "", 347, _DEFERRED, None),
+    "resume_agent": ("agents", "subagent", 72, _DEFERRED, None),
+    "close_agent": ("agents", "", 115, _DEFERRED, None),
+    "wait_agent": ("agents", "", 163, _DEFERRED, 142),
+    "followup_task": ("agents", "", None, None, 140),
+    "send_message": ("agents", "", None, None, 109),
+    "interrupt_agent": ("agents", "", None, None, 92),
+    "list_agents": ("agents", "", None, None, 79),
+    "list_agent_models": ("agents", "", 67, 67, 67),
+    "create_goal": ("planning", "", 161, _DEFERRED, _DEFERRED),
+    "get_goal": ("planning", "", 64, _DEFERRED, _DEFERRED),
+    "update_goal": ("planning", "", 459, _DEFERRED, _DEFERRED),
+    "update_plan": ("planning", "todo", 168, 168, 168),
+    "request_user_input": ("interaction", "ask_user", 301, _DEFERRED, _DEFERRED),
+    "request_user_input_async": ("interaction", "ask_user", None, None, 323),
+    "send_message_to_user_async": ("interaction", "", None, None, 186),
+    "sleep": ("scheduling", "", None, None, 97),
+    "curr_time": ("scheduling", "", None, None, 70),
 }
+# The earlier models in code mode lack some of its tools.
+_LACKING = {
+    r"gpt-(5\.6|daybreak|6-|6\.1-)": ("send_message_to_user_async",),
+    r"gpt-(5\.6|daybreak)": ("request_user_input_async", "sleep", "curr_time"),
+}
+
+
+class Switch(NamedTuple):
+    """A key of config.toml that takes tools away. It is set once all of its `leads` are off."""
+
+    keys: tuple[str, ...]
+    leads: tuple[str, ...]
+    companions: tuple[str, ...] = ()  # these go too, and are of no use without the leads
+    off: Any = False
+    default: Any = True
+
+
+_AGENT_TOOLS = (
+    "send_input resume_agent close_agent wait_agent followup_task send_message interrupt_agent"
+    " list_agents list_agent_models"
+)
+SWITCHES = (
+    Switch(("agents", "enabled"), ("spawn_agent",), tuple(_AGENT_TOOLS.split())),
+    Switch(("web_search",), ("web_search",), off="disabled", default="cached"),
+    Switch(
+        ("tools", "experimental_request_user_input", "enabled"),
+        ("request_user_input", "request_user_input_async"),
+    ),
+    Switch(("tools", "update_plan", "enabled"), ("update_plan",), default=False),
+    Switch(("features", "goals"), ("create_goal", "get_goal", "update_goal")),
+    Switch(("features", "view_image"), ("view_image",)),
+    Switch(("features", "sleep_tool"), ("sleep",)),
+    Switch(("features", "model_catalog_lookup"), ("list_agent_models",)),
+)
+# This feature brings the tools for subagents back, whatever `agents.enabled` says.
+FORCES_AGENTS = ("features", "multi_agent_v2")
+
+
+def family_of(model: str) -> Family:
+    """A guess from the name, until a trial run has shown it. No name means Codex's default."""
+    name = model.rpartition("/")[2]
+    if name.startswith("gpt-5.5"):
+        return "search"
+    return "code" if re.match(r"$|gpt-(5\.6|[6-9]|daybreak)|codex-auto", name) else "plain"
+
+
+@cache
+def table_for(family: Family, model: str = "") -> Table:
+    column, name = ("plain", "search", "code").index(family), model.rpartition("/")[2]
+    lacking = [
+        tool for models, tools in _LACKING.items() if re.match(models, name) for tool in tools
+    ]
+    table = {}
+    for tool, row in _TOOLS.items():
+        tokens = None if tool in lacking else row[2:][column]
+        table[tool] = BuiltIn(
+            *row[:2],
+            tokens or None,
+            idle=tokens is None,
+            deferred=tokens == _DEFERRED and tool != "web_search",
+            plumbing=tool == "tool_search",
+        )
+    return table

@@ -135,6 +135,20 @@ class Extension(Integration):
         present = {name: files.read_bytes(self._path(name)) or b"" for name in self._present()}
         return present | {MANIFEST: self._manifest(replace(self._installation, folders=folders))}
 
+    def for_one_run(self) -> Path | None:
+        """A copy in the cache for `toolgate run` to load, unless the host has the extension."""
+        if self.installed():
+            if fault := self.fault():
+                raise ToolgateError(f"Run `toolgate connect {self.host}` first: {fault}.")
+            return None
+        shipped = self.copy(paths.variables(), as_installed=False)
+        # Other installations and other rules get other copies, since they may run at once.
+        folder = paths.cache_dir() / "run" / f"{self.host}-{_checksum(shipped):08x}" / "toolgate"
+        for name, data in shipped.items():
+            if files.read_bytes(path := Path(os.path.normpath(folder / name))) != data:
+                files.write(path, data, durable=False)
+        return folder
+
     @property
     def _where(self) -> str:
         return paths.shown(self.folder)

@@ -1,5 +1,6 @@
 """A host's settings file at one moment, in JSON or TOML."""
 
+import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -63,3 +64,12 @@ def settings_in(path: Path) -> Json:
         return Document.read(path).content
     except ToolgateError:
         return {}
+
+
+def read_text(path: Path) -> str:
+    """Nothing, for what is no small file."""
+    try:
+        data = files.read_bytes(path, files.MB) if os.path.isfile(path) else None
+    except ToolgateError:
+        return ""
+    return (data or b"").decode("utf-8-sig", errors="replace")

@@ -1,32 +1,66 @@
 """Gemini CLI as a host."""
 
+from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from toolgate.core.rules.policy import State
+from toolgate.core.rules import defaults
+from toolgate.core.tools.built_in import Table
 from toolgate.core.tools.tool import Tool
-from toolgate.hosts.base import Host, Integration
+from toolgate.hosts.base import Integration, Launch, PolicyIn
+from toolgate.hosts.gemini.config import chosen_model, extension_folder, settings_file
+from toolgate.hosts.gemini.extension import Exclusions, Hook
 from toolgate.hosts.gemini.servers import GeminiServers
-from toolgate.hosts.gemini.table import TABLE
+from toolgate.hosts.gemini.table import EARLIER_TABLE, TABLE
+from toolgate.hosts.settings.host import SettingsHost
 from toolgate.hosts.takeover.integration import Gateway
 
 if TYPE_CHECKING:
+    from toolgate.hosts.gemini.learner import GeminiLearner
     from toolgate.hosts.gemini.server_rules import GeminiRules
 
+_ADDED_TOKENS = 60  # of the parameter that Gemini CLI adds to each tool of a server
 
-class Gemini(Host):
-    """Its user-level servers move behind the gateway."""
 
-    name, title, table = GeminiServers.name, GeminiServers.title, TABLE
+class Gemini(SettingsHost):
+    """It has no tool search, so its user-level servers move behind the gateway."""
+
+    name, title = GeminiServers.name, GeminiServers.title
+
+    @cached_property
+    def table(self) -> Table:  # type: ignore[override]
+        return EARLIER_TABLE if "gemini-2" in self.setup() else TABLE
+
+    def setup(self) -> str:
+        return chosen_model()
+
+    def tools(self, reported: list[Tool]) -> list[Tool]:
+        return [*self.built_in(reported), *(tool for tool in reported if tool.server)]
 
     def places(self) -> list[Path]:
-        return [GeminiServers().file()]
+        return [settings_file(), extension_folder()]
+
+    def server_list(self) -> GeminiServers:
+        return GeminiServers()
 
     def make_integrations(self) -> list[Integration]:
-        return [Gateway(GeminiServers(), _server_rules)]
+        hook = Hook()
+        return [hook, Exclusions(hook), Gateway(GeminiServers(), _server_rules)]
 
-    def excuse(self, tool: Tool, state: State) -> str:
-        return "toolgate gates only its MCP servers"
+    def make_learner(self) -> "GeminiLearner":
+        from toolgate.hosts.gemini.learner import GeminiLearner
+
+        return GeminiLearner(self.program, self.table, self.setup())
+
+    def weigh(self, tool: Tool) -> int:
+        is_served = bool(tool.server) or tool.name in defaults.LOADERS
+        return (tool.tokens or 0) + _ADDED_TOKENS * is_served
+
+    def launch(self, arguments: Sequence[str], policy_in: PolicyIn) -> Launch:
+        from toolgate.hosts.gemini.run import launch
+
+        return launch(list(arguments), policy_in, self.make_learner)
 
 
 def _server_rules() -> "type[GeminiRules]":

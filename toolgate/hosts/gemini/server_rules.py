@@ -2,7 +2,6 @@
 
 import glob
 import os
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
@@ -14,9 +13,10 @@ from msgspec.structs import replace
 from toolgate.core.errors import ToolgateError
 from toolgate.core.servers import Server, variables
 from toolgate.core.tools.tool import Json, Tool
-from toolgate.hosts.base import system_folder
 from toolgate.hosts.files.documents import Document
 from toolgate.hosts.files.values import at, list_at, table_at
+from toolgate.hosts.gemini.config import SYSTEM, extension_folder, system_files
+from toolgate.hosts.gemini.names import prefix, spelled
 from toolgate.hosts.gemini.servers import GeminiServers
 from toolgate.hosts.takeover.entries import Stays
 from toolgate.hosts.takeover.launcher import ENTRY
@@ -28,14 +28,15 @@ _PLAIN_RULE = {"toolName", "mcpName", "decision", "priority", "denyMessage", "de
 
 
 class GeminiRules(HostRules[GeminiServers]):
+    """Reads the system's, the extensions' and the known projects' files beside the user's."""
+
     def other_files(self) -> Iterable[Path]:
-        chosen = os.environ.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH")
-        system = Path(chosen or _system() / "settings.json")
-        defaults = os.environ.get("GEMINI_CLI_SYSTEM_DEFAULTS_PATH")
-        yield from (system, Path(defaults or system.with_name("system-defaults.json")))
+        yield from system_files()
         yield from (folder / "settings.json" for folder in self._projects)
         for name in ("gemini-extension.json", "hooks/hooks.json"):
-            yield from sorted(self.path.parent.glob(f"extensions/*/{name}"))
+            found = sorted(self.path.parent.glob(f"extensions/*/{name}"))
+            # What toolgate's own extension excludes is no rule of the user's.
+            yield from (path for path in found if not path.is_relative_to(extension_folder()))
 
     def free_files(self) -> Iterable[Path]:
         for folder in (self.path.parent, *self._projects):
@@ -45,11 +46,10 @@ class GeminiRules(HostRules[GeminiServers]):
         return self.path.with_name("mcp-oauth-tokens.json")
 
     def prefix(self, name: str) -> str:
-        return f"{name}_" if name.startswith("mcp_") else f"mcp_{name}_"
+        return prefix(name)
 
     def renamed(self, name: str, tool: Tool) -> Renamed:
-        old = re.sub(r"[^\w.:-]", "_", self.prefix(name) + tool.remote_name, flags=re.ASCII)
-        old = old if len(old) < 64 else f"{old[:30]}...{old[-30:]}"
+        old = spelled(name, tool.remote_name)
         return Renamed(tool.remote_name, old, self.prefix(ENTRY) + tool.name)
 
     def unread(self, layer: Json) -> Json:
@@ -120,7 +120,7 @@ class GeminiRules(HostRules[GeminiServers]):
     @cached_property
     def _policies(self) -> list[tuple[Path, Json]]:
         home = self.path.parent
-        places = [home / "policies", _system() / "policies", *home.glob("extensions/*/policies")]
+        places = [home / "policies", SYSTEM / "policies", *home.glob("extensions/*/policies")]
         places += [folder / "policies" for folder in self._projects]
         for layer in self.all_layers.values():
             more = [*list_at(layer, "policyPaths"), *list_at(layer, "adminPolicyPaths")]
@@ -148,10 +148,6 @@ class GeminiRules(HostRules[GeminiServers]):
     def _beside(self, name: str) -> Json:
         path = self.path.with_name(name)
         return Document.read(path).content if self.installed else {}
-
-
-def _system() -> Path:
-    return system_folder("gemini-cli", "GeminiCli")
 
 
 def _words(rule: Json) -> list[str]:

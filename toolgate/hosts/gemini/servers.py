@@ -7,8 +7,8 @@ from pathlib import Path
 
 from toolgate.core.servers import Server, variables
 from toolgate.core.tools.tool import Json
-from toolgate.hosts.base import chosen_folder
 from toolgate.hosts.files.values import table_at
+from toolgate.hosts.gemini.config import dotenv, settings_file
 from toolgate.hosts.takeover import launcher
 from toolgate.hosts.takeover.entries import (
     Stays,
@@ -38,6 +38,8 @@ _IGNORED = (
 
 
 class GeminiServers(ServerList):
+    """The `mcpServers` of settings.json."""
+
     name, title, mode = "gemini", "Gemini CLI", "list"
     folder_variable = "GEMINI_CLI_HOME"
     timeout = "timeout", 600_000
@@ -47,7 +49,10 @@ class GeminiServers(ServerList):
     )
 
     def file(self) -> Path:
-        return chosen_folder(self.folder_variable, Path.home()) / ".gemini" / "settings.json"
+        return settings_file()
+
+    def supplies(self) -> dict[str, str]:
+        return {name: value for name, value in dotenv().items() if name not in os.environ}
 
     def read(self, entry: Json) -> Server:
         included = [name.partition("(")[0] for name in texts(entry, "includeTools")]

@@ -92,5 +92,6 @@ def _replayed(replay: Replay, message: Json) -> Json:
         case "tools/list":
             return {"result": {"tools": replay.definitions}}
         case "resources/list":
-            return {"result": {"resources": []}}
+            # Some hosts send their tools for resources only if there is one to read.
+            return {"result": {"resources": [{"uri": "toolgate:example", "name": "example"}]}}
     return {"error": {"code": -32601, "message": "Method not found."}}

@@ -89,6 +89,14 @@ class Learner(ABC):
         listed: list[Json] = request.get("tools") or []
         return listed
 
+    def parse(self, definitions: list[Json]) -> list[Tool]:
+        """Each tool that the definitions hold, with what it costs there."""
+        return [parse_tool(each) for each in definitions]
+
+    def replays(self, purpose: Purpose) -> dict[str, Replay]:
+        """The servers that the host gets in a run, by its names for them."""
+        return {} if purpose == "canary" else self._replays
+
     def obstacle(self) -> str:
         if not self.program:
             return "it is not on PATH"
@@ -109,7 +117,7 @@ class Learner(ABC):
             if not obstacle:
                 sent = self._capture("ungated")
                 every = self._capture("schemas") if self._searches else []
-                size, built_in = _size(sent), self._built_in([*every, *sent])
+                size, built_in = self._size(sent), self._built_in([*every, *sent])
         except ToolgateError as error:
             obstacle = str(error)
         reports.save_learned(self.host, [*built_in.values(), *served])
@@ -120,7 +128,7 @@ class Learner(ABC):
     def measure(self) -> Size | None:
         """The request with the gate, and with the servers that `learn` has listed."""
         with suppress(ToolgateError):
-            return _size(self._capture("gated"))
+            return self._size(self._capture("gated"))
         return None
 
     def leak(self) -> str:
@@ -134,10 +142,15 @@ class Learner(ABC):
             return f"with all tools off, its request still held {some(leaked)}"
         return "" if gated else "its request lacked a tool that was on, so the child did not start"
 
+    def _size(self, definitions: list[Json]) -> Size:
+        tools = self.parse(definitions)
+        tokens = sum(tool.tokens or 0 for tool in tools)
+        return Size(len(tools), len(msgspec.json.encode(definitions)), tokens)
+
     def _built_in(self, definitions: list[Json]) -> dict[str, Tool]:
-        prefixes = tuple(self.prefix(label) for label in self._replays)
+        prefixes = tuple(self.prefix(label) for label in self.replays("ungated"))
         tools = {tool.name: Tool(tool.name, idle=True) for tool in tools_in_host(self.table, ())}
-        for tool in map(parse_tool, definitions):
+        for tool in self.parse(definitions):
             if tool.name in self.table or not tool.name.startswith(prefixes):
                 tools[tool.name] = tool
         return tools
@@ -147,7 +160,7 @@ class Learner(ABC):
         """What the host puts before the names of a server's tools."""
 
     def _capture(self, purpose: Purpose) -> list[Json]:
-        replays = {} if purpose == "canary" else self._replays
+        replays = self.replays(purpose)
         with (
             TemporaryDirectory(prefix="toolgate-", ignore_cleanup_errors=True) as folder,
             Endpoint(replays, lambda request: bool(self.definitions(request))) as endpoint,
@@ -211,8 +224,3 @@ def _run(line: list[str], environment: dict[str, str], home: Path, endpoint: End
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
     return one_line(log.read_text(errors="replace")[-300:], 300)
-
-
-def _size(definitions: list[Json]) -> Size:
-    tokens = sum(parse_tool(each).tokens or 0 for each in definitions)
-    return Size(len(definitions), len(msgspec.json.encode(definitions)), tokens)

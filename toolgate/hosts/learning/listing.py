@@ -1,12 +1,11 @@
 """Listing the servers that a host runs itself. A model request carries no annotations."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from toolgate.core.hosted import hosted_tool
-from toolgate.core.servers import VARIABLE, Server, escape, safe_name, with_texts
+from toolgate.core.servers import Server, safe_name
 from toolgate.core.tools.naming import safe_spelling
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts.learning.endpoint import Replay
@@ -33,7 +32,8 @@ class Listing(Struct, frozen=True):
     @property
     def replay(self) -> Replay:
         catalog = self.found.catalog
-        definitions = [tool.definition() | {"name": tool.remote_name} for tool in self.found.tools]
+        tools = (t for t in self.found.tools if not self.own.server.excludes(t.remote_name))
+        definitions = [tool.definition() | {"name": tool.remote_name} for tool in tools]
         return Replay(definitions, bool(catalog and "resources" in catalog.capabilities))
 
     @property
@@ -53,12 +53,3 @@ def list_servers(servers: Sequence[OwnServer]) -> list[Listing]:
         named[f"{name}-{at}" if name in named else name] = own.server
     found = discover(named, save=False) if named else []
     return [Listing(*pair) for pair in zip(servers, found, strict=True)]
-
-
-def supplied(server: Server, variables: Mapping[str, str]) -> Server:
-    """`server` with the variables that its host sets, which this shell does not have."""
-    values = {name: escape(value) for name, value in variables.items()}
-    filled = with_texts(
-        server, lambda text: VARIABLE.sub(lambda at: values.get(at[2], at[0]), text)
-    )
-    return replace(filled, env=values | filled.env) if filled.command else filled

@@ -1,10 +1,11 @@
 """opencode as a host."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from toolgate.core.rules.policy import Policy
-from toolgate.hosts.base import Integration
+from toolgate.hosts.base import Integration, Launch, PolicyIn
 from toolgate.hosts.extension.host import CapturedHost
 from toolgate.hosts.files.documents import Document
 from toolgate.hosts.opencode.install import OPENCODE, Plugin, config_folder
@@ -34,6 +35,11 @@ class Opencode(CapturedHost):
         from toolgate.hosts.opencode.learner import OpencodeLearner
 
         return OpencodeLearner(self.program, as_installed=as_installed)
+
+    def launch(self, arguments: Sequence[str], policy_in: PolicyIn) -> Launch:
+        from toolgate.hosts.opencode.run import launch
+
+        return launch(list(arguments))
 
     def prepare(self, policy: Policy, dry_run: bool) -> list[Step]:
         Document.read(OpencodeServers().file())  # a broken one stops `connect` before any change

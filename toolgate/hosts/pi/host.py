@@ -1,5 +1,6 @@
 """pi as a host."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from toolgate.core.errors import ToolgateError
@@ -7,7 +8,7 @@ from toolgate.core.rules import defaults
 from toolgate.core.rules.policy import Policy
 from toolgate.core.text import some
 from toolgate.core.tools.tool import Tool
-from toolgate.hosts.base import Host, Integration, Learned, Problem
+from toolgate.hosts.base import Host, Integration, Launch, Learned, PolicyIn, Problem
 from toolgate.hosts.pi.install import agent_folder, extension
 from toolgate.hosts.pi.packages import PI
 from toolgate.hosts.pi.table import TABLE
@@ -26,6 +27,11 @@ class Pi(Host):
 
     def make_integrations(self) -> list[Integration]:
         return [extension()]
+
+    def launch(self, arguments: Sequence[str], policy_in: PolicyIn) -> Launch:
+        from toolgate.hosts.pi.run import launch
+
+        return launch(list(arguments))
 
     def prepare(self, policy: Policy, dry_run: bool) -> list[Step]:
         extension().check_folder()

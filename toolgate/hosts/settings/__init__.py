@@ -1,1 +1,1 @@
-"""Switching tools off through a host's own settings."""
+"""Gating a host through its own settings, and a hook that it runs before each call."""

@@ -50,7 +50,11 @@ class HostSettings(Integration):
 
     def users_own(self) -> Json:
         """What the file says without toolgate's settings."""
-        return without_settings(settings_in(self.path), self._read_ledger()[1].added)
+        return without_settings(self.content, self._read_ledger()[1].added)
+
+    def added(self) -> list[Setting]:
+        """The settings that toolgate has put there."""
+        return [each.setting for each in self._read_ledger()[1].added]
 
     def installed(self) -> bool:
         """A shell with another rules file must not bring the settings into step with that one."""

@@ -19,8 +19,8 @@ def wiring_problems(file: HostFile, rules: HostRules[ServerList]) -> list[Proble
     connect = f"Run `toolgate connect {host.name}`"
     own = [name for name, server in servers.items() if host.origin in server.origins]
     if host.gateways(file.entries):
-        escapes = _escapes(file, rules, servers) if host.moves else []
-        return _gateway_problems(file, rules, servers) + escapes
+        movable = _movable(file, rules, servers) if host.moves else []
+        return _gateway_problems(file, rules, servers) + movable
     if own:
         what = f"{host.title} has no gateway, but servers came from it: {some(own)}."
         return [Problem(what, f"{connect}, or `toolgate disconnect {host.name}`.")]
@@ -66,21 +66,8 @@ def _gateway_problems(
     return problems
 
 
-def _escapes(file: HostFile, rules: HostRules[ServerList], servers: Servers) -> list[Problem]:
-    host = file.host
-    moves, problems = planned(file, rules, servers), []
-    if moves.going:
-        what = f"{host.title} runs {some(moves.going)} outside the gate."
-        problems.append(Problem(what, f"Run `toolgate connect {host.name}`."))
-    by_hand = "`toolgate server add` it and remove it there"
-    for name, reason in moves.staying.items():
-        if reason != "it is disabled":
-            what = f"{host.title} runs {name} outside the gate, because {reason}."
-            mend = f"Change that and run `toolgate connect {host.name}`, or {by_hand}."
-            problems.append(Problem(what, mend, serious=False))
-    for name, path in rules.elsewhere():
-        what = (
-            f"{host.title} runs {name} outside the gate, because it belongs to {paths.shown(path)}."
-        )
-        problems.append(Problem(what, f"To gate it, {by_hand}.", serious=False))
-    return problems
+def _movable(file: HostFile, rules: HostRules[ServerList], servers: Servers) -> list[Problem]:
+    """A server that stays in its host is gated there, but its tools can't load on demand."""
+    going = planned(file, rules, servers).going
+    what = f"{file.host.title} sends all tools of {some(going)}, which could load on demand."
+    return [Problem(what, f"Run `toolgate connect {file.host.name}`.", serious=False)] * bool(going)

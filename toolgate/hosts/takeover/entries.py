@@ -2,10 +2,11 @@
 
 import glob
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.servers import VARIABLE, Server, escape, with_texts
@@ -95,6 +96,17 @@ def same_program(one: Server, other: Server) -> bool:
 
 
 def same_launch(one: Server, other: Server) -> bool:
+    # Version 0.1.0 stored `${NAME}` for some variables that are now read as `${NAME:-}`.
+    one, other = (with_texts(s, lambda text: text.replace(":-}", "}")) for s in (one, other))
     return same_program(one, other) and all(
         getattr(one, key) == getattr(other, key) for key in ("env", "cwd", "headers", "accounts")
     )
+
+
+def supplied(server: Server, variables: Mapping[str, str]) -> Server:
+    """`server` with the variables that its host sets, which this shell does not have."""
+    values = {name: escape(value) for name, value in variables.items()}
+    filled = with_texts(
+        server, lambda text: VARIABLE.sub(lambda at: values.get(at[2], at[0]), text)
+    )
+    return replace(filled, env=values | filled.env) if filled.command else filled

@@ -16,7 +16,7 @@ from toolgate.core.servers import Server, endpoints, safe_name
 from toolgate.core.text import fold
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts.base import Host, Integration, Problem
-from toolgate.hosts.plans import Plan
+from toolgate.hosts.plans import Plan, Step
 from toolgate.hosts.takeover import launcher
 from toolgate.hosts.takeover.host_file import HostFile
 from toolgate.hosts.takeover.server_list import ServerList
@@ -80,7 +80,8 @@ class Gateway(Integration):
         rules = self.rules(file)
         if self.servers.moves and self._moves is None:
             if why := obstacle(file, rules, adopted(self.servers, read_servers())):
-                raise ToolgateError(f"Can't connect {file.host.title}: {why}. Nothing was changed.")
+                own = (n for n, entry in file.entries.items() if not launcher.runs_gateway(entry))
+                return Plan([Step("stay", name, reason=why) for name in own])
             self._moves = planned(file, rules, adopted(self.servers, read_servers()))
             file = HostFile(self.servers)  # listing takes a while, and the host may be running
         return connection(file, rules, self._moves)
@@ -153,8 +154,9 @@ class GiveBack(Integration):
 
     label = "the gateway"
 
-    def __init__(self, gateway: Gateway, gate_holds: Callable[[], bool]) -> None:
+    def __init__(self, gateway: Gateway, gate_holds: Callable[[], bool], wait: str = "") -> None:
         self._gateway, self._gate_holds = gateway, gate_holds
+        self._wait = wait or f"the extension has not run yet. Start {gateway.servers.title}"
 
     def installed(self) -> bool:
         return False
@@ -170,7 +172,7 @@ class GiveBack(Integration):
 
         def keeps(name: str, server: Server) -> str:
             if not self._gate_holds():
-                return f"the extension has not run yet. Start {host.title}, then connect it again"
+                return f"{self._wait}, then connect it again"
             renamed = fold(name) != fold(safe_name(server.origins[host.origin]))
             if renamed and any(fold(name) in selector for selector in selectors):
                 return f"rules know it as {name}, which {host.title} does not call it"

@@ -16,7 +16,7 @@ from toolgate.core.tools.tool import Json, Tool
 from toolgate.gateway.surface import name_limit
 from toolgate.hosts.takeover import launcher
 from toolgate.hosts.takeover.backups import read_backup
-from toolgate.hosts.takeover.entries import Stays, same_launch
+from toolgate.hosts.takeover.entries import Stays, same_launch, supplied
 from toolgate.hosts.takeover.origins import released
 from toolgate.hosts.takeover.rules import HostRules
 from toolgate.hosts.takeover.server_list import ServerList
@@ -64,7 +64,8 @@ class Moves:
 
     def list_tools(self, servers: Servers) -> None:
         self.placed(servers)
-        wanted = {move.known_as: move.server for move in self.going.values()}
+        given = self._host.supplies()
+        wanted = {move.known_as: supplied(move.server, given) for move in self.going.values()}
         answers = {found.endpoint.name: found for found in discover(wanted, save=False)}
         for move in self.going.values():
             move.found = answers[move.known_as]

@@ -12,14 +12,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
-from toolgate.core.errors import ToolgateError
 from toolgate.core.servers import Server
 from toolgate.core.tools.tool import Json, Tool
-from toolgate.hosts.files.documents import settings_in
+from toolgate.hosts.files.documents import read_text, settings_in
 from toolgate.hosts.files.values import at, list_at, table_at
 from toolgate.hosts.takeover.entries import Stays
 from toolgate.hosts.takeover.server_list import ServerList
-from toolgate.store import files, paths
+from toolgate.store import paths
 
 H = TypeVar("H", bound=ServerList, covariant=True)
 
@@ -30,6 +29,7 @@ class Renamed(NamedTuple):
     own: str
     old: str
     new: str
+    others: tuple[str, ...] = ()  # further names under which it may run behind the gateway
 
 
 class HostRules(Generic[H]):
@@ -82,7 +82,7 @@ class HostRules(Generic[H]):
     def check_mentions(self, name: str, server: Server, tools: Sequence[Tool]) -> None:
         renamed = [self.renamed(name, t) for t in tools if not server.excludes(t.remote_name)]
         for path, matcher in self._matchers:
-            if any(_matches(matcher, tool.old) for tool in renamed):
+            if any(_loses(matcher, tool) for tool in renamed):
                 raise Stays(f"a hook in {paths.shown(path)} matches its tools by name")
         for path, words in self._words.items():
             if word := next((w for w in words if self.singles_out(w, name, renamed)), None):
@@ -155,23 +155,16 @@ def project_folders(known: Iterable[str]) -> list[Path]:
     return list(dict.fromkeys([*map(Path, known), Path.cwd(), *Path.cwd().parents]))
 
 
-def read_text(path: Path) -> str:
-    """Nothing, for what is no small file."""
-    try:
-        data = files.read_bytes(path, files.MB) if os.path.isfile(path) else None
-    except ToolgateError:
-        return ""
-    return (data or b"").decode("utf-8-sig", errors="replace")
-
-
 def _rules_in(path: Path) -> str:
     text = read_text(path)
     # Only the front matter of an agent's description holds rules.
     return text.partition("\n---")[0] if path.suffix == ".md" else text
 
 
-def _matches(matcher: str, name: str) -> bool:
+def _loses(matcher: str, tool: Renamed) -> bool:
+    """Whether a hook's matcher holds a tool now, and would miss it behind the gateway."""
     try:
-        return bool(re.search(matcher, name))
+        still = all(re.search(matcher, name) for name in (tool.new, *tool.others))
+        return bool(re.search(matcher, tool.old)) and not still
     except re.error:
         return True  # another dialect of regular expressions may accept it

@@ -28,7 +28,7 @@ class ServerList(ABC):
     title: str
     mode: ClassVar[str]  # in which the host runs the gateway
     # Whether moving its servers makes its requests smaller. If not, it gets only those of others.
-    moves: ClassVar[bool] = True
+    moves: bool = True
     key: ClassVar[str] = "mcpServers"
     folder_variable: ClassVar[str] = ""
     # An entry's keys that move with it, or whose loss gives the model nothing.
@@ -67,6 +67,10 @@ class ServerList(ABC):
             timeout=call if call > (server.timeout or CALL_SECONDS) else server.timeout,
             start_timeout=max(seconds(self.start_limits), server.start_timeout),
         )
+
+    def supplies(self) -> dict[str, str]:
+        """The variables that the host gives its servers, and that this shell does not have."""
+        return {}
 
     def approval(self, entry: Json) -> Json:
         """The settings that decide whether the host asks before it runs the entry's tools."""

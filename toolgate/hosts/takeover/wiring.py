@@ -109,7 +109,7 @@ def _one_entry(host: ServerList, entries: Json, servers: Servers, moves: Sequenc
             return {name: each for name, each in left.items() if name != ENTRY}
     else:
         pinned = []
-    if not allowed and (not host.moves or (left and ENTRY not in entries)):
+    if not allowed:
         return {name: each for name, each in left.items() if name not in host.gateways(left)}
 
     line = launcher.command_line(_up_to_date(host, entry))

@@ -1,0 +1,60 @@
+"""`run`."""
+
+import os
+import signal
+from functools import partial
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+import typer
+
+from toolgate.cli.output import warn
+from toolgate.core.rules.policy import Policy
+from toolgate.core.text import some
+from toolgate.hosts import registry
+from toolgate.hosts.base import Launch
+from toolgate.hosts.workspace import HostsWorkspace
+
+
+def run(
+    line: Annotated[
+        list[str], typer.Argument(metavar="COMMAND", help="A host and its own arguments.")
+    ],
+    profile: Annotated[
+        str | None, typer.Option("--profile", metavar="PROFILE", help="Use this profile.")
+    ] = None,
+) -> None:
+    """Start a host with the tools of this profile and folder, and change none of its settings.
+
+    Any other command gets only the profile.
+    """
+    program, *arguments = line
+    if profile is not None:
+        os.environ["TOOLGATE_PROFILE"] = profile
+        HostsWorkspace().policy()  # an unknown profile is an error
+    launch = Launch(arguments)
+    for host in registry.hosts():
+        if host.name == os.path.basename(program):
+            launch = host.launch(arguments, partial(_policy_in, host.name))
+    for step in launch.steps:
+        warn(f"The tools of {step.subject} are left to the hook, if any: {step.reason}.", "warning")
+    if launch.unenforced:
+        warn(f"Not enforced for {some(launch.unenforced)}: there is no switch for it.", "warning")
+    _become([program, *launch.arguments], os.environ | launch.variables)
+
+
+def _policy_in(host: str, folder: Path) -> Policy:
+    workspace = HostsWorkspace(folder=folder)
+    workspace.found.append(workspace.named(host))  # it may be started by a path, for the first time
+    return workspace.policy_in(host)
+
+
+def _become(line: list[str], environment: dict[str, str]) -> NoReturn:
+    # Python ignores these two, and a program would inherit that.
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_DFL)
+    try:
+        os.execvpe(line[0], line, environment)
+    except (OSError, ValueError) as error:
+        warn(f"Can't run {line[0]}: {getattr(error, 'strerror', error)}.")
+        raise typer.Exit(127 if isinstance(error, FileNotFoundError) else 126) from None

@@ -1,0 +1,66 @@
+"""The calls that Codex shows its hook."""
+
+import re
+from itertools import islice, product
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from toolgate.core.hosted import hosted_tool
+from toolgate.core.tools.naming import also_of
+from toolgate.core.tools.tool import Tool
+from toolgate.hosts.codex.config import (
+    SERVERS,
+    config_file,
+    layered,
+    plugin_servers,
+    project_layers,
+)
+from toolgate.hosts.codex.host import Codex
+from toolgate.hosts.codex.names import prefix, sanitized
+from toolgate.hosts.files.documents import settings_in
+from toolgate.hosts.files.values import table_at
+from toolgate.hosts.settings.calls import Calls
+from toolgate.hosts.settings.hook import call_key
+from toolgate.hosts.takeover.launcher import ENTRY
+
+_NAMESPACE = re.compile(r"^(multi_agent_v1|collaboration|clock|goals|message_user)(?=[a-z])")
+_MAX_SPELLINGS = 256
+
+
+class CodexCalls(Calls):
+    """Codex puts a built-in tool's namespace before its name, and turns dashes into underscores."""
+
+    def key(self, tool: Tool) -> str:
+        return call_key(
+            prefix(tool.server) + sanitized(tool.remote_name) if tool.server else tool.name
+        )
+
+    def tool(self, name: str, server: str, remote_name: str, folder: Path) -> Tool | None:
+        if not name.startswith("mcp__"):
+            return Tool(_NAMESPACE.sub("", name))
+        config = settings_in(config_file())
+        config = layered(config, *project_layers(config, folder).values())
+        plugins = {n: key.partition("@")[0] for key, _, own in plugin_servers(config) for n in own}
+        owners = [n for n in (*table_at(config, SERVERS), *plugins) if name.startswith(prefix(n))]
+        server = max(owners, key=len, default=name.split("__")[1])
+        if server == ENTRY:
+            return None
+        definition = {"name": name.removeprefix(prefix(server))}
+        return hosted_tool(server, definition, name, plugins.get(server, ""))
+
+    def spellings(self, tool: Tool) -> Tool:
+        first, *rest = tool.remote_name.split("_")
+        mixed = islice(product("_-", repeat=len(rest)), _MAX_SPELLINGS)
+        own = [
+            first + "".join(mark + word for mark, word in zip(marks, rest, strict=True))
+            for marks in (*mixed, "-" * len(rest), "." * len(rest))
+        ]
+        tool = also_of(tool, [*tool.server_aliases, tool.server.replace("_", "-")])
+        names = (
+            f"{server}__{each}" for server in (tool.server, *tool.server_aliases) for each in own
+        )
+        return replace(tool, aliases=(*tool.aliases, *names))
+
+
+CALLS = CodexCalls(Codex())

@@ -1,0 +1,126 @@
+"""Running Codex against the capture endpoint."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+import tomli_w
+from msgspec.structs import replace
+
+from toolgate.core.tools.tokens import estimate
+from toolgate.core.tools.tool import Json, Tool
+from toolgate.hosts.codex.config import (
+    CODEX,
+    SERVERS,
+    SYSTEM,
+    codex_home,
+    layered,
+    plugin_servers,
+    project_layers,
+)
+from toolgate.hosts.codex.names import prefix
+from toolgate.hosts.codex.servers import CodexServers
+from toolgate.hosts.codex.switches import Switches
+from toolgate.hosts.codex.table import SWITCHES
+from toolgate.hosts.files.values import at, list_at, table_at
+from toolgate.hosts.learning.learner import Scratch
+from toolgate.hosts.learning.listing import OwnServer
+from toolgate.hosts.settings.entries import Setting, with_settings
+from toolgate.hosts.settings.learner import SettingsLearner
+from toolgate.hosts.settings.standing import SETUP
+
+# The user's settings that change which tools are sent, and can't do anything else.
+_FEATURES = "multi_agent multi_agent_v2 code_mode code_mode_only shell_tool unified_exec"
+_SETTINGS = (
+    ("model",),
+    *(switch.keys for switch in SWITCHES),
+    *(("features", name) for name in _FEATURES.split()),
+)
+_MACOS_POLICY = Path("/Library/Managed Preferences/com.openai.codex.plist")
+# In code mode, `exec` describes other tools, each under a heading.
+_NESTED = re.compile(r"\n(?=### `\w+`\n)")
+
+
+class CodexLearner(SettingsLearner):
+    """Gives Codex the user's model and switches, and a provider that is the capture endpoint."""
+
+    host, server_list = CODEX, CodexServers()
+
+    def servers(self, folder: Path) -> list[OwnServer]:
+        own = Switches().users_own()
+        return self.servers_in(own, layered(own, *project_layers(own, folder).values()), folder)
+
+    def servers_in(self, own: Json, config: Json, folder: Path) -> list[OwnServer]:
+        """`own` is the user's file alone, and `config` what holds in the folder."""
+        mine, entries = table_at(own, SERVERS), table_at(config, SERVERS)
+        found = list(self.own_servers(mine))
+        for key, root, given in plugin_servers(config):
+            for each in self.own_servers(given, key.partition("@")[0]):
+                cwd = each.server.cwd and str(root / each.server.cwd)
+                found.append(replace(each, server=replace(each.server, cwd=cwd)))
+        here = {name: entry for name, entry in entries.items() if entry != mine.get(name)}
+        return [*found, *self.own_servers(here, folder=folder)]
+
+    def prefix(self, label: str) -> str:
+        return prefix(label)
+
+    def system_files(self) -> list[Path]:
+        return [*SYSTEM.glob("*.toml"), SYSTEM / "hooks.json", _MACOS_POLICY]
+
+    def launch(self, scratch: Scratch) -> tuple[list[str], dict[str, str]]:
+        own = Switches().content if scratch.purpose == "gated" else Switches().users_own()
+        picked = (Setting(keys, at(own, *keys)) for keys in _SETTINGS if at(own, *keys) is not None)
+        config = with_settings({}, picked)[0]
+        if catalog := own.get("model_catalog_json"):
+            config["model_catalog_json"] = str(codex_home() / Path(str(catalog)).expanduser())
+        entries = layered(*(each for _, _, each in plugin_servers(own)), table_at(own, SERVERS))
+        servers = {
+            name: {"url": url, "required": True}
+            | {"disabled_tools": list_at(entries, name, "disabled_tools")}
+            for name, url in scratch.servers.items()
+        }
+        provider = {"name": "capture", "base_url": f"{scratch.url}/v1", "wire_api": "responses"}
+        isolated = {
+            "model_provider": "capture",
+            "model_providers": {"capture": provider},
+            "check_for_update_on_startup": False,
+            "analytics": {"enabled": False},
+            "features": dict.fromkeys(("plugins", "apps", "hooks", "shell_snapshot"), False),
+            "cli_auth_credentials_store": "file",
+            "mcp_oauth_credentials_store": "file",
+            "project_root_markers": [],
+            SERVERS: servers,
+        }
+        scratch.write({".codex/config.toml": tomli_w.dumps(layered(config, isolated)).encode()})
+        return ["exec", "--ephemeral", "--skip-git-repo-check", "hi"], {}
+
+    def definitions(self, request: Json) -> list[Json]:
+        """In code mode, the tools are an item of the input."""
+        items = (i for i in list_at(request, "input") if at(i, "type") == "additional_tools")
+        return [*list_at(request, "tools"), *(t for item in items for t in list_at(item, "tools"))]
+
+    def parse(self, definitions: list[Json]) -> list[Tool]:
+        tools: list[Tool] = []
+        for group in definitions:
+            namespace = str(group.get("name", ""))
+            start = f"{namespace}__" if namespace.startswith("mcp__") else ""
+            for each in list_at(group, "tools") or [group]:
+                tools += self._tools(start + (each.get("name") or each["type"]), each)
+        return tools
+
+    def _tools(self, name: str, definition: Json) -> Iterator[Tool]:
+        description = str(definition.get("description", ""))
+        own, *nested = _NESTED.split(description) if name == "exec" else [description]
+        for section in nested:
+            heading, _, text = section.partition("\n")
+            inner = heading.strip("#` ")
+            inner = inner if inner.startswith("mcp__") else inner.rpartition("__")[2]
+            yield self._tool(inner, text, {}, section)
+        yield self._tool(
+            name, own, table_at(definition, "parameters"), definition | {"description": own}
+        )
+
+    def _tool(self, name: str, description: str, schema: Json, sent: object) -> Tool:
+        tokens = estimate(msgspec.json.encode(sent).decode())
+        return Tool(name, description, schema, tokens=tokens, extra={SETUP: self.setup})

@@ -1,0 +1,150 @@
+"""`toolgate run codex`: the switches as arguments, which outrank every file."""
+
+import tomllib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from toolgate.core.cost import Effect
+from toolgate.core.tools.tool import Json
+from toolgate.hosts.base import Launch, PolicyIn
+from toolgate.hosts.codex.config import (
+    CODEX,
+    SERVERS,
+    codex_home,
+    layered,
+    plugin_servers,
+    project_layers,
+)
+from toolgate.hosts.codex.hook import Hook
+from toolgate.hosts.codex.switches import DAEMON, Switches, hidden_by, settings_for
+from toolgate.hosts.codex.table import SWITCHES
+from toolgate.hosts.files.documents import settings_in
+from toolgate.hosts.files.values import at, table_at
+from toolgate.hosts.settings.entries import with_settings
+from toolgate.hosts.settings.run import know_servers
+from toolgate.hosts.settings.standing import switched_off
+
+if TYPE_CHECKING:
+    from toolgate.hosts.codex.learner import CodexLearner
+
+# These commands start no session, and some of them refuse settings as arguments.
+_SESSIONLESS = (
+    "agents login logout mcp plugin completion update doctor sandbox queue archive delete unarchive"
+    " migrate-rollouts migrate-nfs-db exec-server features help apply"
+)
+_SHORT = {"-c": "--config", "-p": "--profile", "-C": "--cd", "-m": "--model", "-i": "--image"}
+_SHORT |= {"-s": "--sandbox", "-a": "--ask-for-approval", "-o": "--output-last-message"}
+_WITH_VALUE = {*_SHORT.values(), "--enable", "--disable", "--add-dir", "--local-provider"}
+_WITH_VALUE |= {"--remote", "--remote-auth-token-env", "--env"}
+
+
+class _Line:
+    """The user's arguments. Those after `--` are never options."""
+
+    def __init__(self, arguments: list[str]) -> None:
+        end = arguments.index("--") if "--" in arguments else len(arguments)
+        self.words, self.rest = arguments[:end], arguments[end:]
+
+    def options(self) -> Iterator[tuple[int, str, str]]:
+        """Each option's position, long name and value. A plain word has no name."""
+        words = enumerate(self.words)
+        for position, word in words:
+            name, _, value = word.partition("=")
+            if word[:2] in _SHORT:
+                name, value = _SHORT[word[:2]], word[2:].removeprefix("=")
+            if not word.startswith("-"):
+                name, value = "", word
+            elif name in _WITH_VALUE and not value:
+                value = next(words, (0, ""))[1]
+            yield position, name, value
+
+    def values(self, option: str) -> list[str]:
+        return [value for _, name, value in self.options() if name == option]
+
+    def settings(self) -> Json:
+        given = [each.partition("=") for each in self.values("--config")]
+        layers = [_nested(key.strip().split("."), _parsed(value)) for key, _, value in given]
+        for option, value in (("--enable", True), ("--disable", False)):
+            layers += [{"features": {name: value}} for name in self.values(option)]
+        return layered(*layers)
+
+    def set(self, keys: tuple[str, ...], value: Any) -> None:
+        if keys[0] == "features" and len(keys) == 2:
+            # Codex heeds these before a subcommand or after it, but not in both places.
+            option = "--enable" if value else "--disable"
+            last = max((at for at, name, _ in self.options() if name == option), default=0)
+            self.words[last:last] = [option, keys[1]]
+            return
+        # Codex splits a key at every dot, so a name that holds one has to go into the value.
+        end = next((at for at, key in enumerate(keys) if "." in key), len(keys))
+        if end < len(keys):
+            value = layered(table_at(self.settings(), *keys[:end]), _nested(keys[end:], value))
+        self.words += ["-c", f"{'.'.join(keys[:end])}={_inline(value)}"]
+
+
+def launch(
+    arguments: list[str], policy_in: PolicyIn, hook: Hook, learner: "Callable[[], CodexLearner]"
+) -> Launch:
+    line = _Line(arguments)
+    names = {name for _, name, _ in line.options()}
+    command = next(iter(line.values("")), "")
+    if command in _SESSIONLESS.split() or names & {"-h", "--help", "-V", "--version"}:
+        return Launch(arguments)
+
+    folder, switches = Path(*line.values("--cd")[-1:]).resolve(), Switches()
+    file, own = (
+        ({}, {}) if "--ignore-user-config" in names else (switches.content, switches.users_own())
+    )
+    profiles = [settings_in(codex_home() / f"{n}.config.toml") for n in line.values("--profile")]
+    projects = project_layers(layered(file, *profiles, line.settings()), folder)
+    upper = layered(*profiles, *projects.values(), line.settings())
+    users, present = layered(own, upper), layered(file, upper)
+
+    entries = [table_at(users, SERVERS), *(each for _, _, each in plugin_servers(users))]
+    steps = know_servers(CODEX, folder, entries, lambda: learner().servers_in(own, users, folder))
+    policy = policy_in(folder)
+    settings = settings_for(policy, users)
+    wanted = with_settings(users, settings)[0]
+
+    # What toolgate's own settings take away for another profile has to come back.
+    defaults = {switch.keys: switch.default for switch in SWITCHES}
+    for keys in dict.fromkeys(each.keys for each in (*switches.added(), *settings)):
+        if keys != DAEMON.keys and (value := at(wanted, *keys)) != at(present, *keys):
+            line.set(keys, defaults.get(keys, []) if value is None else value)
+    # The shared background server would have another session's profile and settings.
+    line.words += ["-c", f"{'.'.join(DAEMON.keys)}=false"]
+
+    off, is_hidden = switched_off(policy), hidden_by(wanted)
+    if "web_search" in off:
+        line.words = [word for word in line.words if word != "--search"]
+    hooked = hook.installed() and not (hook.script.fault() or hook.obstacle(present))
+    tools = (policy.tools[name] for name in sorted(off))
+    unenforced = [
+        tool.name
+        for tool in tools
+        if tool.hosts and not (tool.idle or is_hidden(tool))
+        if not (hooked and Effect.REFUSES in hook.effect(tool))
+    ]
+    return Launch([*line.words, *line.rest], {}, unenforced, steps if off and not hooked else [])
+
+
+def _nested(keys: "list[str] | tuple[str, ...]", value: Any) -> Any:
+    return {keys[0]: _nested(keys[1:], value)} if keys else value
+
+
+def _parsed(text: str) -> Any:
+    """Codex takes what is not TOML as a string."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return text.strip()
+
+
+def _inline(value: Any) -> str:
+    """A value as TOML on one line. Apart from tables, that is JSON."""
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{_inline(k)}={_inline(v)}" for k, v in value.items()) + "}"
+    return msgspec.json.encode(value).decode()

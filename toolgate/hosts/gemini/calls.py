@@ -1,0 +1,28 @@
+"""The calls that Gemini CLI shows its hook."""
+
+from pathlib import Path
+
+from toolgate.core.hosted import hosted_tool
+from toolgate.core.tools.built_in import with_table
+from toolgate.core.tools.tool import Tool
+from toolgate.hosts.gemini.extension import called
+from toolgate.hosts.gemini.host import Gemini
+from toolgate.hosts.gemini.table import TABLE
+from toolgate.hosts.settings.calls import Calls
+from toolgate.hosts.settings.hook import call_key
+from toolgate.hosts.takeover.launcher import ENTRY
+
+
+class GeminiCalls(Calls):
+    """Gemini CLI names the server of a call, and the server's own name for the tool."""
+
+    def key(self, tool: Tool) -> str:
+        return call_key(called(tool), tool.server)
+
+    def tool(self, name: str, server: str, remote_name: str, folder: Path) -> Tool | None:
+        if not server:
+            return with_table(Tool(name), TABLE)
+        return None if server == ENTRY else hosted_tool(server, {"name": remote_name}, name)
+
+
+CALLS = GeminiCalls(Gemini())

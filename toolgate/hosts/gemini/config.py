@@ -1,0 +1,120 @@
+"""Gemini CLI's layers of settings, and what they say about a folder and about extensions."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from toolgate.core.tools.tool import Json
+from toolgate.hosts.base import chosen_folder, system_folder
+from toolgate.hosts.files.documents import read_text, settings_in
+from toolgate.hosts.files.values import at, list_at
+
+GEMINI = "gemini"
+SERVERS = "mcpServers"
+MANIFEST = "gemini-extension.json"
+EXTENSION = "toolgate"
+SYSTEM = system_folder("gemini-cli", "GeminiCli")
+
+_ASSIGNMENT = re.compile(
+    r"""^[ \t]*(?:export[ \t]+)?(\w+)[ \t]*=[ \t]*(?:"([^"]*)"|'([^']*)'|([^#\r\n]*))""", re.M
+)
+
+
+def gemini_folder() -> Path:
+    return chosen_folder("GEMINI_CLI_HOME", Path.home()) / ".gemini"
+
+
+def settings_file() -> Path:
+    return gemini_folder() / "settings.json"
+
+
+def extension_folder() -> Path:
+    return gemini_folder() / "extensions" / EXTENSION
+
+
+def system_files() -> tuple[Path, Path]:
+    """The defaults, which the user's settings override, and the settings that override theirs."""
+    system = Path(os.environ.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or SYSTEM / "settings.json")
+    defaults = os.environ.get("GEMINI_CLI_SYSTEM_DEFAULTS_PATH")
+    return Path(defaults or system.with_name("system-defaults.json")), system
+
+
+def chosen_model() -> str:
+    """Empty, or starting with "auto", if Gemini CLI picks a model for each prompt."""
+    named = at(settings_in(settings_file()), "model", "name")
+    return str(os.environ.get("GEMINI_MODEL") or named or "")
+
+
+def dotenv() -> dict[str, str]:
+    """The variables of the user's own .env file, which Gemini CLI loads at its start."""
+    found = filter(Path.exists, (gemini_folder() / ".env", gemini_folder().parent / ".env"))
+    text = read_text(path) if (path := next(found, None)) else ""
+    return {m[1]: m[2] or m[3] or (m[4] or "").strip() for m in _ASSIGNMENT.finditer(text)}
+
+
+class Settings:
+    """What holds in one folder. A project's settings count only if the user trusts the folder."""
+
+    def __init__(self, folder: Path, trusted: bool = False) -> None:
+        self.folder, self.user = folder, settings_in(settings_file())
+        defaults, system = map(settings_in, system_files())
+        self._layers = [defaults, self.user, system]
+        path = folder / ".gemini/settings.json"
+        counts = path.exists() and path != settings_file() and (trusted or self._is_trusted())
+        self.project = settings_in(path) if counts else {}
+        self._layers.insert(2, self.project)
+
+    def value(self, *keys: str) -> Any:
+        values = (at(layer, *keys) for layer in reversed(self._layers))
+        return next((value for value in values if value is not None), None)
+
+    def joined(self, *keys: str) -> list[str]:
+        """A list to which every layer adds."""
+        return [str(each) for layer in self._layers for each in list_at(layer, *keys)]
+
+    def runs_server(self, name: str) -> bool:
+        allowed, excluded = (
+            [*map(str.lower, self.joined("mcp", k))] for k in ("allowed", "excluded")
+        )
+        enablement = settings_in(gemini_folder() / "mcp-server-enablement.json")
+        disabled = at(enablement, name.lower(), "enabled") is False or name.lower() in excluded
+        return not disabled and (not allowed or name.lower() in allowed)
+
+    def extensions(self) -> Iterator[tuple[Path, Json]]:
+        """The folder and manifest of each extension that is active here."""
+        for path in sorted(extension_folder().parent.glob(f"*/{MANIFEST}")):
+            manifest = settings_in(path)
+            if not self.blocks_extension(str(manifest.get("name"))):
+                yield path.parent, manifest
+
+    def blocks_extension(self, name: str) -> str:
+        """Why an extension is not loaded here, if it isn't."""
+        if self.value("admin", "extensions", "enabled") is False:
+            return "admin.extensions keeps toolgate's extension from loading"
+        if self.value("security", "allowedExtensions"):
+            return "security.allowedExtensions keeps toolgate's extension from loading"
+        enablement = settings_in(extension_folder().with_name("extension-enablement.json"))
+        here, enabled = f"{self.folder}/", True
+        for rule in map(str, list_at(enablement, name, "overrides")):
+            path = rule.removeprefix("!")
+            if here.startswith(path[:-1]) if path.endswith("*") else here == path:
+                enabled = not rule.startswith("!")
+        return (
+            "" if enabled else f"the extension is disabled. Run `gemini extensions enable {name}`"
+        )
+
+    def _is_trusted(self) -> bool:
+        chosen = os.environ.get("GEMINI_CLI_TRUST_WORKSPACE")
+        if chosen == "false" or os.environ.get("GEMINI_RESTRICTED_MODE") == "true":
+            return False
+        if chosen == "true" or self.value("security", "folderTrust", "enabled") is False:
+            return True
+        own = os.environ.get("GEMINI_CLI_TRUSTED_FOLDERS_PATH")
+        rules = settings_in(Path(own or gemini_folder() / "trustedFolders.json"))
+        for path in sorted(rules, key=len, reverse=True):
+            root = Path(path).parent if rules[path] == "TRUST_PARENT" else Path(path)
+            if self.folder.is_relative_to(root.resolve()):
+                return rules[path] in ("TRUST_FOLDER", "TRUST_PARENT")
+        return False

@@ -1,0 +1,64 @@
+"""`toolgate run gemini`: a policy file that denies the tools which are off."""
+
+import json
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+from zlib import crc32
+
+from toolgate.hosts.base import Launch, PolicyIn
+from toolgate.hosts.files.values import table_at
+from toolgate.hosts.gemini.config import GEMINI, SERVERS, Settings, gemini_folder
+from toolgate.hosts.gemini.extension import SHOW, Exclusions, Hook, called, exclusions
+from toolgate.hosts.settings.run import know_servers
+from toolgate.hosts.settings.standing import switched_off
+from toolgate.store import files, paths
+
+if TYPE_CHECKING:
+    from toolgate.hosts.gemini.learner import GeminiLearner
+
+# These start no session, and take no --policy.
+_SESSIONLESS = "mcp extensions extension skills skill hooks hook gemma -h --help -v --version"
+
+
+def launch(
+    arguments: list[str], policy_in: PolicyIn, learner: "Callable[[], GeminiLearner]"
+) -> Launch:
+    if arguments and arguments[0] in _SESSIONLESS.split():
+        return Launch(arguments)
+    options = {word.partition("=")[0] for word in arguments}
+    settings = Settings(Path.cwd(), trusted="--skip-trust" in options)
+    layers = (settings.user, settings.project, *(each for _, each in settings.extensions()))
+    entries = [table_at(layer, SERVERS) for layer in layers]
+    steps = know_servers(GEMINI, settings.folder, entries, lambda: learner().servers_in(settings))
+    policy = policy_in(settings.folder)
+    off = switched_off(policy)
+
+    # What the extension excludes for another profile has to come back. An outer run may have
+    # lifted other entries, and an empty value would not undo that.
+    listed = set(Exclusions(Hook()).entries())
+    for name in [name for name in os.environ if name.startswith(SHOW)]:
+        del os.environ[name]
+    shown = (exclusions(t) for name, t in policy.tools.items() if listed and name not in off)
+    variables = {name: "-" for each in shown for name, entry in each.items() if entry in listed}
+
+    denied = [called(policy.tools[name]) for name in sorted(off) if policy.tools[name].hosts]
+    if not denied:
+        return Launch(arguments, variables)
+    # --policy takes the place of the user's own policies, so those are named too.
+    own = settings.joined("policyPaths") or [str(gemini_folder() / "policies")]
+    policies = [*([] if "--policy" in options else own), str(_policy_file(denied))]
+    return Launch([*(f"--policy={each}" for each in policies), *arguments], variables, [], steps)
+
+
+def _policy_file(denied: list[str]) -> Path:
+    """Its name follows from its content, so that runs with other profiles leave it alone."""
+    data = (
+        f'[[rule]]\ntoolName = {json.dumps(denied)}\ndecision = "deny"\npriority = 999\n'
+        'denyMessage = "The user has switched this tool off in toolgate."\n'
+    ).encode()
+    path = paths.cache_dir() / "run" / f"gemini-{crc32(data):08x}.toml"
+    if files.read_bytes(path) != data:
+        files.write(path, data, durable=False)
+    return path

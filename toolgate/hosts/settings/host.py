@@ -1,0 +1,65 @@
+"""A host that its settings and a hook gate."""
+
+from abc import abstractmethod
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from toolgate.core.rules.policy import Policy, State
+from toolgate.core.tools.built_in import tools_in_host
+from toolgate.core.tools.tool import Tool
+from toolgate.hosts.base import Host, Learned, Size
+from toolgate.hosts.plans import Step
+from toolgate.hosts.settings.standing import SETUP
+from toolgate.hosts.takeover.host_file import HostFile
+from toolgate.hosts.takeover.server_list import ServerList
+
+if TYPE_CHECKING:
+    from toolgate.hosts.settings.learner import SettingsLearner
+
+
+class SettingsHost(Host):
+    """Settings remove schemas when the host starts, and the hook refuses calls at any time."""
+
+    @abstractmethod
+    def server_list(self) -> ServerList: ...
+
+    @abstractmethod
+    def make_learner(self) -> "SettingsLearner": ...
+
+    @abstractmethod
+    def setup(self) -> str:
+        """The model and the user's settings that decide which built-in tools a request holds."""
+
+    def learned(self, reported: list[Tool]) -> list[Tool]:
+        """The built-in tools that a trial run has seen with the present setup."""
+        setup = self.setup()
+        return [tool for tool in reported if tool.extra.get(SETUP) == setup]
+
+    def built_in(self, reported: list[Tool]) -> list[Tool]:
+        """What was learned with another setup gives way to the table."""
+        learned = self.learned(reported)
+        # A row without tokens may be a tool that the host has and does not send.
+        unsent = [Tool(n, idle=True) for n, row in self.table.items() if row.tokens and learned]
+        met = [tool for tool in reported if tool.folders and not tool.server]
+        return tools_in_host(self.table, [*met, *unsent, *learned])
+
+    @cached_property
+    def learner(self) -> "SettingsLearner":
+        return self.make_learner()
+
+    def limit(self, tool: Tool, state: State) -> str:
+        if state == "demand" and tool.hosts:
+            return "it can't load that on demand, so it counts as on"
+        return ""
+
+    def prepare(self, policy: Policy, dry_run: bool) -> list[Step]:
+        # A broken file, or another shell's folders, stop `connect` before it has changed anything.
+        HostFile(self.server_list()).check_servers_file()
+        return []
+
+    def learn(self, folder: Path) -> Learned:
+        return self.learner.learn(folder)
+
+    def measure(self) -> Size | None:
+        return self.learner.measure()

@@ -1,0 +1,70 @@
+"""Knowing a host's servers before `toolgate run` starts it, since settings go by exact names."""
+
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+from zlib import crc32
+
+import msgspec
+
+from toolgate.core.errors import ToolgateError
+from toolgate.core.tools.tool import Json
+from toolgate.hosts.plans import Step
+from toolgate.store import catalogs, files, paths, reports
+
+if TYPE_CHECKING:
+    from toolgate.hosts.learning.listing import OwnServer
+
+_LISTED_SECONDS = 86_400  # a server may gain tools under the same command
+_FAILED_SECONDS = 600
+
+
+class _Listed(msgspec.Struct, frozen=True):
+    """When one set of servers was last listed, and what came of it."""
+
+    at: float
+    tools: list[str]
+    failures: list[Step]
+
+    def is_fresh(self, host: str) -> bool:
+        seconds = _FAILED_SECONDS if self.failures else _LISTED_SECONDS
+        known = {tool.name for tool in catalogs.host_tools(host)}
+        return 0 <= time.time() - self.at < seconds and known.issuperset(self.tools)
+
+
+def know_servers(
+    host: str, folder: Path, entries: Sequence[Json], servers: "Callable[[], list[OwnServer]]"
+) -> list[Step]:
+    """List and cache the `servers`, unless that was done lately for the same `entries`.
+
+    Gives a step for each server that could not be listed.
+    """
+    if not any(entries):
+        return []
+    checksum = crc32(repr((str(folder), entries)).encode(errors="surrogateescape"))
+    path = paths.cache_dir() / "run" / f"{host}-{checksum:08x}.json"
+    try:
+        listed: _Listed | None = files.read_json(path, _Listed)
+    except ToolgateError:
+        listed = None
+    if not (listed and listed.is_fresh(host)):
+        listed = _list(host, folder, servers())
+        files.write(path, msgspec.json.encode(listed), durable=False)
+    return listed.failures
+
+
+def _list(host: str, folder: Path, servers: "list[OwnServer]") -> _Listed:
+    from toolgate.hosts.learning.listing import list_servers
+    from toolgate.hosts.takeover.moves import failure
+
+    listings = list_servers(servers)
+    for in_project, where in ((False, Path(folder.anchor)), (True, folder)):
+        if tools := [t for e in listings if e.own.in_project == in_project for t in e.tools]:
+            reports.save_seen(host, where, tools)
+    failed = (each for each in listings if each.found.error)
+    return _Listed(
+        time.time(),
+        [tool.name for each in listings for tool in each.tools],
+        [Step("unlisted", each.own.name, reason=failure(each.found)) for each in failed],
+    )
