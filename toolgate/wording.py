@@ -102,6 +102,7 @@ def _in_host(change: HostChange) -> Iterator[Line]:
         yield Line(f"In {title}: {some(change.moved, 3)}; {tokens}.")
     for reason, names in change.gaps.items():
         yield Line(f"No effect in {title} on {some(names, 3)}: {reason}.", "warning")
+    yield from map(Line, change.remarks)
     if change.failure:
         yield Line(f"The settings of {title} are behind the rules. {change.failure}", "warning")
 

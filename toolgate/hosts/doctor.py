@@ -10,11 +10,14 @@ from msgspec import Struct
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.policy import Policy
 from toolgate.core.rules.review import doubts
+from toolgate.core.servers import variables
 from toolgate.core.text import count, some
 from toolgate.core.tools.tool import Tool
+from toolgate.hosts import registry
 from toolgate.hosts.base import Problem
 from toolgate.hosts.files.values import table_at
-from toolgate.hosts.takeover.integration import lacks_servers
+from toolgate.hosts.takeover.entries import supplied
+from toolgate.hosts.takeover.integration import Gateway, lacks_servers
 from toolgate.hosts.views import View
 from toolgate.hosts.workspace import HostsWorkspace
 from toolgate.store import paths, semantic
@@ -39,7 +42,7 @@ def checks() -> Iterator[Check]:
         servers = None
     if servers is not None:
         yield Check(servers_file, count(len(servers), "server"), _server_file_problems(servers))
-        yield from map(_server_check, discover(servers))
+        yield from map(_server_check, _listed(servers))
     workspace, policy = HostsWorkspace(), None
     try:
         decode_config(read_config())
@@ -67,6 +70,18 @@ def _server_file_problems(servers: Servers) -> list[Problem]:
         mend = "Name a host in its `hosts`, or run `toolgate server remove NAME`."
         problems.append(Problem(f"No host is offered {some(idle)}.", mend, serious=False))
     return problems
+
+
+def _listed(servers: Servers) -> list[Found]:
+    """A server that takes variables from its host is tried with those."""
+    lent = {}
+    for each in (each for host in registry.hosts() for each in host.integrations):
+        given = each.servers.supplies() if isinstance(each, Gateway) else {}
+        for name in each.served() if given else ():
+            if given.keys() & variables(servers[name]):
+                lent[name] = supplied(servers[name], given)
+    others = {name: server for name, server in servers.items() if name not in lent}
+    return discover(others) + discover(lent, save=False)
 
 
 def _server_check(found: Found) -> Check:

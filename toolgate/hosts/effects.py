@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from toolgate.core.edits.change import Change
 from toolgate.core.edits.switches import STATE_WORDS, held_back
@@ -28,6 +29,7 @@ class HostChange(Struct, frozen=True):
     tokens_added: int
     gaps: dict[str, list[str]]  # the tools for which it has no effect, by the reason
     failure: str = ""  # why its settings could not be brought up to date
+    remarks: list[str] = []  # what the user should know about its gate, and did not before
 
 
 class Effects(Struct, frozen=True):
@@ -44,13 +46,15 @@ def take_effect(
 ) -> Effects:
     """Bring the hosts' settings up to date, even if no rule has changed, and see the result."""
     old, new = change.before.rules, change.after.rules
+    told = {remark for view in workspace.views(old) for remark in view.remarks()}
     failures = {} if dry_run else workspace.catch_up(new)
     moved, hosts, in_hosts = change.moved(), [], set[str]()
     for host in workspace.hosts:
         is_meant = host.name == new.place.host
         if is_meant or (host in workspace.found and not new.place.host):
             before, after = workspace.view(host, old), workspace.view(host, new)
-            hosts.append(_host_change(before, after, change, asked, failures.get(host.name, "")))
+            share = _host_change(before, after, change, asked, failures.get(host.name, ""))
+            hosts.append(replace(share, remarks=[r for r in after.remarks() if r not in told]))
             in_hosts |= {name for name, tool in after.policy.tools.items() if tool.is_real}
             if is_meant:
                 moved = Change(before.policy, after.policy).moved()
@@ -87,7 +91,7 @@ def _host_change(
         if why := after.gap(name, wanted[name]):
             gaps.setdefault(why, []).append(name)
         # Switching a tool on changes nothing in a host that has sent it all along.
-        elif changed and not (wanted[name] in SENT and after.gap(name, was[name].state)):
+        elif changed and not (wanted[name] in SENT and before.gap(name, was[name].state)):
             moved.append(name)
     added = after.budget.sent - before.budget.sent if moved else 0
     return HostChange(after.host, moved, added, gaps, failure)

@@ -37,9 +37,8 @@ class Calls(ABC):
         """A memo with the answer to this call, and to those of all tools known in the folder."""
         host, folder, key = self.host.name, Path(where), call_key(name, server)
         sources = [paths.config_file(), paths.data_dir(), catalogs.host_file(host)]
-        sources += [
-            each / ".git" for each in (folder, *folder.parents) if (each / ".git").is_file()
-        ]
+        # In a worktree, .git is a file that says whose rules hold there.
+        sources += filter(Path.is_file, (each / ".git" for each in (folder, *folder.parents)))
         made, watched = time.time(), {str(path): stamp(str(path)) for path in sources}
 
         known = self.host.tools(catalogs.host_tools(host))

@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.policy import Policy, State
 from toolgate.core.tools.built_in import tools_in_host
 from toolgate.core.tools.tool import Tool
@@ -13,6 +14,7 @@ from toolgate.hosts.plans import Step
 from toolgate.hosts.settings.standing import SETUP
 from toolgate.hosts.takeover.host_file import HostFile
 from toolgate.hosts.takeover.server_list import ServerList
+from toolgate.store import paths
 
 if TYPE_CHECKING:
     from toolgate.hosts.settings.learner import SettingsLearner
@@ -56,6 +58,18 @@ class SettingsHost(Host):
     def prepare(self, policy: Policy, dry_run: bool) -> list[Step]:
         # A broken file, or another shell's folders, stop `connect` before it has changed anything.
         HostFile(self.server_list()).check_servers_file()
+        for integration in self.integrations:
+            theirs = Path(integration.folders().get("XDG_DATA_HOME", ""), "toolgate")
+            if (
+                theirs.is_absolute()
+                and theirs.exists()
+                and theirs.resolve() != paths.data_dir().resolve()
+            ):
+                # Only that folder records which of the host's settings are toolgate's.
+                raise ToolgateError(
+                    f"{self.title} is connected with toolgate's files in {paths.shown(theirs)}. Set"
+                    f" XDG_DATA_HOME to match, or run `toolgate disconnect {self.name}` first."
+                )
         return []
 
     def learn(self, folder: Path) -> Learned:

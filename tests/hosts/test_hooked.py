@@ -1,0 +1,275 @@
+"""The settings and the hook of Codex and Gemini CLI. No host is run here."""
+
+import json
+import re
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from tests.gateway.wire import Servers
+from tests.hosts.hooked import OWN_MODEL, HookedCodex, HookedGemini
+from tests.user import BIN, TOOLGATE
+
+
+@pytest.fixture(params=[HookedCodex, HookedGemini], ids=lambda host: host.name)
+def agent(request, user):
+    return request.param(user)
+
+
+def host_files(user):
+    found = (f for name in (".codex", ".gemini") for f in (user.home / name).rglob("*"))
+    return {f: f.is_file() and f.read_bytes() for f in found}
+
+
+def test_the_hook_follows_each_change_and_the_callers_profile_and_folder(user, agent):
+    agent.connect()
+    change, other = agent.event("local", "change"), user.write("other/x", "").parent
+    assert not agent.hook(change)
+    user.run("off", "local__change", "--to-profile", "strict")
+    assert "local__change" in agent.hook(change, env={"TOOLGATE_PROFILE": "strict"})
+    assert not agent.hook(change)
+    user.run("off", "local__change", "--project", cwd=agent.folder)
+    assert agent.hook(change) and not agent.hook(change, cwd=other)
+    user.run("undo")
+    assert not agent.hook(change)
+
+
+@pytest.mark.parametrize("rule", ["my-db", "my-db__drop-all_rows", "*drop-*", "@writes", "*"])
+def test_a_tool_that_was_never_listed_is_refused_under_its_real_name(user, agent, rule):
+    agent.connect()
+    user.write(user.config, f'userDisabled = ["{"@connector:" * (rule == "my-db")}{rule}"]')
+    for _ in range(2):  # once unknown, and once as the hook has recorded it
+        assert agent.hook(agent.event("my-db", "drop-all_rows"))
+    assert not agent.hook(agent.event("toolgate", "gate_tools"))
+
+
+def test_the_hook_reports_a_new_name_once_and_then_writes_nothing(user, agent):
+    agent.connect()
+    for _ in range(2):
+        agent.hook(agent.event("local", "look"))
+    assert "local__look" in user.states(cwd=agent.folder)
+    written = {f: f.stat().st_mtime_ns for f in user.home.rglob("*")}
+    agent.hook(agent.event("local", "look"))
+    agent.hook({"tool_name": agent.floor})
+    assert {f: f.stat().st_mtime_ns for f in user.home.rglob("*")} == written
+
+
+@pytest.mark.parametrize("broken", ["rules", "profile", "python", "package"])
+def test_only_the_hard_floor_works_when_something_is_broken(user, agent, broken):
+    agent.connect()
+    script, env = user.home / agent.script, {"TOOLGATE_PROFILE": "nope" * (broken == "profile")}
+    assert not agent.hook({"tool_name": agent.subagent})
+    if broken == "rules":
+        user.write(user.config, "userDisabled = [")
+    elif broken == "python":
+        script.write_text(script.read_text().replace(str(BIN), "/gone"))
+        assert "which is gone" in user.run("doctor", code=1).stdout
+    elif broken == "package":
+        script.write_text(script.read_text().replace("from toolgate.", "from removed."))
+    disguised = {"tool_name": agent.subagent, "tool_input": {"tool_name": agent.floor}}
+    assert re.search("can't (read its rules|run)", agent.hook(disguised, env=env))
+    assert not agent.hook({"tool_name": agent.floor, "tool_input": {"x": "y" * 10**6}}, env=env)
+
+
+def test_the_hook_and_disconnect_find_the_folders_that_connect_used(user, agent):
+    before = host_files(user)
+    folders = {f"XDG_{n}_HOME": str(user.home / f"it's {n}") for n in ("CONFIG", "DATA", "CACHE")}
+    user.run("connect", agent.name, env=folders)
+    user.run("off", "subagent", env=folders)
+    assert "switched" in agent.hook({"tool_name": agent.subagent})
+    user.run("disconnect", agent.name)
+    assert host_files(user) == before
+
+
+@pytest.mark.parametrize("model", ["mock", OWN_MODEL])
+def test_disconnect_restores_every_byte_and_the_users_own_settings_stay(user, servers, model):
+    agent, gemini = HookedCodex(user, model), HookedGemini(user)
+    agent.settings |= {"web_search": "live", "agents": {"enabled": False}}
+    agent.furnish(servers, disabled_tools=["look"])
+    gemini.furnish(servers)
+    user.write(agent.file, f"# Mine\n{agent.file.read_text()}".replace("\n", "\r\n"))
+    mine = {"hooks": [{"type": "command", "command": "true"}]}
+    user.write(agent.hooks_file, json.dumps({"hooks": {"PreToolUse": [mine]}}))
+    before = host_files(user)
+    user.run("off", "subagent", "@web")
+    assert [each["connected"] for each in user.json("connect", "--all")] == [True, True]
+    user.run("off", "*change", "view_image")
+    assert agent.config()["web_search"] == "disabled"
+    user.run("on", "all")
+    assert (agent.config()["web_search"], agent.config()["agents"]) == ("live", {"enabled": False})
+    user.run("off", "all")
+    assert [each["connected"] for each in user.json("disconnect", "--all")] == [False, False]
+    assert host_files(user) == before
+
+
+def test_one_hosts_failure_stops_no_other(user):
+    codex, gemini = HookedCodex(user), HookedGemini(user)
+    user.write(codex.file, "[broken")
+    failed, done = user.json("connect", "--all", code=1)
+    assert "config.toml" in failed["error"] and not failed["connected"] and done["connected"]
+    assert gemini.hook({"tool_name": "glob"}) == ""
+
+
+def test_status_says_when_the_settings_are_behind_and_any_change_catches_up(user, agent):
+    agent.connect()
+    ungated = agent.status()["sent"]
+    user.write(user.config, 'userDisabled = ["subagent"]')
+    assert (agent.status()["behind"], agent.status()["sent"]) == (True, ungated)
+    user.run("off", "subagent", "--quiet")
+    assert not agent.status()["behind"] and agent.status()["sent"] < ungated
+
+
+def test_a_change_and_its_dry_run_say_what_it_saves(user, agent):
+    agent.connect()
+    for words in (["off", "--dry-run"], ["off"], ["on", "--dry-run"], ["on"]):
+        told = user.run(*words, "subagent").stdout
+        assert ("saves" if words[0] == "off" else "adds") in told and "No effect" not in told
+    assert "counts as on" in user.run("defer", "web_search").stdout
+
+
+def test_what_waits_for_codexs_trust_or_is_overridden_here_is_named(user):
+    agent = HookedCodex(user, OWN_MODEL)
+    assert "/hooks" in agent.connect().stdout
+    told = user.run("off", "send_message", "web_search").stdout
+    assert "No effect in Codex on send_message" in told and "/hooks" in told
+    assert agent.status()["unenforced"] == ["send_message"]
+
+    user.write("project/.codex/config.toml", 'web_search = "live"')
+    assert agent.status(cwd=agent.folder)["unenforced"] == ["send_message", "web_search"]
+    for command in ("status", "doctor"):
+        assert "switch off web_search" in user.run(command, cwd=agent.folder).stdout
+
+
+def test_a_config_that_cannot_be_written_is_reported_and_claims_nothing(user):
+    agent = HookedCodex(user)
+    agent.connect()
+    agent.file.chmod(0o444)
+    assert "read-only" in user.run("off", "web_search").stdout
+    assert agent.status()["unenforced"] == ["web_search"]
+
+
+@pytest.mark.parametrize("own", [{}, {"daemon_auto_start": True}])
+def test_codexs_background_server_is_off_while_a_profile_switches_something_off(user, own):
+    agent = HookedCodex(user)
+    agent.configure({}, features=own)
+    agent.connect()
+    told = user.run("off", "subagent", "--to-profile", "review").stdout
+    assert agent.config()["features"] == (own or {"daemon_auto_start": False})
+    assert (
+        ("background server" in told)
+        == ("background server" in user.run("status").stdout)
+        == (not own)
+    )
+    user.run("profile", "review", "--delete")
+    assert agent.config()["features"] == own
+
+
+def test_a_server_that_moves_later_does_not_take_toolgates_settings_along(user, servers):
+    agent = HookedCodex(user, OWN_MODEL)
+    agent.furnish(servers)
+    original = agent.file.read_text().replace(OWN_MODEL, "mock")
+    agent.connect()
+    user.run("off", "notes__change")
+    assert agent.config()["mcp_servers"]["notes"]["disabled_tools"] == ["change"]
+    user.write(agent.file, agent.file.read_text().replace(OWN_MODEL, "mock"))
+    assert "Moved notes" in agent.connect().stdout
+    user.run("on", "notes__change")
+    user.run("disconnect", "codex")
+    assert agent.file.read_text() == original
+
+
+def test_codexs_unset_variables_and_ignored_keys_stop_no_server(user):
+    agent = HookedCodex(user)
+    check = 'test -z "${UNSET+x}" && exec "$@"'
+    line = ["/bin/sh", "-c", check, "sh", *Servers(user).command("notes")]
+    agent.configure({"notes": agent.entry(*line, env_vars=["UNSET"], type="stdio", transport="x")})
+    original = agent.file.read_bytes()
+    assert "Moved notes: 3 tools" in agent.connect().stdout
+    user.run("disconnect", "codex")
+    assert agent.file.read_bytes() == original
+
+
+@pytest.mark.parametrize(
+    ("matcher", "moves"),
+    [("Bash|mcp_.*", True), ("^mcp_+notes", False), ("mcp_+notes.*|.*gate_call", False)],
+)
+def test_only_a_hook_that_would_stop_matching_keeps_a_server(agent, servers, matcher, moves):
+    event = "PreToolUse" if agent.name == "codex" else "BeforeTool"
+    hooks = {event: [{"matcher": matcher, "hooks": []}]}
+    agent.configure({"notes": agent.entry(*servers.command("notes"))}, hooks=hooks)
+    assert ("Moved notes" if moves else "notes stays") in agent.connect().stdout
+
+
+def test_a_variable_from_geminis_own_env_file_counts_as_set(user, servers):
+    agent = HookedGemini(user)
+    user.write(".gemini/.env", '\ufeff# Keys\r\nexport NOTES_KEY="hunter2-Pass"\r\n')
+    agent.configure({"notes": agent.entry(*servers.command("notes"), env={"K": "$NOTES_KEY"})})
+    assert "Moved notes: 3 tools" in agent.connect().stdout
+    assert "hunter2" not in user.servers.read_text() + agent.file.read_text()
+    assert "not set" not in user.run("doctor").stdout
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "outcome"),
+    [
+        ("policies/a.toml", '[[rule]]\nmcpName="notes"\ntoolName="look"\ndecision="deny"', "1 of"),
+        (
+            "policies/a.toml",
+            '[[rule]]\ntoolName="mcp_notes_look"\ndecision="ask_user"',
+            "a rule in",
+        ),
+        ("mcp-server-enablement.json", '{"notes": {"enabled": false}}', "it is disabled"),
+    ],
+)
+def test_geminis_policies_hold_after_connect(user, servers, path, text, outcome):
+    agent = HookedGemini(user)
+    agent.configure({"notes": agent.entry(*servers.command("notes"))})
+    user.write(f".gemini/{path}", text)
+    assert outcome in agent.connect().stdout
+
+
+def test_in_a_sandbox_geminis_servers_stay_and_are_gated_by_its_settings(user, servers):
+    agent = HookedGemini(user)
+    agent.configure({"notes": agent.entry(*servers.command("notes"))}, tools={"sandbox": True})
+    assert "notes stays" in agent.connect().stdout
+    user.run("off", "notes__change")
+    user.run("off", "notes__look", "--project", cwd=agent.folder)
+    assert agent.status(cwd=agent.folder)["unenforced"] == ["notes__look"]
+
+
+def test_codex_home_is_followed_and_a_server_with_a_login_stays(user):
+    home = {"CODEX_HOME": str(user.home / "work")}
+    user.write("work/config.toml", 'model = "x"\n[mcp_servers.far]\nurl = "http://127.0.0.1:1/"')
+    user.write("work/.credentials.json", '{"far|0": {}}')
+    assert "has logged in" in user.run("connect", "codex", env=home).stdout
+    assert (user.home / "work/hooks.json").exists() and not (user.home / ".codex").exists()
+
+
+def test_run_gives_any_other_command_the_profile_its_arguments_and_its_exit_code(user):
+    script = 'echo "$TOOLGATE_PROFILE" "$@"; exit 7'
+    words = ["--profile", "x", "--", "-h", "a b"]
+    done = user.run("run", "--profile", "lean", "sh", "-c", script, "sh", *words, code=7)
+    assert done.stdout == "lean --profile x -- -h a b\n"
+    assert "Unknown profile" in user.run("run", "--profile", "nope", "true", code=1).stderr
+    assert "no-such" in user.run("run", "no-such", code=127).stderr
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGPIPE])
+def test_run_becomes_the_process_so_that_signals_reach_it(user, number):
+    line = [TOOLGATE, "run", "sh", "-c", "echo $$; exec sleep 20"]
+    with subprocess.Popen(line, env=user.env, stdout=subprocess.PIPE) as process:
+        assert int(process.stdout.readline()) == process.pid
+        process.send_signal(number)
+    assert process.returncode == -number
+
+
+@pytest.mark.parametrize(
+    "line", [["codex", "login"], ["codex", "-c", "a=1", "mcp"], ["gemini", "mcp"], ["pi", "list"]]
+)
+def test_run_leaves_a_command_that_starts_no_session_alone(user, line):
+    echo = user.write(f"bin/{line[0]}", f"#!{sys.executable}\nimport sys; print(*sys.argv[1:])")
+    echo.chmod(0o755)
+    user.run("off", "subagent")
+    assert user.run("run", echo, *line[1:]).stdout.split() == line[1:]
