@@ -8,7 +8,17 @@ import sys
 
 if len(sys.argv) != 2:
     sys.exit(__doc__)
-for name in ("commands", "hooked", "menu", "pi_turn", "library", "frameworks", "gateway", "search", "tokens"):
+for name in (
+    "commands",
+    "hooked",
+    "menu",
+    "pi_turn",
+    "library",
+    "frameworks",
+    "gateway",
+    "search",
+    "tokens",
+):
     print(f"\n# {name}", flush=True)
     data = [] if name == "pi_turn" else sys.argv[1:]
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}", *data], check=True)

@@ -25,7 +25,9 @@ HOSTS = ("codex", "gemini", "claude", "opencode", "pi")
 def furnish(user: User, catalogs: Catalogs) -> list[HookedCodex | HookedGemini]:
     """Codex keeps the servers, and Gemini CLI has them behind the gateway."""
     agents = [HookedCodex(user, OWN_MODEL), HookedGemini(user)]
-    lines = {n: Servers(user).command(n, tools=each, forgetful=True) for n, each in catalogs.items()}
+    lines = {
+        n: Servers(user).command(n, tools=each, forgetful=True) for n, each in catalogs.items()
+    }
     for agent in agents:
         agent.configure({name: agent.entry(*line) for name, line in lines.items()})
     for folder in (".claude", ".config/opencode", ".pi/agent"):
@@ -42,7 +44,9 @@ def measure(user: User, catalogs: Catalogs) -> None:
 
     def timed(line: list[str], given: object = None) -> float:
         data, start = json.dumps(given).encode(), time.perf_counter()
-        subprocess.run(line, env=user.env, cwd=user.home, input=data, capture_output=True, check=True)
+        subprocess.run(
+            line, env=user.env, cwd=user.home, input=data, capture_output=True, check=True
+        )
         return time.perf_counter() - start
 
     def compare(label: str, floor: list[str], line: list[str], given: object = None) -> None:

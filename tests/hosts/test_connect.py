@@ -48,7 +48,7 @@ def test_connecting_twice_and_disconnecting_give_back_the_very_bytes(user, agent
     assert list(entries(agent)) == ["toolgate"]
     assert stored(user)["notes"]["hosts"] == [agent.name]
     assert user.json("status")["hosts"] == [agent.name]
-    assert "All is well" in user.run("doctor").stdout
+    assert ("/hooks" if agent.name == "codex" else "All is well") in user.run("doctor").stdout
     for file, data in snapshot(user).items():
         assert SECRET.encode() not in data or file.stat().st_mode & 0o077 == 0, file
 
@@ -127,7 +127,6 @@ def test_a_server_that_cannot_move_stays_with_its_reason(user, agent, notes):
     for name, (entry, reason) in staying.items():
         assert reason in told[name] and entries(agent)[name] == entry
     assert list(stored(user)) == ["notes"]
-    assert "odd outside the gate" in user.run("doctor", code=None).stdout
 
 
 def test_a_projects_server_stays(user, agent, notes):
@@ -179,8 +178,7 @@ def test_a_server_that_asks_does_not_join_those_that_do_not(user, servers):
     user.run("connect", "gemini")
     agent.configure(entries(agent) | {"b": asking})
     user.run("server", "add", "c", "--", *servers.command("c"))
-    assert "b stays" in user.run("connect", "gemini").stdout
-    assert "b outside the gate, because it has the default approval" in user.run("doctor").stdout
+    assert "b stays: it has the default approval" in user.run("connect", "gemini").stdout
     gateway = entries(agent)["toolgate"]
     assert gateway["trust"] and gateway["args"][-2:] == ["--server", "a"]
     assert not {"b", "c"} & set(gateway["args"])

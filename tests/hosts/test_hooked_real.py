@@ -163,7 +163,7 @@ def test_run_sends_exactly_its_profiles_and_folders_tools(user, agent, servers, 
     own = {"disabled_tools": ["look"], "tools": {"change": {"approval_mode": "prompt"}}}
     agent.furnish(servers, **(own if agent.name == "codex" else {}))
     rule = (
-        '[[rule]]\ntoolName = "mcp_notes_look"\ndecision = "deny"\npriority = 9\n'
+        '[[rule]]\ntoolName = "mcp_notes_look"\ndecision = "deny"\npriority = 900\n'
     rule += 'modes = ["yolo"]'
     )
     user.write(".gemini/policies/mine.toml", rule)

@@ -5,6 +5,8 @@ import re
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from toolgate.core.tools.definitions import parse_tool
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts.files.documents import read_text, settings_in
@@ -107,7 +109,7 @@ class GeminiLearner(SettingsLearner):
             {"parameters": each.pop("parametersJsonSchema", {})} | each
             for each in map(dict, definitions)
         )
-        return [parse_tool(each, extra={SETUP: self.setup}) for each in schemas]
+        return [replace(parse_tool(each), extra={SETUP: self.setup}) for each in schemas]
 
 
 def _last_model() -> str:

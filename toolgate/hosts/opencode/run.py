@@ -8,7 +8,7 @@ from toolgate.core.errors import ToolgateError
 from toolgate.hosts.base import Launch
 from toolgate.hosts.files.documents import Document
 from toolgate.hosts.files.values import list_at
-from toolgate.hosts.opencode.install import plugin
+from toolgate.hosts.opencode.install import Plugin
 
 _CONTENT = "OPENCODE_CONFIG_CONTENT"
 
@@ -17,7 +17,7 @@ def launch(arguments: list[str]) -> Launch:
     """The plugin joins whatever settings the user passes in the same variable."""
     if "--pure" in arguments:
         raise ToolgateError("With --pure, opencode loads no plugin, so nothing would be gated.")
-    folder = plugin().for_one_run()
+    folder = Plugin().for_one_run()
     if folder is None:
         return Launch(arguments)
     given = Document(Path(_CONTENT), os.environb.get(_CONTENT.encode()) or None).content
