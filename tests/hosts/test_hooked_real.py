@@ -8,6 +8,7 @@ import pytest
 
 from tests import node
 from tests.gateway.wire import eventually
+from tests.hosts.agents import Claude
 from tests.hosts.hooked import OWN_MODEL, HookedCodex, HookedGemini, run_with, tokens
 from tests.hosts.in_place import Decoy
 from tests.model import Call, Model, Script, tool_names
@@ -162,10 +163,8 @@ def test_run_sends_exactly_its_profiles_and_folders_tools(user, agent, servers, 
     # A tool with a setting of its own keeps this server in its host.
     own = {"disabled_tools": ["look"], "tools": {"change": {"approval_mode": "prompt"}}}
     agent.furnish(servers, **(own if agent.name == "codex" else {}))
-    rule = (
-        '[[rule]]\ntoolName = "mcp_notes_look"\ndecision = "deny"\npriority = 900\n'
+    rule = '[[rule]]\ntoolName = "mcp_notes_look"\ndecision = "deny"\npriority = 900\n'
     rule += 'modes = ["yolo"]'
-    )
     user.write(".gemini/policies/mine.toml", rule)
     user.write(
         user.config,
@@ -209,6 +208,15 @@ def test_run_gates_a_host_that_is_not_connected_by_its_extension(user, bare):
     assert bare.subagent not in tool_names(first(bare, through=run_with("review")))
     assert bare.subagent in tool_names(first(bare, through=run_with("full")))
     assert not any(each["connected"] for each in user.json("connect"))
+
+
+def test_run_holds_where_a_project_keeps_claude_codes_mod_from_loading(user):
+    claude = Claude(user)
+    user.write("project/.claude/settings.json", '{"disableAllHooks": true}')
+    user.run("off", "subagent", "--to-profile", "review")
+    own = ["--disallowedTools", "Skill"]
+    names = tool_names(first(claude, through=run_with("review"), args=own))
+    assert "Read" in names and not {"Agent", "Skill"} & {*names}
 
 
 def test_run_gates_pi(user):

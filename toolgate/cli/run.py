@@ -9,11 +9,14 @@ from typing import Annotated, NoReturn
 import typer
 
 from toolgate.cli.output import warn
+from toolgate.core.rules.layers import Rules
 from toolgate.core.rules.policy import Policy
 from toolgate.core.text import some
 from toolgate.hosts import registry
-from toolgate.hosts.base import Launch
-from toolgate.hosts.workspace import HostsWorkspace
+from toolgate.hosts.base import Host, Launch
+from toolgate.store.catalogs import host_tools
+from toolgate.store.config import decode_config, read_config
+from toolgate.store.places import find_place
 
 
 def run(
@@ -31,22 +34,26 @@ def run(
     program, *arguments = line
     if profile is not None:
         os.environ["TOOLGATE_PROFILE"] = profile
-        HostsWorkspace().policy()  # an unknown profile is an error
+        Policy(_rules_in(Path.cwd()), ()).check()  # an unknown profile is an error
     launch = Launch(arguments)
     for host in registry.hosts():
         if host.name == os.path.basename(program):
-            launch = host.launch(arguments, partial(_policy_in, host.name))
+            launch = host.launch(arguments, partial(_policy_in, host))
     for step in launch.steps:
-        warn(f"The tools of {step.subject} are left to the hook, if any: {step.reason}.", "warning")
+        warn(f"Tools of {step.subject} that are off may be sent: {step.reason}.", "warning")
     if launch.unenforced:
-        warn(f"Not enforced for {some(launch.unenforced)}: there is no switch for it.", "warning")
+        warn(f"Not enforced for {some(launch.unenforced)} in this run.", "warning")
     _become([program, *launch.arguments], os.environ | launch.variables)
 
 
-def _policy_in(host: str, folder: Path) -> Policy:
-    workspace = HostsWorkspace(folder=folder)
-    workspace.found.append(workspace.named(host))  # it may be started by a path, for the first time
-    return workspace.policy_in(host)
+def _rules_in(folder: Path, host: str | None = None) -> Rules:
+    config = decode_config(read_config())
+    return Rules(config, find_place(config, folder, host=host))
+
+
+def _policy_in(host: Host, folder: Path) -> Policy:
+    """Of the host's own tools. The gateway gates those that are behind it."""
+    return Policy(_rules_in(folder, host.name), host.tools(host_tools(host.name))).check()
 
 
 def _become(line: list[str], environment: dict[str, str]) -> NoReturn:

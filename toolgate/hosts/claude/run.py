@@ -17,7 +17,7 @@ def launch(arguments: list[str], policy_in: PolicyIn) -> Launch:
     if mod.switched_off or _SKIPS_MODS & {word.partition("=")[0] for word in arguments}:
         policy = policy_in(Path.cwd())
         off = (policy.tools[name] for name in sorted(switched_off(policy)))
-        if names := [name for tool in off if tool.hosts for name in tool.called or (tool.name,)]:
+        if names := [name for tool in off for name in tool.called or (tool.name,)]:
             arguments = [f"--disallowedTools={','.join(names)}", *arguments]
     if not mod.switched_off and (folder := mod.for_one_run()):
         listed = [*os.environ.get(_PLUGINS, "").split(os.pathsep), str(folder)]

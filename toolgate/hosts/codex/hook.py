@@ -23,6 +23,7 @@ from toolgate.store import paths
 TRUST = "Codex runs toolgate's hook only once you have trusted it. Start Codex, and do so in /hooks"
 
 _EVENT = ("hooks", "PreToolUse")
+_FLOOR = ("Bash", "apply_patch", "write_stdin", "exec", "wait", "tool_search")
 _NAME = ("toolgate's hook",)
 
 
@@ -35,9 +36,7 @@ class Hook(HostSettings):
         super().__init__(CODEX, codex_home() / "hooks.json")
         self._switches = switches
         removal = f"remove its hook from {paths.shown(self.path)}"
-        self.script = Script(
-            CODEX, codex_home() / "toolgate-hook.sh", ("Bash", "apply_patch"), removal
-        )
+        self.script = Script(CODEX, codex_home() / "toolgate-hook.sh", _FLOOR, removal)
         self._handler: Json = {
             "type": "command",
             "command": self.script.command,

@@ -26,6 +26,7 @@ from toolgate.hosts.files.values import at, table_at
 from toolgate.hosts.settings.entries import with_settings
 from toolgate.hosts.settings.run import know_servers
 from toolgate.hosts.settings.standing import switched_off
+from toolgate.store.reports import is_in
 
 if TYPE_CHECKING:
     from toolgate.hosts.codex.learner import CodexLearner
@@ -120,13 +121,14 @@ def launch(
     off, is_hidden = switched_off(policy), hidden_by(wanted)
     if "web_search" in off:
         line.words = [word for word in line.words if word != "--search"]
-    hooked = hook.installed() and not (hook.script.fault() or hook.obstacle(present))
+    hooked = bool(file) and hook.installed() and not (hook.script.fault() or hook.obstacle(present))
+    elsewhere = bool(names & {"--remote", "--cloud"})  # the session runs on another machine
     tools = (policy.tools[name] for name in sorted(off))
     unenforced = [
         tool.name
         for tool in tools
-        if tool.hosts and not (tool.idle or is_hidden(tool))
-        if not (hooked and Effect.REFUSES in hook.effect(tool))
+        if not tool.idle and is_in(tool, folder)
+        if elsewhere or not (is_hidden(tool) or (hooked and Effect.REFUSES in hook.effect(tool)))
     ]
     return Launch([*line.words, *line.rest], {}, unenforced, steps if off and not hooked else [])
 

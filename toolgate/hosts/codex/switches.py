@@ -17,7 +17,7 @@ from toolgate.hosts.files.values import at, list_at, table_at
 from toolgate.hosts.plans import Plan
 from toolgate.hosts.settings.entries import Setting, with_settings
 from toolgate.hosts.settings.integration import HostSettings
-from toolgate.hosts.settings.standing import is_saved, standing, switched_off
+from toolgate.hosts.settings.standing import is_hosted, is_saved, standing, switched_off
 from toolgate.store import paths
 
 DAEMON = Setting(("features", "daemon_auto_start"), False)
@@ -36,7 +36,7 @@ def settings_for(policy: Policy, config: Json) -> list[Setting]:
         settings.append(Setting(keys, False))
     for tool in (policy.tools[name] for name in sorted(off)):
         # Codex needs the server's own spelling of a name, which only a listing tells.
-        if tool.hosts and not tool.unlisted and (keys := _denials(tool, config)):
+        if is_hosted(tool) and not tool.unlisted and (keys := _denials(tool, config)):
             settings.append(Setting(keys, tool.remote_name, listed=True))
     return settings
 
@@ -58,7 +58,7 @@ def hidden_by(config: Json) -> Callable[[Tool], bool]:
     def is_hidden(tool: Tool) -> bool:
         if not tool.server:
             return tool.name in gone
-        keys = _denials(tool, config) if tool.hosts else ()
+        keys = _denials(tool, config) if is_hosted(tool) else ()
         return bool(keys) and tool.remote_name in list_at(config, *keys)
 
     return is_hidden
@@ -76,6 +76,9 @@ class Switches(HostSettings):
     def effects(self, policy: Policy) -> Callable[[Tool], Effect]:
         is_hidden = hidden_by(layered(self._following(policy), *self._projects.values()))
         return lambda tool: Effect.ALL | Effect.DROPS if is_hidden(tool) else self.effect(tool)
+
+    def overrules(self, tool: Tool) -> str:
+        return f"{paths.shown(self.path)} switches it off" if self._is_users_wish(tool) else ""
 
     def wanted(self, policy: Policy) -> list[Setting]:
         own = self.users_own()
@@ -120,6 +123,10 @@ class Switches(HostSettings):
         with suppress(ToolgateError):
             return with_settings(self.users_own(), self.wanted(policy))[0]
         return self.content
+
+    @cached_property
+    def _is_users_wish(self) -> Callable[[Tool], bool]:
+        return hidden_by(self.users_own())
 
     @cached_property
     def _projects(self) -> dict[Path, Json]:

@@ -74,6 +74,11 @@ class Settings:
         """A list to which every layer adds."""
         return [str(each) for layer in self._layers for each in list_at(layer, *keys)]
 
+    def is_sandboxed(self) -> bool:
+        sandbox = os.environ.get("GEMINI_SANDBOX") or self.value("tools", "sandbox")
+        is_set = str(sandbox or 0).lower() not in ("0", "false")
+        return is_set and at(sandbox, "enabled") is not False
+
     def runs_server(self, name: str) -> bool:
         allowed, excluded = (
             [*map(str.lower, self.joined("mcp", k))] for k in ("allowed", "excluded")

@@ -4,7 +4,6 @@ Gemini CLI loads an extension's folder without any setting, so no file of the us
 """
 
 import json
-import os
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
@@ -18,7 +17,7 @@ from toolgate.core.rules.policy import Policy
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts.base import Integration, Problem
 from toolgate.hosts.files.documents import settings_in
-from toolgate.hosts.files.values import at, list_at
+from toolgate.hosts.files.values import list_at
 from toolgate.hosts.gemini.config import EXTENSION, GEMINI, MANIFEST, Settings, extension_folder
 from toolgate.hosts.gemini.names import spelled
 from toolgate.hosts.gemini.table import CLASSES, TABLE
@@ -111,8 +110,7 @@ class Hook(Integration):
             return "hooksConfig.enabled is off in its settings"
         if EXTENSION in settings.joined("hooksConfig", "disabled"):
             return "hooksConfig.disabled in its settings names toolgate's hook"
-        sandbox = os.environ.get("GEMINI_SANDBOX") or settings.value("tools", "sandbox")
-        if str(sandbox or 0).lower() not in ("0", "false") and at(sandbox, "enabled") is not False:
+        if settings.is_sandboxed():
             return "it runs in a sandbox, where the hook may not reach toolgate"
         return settings.blocks_extension(EXTENSION)
 
@@ -140,7 +138,9 @@ class Exclusions(Integration):
         return Effect.NONE
 
     def effects(self, policy: Policy) -> Callable[[Tool], Effect]:
-        entries = set(self.entries() if is_saved(policy) else _wanted(policy))
+        entries = set(self.entries())
+        with suppress(ToolgateError):
+            entries = entries if is_saved(policy) else set(_wanted(policy))
 
         def effect(tool: Tool) -> Effect:
             excluded = entries and tool.hosts and entries.issuperset(exclusions(tool).values())
@@ -149,7 +149,9 @@ class Exclusions(Integration):
         return effect
 
     def is_behind(self, policy: Policy) -> bool:
-        return self.entries() != _wanted(policy)
+        with suppress(ToolgateError):
+            return self.entries() != _wanted(policy)
+        return True
 
     def plan(self, policy: Policy) -> Plan:
         return Plan([], [_writing(self.path, _manifest(_wanted(policy)))])

@@ -43,13 +43,20 @@ def launch(
     shown = (exclusions(t) for name, t in policy.tools.items() if listed and name not in off)
     variables = {name: "-" for each in shown for name, entry in each.items() if entry in listed}
 
-    denied = [called(policy.tools[name]) for name in sorted(off) if policy.tools[name].hosts]
+    denied = [called(policy.tools[name]) for name in sorted(off)]
     if not denied:
         return Launch(arguments, variables)
     # --policy takes the place of the user's own policies, so those are named too.
     own = settings.joined("policyPaths") or [str(gemini_folder() / "policies")]
     policies = [*([] if "--policy" in options else own), str(_policy_file(denied))]
-    return Launch([*(f"--policy={each}" for each in policies), *arguments], variables, [], steps)
+    arguments = [*(f"--policy={each}" for each in policies), *arguments]
+    # A container does not see the policy file.
+    sandboxed = settings.is_sandboxed() or options & {"-s", "--sandbox"}
+    unlisted = (
+        n for n in sorted(off) if not listed.issuperset(exclusions(policy.tools[n]).values())
+    )
+    unenforced = [name for name in unlisted if sandboxed and not policy.tools[name].idle]
+    return Launch(arguments, variables, unenforced, steps)
 
 
 def _policy_file(denied: list[str]) -> Path:

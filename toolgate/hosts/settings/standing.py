@@ -5,6 +5,7 @@ from contextlib import suppress
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.layers import Place, Rules
 from toolgate.core.rules.policy import Policy
+from toolgate.core.tools.tool import Tool
 from toolgate.store.config import decode_config, read_config
 
 # The key under which a learned tool names the model and settings with which it was seen.
@@ -19,6 +20,11 @@ def standing(policy: Policy) -> Policy:
 
 def switched_off(policy: Policy) -> set[str]:
     return {name for name, verdict in policy.verdicts.items() if verdict.state == "off"}
+
+
+def is_hosted(tool: Tool) -> bool:
+    """Whether the host runs a tool itself, and not through the gateway."""
+    return not tool.server or bool(tool.called)
 
 
 def is_saved(policy: Policy) -> bool:
