@@ -11,6 +11,8 @@ import pytest
 from tests.gateway.wire import Servers
 from tests.hosts.hooked import OWN_MODEL, HookedCodex, HookedGemini
 from tests.user import BIN, TOOLGATE
+from toolgate.hosts.codex.host import Codex
+from toolgate.hosts.connecting import connect
 
 
 @pytest.fixture(params=[HookedCodex, HookedGemini], ids=lambda host: host.name)
@@ -237,6 +239,29 @@ def test_in_a_sandbox_geminis_servers_stay_and_are_gated_by_its_settings(user, s
     user.run("off", "notes__change")
     user.run("off", "notes__look", "--project", cwd=agent.folder)
     assert agent.status(cwd=agent.folder)["unenforced"] == ["notes__look"]
+
+
+def test_an_administrators_requirements_keep_codexs_servers_and_its_hook(
+    user, servers, monkeypatch
+):
+    agent = HookedCodex(user)
+    original = agent.configure({"notes": agent.entry(*servers.command("notes"))}).read_bytes()
+    rules = "allow_managed_hooks_only = true\n[mcp_servers.notes]\n"
+    system = user.write("etc/requirements.toml", rules).parent
+    for module in ("server_rules", "hook"):
+        monkeypatch.setattr(f"toolgate.hosts.codex.{module}.SYSTEM", system)
+    monkeypatch.setenv("PATH", str(BIN))
+    steps = [step for plan in connect(Codex(), dry_run=False).plans for step in plan.steps]
+    [reason] = [step.reason for step in steps if step.kind == "stay"]
+    assert "decides which servers run" in reason and agent.file.read_bytes() == original
+    assert "only managed hooks" in Codex().hook.fault()
+
+
+def test_switching_on_what_the_users_own_config_takes_away_is_said_to_have_no_effect(user):
+    agent = HookedCodex(user)
+    agent.configure({}, web_search="disabled")
+    agent.connect()
+    assert "config.toml switches it off" in user.run("on", "web_search").stdout
 
 
 def test_codex_home_is_followed_and_a_server_with_a_login_stays(user):

@@ -46,13 +46,17 @@ def take_effect(
 ) -> Effects:
     """Bring the hosts' settings up to date, even if no rule has changed, and see the result."""
     old, new = change.before.rules, change.after.rules
-    told = {remark for view in workspace.views(old) for remark in view.remarks()}
+    earlier = {view.host: view for view in workspace.views(old)}
+    told = {remark for view in earlier.values() for remark in view.remarks()}
     failures = {} if dry_run else workspace.catch_up(new)
     moved, hosts, in_hosts = change.moved(), [], set[str]()
     for host in workspace.hosts:
         is_meant = host.name == new.place.host
         if is_meant or (host in workspace.found and not new.place.host):
-            before, after = workspace.view(host, old), workspace.view(host, new)
+            before, after = (
+                earlier.get(host) or workspace.view(host, old),
+                workspace.view(host, new),
+            )
             share = _host_change(before, after, change, asked, failures.get(host.name, ""))
             hosts.append(replace(share, remarks=[r for r in after.remarks() if r not in told]))
             in_hosts |= {name for name, tool in after.policy.tools.items() if tool.is_real}
