@@ -164,6 +164,8 @@ def test_codexs_background_server_is_off_while_a_profile_switches_something_off(
         == ("background server" in user.run("status").stdout)
         == (not own)
     )
+    user.write(".codex/app-server-control/app-server-control.sock", "")
+    assert ("daemon stop" in user.run("status").stdout) == (not own)
     user.run("profile", "review", "--delete")
     assert agent.config()["features"] == own
 

@@ -14,6 +14,7 @@ from tests.hosts.in_place import Decoy
 from tests.model import Call, Model, Script, tool_names
 from tests.pi.agent import Setup
 from tests.terminal import Terminal
+from tests.user import TOOLGATE
 
 pytestmark = pytest.mark.hosts
 
@@ -58,7 +59,6 @@ def test_offs_and_profiles_change_the_request_as_status_says(user, agent):
 
     def sent():
         request, status = first(agent), agent.status()
-        print(status, tokens(request), tokens(ungated))
         assert status["sent"] == pytest.approx(tokens(request), rel=0.1)
         assert status["ungated"] == pytest.approx(tokens(ungated), rel=0.1)
         return request
@@ -243,11 +243,11 @@ def test_two_interactive_sessions_each_get_their_own_profile(user, agent):
         agent.trust_hook()
         user.run("off", "list_agent_models", "--to-profile", "strict")
 
-        def session(profile):
+        def session(profile, through=""):
             model.steps, model.requests = [Call("list_agent_models")], []
             env = node.environment(user) | {"TOOLGATE_PROFILE": profile}
-            line = f"cd {agent.folder} && exec {node.program('codex')} hi"
-            return Terminal(user, line, env=env, name=profile)
+            line = f"cd {agent.folder} && exec {through} {node.program('codex')} hi"
+            return Terminal(user, line, env=env, name=profile + through[-3:])
 
         def result():
             return agent.last_result(eventually(lambda: model.requests[1:])[0])
@@ -256,3 +256,5 @@ def test_two_interactive_sessions_each_get_their_own_profile(user, agent):
             assert "off in toolgate" not in result()
             with session("strict"):
                 assert "off in toolgate" in result()
+            with session("strict", through=f"{TOOLGATE} run"):
+                assert "unsupported call" in result()

@@ -36,6 +36,7 @@ _SESSIONLESS = (
     "agents login logout mcp plugin completion update doctor sandbox queue archive delete unarchive"
     " migrate-rollouts migrate-nfs-db exec-server features help apply"
 )
+_HEADLESS = ("exec", "e", "review", "debug", "app-server", "remote-control")
 _SHORT = {"-c": "--config", "-p": "--profile", "-C": "--cd", "-m": "--model", "-i": "--image"}
 _SHORT |= {"-s": "--sandbox", "-a": "--ask-for-approval", "-o": "--output-last-message"}
 _WITH_VALUE = {*_SHORT.values(), "--enable", "--disable", "--add-dir", "--local-provider"}
@@ -115,8 +116,9 @@ def launch(
     for keys in dict.fromkeys(each.keys for each in (*switches.added(), *settings)):
         if keys != DAEMON.keys and (value := at(wanted, *keys)) != at(present, *keys):
             line.set(keys, defaults.get(keys, []) if value is None else value)
-    # The shared background server would have another session's profile and settings.
-    line.words += ["-c", f"{'.'.join(DAEMON.keys)}=false"]
+    if command not in _HEADLESS and not names & {"--no-daemon", "--remote", "--cloud"}:
+        # The shared background server would have another session's profile and settings.
+        line.words.insert(0, "--no-daemon")
 
     off, is_hidden = switched_off(policy), hidden_by(wanted)
     if "web_search" in off:

@@ -1,5 +1,6 @@
 """The keys of config.toml with which Codex leaves out the tools that are off."""
 
+import os
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -21,6 +22,7 @@ from toolgate.hosts.settings.standing import is_hosted, is_saved, standing, swit
 from toolgate.store import paths
 
 DAEMON = Setting(("features", "daemon_auto_start"), False)
+_DAEMON_SOCKET = "app-server-control/app-server-control.sock"
 
 
 def settings_for(policy: Policy, config: Json) -> list[Setting]:
@@ -104,6 +106,11 @@ class Switches(HostSettings):
                 f"Codex's shared background server is switched off in {where}, because it would"
                 " give every session the first one's profile."
             )
+            if os.path.lexists(self.path.parent / _DAEMON_SOCKET):
+                yield (
+                    "That server is still running, and new sessions join it. Stop it with"
+                    " `codex app-server daemon stop`."
+                )
 
     def check(self, policy: Policy) -> list[Problem]:
         fix = "Start Codex with `toolgate run codex` there."

@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 
 from msgspec.structs import replace
 
+from toolgate.core.servers import endpoints
 from toolgate.core.tools.built_in import Table
 from toolgate.core.tools.tool import Json
 from toolgate.hosts.learning.endpoint import Replay
@@ -16,6 +17,7 @@ from toolgate.hosts.takeover import launcher
 from toolgate.hosts.takeover.entries import Stays, supplied
 from toolgate.hosts.takeover.server_list import ServerList, is_disabled
 from toolgate.store.catalogs import served_tools
+from toolgate.store.server_catalogs import ServerCatalog, read_catalog
 from toolgate.store.servers import read_servers
 
 
@@ -52,7 +54,11 @@ class SettingsLearner(Learner):
     def _behind_gateway(self) -> dict[str, Replay]:
         servers, host = read_servers(), self.server_list
         reached = {name: servers[name] for name in host.reached(host.running(), servers)}
-        replays = {name: Replay([]) for name in reached}
+        listed = {each.name: read_catalog(each, ServerCatalog) for each in endpoints(reached)}
+        replays = {
+            name: Replay([], bool(catalog and "resources" in catalog.capabilities))
+            for name, catalog in listed.items()
+        }
         for tool in served_tools(reached):
             if not tool.excluded:
                 name = tool.name.removeprefix(f"{tool.server}__")
