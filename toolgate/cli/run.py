@@ -1,0 +1,67 @@
+"""`run`."""
+
+import os
+import signal
+from functools import partial
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+import typer
+
+from toolgate.cli.output import warn
+from toolgate.core.rules.layers import Rules
+from toolgate.core.rules.policy import Policy
+from toolgate.core.text import some
+from toolgate.hosts import registry
+from toolgate.hosts.base import Host, Launch
+from toolgate.store.catalogs import host_tools
+from toolgate.store.config import decode_config, read_config
+from toolgate.store.places import find_place
+
+
+def run(
+    line: Annotated[
+        list[str], typer.Argument(metavar="COMMAND", help="A host and its own arguments.")
+    ],
+    profile: Annotated[
+        str | None, typer.Option("--profile", metavar="PROFILE", help="Use this profile.")
+    ] = None,
+) -> None:
+    """Start a host with the tools of this profile and folder, and change none of its settings.
+
+    Any other command gets only the profile.
+    """
+    program, *arguments = line
+    if profile is not None:
+        os.environ["TOOLGATE_PROFILE"] = profile
+        Policy(_rules_in(Path.cwd()), ()).check()  # an unknown profile is an error
+    launch = Launch(arguments)
+    for host in registry.hosts():
+        if host.name == os.path.basename(program):
+            launch = host.launch(arguments, partial(_policy_in, host))
+    for step in launch.steps:
+        warn(f"Tools of {step.subject} that are off may be sent: {step.reason}.", "warning")
+    if launch.unenforced:
+        warn(f"Not enforced for {some(launch.unenforced)} in this run.", "warning")
+    _become([program, *launch.arguments], os.environ | launch.variables)
+
+
+def _rules_in(folder: Path, host: str | None = None) -> Rules:
+    config = decode_config(read_config())
+    return Rules(config, find_place(config, folder, host=host))
+
+
+def _policy_in(host: Host, folder: Path) -> Policy:
+    """Of the host's own tools. The gateway gates those that are behind it."""
+    return Policy(_rules_in(folder, host.name), host.tools(host_tools(host.name))).check()
+
+
+def _become(line: list[str], environment: dict[str, str]) -> NoReturn:
+    # Python ignores these two, and a program would inherit that.
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_DFL)
+    try:
+        os.execvpe(line[0], line, environment)
+    except (OSError, ValueError) as error:
+        warn(f"Can't run {line[0]}: {getattr(error, 'strerror', error)}.")
+        raise typer.Exit(127 if isinstance(error, FileNotFoundError) else 126) from None
