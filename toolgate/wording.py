@@ -1,8 +1,10 @@
 """The sentences in which the commands and the menu say what a change did."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from toolgate.core.baseline import ToolChange
 from toolgate.core.edits.switches import STATE_WORDS, held_back
 from toolgate.core.rules.policy import Policy, State
 from toolgate.core.rules.review import shown
@@ -45,11 +47,10 @@ def describe(effects: Effects, dry_run: bool = False, notes: Sequence[str] = ())
         yield Line(f"No connected host enforces {which} yet. See `toolgate connect`.", "warning")
 
 
-def summarize(effects: Effects, held: Sequence[str] = ()) -> str:
+def summarize(effects: Effects) -> str:
     """The same for a status line, which has room for counts only."""
     parts = [f"Now {STATE_WORDS[state]}: {brief(names)}." for state, names in effects.moved.items()]
     parts.append(token_change(effects))
-    parts += [f"{line}." for line in still(effects.change.after, held, brief)]
     if unmoved := [each.host.title for each in effects.hosts if each.gaps or each.failure]:
         parts.append(f"Not all of it holds in {', '.join(unmoved)}.")
     if effects.nowhere:
@@ -89,6 +90,14 @@ def still(
 
 def not_enforced(names: list[str]) -> str:
     return f"Not enforced for {some(names)}" if names else "Not fully gated"
+
+
+def changes_waiting(changes: Sequence[ToolChange]) -> str:
+    kinds = sorted(Counter(change.kind for change in changes).items())
+    counts = ", ".join(f"{number:,} {kind}" for kind, number in kinds)
+    return (
+        f"{count(len(changes), 'change of a tool is', 'changes of tools are')} waiting: {counts}."
+    )
 
 
 def brief(names: list[str]) -> str:

@@ -14,6 +14,7 @@ from toolgate.core.rules.policy import Policy, State
 from toolgate.core.rules.review import shown
 from toolgate.core.rules.selectors import ALL, is_exception, is_name, selector_of
 from toolgate.core.rules.targets import entries, resolve_target
+from toolgate.core.rules.writes import writes_notes
 from toolgate.core.text import count, fold
 from toolgate.core.tools.tool import Json
 from toolgate.hosts.workspace import HostsWorkspace
@@ -81,6 +82,8 @@ def why(
         return say_json(row | decided | {"reason": _reason(policy, name)})
     say(name, " is ", Styled(STATE_WORDS[verdict.state], verdict.state))
     tell(f"Because: {_reason(policy, name)}")
+    for note in writes_notes(policy, [verdict.entry] * (verdict.state == "off"), name):
+        tell(note)
     for source, key, entry in entries(policy.rules):
         entry = policy.inventory.qualify(entry) if key == "pinned" else entry
         decisive = (source, key, entry) == (verdict.source, verdict.key, verdict.entry)

@@ -21,6 +21,7 @@ _PANELS = {
         "why": "listing:why",
         "search": "search:search",
         "stats": "stats:stats",
+        "changes": "tool_changes:changes",
     },
     "Change": {
         "on": "switch:on",

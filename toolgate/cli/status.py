@@ -14,7 +14,7 @@ from toolgate.hosts.workspace import HostsWorkspace
 from toolgate.store import paths
 from toolgate.store.server_catalogs import lost_tools, read_failure
 from toolgate.store.servers import read_servers
-from toolgate.wording import left_out, not_enforced
+from toolgate.wording import changes_waiting, left_out, not_enforced
 
 
 def status(host: InHost = None, as_json: AsJson = False) -> None:
@@ -46,6 +46,7 @@ def status(host: InHost = None, as_json: AsJson = False) -> None:
                 "byHost": {view.host.name: _host_json(view) for view in views},
                 "unmatched": unmatched(reviewed),
                 "failures": failures,
+                "changes": len(workspace.waiting()),
                 "config": str(paths.config_file()),
             }
         )
@@ -73,6 +74,8 @@ def status(host: InHost = None, as_json: AsJson = False) -> None:
         _show_host(view)
     for warning in (*doubts(reviewed), *_unknown_hosts(workspace, policy), *failures):
         tell(f"\n{warning}", "warning")
+    if waiting := workspace.waiting():
+        tell(f"\n{changes_waiting(waiting)} See `toolgate changes`.", "warning")
     if not enforcers:
         how = f"connect {views[0].host.name}" if len(views) == 1 else "connect"
         tell(f"\nNext: run `toolgate {how}` to enforce the gate in your agent.")

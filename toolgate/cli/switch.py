@@ -18,6 +18,7 @@ from toolgate.core.rules.policy import Policy, State
 from toolgate.core.rules.review import server_hints
 from toolgate.core.rules.selectors import ALL, is_name, selector_of
 from toolgate.core.rules.targets import resolve_target
+from toolgate.core.rules.writes import writes_notes
 from toolgate.core.text import fold, some
 from toolgate.hosts.effects import Asked
 from toolgate.hosts.workspace import HostsWorkspace
@@ -152,6 +153,7 @@ def _notes(change: Change, asked: Asked, dry_run: bool) -> list[str]:
     if spared:
         notes.append(f"Not protected: {some(spared)} (another layer of the rules switches it off)")
     notes += server_hints(policy, selectors)
+    notes += writes_notes(policy, selectors) if state == "off" else []
 
     recorded = "Would record" if dry_run else "Recorded"
     unknown = [selector for selector in selectors if not policy.inventory.select(selector)]

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from toolgate.core.baseline import ToolChange
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.layers import Rules
 from toolgate.core.rules.policy import Policy
@@ -13,7 +14,7 @@ from toolgate.core.tools.tool import Tool
 from toolgate.hosts import registry
 from toolgate.hosts.base import Host
 from toolgate.hosts.views import View
-from toolgate.store import catalogs, reports
+from toolgate.store import baselines, catalogs, reports
 from toolgate.store.workspace import Workspace
 
 
@@ -24,14 +25,13 @@ class HostsWorkspace(Workspace):
         super().__init__(profile, folder)
         self._own: dict[str, list[Tool]] = {}
         self._known = catalogs.Known([])
-        self._policies: dict[str, Policy] = {}
+        self._policies: dict[str, tuple[set[str], Policy]] = {}  # each with the servers in it
         self.look_again()
 
     def look_again(self) -> None:
         """Hosts remember what they have read of their files, so a long run needs new ones."""
         self.hosts = registry.hosts()
         self.found = [host for host in self.hosts if host.found()]
-        self._policies = {}
 
     def known(self) -> catalogs.Known:
         self._policies = {}
@@ -42,11 +42,12 @@ class HostsWorkspace(Workspace):
     def view(self, host: Host, rules: Rules) -> View:
         """One host under `rules`, which come from a policy of this workspace."""
         rules = rules.for_host(host.name)
-        if last := self._policies.get(host.name):
-            return View(host, last.with_rules(rules))
-        served = host.served()
+        served, last = host.served(), self._policies.get(host.name)
+        if last and last[0] == served:
+            return View(host, last[1].with_rules(rules))
         tools = [*self._own[host.name], *(t for t in self._known.served if t.server in served)]
-        self._policies[host.name] = policy = Policy(rules, tools, self._known.described)
+        policy = Policy(rules, tools, self._known.described)
+        self._policies[host.name] = served, policy
         return View(host, policy)
 
     def policy_in(self, host: str | None) -> Policy:
@@ -78,6 +79,23 @@ class HostsWorkspace(Workspace):
                         failures[host.name] = str(error)
         return failures
 
+    def waiting(self) -> list[ToolChange]:
+        """The changes of tools that the user has not accepted yet. Ask for a policy first."""
+        waiting = baselines.read_waiting().items()
+        return [each for at, all_ in waiting for each in all_.values() if self._matters(at, each)]
+
+    def changes(self, accept: bool = False) -> list[baselines.Entry]:
+        """The same with the accepted definitions. After `accept`, call `catch_up`."""
+        return [each for each in baselines.entries(accept) if self._matters(*each[:2])]
+
+    def _matters(self, origin: baselines.Origin, change: ToolChange) -> bool:
+        """A tool in a shipped table never changes, and one behind the gateway has not gone."""
+        if origin.kind == "server":
+            return True
+        if any(host.name == origin.name and change.name in host.table for host in self.hosts):
+            return False
+        return change.kind != "gone" or all(t.name != change.name for t in self._known.served)
+
     def _tools_of(self, host: Host) -> list[Tool]:
         """A tool that the host has only in other folders costs nothing here."""
         reported = catalogs.host_tools(host.name)
@@ -85,4 +103,4 @@ class HostsWorkspace(Workspace):
         for tool in host.tools(reported) if reported or host in self.found else ():
             idle = tool.idle or not reports.is_in(tool, self.folder)
             tools[tool.name] = replace(tool, hosts=(host.name,), idle=idle)
-        return list(tools.values())
+        return baselines.marked(list(tools.values()), baselines.read_waiting(), host.name)

@@ -10,7 +10,7 @@ from toolgate.core.rules import defaults
 from toolgate.core.rules.merging import merged
 from toolgate.core.servers import endpoints
 from toolgate.core.tools.tool import CONNECTOR, Tool
-from toolgate.store import files, paths
+from toolgate.store import baselines, files, paths
 from toolgate.store.programs import exists
 from toolgate.store.server_catalogs import ToolList, catalog_stamps, read_catalog, tools_of
 from toolgate.store.servers import Servers, read_servers
@@ -37,7 +37,7 @@ def known_tools(in_hosts: Iterable[Tool] = ()) -> Known:
     servers = read_servers()
     tools = [*map(Tool, defaults.NAMES), *_read(_imported_file()), *in_hosts]
     tools += [tool for program in programs() for tool in host_tools(program)]
-    served = served_tools(servers)
+    served = baselines.marked(served_tools(servers), baselines.read_waiting())
     return Known(merged([*tools, *served]), described(servers), served)
 
 
@@ -54,6 +54,7 @@ def described(servers: Servers) -> dict[str, str]:
 def known_stamp() -> object:
     """Changes whenever `known_tools` may have."""
     sources = (_imported_file(), paths.servers_file(), *map(host_file, _hosts()))
+    sources += (baselines.waiting_file(),)
     return [files.stamp(path) for path in sources], catalog_stamps()
 
 

@@ -5,12 +5,13 @@ from pathlib import Path
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.config import Config
-from toolgate.core.rules.layers import Place, Rules
+from toolgate.core.rules.layers import Place, Rules, names_new
 from toolgate.core.rules.policy import Policy
 from toolgate.core.session.session import Grants, Loading, Session
 from toolgate.core.tools.tool import Tool
 from toolgate.store import files, paths, semantic
 from toolgate.store.config import decode_config, read_config
+from toolgate.store.new_tools import NewTools
 from toolgate.store.places import find_place
 from toolgate.store.recorder import Recorder
 
@@ -21,6 +22,8 @@ class LivePolicy:
     `rules` are the last good ones, or allow only the hard floor if there have been none.
     `problem` says what is wrong with the file now, and is empty while it is sound.
     `face` is the name under which its sessions count in the usage statistics.
+    While a rule names `@new`, the policy also follows the tools that are new. Otherwise the
+    baselines are never looked at.
     """
 
     def __init__(
@@ -39,26 +42,36 @@ class LivePolicy:
         self._fault = ""
         self.problem = ""
         self.rules = Rules(Config(), Place(), "The rules have not been read.")
+        self._tools: Sequence[Tool] = ()
+        self._described: Mapping[str, str] | None = None
+        self._new: NewTools | None = None
+        self._inside = None if face == "gateway" else host  # the gateway only serves its host
         self._read()
         self.policy = Policy(self.rules, ())
 
     def refresh(self) -> bool:
-        """Follow the file, and say whether `policy` changed. Cheap enough for every call."""
-        stamp = files.stamp(self._path)
-        if stamp == self._stamp:
-            return False
-        self._stamp, before = stamp, self.rules
-        self._read()
-        if self.rules is not before:
-            self.policy = self.policy.with_rules(self._in_force())
-        return self.rules is not before
+        """Follow the files, and say whether `policy` changed. Cheap enough for every call."""
+        stamp, rules, policy = files.stamp(self._path), self.rules, self.policy
+        if stamp != self._stamp:
+            self._stamp = stamp
+            self._read()
+        if self._new and self._new.is_outdated():
+            self.set_tools(self._tools, self._described, self._fault)
+        elif self.rules is not rules:
+            self.policy = policy.with_rules(self._in_force())
+        return self.policy is not policy
 
     def set_tools(
         self, tools: Sequence[Tool], described: Mapping[str, str] | None = None, fault: str = ""
     ) -> None:
         """Go on with these tools. A `fault` in their source counts like broken rules."""
-        self._fault = fault
-        self.policy = Policy(self._in_force(), tools, described)
+        self._tools, self._described, self._fault = tools, described, fault
+        marked = self._new.mark_all(tools) if self._new else tools
+        self.policy = Policy(self._in_force(), marked, described)
+
+    def judge(self, tools: Sequence[Tool]) -> Policy:
+        """The policy for tools that are met on their own. It leaves `policy` as it is."""
+        return Policy(self._in_force(), self._new.mark(tools) if self._new else tools)
 
     def session(
         self,
@@ -92,3 +105,4 @@ class LivePolicy:
         self.problem = rules.error
         if not rules.error or self.rules.error:
             self.rules = rules
+            self._new = (self._new or NewTools(self._inside)) if names_new(rules.config) else None

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from toolgate.core.rules.merging import merged
 from toolgate.core.tools.tool import Tool
-from toolgate.store import catalogs, files, paths
+from toolgate.store import baselines, catalogs, files, paths
 
 MAX_FOLDERS = 50  # that are remembered for one tool
 
@@ -18,13 +18,26 @@ def save_learned(host: str, tools: Iterable[Tool]) -> None:
     learned = {tool.name: tool for tool in merged(tools)}
 
     def change(saved: list[Tool]) -> list[Tool]:
+        baselines.note_listing(host, list(learned.values()), saved)
+        baselines.note_gone(host, [t.name for t in saved if not (t.folders or t.name in learned)])
         return [*learned.values(), *(t for t in saved if t.folders and t.name not in learned)]
 
     catalogs.change_host_tools(host, change)
 
 
-def save_seen(host: str, folder: Path, tools: Iterable[Tool], complete: bool = False) -> None:
-    """Add what the host has in one folder. A `complete` report also says what it lacks there."""
+def save_listed(host: str, folder: Path, tools: list[Tool]) -> None:
+    """Add the tools of a project's servers, which `connect` or `scan` has listed."""
+    baselines.note_listing(host, tools, ())
+    save_seen(host, folder, tools, defines=True)
+
+
+def save_seen(
+    host: str, folder: Path, tools: Iterable[Tool], complete: bool = False, defines: bool = False
+) -> None:
+    """Add what the host has in one folder. A `complete` report also says what it lacks there.
+
+    `defines` says that the definitions come from the host or its servers, and not from the cache.
+    """
     seen, here = {tool.name: tool for tool in merged(tools)}, str(folder)
 
     def change(saved: list[Tool]) -> list[Tool]:
@@ -33,9 +46,11 @@ def save_seen(host: str, folder: Path, tools: Iterable[Tool], complete: bool = F
             known[name] = _updated(known.get(name), tool, here, complete)
         # A server that has reported nothing may still be connecting.
         servers = {"", *(tool.server for tool in seen.values())} if complete else set()
-        for tool in saved:
-            if tool.name in seen or tool.server not in servers:
-                continue
+        missing = [tool for tool in saved if tool.name not in seen and tool.server in servers]
+        baselines.note_seen(baselines.Origin("host", host), seen.values(), defines, complete)
+        if defines:
+            baselines.note_gone(host, [t.name for t in missing if t.folders in ((), (here,))])
+        for tool in missing:
             if tool.folders == (here,):
                 del known[tool.name]
             elif tool.folders:

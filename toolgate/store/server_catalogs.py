@@ -17,7 +17,7 @@ from toolgate.core.errors import ToolgateError
 from toolgate.core.servers import Endpoint, digest
 from toolgate.core.tools.naming import also_of, distinct
 from toolgate.core.tools.tool import Json, Tool
-from toolgate.store import files, paths
+from toolgate.store import baselines, files, paths
 
 VERSION = 1
 MAX_SETTINGS = 64  # of one server that are kept; the oldest go first
@@ -191,6 +191,7 @@ def _write(
     endpoint: Endpoint, own: ServerCatalog | None, main: ServerCatalog | None, keep: int
 ) -> None:
     """The main catalog is written last, because running gateways watch it."""
+    _note_changes(endpoint, main)
     folder = _settings_folder(endpoint)
     changes: dict[Path, ServerCatalog | None] = dict.fromkeys(_newest_first(folder)[keep:])
     files.remove_drafts(folder)
@@ -199,6 +200,14 @@ def _write(
     for path, catalog in (changes | {catalog_file(endpoint): main}).items():
         data = msgspec.json.encode(catalog) if catalog else None
         files.write(path, data, files.PRIVATE, durable=False)
+
+
+def _note_changes(endpoint: Endpoint, main: ToolList | None) -> None:
+    if main is None:
+        baselines.forget(baselines.Origin("server", endpoint.label))
+    else:
+        cached = read_catalog(endpoint, ToolList)
+        baselines.note_server(endpoint.label, main.tools, cached.tools if cached else ())
 
 
 def _newest_first(folder: Path, place: str = "") -> list[Path]:

@@ -86,3 +86,4 @@ CATEGORIES = {
 }
 OTHER = "other"
 COMPUTED = ("heavy", "writes")
+NEW = "new"  # computed too, unless the user has a category of that name

@@ -50,6 +50,9 @@ class Inventory:
         for name in (*defaults.CATEGORIES, *defaults.COMPUTED, defaults.OTHER):
             self._by_category[name] = set()
         homes = {name: self._file(tool, heavy_tokens) for name, tool in self.tools.items()}
+        self.computes_new = defaults.NEW not in (*self._by_category, *map(fold, categories))
+        if self.computes_new:
+            self._by_category[defaults.NEW] = {n for n, tool in self.tools.items() if tool.new}
         chosen: dict[str, str] = {}
         for name, category in categories.items():
             members = self.decide(category.tools)

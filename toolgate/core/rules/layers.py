@@ -1,6 +1,7 @@
 """Which layers of the file are in force, and the settings that follow from them."""
 
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -9,7 +10,7 @@ from msgspec.structs import replace
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules import defaults
 from toolgate.core.rules.config import BUILT_IN_PROFILES, Config, Layer, LoaderName
-from toolgate.core.rules.selectors import Entries
+from toolgate.core.rules.selectors import Entries, selector_of
 from toolgate.core.tables import spelling
 from toolgate.core.tools.definitions import check_name
 
@@ -107,6 +108,15 @@ def every_entry(config: Config) -> Iterator[str]:
     for layer in every_layer(config).values():
         for entries in (layer.disabled, layer.user_disabled, layer.pinned, layer.identities):
             yield from entries or ()
+
+
+def names_new(config: Config) -> bool:
+    """Whether any rule depends on which tools are new. `pinned` may leave out the `@`."""
+    return any(
+        selector == defaults.NEW
+        or (selector[:1] == "@" and fnmatchcase(defaults.NEW, selector[1:]))
+        for selector in map(selector_of, every_entry(config))
+    )
 
 
 def profiles(config: Config) -> dict[str, Layer]:

@@ -16,7 +16,8 @@ def merged(tools: Iterable[Tool]) -> list[Tool]:
         if other is not tool:
             hosts = tuple(dict.fromkeys(other.hosts + tool.hosts))
             called = tuple(dict.fromkeys(other.called + tool.called))
-            by_name[tool.name] = replace(max(tool, other, key=_weight), hosts=hosts, called=called)
+            best, new = max(tool, other, key=_weight), tool.new or other.new
+            by_name[tool.name] = replace(best, hosts=hosts, called=called, new=new)
     return list(by_name.values())
 
 

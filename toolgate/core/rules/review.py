@@ -24,7 +24,8 @@ def state_counts(policy: Policy) -> dict[State, int]:
 
 def unmatched(policy: Policy) -> list[str]:
     """The user's own selectors in force that select no known tool: typos, or tools yet to come."""
-    return [each for each in _own_entries(policy) if not policy.inventory.select(selector_of(each))]
+    own = (each for each in _own_entries(policy) if selector_of(each) != f"@{defaults.NEW}")
+    return [each for each in own if not policy.inventory.select(selector_of(each))]
 
 
 def doubts(policy: Policy) -> list[str]:

@@ -42,6 +42,7 @@ class Tool(msgspec.Struct, frozen=True, omit_defaults=True):
     plumbing: bool = False  # its host can't work without it
     deferred: bool = False  # its host sends it only once the model has searched for it
     unlisted: bool = False  # a server's tool whose annotations toolgate has not seen
+    new: bool = False  # added or redefined since the user last accepted the changes
     server_aliases: tuple[str, ...] = ()  # other names by which rules know its server
     called: tuple[str, ...] = ()  # what its host calls it, where that is not its name
     hosts: tuple[str, ...] = ()  # the hosts that have it

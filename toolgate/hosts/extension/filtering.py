@@ -223,7 +223,7 @@ class Filter(ABC):
         """A tool's state does not depend on the others, so a host can ask about each in turn."""
         if self.passes(name):
             return "on"
-        policy = Policy(self.live.rules, [as_called(self.tool(Report(name)), name)])
+        policy = self.live.judge([as_called(with_table(self.tool(Report(name)), self.table), name)])
         return self._handling(name, policy, conversation)
 
     def note_request(self, conversation: Conversation) -> None:

@@ -30,7 +30,7 @@ from toolgate.hosts.learning.endpoint import Endpoint, Replay
 from toolgate.hosts.learning.listing import OwnServer, list_servers
 from toolgate.hosts.plans import Step
 from toolgate.hosts.takeover.moves import failure
-from toolgate.store import files, paths, reports
+from toolgate.store import baselines, files, paths, reports
 
 SECONDS = 60
 
@@ -122,7 +122,7 @@ class Learner(ABC):
             obstacle = str(error)
         reports.save_learned(self.host, [*built_in.values(), *served])
         if here := [tool for each in listings if each.own.in_project for tool in each.tools]:
-            reports.save_seen(self.host, folder, here)
+            reports.save_listed(self.host, folder, here)
         return Learned(size, obstacle, steps)
 
     def measure(self) -> Size | None:
@@ -194,6 +194,8 @@ def _folders(home: Path, purpose: Purpose) -> dict[str, str]:
             shutil.copytree(
                 paths.cache_dir() / "hosts", Path(folders["XDG_CACHE_HOME"], "toolgate/hosts")
             )
+            accepted = Path(folders["XDG_DATA_HOME"], "toolgate", baselines.folder().name)
+            shutil.copytree(baselines.folder(), accepted)
     return folders
 
 

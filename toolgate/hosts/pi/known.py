@@ -41,7 +41,7 @@ class Known:
         """Only a session that has all of the user's tools may say that one is gone."""
         certain = {name: tool for name, tool in self.tools.items() if name not in self._guessed}
         seen = (replace(tool, idle=name not in offered) for name, tool in certain.items())
-        save_seen(PI, folder, seen, complete)
+        save_seen(PI, folder, seen, complete, defines=True)
 
     def _read(self) -> None:
         spellings = _spellings(self._live.rules) if self._guessed else ()

@@ -62,6 +62,7 @@ def _server_tool(report: Report, remotes: Mapping[str, str]) -> Tool:
         aliases=tuple(
             name for name in dict.fromkeys((*tool.aliases, *others)) if name != tool.name
         ),
+        called=(report.name,),
         safe_by_default=report.read_only,
         package=package_name(report.source),
     )

@@ -1,0 +1,90 @@
+"""The tools that the user has accepted from one host or server, and what has changed since."""
+
+from collections.abc import Iterable, Mapping
+from typing import Literal
+
+from msgspec import Struct
+
+from toolgate.core.tools.comparing import definition_of, is_same
+from toolgate.core.tools.tool import Json, Tool
+
+VERSION = 1
+MAX_EARLIER = 5  # definitions that are kept of one tool, besides the one that was last accepted
+
+
+class ToolChange(Struct, frozen=True, omit_defaults=True):
+    """What has happened to one tool since the user last accepted."""
+
+    name: str
+    kind: Literal["added", "redefined", "gone"]
+    definition: Json | None = None  # as it is now, if that is known
+    server: str = ""
+
+
+Changes = dict[str, ToolChange]
+
+
+class Baseline(Struct):
+    """The accepted definitions of a source's tools. None stands for one known by name alone."""
+
+    version: int = VERSION
+    tools: dict[str, Json | None] = {}
+    earlier: dict[str, list[Json]] = {}
+    servers: set[str] = set()  # of a host; those whose tools are all gone stay here too
+
+    def take(self, tools: Mapping[str, Tool]) -> None:
+        """Accept tools without asking, as the first listing of their host or server."""
+        self.tools |= {key: definition_of(tool) for key, tool in tools.items()}
+        self.servers |= {tool.server for tool in tools.values()}
+
+    def change_of(self, key: str, tool: Tool, is_fresh: bool) -> ToolChange | None:
+        """A definition that is not fresh from a listing may be one that was accepted earlier."""
+        now = definition_of(tool)
+        if key not in self.tools:
+            return ToolChange(tool.own_name, "added", now, tool.server)
+        accepted = self.tools[key]
+        if now is None or accepted is None:
+            return None
+        known = [accepted, *(() if is_fresh else self.earlier.get(key, ()))]
+        if any(is_same(now, each) for each in known):
+            return None
+        return ToolChange(tool.own_name, "redefined", now, tool.server)
+
+    def note(self, changes: Changes, tools: Mapping[str, Tool], is_fresh: bool) -> None:
+        """Bring `changes` up to date with tools that were just seen.
+
+        Only a fresh definition can take a change back. A tool that was accepted by its name alone
+        is held to the first definition that it shows.
+        """
+        for key, tool in tools.items():
+            now, waiting = definition_of(tool), changes.get(key)
+            if key in self.tools and self.tools[key] is None:
+                self.tools[key] = now
+            if waiting and waiting.definition is not None and (now is None or not is_fresh):
+                continue
+            if change := self.change_of(key, tool, is_fresh):
+                changes[key] = change
+            else:
+                changes.pop(key, None)
+
+    def note_gone(self, changes: Changes, names: Mapping[str, str]) -> None:
+        """`names` has the name of each tool that has gone, by its key."""
+        for key, name in names.items():
+            if key in self.tools:
+                changes[key] = ToolChange(name, "gone")
+            else:
+                changes.pop(key, None)
+
+    def accept(self, changes: Changes) -> None:
+        for key, change in changes.items():
+            old, earlier = self.tools.pop(key, None), self.earlier.pop(key, [])
+            if change.kind != "gone":
+                self.tools[key] = change.definition
+                self.servers.add(change.server)
+                if old is not None:
+                    self.earlier[key] = [old, *earlier][:MAX_EARLIER]
+
+
+def new_keys(changes: Changes) -> Iterable[str]:
+    """The tools that `@new` selects."""
+    return (key for key, change in changes.items() if change.kind != "gone")

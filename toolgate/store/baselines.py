@@ -1,0 +1,194 @@
+"""The baselines of hosts and servers, and the changes that wait for the user to accept them.
+
+Both are in the data folder, so that clearing the cache accepts nothing. The changes of all sources
+share one small file. Commands read only that, running gates watch it, and its lock guards all.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from toolgate.core.baseline import VERSION, Baseline, Changes, ToolChange, new_keys
+from toolgate.core.errors import ToolgateError
+from toolgate.core.rules.defaults import LOADERS
+from toolgate.core.tools.comparing import diff
+from toolgate.core.tools.naming import server_tool
+from toolgate.core.tools.tool import Json, Tool
+from toolgate.store import files, paths
+
+
+class Origin(NamedTuple):
+    """What a baseline belongs to: a host, or a server of servers.toml with its account."""
+
+    kind: Literal["host", "server"]
+    name: str
+
+    @classmethod
+    def of_served(cls, tool: Tool) -> "Origin":
+        return cls("server", f"{tool.server}:{tool.account}" if tool.account else tool.server)
+
+    def key(self, tool: Tool) -> str:
+        """The gateway may shorten a tool's name, but never the one that its server gave it."""
+        return tool.remote_name if self.kind == "server" else tool.own_name
+
+    def keyed(self, tools: Iterable[Tool]) -> dict[str, Tool]:
+        """Tools in the shipped tables and toolgate's own loaders are never new."""
+        return {self.key(t): t for t in tools if not t.group and t.name not in LOADERS}
+
+    @property
+    def file(self) -> Path:
+        return folder() / f"{self.kind}s" / f"{self.name.replace(':', '.')}.json"
+
+
+Waiting = dict[Origin, Changes]
+
+
+class Entry(NamedTuple):
+    """One change, with where it happened and the definition that was accepted before it."""
+
+    origin: Origin
+    change: ToolChange
+    accepted: Json | None
+
+    def diff(self) -> list[str]:
+        return [] if self.change.kind == "gone" else diff(self.accepted, self.change.definition)
+
+
+class _WaitingFile(msgspec.Struct):
+    version: int
+    changes: list[tuple[Origin, Changes]]
+
+
+def read_baseline(origin: Origin) -> Baseline | None:
+    """A damaged one counts as empty, so that its tools are new until they are accepted again."""
+    try:
+        baseline: Baseline | None = files.read_json(origin.file, Baseline)
+    except ToolgateError:
+        return Baseline()
+    return baseline
+
+
+def read_waiting() -> Waiting:
+    """If the file is damaged, gates and listings find the changes again from the baselines."""
+    with suppress(ToolgateError):
+        if content := files.read_json(waiting_file(), _WaitingFile):
+            return dict(content.changes)
+    return {}
+
+
+def waiting_file() -> Path:
+    return folder() / "waiting.json"
+
+
+def marked(tools: Sequence[Tool], waiting: Waiting, host: str = "") -> list[Tool]:
+    """A host's tools, or else those behind the gateway, with `new` set where a change waits."""
+    new = {(origin, key) for origin, changes in waiting.items() for key in new_keys(changes)}
+
+    def is_new(tool: Tool) -> bool:
+        origin = Origin("host", host) if host else Origin.of_served(tool)
+        return not tool.group and (origin, origin.key(tool)) in new
+
+    return [replace(t, new=True) if is_new(t) else t for t in tools] if new else list(tools)
+
+
+def note_server(label: str, tools: Sequence[Tool], cached: Sequence[Tool]) -> None:
+    """Take in a full listing of a server. `cached` is the one before, if there was any."""
+    origin, (server, _, account) = Origin("server", label), label.partition(":")
+    listed = origin.keyed(tools)
+    with _changing(origin, first=origin.keyed(cached) or listed or None) as (baseline, changes):
+        baseline.note(changes, listed, is_fresh=True)
+        gone = (baseline.tools.keys() | changes.keys()) - listed.keys()
+        baseline.note_gone(
+            changes, {k: server_tool(server, {"name": k}, account).name for k in gone}
+        )
+
+
+def note_listing(host: str, tools: Sequence[Tool], cached: Sequence[Tool]) -> None:
+    """Take in what `connect` or `scan` has listed.
+
+    It is the baseline of the host, and of each of its servers that has not been met before.
+    """
+    origin = Origin("host", host)
+    listed = origin.keyed(tools)
+    with _changing(origin, first=origin.keyed(cached) | listed) as (baseline, changes):
+        met = {"", *baseline.servers, *(change.server for change in changes.values())}
+        if baseline.servers or baseline.tools:  # else it is damaged, and nothing can be trusted
+            baseline.take({key: tool for key, tool in listed.items() if tool.server not in met})
+        baseline.note(changes, listed, is_fresh=True)
+
+
+def note_seen(
+    origin: Origin, tools: Iterable[Tool], is_fresh: bool = False, is_complete: bool = False
+) -> None:
+    """Take in tools that a session has met. Only a complete report can be the first listing."""
+    seen = origin.keyed(tools)
+    with _changing(origin, first=seen if is_complete else None) as (baseline, changes):
+        baseline.note(changes, seen, is_fresh)
+
+
+def note_gone(host: str, names: Sequence[str]) -> None:
+    if names:
+        with _changing(Origin("host", host)) as (baseline, changes):
+            baseline.note_gone(changes, {name: name for name in names})
+
+
+def forget(origin: Origin) -> None:
+    with files.locked(waiting_file()):
+        files.write(origin.file, None)
+        if (waiting := read_waiting()).pop(origin, None):
+            _write_waiting(waiting)
+
+
+def entries(accept: bool = False) -> list[Entry]:
+    """All changes that wait. With `accept`, exactly those become part of the baselines."""
+    found: list[Entry] = []
+    with files.locked(waiting_file()):
+        for origin, changes in sorted(read_waiting().items()):
+            baseline = read_baseline(origin) or Baseline()
+            found += [Entry(origin, changes[k], baseline.tools.get(k)) for k in sorted(changes)]
+            if accept:
+                baseline.accept(changes)
+                _write(origin.file, baseline)
+        if accept:
+            _write_waiting({})  # last, since running gates read the baselines when this changes
+    return found
+
+
+@contextmanager
+def _changing(
+    origin: Origin, first: dict[str, Tool] | None = None
+) -> Iterator[tuple[Baseline, Changes]]:
+    """One locked read-change-write. A missing baseline starts from `first`, if that is given."""
+    with files.locked(waiting_file()):
+        stored, waiting = read_baseline(origin), read_waiting()
+        baseline, changes = stored or Baseline(), dict(waiting.get(origin, {}))
+        before = dict(baseline.tools)
+        if stored is None and first is not None:
+            baseline.take(first)
+            baseline.servers.add("")
+        yield baseline, changes
+        if stored is None and first is None:
+            return
+        # A data folder that can't be written must not stop a listing. Gates compare all the same.
+        with suppress(ToolgateError):
+            if stored is None or baseline.tools != before:
+                _write(origin.file, baseline)
+            if changes != waiting.get(origin, {}):
+                _write_waiting(waiting | {origin: changes})
+
+
+def _write_waiting(waiting: Waiting) -> None:
+    changes = [each for each in waiting.items() if each[1]]
+    _write(waiting_file(), _WaitingFile(VERSION, changes))
+
+
+def _write(path: Path, content: Any) -> None:
+    files.write(path, msgspec.json.encode(content), files.PRIVATE)
+
+
+def folder() -> Path:
+    return paths.data_dir() / "baselines"
