@@ -1,13 +1,17 @@
 """The Textual app: it passes keys and clicks to the model, and draws what has changed."""
 
 import gc
+import signal
+import subprocess
+import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from importlib import import_module
+from itertools import islice
 
 from rich.text import Text
 from textual import events
-from textual.app import App, ComposeResult
+from textual.app import App, ComposeResult, SuspendNotSupported
 from textual.containers import Container
 from textual.screen import Screen
 
@@ -18,18 +22,30 @@ from toolgate.store.paths import usage_file
 from toolgate.tui import frame, theme
 from toolgate.tui.changes import Outcome
 from toolgate.tui.details import captions, details
-from toolgate.tui.dialogs import help_lines
+from toolgate.tui.dialogs import change_lines, help_lines
+from toolgate.tui.header import header_lines
 from toolgate.tui.model import Model
-from toolgate.tui.outline import ORDERS, Group
-from toolgate.tui.table import top_lines
+from toolgate.tui.outline import FILTERS, ORDERS, Group
 from toolgate.tui.widgets import Lines, Pane, ToolList
 
 WIDE = 110  # columns, from which the details stand beside the list
+TALL = 36  # rows, from which each host has a budget line of its own
 FOLLOW_SECONDS = 0.25
 SURVEY_SECONDS = 0.9
 
+_COMMANDS = {"S": ["scan"], "C": ["connect", "--all"]}
+_TITLES = {
+    "help": "Keys",
+    "changes": "Changes of tools",
+    "profiles": "Profiles",
+    "naming": "Profiles",
+}
+_SCROLLS = {"j": 3, "down": 3, "k": -3, "up": -3, "pagedown": 15, "pageup": -15}
+
 
 class Menu(App[None]):
+    """The menu's screen."""
+
     TITLE = "toolgate"
     CSS_PATH = "menu.tcss"
     ENABLE_COMMAND_PALETTE = False
@@ -42,13 +58,12 @@ class Menu(App[None]):
             self.register_theme(theme.theme(dark))
         self.theme = theme.theme(theme.starts_dark()).name
         self.model = model = Model(HostsWorkspace())
-        self._hosts: list[str] | None = None  # until they are surveyed
         self._usage_stamp: files.Stamp = None
         self._captions = Text(), Text()
         self._drawn: dict[str, tuple[object, ...]] = {}
         outline = model.outline
-        self._top = Lines(lambda width: top_lines(outline.policy, self._hosts, width), "top")
-        self._banner = Lines(lambda width: frame.banner_lines(model, self._hosts, width), "banner")
+        self._top = Lines(lambda width: header_lines(model, width, self.size.height >= TALL), "top")
+        self._banner = Lines(lambda width: frame.banner_lines(model, width), "banner")
         self._list = ToolList(outline, "list")
         self._details = Pane(self._detail_lines, "details")
         self._panes = Container(self._list, self._details, id="panes")
@@ -76,6 +91,9 @@ class Menu(App[None]):
         self.set_interval(SURVEY_SECONDS, self._start_survey)
         self._start_survey()
 
+    def on_resize(self) -> None:
+        self.call_after_refresh(self._top.redraw)  # its lines depend on the height too
+
     def on_key(self, event: events.Key) -> None:
         event.prevent_default()
         typed = (event.character or "") if event.is_printable else ""
@@ -100,6 +118,11 @@ class Menu(App[None]):
                 model.mode = "list"
             case ["sort", order]:
                 model.outline.sort(next(each for each in ORDERS if each == order))
+            case ["only", state] if model.mode == "list":
+                only = next(each for each in FILTERS if each == state)
+                model.outline.filter(
+                    model.outline.query, "" if model.outline.only == only else only
+                )
             case [key] if model.mode == "list" or event.widget is self._keys:
                 self._press(key)
         self._show()
@@ -123,32 +146,51 @@ class Menu(App[None]):
                 with suppress(ToolgateError):
                     theme.remember(self.current_theme.dark)
             case "list", "J" | "K" | "shift+down" | "shift+up":
-                _scroll(self._details, down=key in ("J", "shift+down"))
-            case "help", "j" | "k" | "down" | "up":
-                _scroll(self._dialog, down=key in ("j", "down"))
+                _scroll(self._details, 3 if key in ("J", "shift+down") else -3)
+            case "help" | "changes", _ if key in _SCROLLS:
+                _scroll(self._dialog, _SCROLLS[key])
+            case "list", "S" | "C" if key == "S" or model.enforcers == []:
+                self._run_command(_COMMANDS[key])
             case _:
                 model.press(key, typed)
         self._show(to_cursor=True)
 
+    def _run_command(self, arguments: list[str]) -> None:
+        """Give the terminal to a command, and take it back once the user has read the result."""
+        # Ctrl+C should end the command, and not the menu behind it.
+        handler = signal.signal(signal.SIGINT, lambda *_: None)
+        try:
+            with self.suspend():
+                print("\n$ toolgate", *arguments, file=sys.__stdout__, flush=True)
+                subprocess.run([sys.executable, "-P", "-m", "toolgate", *arguments], check=False)
+                with suppress(EOFError):
+                    input("\nPress Enter to go back to the menu. ")
+        except SuspendNotSupported:
+            self.model.outcome = Outcome(f"Run `toolgate {' '.join(arguments)}`.", "warning")
+        finally:
+            signal.signal(signal.SIGINT, handler)
+        self.model.take_survey(HostsWorkspace().enforcers())
+
     def _show(self, to_cursor: bool = False) -> None:
         """Redraw the parts whose inputs have changed."""
         model, outline = self.model, self.model.outline
-        known = outline.policy, model.problem, self._hosts
-        if self._changed("frame", *known):
+        known = outline.scope, model.problem, model.enforcers, model.offer_is_closed
+        if self._changed("top", *known, model.reach, outline.only):
             self._top.redraw()
-            self._banner.display = bool(model.problem) or frame.is_first_run(model)
-            self._banner.border_title = "Can't use the rules" if model.problem else "No tools yet"
+        if self._changed("frame", *known):
+            title = frame.banner_title(model)
+            self._banner.display, self._banner.border_title = bool(title), title
             self._banner.set_class(bool(model.problem), "broken")
             self._banner.redraw()
             self._panes.visible = outline.policy is not None
             self._panes.set_class(bool(model.problem), "stale")
-        stale = self._changed("contents", outline.policy, outline.usage)
+        stale = self._changed("contents", outline.scope, outline.usage)
         moved = self._changed("row", outline.row)
         self._list.redraw(to_cursor or moved)
         if stale or moved:
             self._details.redraw(reveal=moved)
         self._status.redraw()
-        if self._changed("keys", model.mode, bool(outline.query)):
+        if self._changed("keys", model.mode, outline.is_filtered, *known):
             self._keys.redraw()
         self._show_dialog()
 
@@ -159,14 +201,17 @@ class Menu(App[None]):
 
     def _show_dialog(self) -> None:
         model, dialog = self.model, self._dialog
-        is_open = model.mode in ("help", "profiles", "naming")
+        is_open = model.mode in _TITLES
+        opens = is_open and not dialog.display
         if dialog.display != is_open:
             dialog.display = is_open
         if is_open:
-            dialog.border_title = "Keys" if model.mode == "help" else "Profiles"
-            dialog.styles.height = len(list(self._dialog_lines(80))) + 2
-            dialog.redraw()
-        if is_open and model.profiles and model.mode != "help":
+            dialog.border_title = _TITLES[model.mode]
+            width = min(120 if model.mode == "changes" else 68, self.size.width)
+            lines = islice(self._dialog_lines(width - 5), self.size.height)
+            dialog.styles.width, dialog.styles.height = width, len(list(lines)) + 2
+            dialog.redraw(reveal=opens)
+        if model.profiles and model.mode in ("profiles", "naming"):
             at = model.profiles.cursor
             dialog.go_to(min(max(dialog.scroll_offset.y, at + 1 - max(dialog.size.height, 1)), at))
             self.call_after_refresh(self._price_profiles)
@@ -183,6 +228,8 @@ class Menu(App[None]):
 
     def _dialog_lines(self, width: int) -> Iterable[Text]:
         model = self.model
+        if model.mode == "changes":
+            return change_lines(model.entries, width)
         if model.mode == "help" or not model.profiles:
             return help_lines(width)
         return model.profiles.lines(width, naming=model.mode == "naming")
@@ -209,21 +256,21 @@ class Menu(App[None]):
 
         def take() -> None:
             self._usage_stamp = stamp
-            if hosts != self._hosts:
-                self._hosts = hosts
+            if hosts != model.enforcers:
+                model.take_survey(hosts)
             if usage:
                 model.outline.count(usage)
             if problem:
                 model.outcome = Outcome(problem, "warning")
             self._show()
 
-        if hosts != self._hosts or stamp != self._usage_stamp:
+        if hosts != model.enforcers or stamp != self._usage_stamp:
             self.call_later(take)
         import_module("toolgate.store.toml_edit")  # or the first change would wait for it
 
 
-def _scroll(pane: Pane, down: bool) -> None:
-    pane.go_to(pane.scroll_offset.y + (3 if down else -3))
+def _scroll(pane: Pane, lines: int) -> None:
+    pane.go_to(pane.scroll_offset.y + lines)
 
 
 def run_menu() -> None:

@@ -7,14 +7,17 @@ from toolgate.core.edits import profiles, switches
 from toolgate.core.edits.change import Change
 from toolgate.core.edits.switches import STATE_WORDS
 from toolgate.core.errors import ToolgateError
+from toolgate.core.rules.layers import Source
 from toolgate.core.rules.policy import Policy, State
 from toolgate.core.tables import spelling
-from toolgate.core.text import fold, one_line
+from toolgate.core.text import count, fold, one_line
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts.effects import Asked, Effects, take_effect
 from toolgate.hosts.workspace import HostsWorkspace
+from toolgate.store import baselines
 from toolgate.tui.outline import Row, tools_of
-from toolgate.wording import brief, summarize, token_change, unmoved
+from toolgate.tui.scope import Scope
+from toolgate.wording import brief, still, summarize, token_change, unmoved
 
 # Each match of a filter is written by name, and a file of thousands of names serves nobody.
 MAX_MATCHES = 100
@@ -23,37 +26,51 @@ _VERBS: dict[State, str] = {"on": "on", "off": "off", "demand": "defer"}
 
 
 class Outcome(NamedTuple):
+    """What the status line says after a key."""
+
     text: str
     style: str = ""
 
 
-def toggle(workspace: HostsWorkspace, policy: Policy, row: Row) -> Outcome:
-    """Off, or back to the state before."""
-    states = {policy.state(tool.name) for tool in tools_of(row)}
-    if states - {"protected"} != {"off"}:
-        return switch(workspace, policy, row, "off")
-    selectors = _selectors(policy, row)
+def toggle(workspace: HostsWorkspace, scope: Scope, row: Row, to: Source | None) -> Outcome:
+    """Off, or back to the state before. `to` is the layer that the user chose, if any."""
+    names = [tool.name for tool in tools_of(row)]
+    if set(map(scope.policy.state, names)) - {"protected"} != {"off"}:
+        return switch(workspace, scope, row, to, "off")
+    selectors = _selectors(scope.policy, row)
     label = " ".join(["restore", *selectors])
-    change = workspace.change(lambda now, _: switches.restore(now, selectors), label)
-    return _outcome(
-        workspace, change, [t.name for t in tools_of(row) if change.after.state(t.name) == "off"]
-    )
+    change = workspace.change(lambda now, at: switches.restore(now, selectors, at), label, to)
+    after = _in_view(workspace, scope, change)
+    return _outcome(workspace, change, after, [n for n in names if _is_off(after, n)])
 
 
-def switch(workspace: HostsWorkspace, policy: Policy, row: Row, state: State) -> Outcome:
-    selectors = _selectors(policy, row)
+def switch(
+    workspace: HostsWorkspace, scope: Scope, row: Row, to: Source | None, state: State
+) -> Outcome:
+    selectors = _selectors(scope.policy, row)
     label = " ".join([_VERBS[state], *selectors])
-    change = workspace.change(lambda now, _: switches.switch(now, state, selectors), label)
-    held = unmoved(change.after, Asked(state, selectors))
+    change = workspace.change(lambda now, at: switches.switch(now, state, selectors, at), label, to)
+    after = _in_view(workspace, scope, change)
+    held = unmoved(after, Asked(state, selectors))
     if not held and not change.moved():
         workspace.catch_up(change.after.rules)
         return Outcome(f"Already {STATE_WORDS[state]}: {brief([row.name])}.")
-    return _outcome(workspace, change, held)
+    return _outcome(workspace, change, after, held)
 
 
 def undo(workspace: HostsWorkspace) -> Outcome:
     label, change = workspace.undo()
-    return _outcome(workspace, change, lead=f"Undid {one_line(label, 52)}.")
+    return _outcome(workspace, change, change.after, lead=f"Undid {one_line(label, 52)}.")
+
+
+def accept(workspace: HostsWorkspace, seen: list[baselines.Entry]) -> Outcome:
+    """Accept the changes of tools, unless there are others than the user has `seen`."""
+    if workspace.changes() != seen:
+        raise ToolgateError("More has changed meanwhile, so nothing was accepted. Press c again.")
+    done = f"Accepted {count(len(workspace.changes(accept=True)), 'change')}."
+    workspace.look_again()
+    failures = workspace.catch_up(workspace.policy().rules).values()
+    return Outcome(" ".join([done, *failures]), "warning" * bool(failures))
 
 
 def select_profile(workspace: HostsWorkspace, name: str | None) -> Outcome:
@@ -93,12 +110,25 @@ def _selectors(policy: Policy, row: Row) -> list[str]:
     return movable
 
 
+def _in_view(workspace: HostsWorkspace, scope: Scope, change: Change) -> Policy:
+    """The policy after a change as the list will show it. A host's own rules may overrule it."""
+    return workspace.view(scope.host, change.after.rules).policy if scope.host else change.after
+
+
+def _is_off(policy: Policy, name: str) -> bool:
+    return name in policy.tools and policy.state(name) == "off"
+
+
 def _outcome(
-    workspace: HostsWorkspace, change: Change, held: Sequence[str] = (), lead: str = ""
+    workspace: HostsWorkspace,
+    change: Change,
+    in_view: Policy,
+    held: Sequence[str] = (),
+    lead: str = "",
 ) -> Outcome:
     effects = _take_effect(workspace, change)
-    text = " ".join(filter(None, [lead, summarize(effects, held)]))
-    return Outcome(text, "" if effects.moved or lead else "warning")
+    parts = [lead, summarize(effects), *(f"{line}." for line in still(in_view, held, brief))]
+    return Outcome(" ".join(filter(None, parts)), "" if effects.moved or lead else "warning")
 
 
 def _take_effect(workspace: HostsWorkspace, change: Change) -> Effects:

@@ -9,11 +9,13 @@ from rich.text import Text
 
 from toolgate.core.cost import cost
 from toolgate.core.edits.switches import STATE_WORDS
-from toolgate.core.rules.policy import Policy, State
+from toolgate.core.rules.policy import State
 from toolgate.core.text import count, one_line
 from toolgate.core.tools.tool import Json, Tool
+from toolgate.hosts.views import View
 from toolgate.tui.outline import Group, Outline, short_name
-from toolgate.tui.text import MARKS, bar, fit, line, paragraphs, spread, wrap
+from toolgate.tui.scope import Scope, gap_in
+from toolgate.tui.text import GAP, MARKS, NEW, bar, fit, line, paragraphs, spread, wrap
 
 MAX_DESCRIPTION = 20_000
 MAX_PARAMETERS = 200
@@ -43,24 +45,28 @@ def captions(outline: Outline, width: int) -> tuple[Text, Text]:
 
 def details(outline: Outline, width: int, low: bool) -> Iterator[Text]:
     """A `low` pane leads with a summary and spends no line on space."""
-    row, policy = outline.row, outline.policy
-    if not (policy and row):
+    row, scope = outline.row, outline.scope
+    if not (scope and row):
         return iter(())
     if isinstance(row, Tool):
-        lines = _tool(policy, row, width, low)
+        lines = _tool(scope, row, width, low)
     else:
-        lines = _group(outline, policy, row, width)
+        lines = _group(outline, scope, row, width)
     return (each for each in lines if each.plain.strip() or not low)
 
 
-def _tool(policy: Policy, tool: Tool, width: int, low: bool) -> Iterator[Text]:
-    verdict, schema = policy.verdicts[tool.name], tool.parameters or {}
+def _tool(scope: Scope, tool: Tool, width: int, low: bool) -> Iterator[Text]:
+    verdict, schema = scope.policy.verdicts[tool.name], tool.parameters or {}
     state = verdict.state
     if not low and cell_len(tool.name) > width - 2:  # the border cuts it short
         yield from wrap(width, (tool.name, "title"))
     yield from wrap(
         width, (f"{MARKS[state]} {STATE_WORDS[state]}", state), (f": {verdict.reason}", "muted")
     )
+    yield from _in_hosts(scope, tool, width)
+    if tool.new:
+        since = "Added or redefined since you last accepted. Press c to see how."
+        yield from wrap(width, (f"{NEW} {since}", "new"))
     properties = schema.get("properties")
     properties = properties if isinstance(properties, dict) else {}
     if low and properties:
@@ -73,6 +79,30 @@ def _tool(policy: Policy, tool: Tool, width: int, low: bool) -> Iterator[Text]:
     yield from paragraphs(width, tool.description[:MAX_DESCRIPTION] + cut)
     if properties:
         yield from _parameters(properties, schema.get("required"), width)
+
+
+def _in_hosts(scope: Scope, tool: Tool, width: int) -> Iterator[Text]:
+    """The hosts that have a tool, and each one where it has another state or escapes the gate."""
+    having = [v for v in scope.views if (t := v.policy.tools.get(tool.name)) and t.is_real]
+    if having and not scope.host:
+        yield from wrap(width, ("In ", "muted"), ", ".join(view.host.title for view in having))
+    for view in having:
+        there = view.policy.verdicts[tool.name]
+        if there.state != scope.policy.state(tool.name):
+            said = f"{MARKS[there.state]} {STATE_WORDS[there.state]} in {view.host.title}"
+            yield from wrap(width, (said, there.state), (f": {there.reason}", "muted"))
+    yield from _gaps(having, [tool], width)
+
+
+def _gaps(views: list[View], tools: list[Tool], width: int) -> Iterator[Text]:
+    """One line for each reason, since several hosts often have the same."""
+    hosts: dict[str, list[str]] = {}
+    for view in views:
+        for why in dict.fromkeys(filter(None, (gap_in(view, tool.name) for tool in tools))):
+            hosts.setdefault(why, []).append(view.host.title)
+    for why, titles in hosts.items():
+        lead = "Doesn't hold" if len(tools) == 1 else "Not all of it holds"
+        yield from wrap(width, (f"{GAP} {lead} in {', '.join(titles)}: {why}.", "warning"))
 
 
 def _parameters(properties: Json, required: Any, width: int) -> Iterator[Text]:
@@ -108,17 +138,18 @@ def _type(schema: Any) -> str:
     return "any"
 
 
-def _group(outline: Outline, policy: Policy, group: Group, width: int) -> Iterator[Text]:
-    tally = outline.tally(group)
+def _group(outline: Outline, scope: Scope, group: Group, width: int) -> Iterator[Text]:
+    tally, policy = outline.tally(group), scope.policy
     counts = [
         line((MARKS[state], state), f" {number:,} {STATE_WORDS[state]}")
         for state, number in tally.states
     ]
     yield from wrap(width, line("   ").join(counts))
     if tally.tokens:
-        figures = line(f" ~{tally.sent:,}", (f" of {tally.tokens:,} tokens sent", "muted"))
+        figures = line(f" ~{tally.sent:,}", (f" of {tally.tokens:,} tokens are on", "muted"))
         room = max(width - figures.cell_len, 1)
         yield line(bar(room, tally.tokens, (tally.sent, "on"), track=True), figures)
+    yield from _gaps(scope.views, group.tools, width)
     if about := policy.inventory.descriptions.get(group.name.casefold()):
         yield line()
         yield from wrap(width, one_line(about, 1000))

@@ -1,30 +1,42 @@
-"""The boxes that open over the list: the help and the profiles."""
+"""The boxes that open over the list: the help, the changes of tools and the profiles."""
 
 from collections.abc import Iterator
 
 from rich.text import Text
 
-from toolgate.core.cost import budget
 from toolgate.core.edits.profiles import select
 from toolgate.core.rules.layers import Place, Rules, profiles
-from toolgate.core.rules.policy import Policy
+from toolgate.core.tools.comparing import revealed
+from toolgate.store.baselines import Entry
 from toolgate.tui.details import MEANINGS
-from toolgate.tui.text import MARKS, button, fit, line, spread
+from toolgate.tui.scope import Scope
+from toolgate.tui.text import GAP, MARKS, NEW, READ_ONLY, button, fit, line, spread, wrap
 
 _HELP = (
     ("space", "switch off, and back to the state before"),
     ("o  d", "set on, set on demand"),
+    ("w", "switch everywhere, in this project or in this host"),
+    ("tab  1-6", "look at all hosts, or at one"),
     ("u", "undo the last change"),
     ("p", "pick or save a profile"),
     ("↑ ↓  j k", "move; g G to the ends, [ ] by category"),
     ("← →  h l", "fold and unfold; enter does either, z does all"),
     ("/", "filter by words, a glob or an @category"),
+    ("f", "show only one state, or the new tools"),
     ("s", "sort by name, cost or use"),
     ("J K", "scroll the details"),
+    ("c", "see and accept the changes of tools"),
+    ("S  C", "scan the hosts; connect them while none is"),
     ("t", "dark or light"),
     ("q", "quit; every change is already saved"),
     ("mouse", "click a state to switch it, a heading to sort"),
 )
+_BADGES = (
+    (f"{GAP} ", "reach", "The state doesn't hold in a host."),
+    (f"{NEW} new", "new", "Added or redefined since you last accepted."),
+    (READ_ONLY, "muted", "Marked read-only by its server."),
+)
+_DIFF_ROLES = {"added": "on", "+": "on", "gone": "off", "-": "off", "redefined": "warning"}
 
 
 def help_lines(width: int) -> Iterator[Text]:
@@ -33,13 +45,26 @@ def help_lines(width: int) -> Iterator[Text]:
     yield line(("─" * width, "line"))
     for state, meaning in MEANINGS.items():
         yield line((f"{MARKS[state]} {state:<11}", state), meaning)
+    for badge, role, meaning in _BADGES:
+        yield line((f"{badge:<13}", role), meaning)
+
+
+def change_lines(entries: list[Entry], width: int) -> Iterator[Text]:
+    for entry in entries:
+        change, (kind, name) = entry.change, entry.origin
+        where = f"  in {name}" if kind == "host" else ""
+        head = (f"{change.kind:<10}", _DIFF_ROLES[change.kind]), (revealed(change.name), "bold")
+        yield from wrap(width, *head, (where, "muted"))
+        for each in entry.diff():
+            role = _DIFF_ROLES.get(each[0], "muted")
+            yield from wrap(width, (f"{each[0]} {each[1:]}", role), indent=2)
 
 
 class Profiles:
     """No profile, then each profile, then the row that saves a new one."""
 
-    def __init__(self, policy: Policy) -> None:
-        self._policy, rules = policy, policy.rules
+    def __init__(self, scope: Scope) -> None:
+        self._scope, self._policy, rules = scope, scope.everything, scope.everything.rules
         self.names: list[str | None] = [None, *profiles(rules.config)]
         self.cursor = self.names.index(rules.profile)
         self.new_name = ""
@@ -52,7 +77,7 @@ class Profiles:
         policy, name = self._policy, self.names[len(self._tokens)]
         # Selecting a profile ends what was modified, so it shows its cost without that.
         rules = Rules(select(policy, name), Place(name, policy.rules.place.projects))
-        self._tokens[name] = budget(policy.with_rules(rules)).sent
+        self._tokens[name] = self._scope.sent_under(rules)
         return True
 
     @property

@@ -6,7 +6,7 @@ from rich.text import Text
 
 from toolgate.core.text import count
 from toolgate.tui.model import Mode, Model
-from toolgate.tui.text import fit, hints, line, paragraphs, spread, wrap
+from toolgate.tui.text import button, fit, hints, line, paragraphs, spread, wrap
 
 _KEYS: dict[Mode, list[tuple[str, str]]] = {
     "list": [
@@ -14,62 +14,80 @@ _KEYS: dict[Mode, list[tuple[str, str]]] = {
         ("o", "on"),
         ("d", "demand"),
         ("/", "filter"),
-        ("s", "sort"),
-        ("p", "profile"),
         ("u", "undo"),
         ("enter", "fold"),
+        ("w", "where"),
+        ("f", "state"),
+        ("s", "sort"),
+        ("p", "profile"),
         ("z", "fold all"),
         ("t", "theme"),
         ("?", "help"),
         ("q", "quit"),
     ],
     "filter": [("enter", "go to the match"), ("escape", "clear")],
-    "help": [("escape", "close")],
+    "help": [("j", "down"), ("k", "up"), ("escape", "close")],
+    "changes": [("a", "accept all"), ("j", "down"), ("k", "up"), ("escape", "close")],
     "profiles": [("enter", "select"), ("s", "save as"), ("escape", "close")],
     "naming": [("enter", "save"), ("escape", "cancel")],
 }
-_FIRST_STEPS = {
-    "toolgate connect": "find your agent hosts",
-    "toolgate connect HOST": "enforce the gate in one",
-    "toolgate server add NAME -- COMMAND": "add an MCP server",
+_OFFER = {
+    "S": ("scan", "see what your agents' tools cost; it changes no setting"),
+    "C": ("connect", "enforce the gate in every agent that is found"),
 }
 
 
-def is_first_run(model: Model) -> bool:
-    policy = model.outline.policy
-    return bool(policy and not any(tool.is_real for tool in policy.tools.values()))
+def banner_title(model: Model) -> str:
+    """Empty while there is no banner."""
+    scope = model.outline.scope
+    if model.problem or not scope:
+        return "Can't use the rules"
+    if not any(tool.is_real for tool in scope.everything.tools.values()):
+        return "No tools yet"
+    offers = scope.found and model.enforcers == [] and not model.offer_is_closed
+    return "Nothing is connected" if offers else ""
 
 
-def banner_lines(model: Model, hosts: list[str] | None, width: int) -> Iterator[Text]:
+def banner_lines(model: Model, width: int) -> Iterator[Text]:
+    scope = model.outline.scope
     if model.problem:
         yield from paragraphs(width, model.problem[:2000])
-        yield from wrap(width, ("The menu goes on as soon as that is mended.", "muted"))
-    elif hosts:
-        start = f"Start {' or '.join(hosts)} once, or add a server, and the tools appear here."
-        yield from wrap(width, start)
+        yield from wrap(width, ("The menu goes on as soon as that is fixed.", "muted"))
+    elif model.enforcers:
+        hosts = " or ".join(model.enforcers)
+        yield from wrap(width, f"Start {hosts} once, or add a server, and the tools appear here.")
     else:
-        yield from wrap(width, "Connect a host from another shell, and its tools appear here.")
-        yield line()
-        for command, does in _FIRST_STEPS.items():
-            yield line((f"  {command:<38}", "on"), (does, "muted"))
+        for key, (name, does) in _OFFER.items():
+            yield button(key, (key, "title"), f" {name:<9}", (does, "muted"))
+        if not (scope and scope.found):
+            add = "toolgate server add NAME -- COMMAND"
+            yield from wrap(width, ("Or add an MCP server: ", "muted"), (add, "on"))
 
 
 def status_lines(model: Model, width: int) -> Iterator[Text]:
     outline = model.outline
     if model.outcome.text:
         yield from wrap(width, model.outcome)
-    elif model.mode == "filter" or outline.query:
+    elif model.mode == "filter" or outline.is_filtered:
         matches = sum(len(group.tools) for group in outline.groups)
-        right = line((count(matches, "match", "matches") * bool(outline.query), "muted"))
-        caret = ("▏" * (model.mode == "filter"), "accent")
-        query = fit(outline.query, width - right.cell_len - 4)
-        yield spread(line(("/ ", "title"), query, caret), right, width)
+        right = line((count(matches, "match", "matches") * outline.is_filtered, "muted"))
+        only = line(("Only ", "muted"), (outline.only, outline.only), "  ")
+        left = only if outline.only else line()
+        if model.mode == "filter" or outline.query:
+            query = fit(outline.query, width - left.cell_len - right.cell_len - 4)
+            left = line(left, ("/ ", "title"), query, ("▏" * (model.mode == "filter"), "accent"))
+        yield spread(left, right, width)
     else:
         yield line()
 
 
 def key_lines(model: Model, width: int) -> Iterator[Text]:
-    keys = _KEYS[model.mode]
-    if model.mode == "list" and model.outline.query:
-        keys = [*keys[:3], ("escape", "clear"), *keys[3:]]
+    keys, scope = _KEYS[model.mode], model.outline.scope
+    if model.mode == "list":
+        timely = [("escape", "clear")] * model.outline.is_filtered
+        timely += [("c", "changes")] * bool(model.waiting)
+        timely += [("tab", "host")] * bool(scope and scope.found)
+        if model.enforcers == [] and not banner_title(model):
+            timely += [(key, name) for key, (name, _) in _OFFER.items()]
+        keys = [*keys[:3], *timely, *keys[3:]]
     yield hints([(key.replace("escape", "esc"), does, key) for key, does in keys], width)

@@ -8,15 +8,22 @@ from collections.abc import Callable
 from typing import Literal
 
 from toolgate.core.errors import ToolgateError
+from toolgate.core.rules.layers import Source
 from toolgate.core.rules.policy import State
 from toolgate.hosts.workspace import HostsWorkspace
+from toolgate.store import paths
+from toolgate.store.baselines import Entry
+from toolgate.store.places import project_root
+from toolgate.store.workspace import THIS_PROJECT
 from toolgate.tui import changes
 from toolgate.tui.changes import Outcome
 from toolgate.tui.dialogs import Profiles
-from toolgate.tui.outline import ORDERS, Outline
+from toolgate.tui.outline import FILTERS, ORDERS, Outline
+from toolgate.tui.scope import Scope
 from toolgate.tui.text import edited
 
-Mode = Literal["list", "filter", "help", "profiles", "naming"]
+Mode = Literal["list", "filter", "help", "changes", "profiles", "naming"]
+Reach = Literal["everywhere", "project", "host"]
 
 _STEPS = {"up": -1, "k": -1, "down": 1, "j": 1, "ctrl+p": -1, "ctrl+n": 1}
 _PAGES = {"pageup": -1, "pagedown": 1}
@@ -24,6 +31,8 @@ _STATES: dict[str, State] = {"o": "on", "d": "demand"}
 
 
 class Model:
+    """All that the menu shows, apart from how it is drawn."""
+
     def __init__(self, workspace: HostsWorkspace) -> None:
         self._workspace = workspace
         self._stamp: object = None
@@ -32,14 +41,34 @@ class Model:
         self.profiles: Profiles | None = None
         self.problem = ""  # with the files; the outline keeps what they last held
         self.outcome = Outcome("")
+        self.host = ""  # the name of the one in view, or empty for all
+        self.reach: Reach = "everywhere"  # of the changes that keys make
+        self.enforcers: list[str] | None = None  # until the hosts are surveyed
+        self.waiting = 0  # changes of tools
+        self.entries: list[Entry] = []  # the same in full, while their dialog is open
+        self.offer_is_closed = False
         self.page = 1  # the rows in view
         workspace.create()
         self.follow()
 
-    def follow(self) -> bool:
+    @property
+    def place(self) -> str:
+        """Where changes hold, in words."""
+        scope = self.outline.scope
+        if self.reach == "project":
+            return f"in {paths.shown(project_root(self._workspace.folder))}"
+        return f"in {scope.host.title}" if self._layer and scope and scope.host else "everywhere"
+
+    def take_survey(self, enforcers: list[str]) -> None:
+        """The hosts have been looked at for the first time, or their wiring has changed."""
+        self.enforcers = enforcers
+        self._workspace.look_again()
+        self.follow(anyway=True)
+
+    def follow(self, anyway: bool = False) -> bool:
         """Read the files if they have changed, and say whether they had."""
         stamp = self._workspace.stamp()
-        if stamp == self._stamp:
+        if stamp == self._stamp and not anyway:
             return False
         self._stamp = stamp
         try:
@@ -48,8 +77,11 @@ class Model:
         except ToolgateError as error:
             self.problem = str(error)
         else:
-            self.problem = policy.rules.error
-            self.outline.follow(policy)
+            self.problem, self.waiting = policy.rules.error, len(self._workspace.waiting())
+            scope = Scope(self._workspace, policy, self.host, self.enforcers is not None)
+            if self.reach == "host" and not scope.host:
+                self.reach = "everywhere"
+            self.outline.follow(scope)
         return True
 
     def press(self, key: str, typed: str = "") -> None:
@@ -62,27 +94,41 @@ class Model:
                 self._in_filter(key, typed)
             case "help":
                 self.mode = "list"
+            case "changes":
+                self.mode = "list"
+                if key == "a":
+                    self._change(lambda: changes.accept(self._workspace, self.entries))
             case "profiles" | "naming":
                 self._in_profiles(key, typed)
 
     def _in_list(self, key: str) -> None:
         outline, workspace = self.outline, self._workspace
-        policy, row = outline.policy, outline.row
+        scope, row, to = outline.scope, outline.row, self._layer
         match key:
-            case "space" if policy and row:
-                self._change(lambda: changes.toggle(workspace, policy, row))
-            case "o" | "d" if policy and row:
-                self._change(lambda: changes.switch(workspace, policy, row, _STATES[key]))
+            case "space" if scope and row:
+                self._change(lambda: changes.toggle(workspace, scope, row, to))
+            case "o" | "d" if scope and row:
+                self._change(lambda: changes.switch(workspace, scope, row, to, _STATES[key]))
+            case "w":
+                self._next_reach()
+            case "tab" | "shift+tab" | "1" | "2" | "3" | "4" | "5" | "6":
+                self._choose_host(key)
+            case "c":
+                self._change(self._open_changes)
+            case "f":
+                only = FILTERS[(FILTERS.index(outline.only) + 1) % len(FILTERS)]
+                outline.filter(outline.query, only)
             case "u":
                 self._change(lambda: changes.undo(workspace))
-            case "p" if policy:
-                self.mode, self.profiles = "profiles", Profiles(policy)
+            case "p" if scope:
+                self.mode, self.profiles = "profiles", Profiles(scope)
             case "/":
                 self.mode = "filter"
             case "?":
                 self.mode = "help"
             case "escape":
-                outline.filter("")
+                self.offer_is_closed |= not outline.is_filtered
+                outline.filter("", "")
             case "s":
                 outline.sort(ORDERS[(ORDERS.index(outline.order) + 1) % len(ORDERS)])
                 self.outcome = Outcome(f"Sorted by {outline.order}.")
@@ -99,15 +145,44 @@ class Model:
             case _:
                 self._move(key)
 
+    @property
+    def _layer(self) -> Source | None:
+        layers = {"project": THIS_PROJECT, "host": Source("hosts", self.host)}
+        return layers.get(self.reach)
+
+    def _next_reach(self) -> None:
+        reaches: list[Reach] = ["everywhere", "project"]
+        if self.outline.scope and self.outline.scope.host:
+            reaches.insert(1, "host")
+        self.reach = reaches[(reaches.index(self.reach) + 1) % len(reaches)]
+        self.outcome = Outcome(f"From now on, keys switch tools {self.place}.")
+
+    def _choose_host(self, key: str) -> None:
+        names = ["", *(host.name for host in self._workspace.found)]
+        if not key.isdigit():
+            at = names.index(self.host) if self.host in names else 0
+            self.host = names[(at + (1 if key == "tab" else -1)) % len(names)]
+        elif int(key) <= len(names):
+            self.host = names[int(key) - 1]
+        reach = self.reach
+        self.follow(anyway=True)
+        if self.reach != reach:
+            self.outcome = Outcome("Keys switch tools everywhere again.", "warning")
+
+    def _open_changes(self) -> Outcome:
+        self.entries = self._workspace.changes()
+        self.mode = "changes" if self.entries else "list"
+        return Outcome("" if self.entries else "No tool has changed.")
+
     def _in_filter(self, key: str, typed: str) -> None:
         outline = self.outline
         if key == "escape" or (key == "backspace" and not outline.query):
             self.mode = "list"
-            outline.filter("")
+            outline.filter("", outline.only)
         elif key == "enter":
             self.mode = "list"
         elif (query := edited(outline.query, key, typed)) != outline.query:
-            outline.filter(query)
+            outline.filter(query, outline.only)
         elif not typed:
             self._move(key)
 
@@ -140,7 +215,7 @@ class Model:
         try:
             self.outcome = change()
         except ToolgateError as error:
-            refusal = "Nothing changed. Mend the file first." if self.problem else str(error)
+            refusal = "Nothing changed. Fix the file first." if self.problem else str(error)
             self.outcome = Outcome(refusal, "error")
         self.follow()
         return self.outcome.style != "error"

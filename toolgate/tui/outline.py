@@ -12,9 +12,12 @@ from toolgate.core.rules.selectors import is_name
 from toolgate.core.text import fold
 from toolgate.core.tools.tool import CONNECTOR, Tool
 from toolgate.core.usage import Usage
+from toolgate.tui.scope import Scope
 
 Order = Literal["name", "cost", "use"]
 ORDERS: tuple[Order, ...] = ("name", "cost", "use")
+Only = State | Literal["new", ""]
+FILTERS: tuple[Only, ...] = ("", "on", "demand", "off", "protected", "new")
 
 
 class Group(Struct, frozen=True):
@@ -35,6 +38,8 @@ class Tally(Struct, frozen=True):
     tokens: int
     sent: int
     calls: int
+    new: int
+    has_gap: bool
 
     @property
     def state(self) -> State | None:
@@ -56,9 +61,10 @@ class Outline:
     """The cursor stays on its tool, whatever moves around it."""
 
     def __init__(self) -> None:
-        self.policy: Policy | None = None
+        self.scope: Scope | None = None
         self.usage = Usage()
         self.query = ""
+        self.only: Only = ""
         self.order: Order = "name"
         self.groups: list[Group] = []
         self.rows: list[Row] = []
@@ -67,6 +73,17 @@ class Outline:
         self._folded: set[str] = set()
         self._folded_matches: set[str] = set()  # a filter shows its matches, folded or not
         self._homes: dict[str, list[Tool]] = {}
+        self._passed: set[str] = set()  # the tools that have been in the state that `only` asks for
+        self._tallies: dict[str, Tally] = {}  # of the categories, until anything changes
+        self._is_opened = False
+
+    @property
+    def policy(self) -> Policy | None:
+        return self.scope.policy if self.scope else None
+
+    @property
+    def is_filtered(self) -> bool:
+        return bool(self.query.strip() or self.only)
 
     @property
     def row(self) -> Row | None:
@@ -74,16 +91,26 @@ class Outline:
 
     @property
     def folded(self) -> set[str]:
-        return self._folded_matches if self.query.strip() else self._folded
+        return self._folded_matches if self.is_filtered else self._folded
 
-    def follow(self, policy: Policy) -> None:
-        same_tools = self.policy and self.policy.inventory is policy.inventory
-        self.policy = policy
+    def follow(self, scope: Scope) -> None:
+        same_tools = self.policy and self.policy.inventory is scope.policy.inventory
+        self.scope, self._tallies = scope, {}
         if not same_tools:
+            self._passed = set()
             self._sort()
+        elif self.only:
+            self._filter()
+
+    def open_within(self, page: int) -> None:
+        """Fold everything if the first real tools don't fit. After that, the user decides."""
+        if not self._is_opened and any(t.is_real for g in self.groups for t in g.tools):
+            self._is_opened = True
+            if len(self.rows) > page and len(self.groups) > 1:
+                self.fold_all()
 
     def count(self, usage: Usage) -> None:
-        self.usage = usage
+        self.usage, self._tallies = usage, {}
         if self.order == "use":
             self._sort()
 
@@ -93,12 +120,13 @@ class Outline:
         self._sort()
         self.cursor = 0
 
-    def filter(self, query: str) -> None:
-        if not query.strip() and isinstance(self.row, Tool):
+    def filter(self, query: str, only: Only) -> None:
+        """Show the tools that match the words, and that are new or in one state."""
+        self.query, self.only, self._folded_matches, self._passed = query, only, set(), set()
+        if not self.is_filtered and isinstance(self.row, Tool):
             self._folded.discard(self.row.category)
-        self.query, self._folded_matches = query, set()
         self._filter()
-        if query.strip():
+        if self.is_filtered:
             self.move_to(1)
 
     def move_to(self, index: int) -> None:
@@ -123,16 +151,25 @@ class Outline:
         self._lay_out()
 
     def tally(self, row: Row) -> Tally:
-        assert self.policy
+        if isinstance(row, Tool):
+            return self._add_up([row])
+        if row.name not in self._tallies:
+            self._tallies[row.name] = self._add_up(row.tools)
+        return self._tallies[row.name]
+
+    def _add_up(self, tools: Sequence[Tool]) -> Tally:
+        assert self.scope
         states, uses = dict[State, int](), self.usage.tools
-        tokens = sent = calls = 0
-        for tool in tools_of(row):
-            state, price = self.policy.state(tool.name), cost(tool)
+        tokens = sent = calls = new = 0
+        for tool in tools:
+            state, price = self.scope.policy.state(tool.name), cost(tool)
+            new += tool.new
             states[state] = states.get(state, 0) + 1
             tokens += price
             sent += price if state in SENT else 0
             calls += uses[tool.name].calls if tool.name in uses else 0
-        return Tally(tuple((s, states[s]) for s in STATES if s in states), tokens, sent, calls)
+        counts = tuple((state, states[state]) for state in STATES if state in states)
+        return Tally(counts, tokens, sent, calls, new, self.scope.has_gap(tools))
 
     def _sort(self) -> None:
         tools = (
@@ -145,11 +182,11 @@ class Outline:
                 return cost(tool)
             return calls.get(tool.name, 0) if self.order == "use" else 0
 
-        def rank(home: tuple[str, list[Tool]]) -> tuple[int, bool, str]:
+        def rank(home: tuple[str, list[Tool]]) -> tuple[int, bool, bool, str]:
             name, members = home
             # Names that no host has reported may not exist here, so they come last.
             unreported = all(tool.tokens is None for tool in members)
-            return -sum(map(weight, members)), unreported, name.casefold()
+            return -sum(map(weight, members)), unreported, name.startswith(CONNECTOR), fold(name)
 
         homes: dict[str, list[Tool]] = {}
         for tool in sorted(tools.values(), key=lambda t: (-weight(t), t.tokens is None, t.name)):
@@ -163,6 +200,11 @@ class Outline:
 
     def _filter(self) -> None:
         matches = _matches(self.policy, self.query) if self.policy else set()
+        if self.policy and self.only:
+            # A tool that is switched stays in view, so that the next key doesn't hit another.
+            self._passed |= _in_state(self.policy, self.only)
+            matches = self._passed.intersection(matches)
+        self._tallies = {}
         groups = (
             Group(name, [tool for tool in members if tool.name in matches], len(members))
             for name, members in self._homes.items()
@@ -185,6 +227,12 @@ class Outline:
                 self.cursor = len(self.rows) + (next(places, 0) if isinstance(was, Tool) else 0)
             self.rows += [group, *shown]
         self.move_to(self.cursor)
+
+
+def _in_state(policy: Policy, only: Only) -> set[str]:
+    if only == "new":
+        return {name for name, tool in policy.tools.items() if tool.new}
+    return {name for name, verdict in policy.verdicts.items() if verdict.state == only}
 
 
 def _distance(tool: Tool, word: str) -> int:

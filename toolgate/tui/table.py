@@ -1,4 +1,4 @@
-"""How the list's rows and the lines above it are drawn."""
+"""How the list's rows are drawn."""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -6,13 +6,11 @@ from typing import NamedTuple
 from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
-from toolgate.core.cost import budget
-from toolgate.core.rules.policy import Policy
-from toolgate.core.rules.review import state_counts
+from toolgate.core.rules.policy import State
 from toolgate.core.text import one_line
 from toolgate.core.tools.tool import CONNECTOR, Tool
 from toolgate.tui.outline import Group, Outline, Row, Tally, short_name
-from toolgate.tui.text import MARKS, Part, bar, button, fit, line, spread
+from toolgate.tui.text import GAP, MARKS, NEW, READ_ONLY, Part, bar, button, fit, line
 
 _STATE, _TOKENS, _CALLS = 10, 7, 6
 
@@ -59,12 +57,10 @@ def row_line(outline: Outline, index: int, columns: Columns) -> Text:
     row = outline.rows[index]
     tally = outline.tally(row)
     if isinstance(row, Group):
-        name = _group_name(row, row.name in outline.folded, columns.name - 1)
+        name = _group_name(row, row.name in outline.folded, tally.new, columns.name - 1)
         about = outline.policy.inventory.descriptions.get(row.name.casefold(), "")
     else:
-        state, absent = outline.policy.state(row.name), row.tokens is None or row.idle
-        role = "struck" if state == "off" else "muted" if absent else ""
-        name = (f"  {MARKS[state]} ", state), (fit(short_name(row), columns.name - 5), role)
+        name = _tool_name(row, outline.policy.state(row.name), columns.name - 1)
         about = row.description
     here = index == outline.cursor
     return _row_line(name, about, tally, outline.dearest[type(row)], columns, here)
@@ -81,8 +77,10 @@ def _row_line(
         if cell_len(about) > columns.about - 2:
             about = set_cell_size(about, columns.about - 3) + "…"
         parts.append((set_cell_size(f" {about}", columns.about), "muted"))
+    word = f" {state or 'mixed'}"
     parts += [
-        (f" {state or 'mixed':<{_STATE - 1}}", state or "muted"),
+        (word, state or "muted"),
+        ((f" {GAP}" * tally.has_gap).ljust(_STATE - len(word)), "reach"),
         (_number(tally.tokens, _TOKENS), "" if tally.sent else "muted"),
     ]
     if columns.bar:
@@ -93,58 +91,29 @@ def _row_line(
     return text
 
 
-def top_lines(policy: Policy | None, hosts: list[str] | None, width: int) -> list[Text]:
-    """Where the rules come from and hold, the count of each state, and the budget."""
-    left: list[Part] = [(" toolgate ", "brand")]
-    if policy is None or policy.rules.error:
-        return [line(*left)]
-    rules = policy.rules
-    if rules.profile:
-        modified = (" modified" * rules.modified, "warning")
-        left += ["  ", button("p", ("profile ", "muted"), fit(rules.profile, 24), modified)]
-    if hosts is not None:
-        enforced = line(("enforced in ", "muted"), ", ".join(hosts))
-        left += ["  ", enforced if hosts else ("no host connected", "warning")]
-    if rules.projects:
-        left += [("  project ", "muted"), fit(rules.projects[-1], 30)]
-
-    def counts(worded: bool) -> Text:
-        parts: list[Part] = []
-        for state, number in state_counts(policy).items():
-            word = f" {state}" * worded
-            parts += ["  ", (MARKS[state], state), f" {number:,}", (word, "muted")]
-        return line(*parts)
-
-    right = counts(worded=True)
-    if line(*left).cell_len + right.cell_len > width:
-        right = counts(worded=False)
-    return [spread(line(*left), right, width), _budget(policy, width)]
-
-
-def _budget(policy: Policy, width: int) -> Text:
-    tokens = budget(policy)
-    if not tokens.everything:
-        return line(("No schema is known yet, so there is no token estimate.", "muted"))
-    share, whole = tokens.sent / tokens.everything, f"{tokens.everything:,}"
-    role = "on" if share <= 1 / 3 else "demand" if share <= 2 / 3 else "off"
-    # The widths are fixed, so that the bar's length doesn't change with the numbers.
-    figures = line(
-        (f" ~{tokens.sent:,}".rjust(len(whole) + 2), "bold"),
-        (f" of {whole} tokens per request " if width >= 70 else f"/{whole} ", "muted"),
-        (f"{int(max(1 - share, 0) * 100):>3}% saved", role),
-    )
-    room = max(width - figures.cell_len, 1)
-    return line(bar(room, tokens.everything, (tokens.sent, role), track=True), figures)
-
-
-def _group_name(group: Group, folded: bool, width: int) -> _Name:
+def _group_name(group: Group, folded: bool, new: int, width: int) -> _Name:
     size = f" {len(group.tools):,} of" * (len(group.tools) < group.size) + f" {group.size:,}"
-    name, room = group.name.removeprefix(CONNECTOR), width - 2 - len(size)
-    # A server may share its name with a built-in category.
-    kind = " MCP" * (name != group.name) + " tool" + "s" * (group.size != 1)
-    kind *= cell_len(name + kind) <= room
-    arrow = "▸ " if folded else "▾ "
-    return (arrow, "accent"), (fit(name, room), "title"), (size + kind, "muted")
+    name = group.name.removeprefix(CONNECTOR)
+    # A server may share its name with a built-in category, so this word never gives way.
+    kind, role = (" server", "server_title") if name != group.name else ("", "title")
+    badge = f" {NEW} {new:,} new" * bool(new)
+    room = width - 2 - len(kind + size + badge)
+    unit = " tool" + "s" * (group.size != 1)
+    unit *= cell_len(name + unit) <= room
+    return (
+        ("▸ " if folded else "▾ ", "accent"),
+        (fit(name, room), role),
+        (kind, "server"),
+        (size + unit, "muted"),
+        (badge, "new"),
+    )
+
+
+def _tool_name(tool: Tool, state: State, width: int) -> _Name:
+    role = "struck" if state == "off" else "muted" if tool.tokens is None or tool.idle else ""
+    read_only, new = f" {READ_ONLY}" * tool.safe_by_default, f" {NEW} new" * tool.new
+    name = fit(short_name(tool), width - 4 - len(read_only + new))
+    return (f"  {MARKS[state]} ", state), (name, role), (read_only, "faint"), (new, "new")
 
 
 def _number(value: int, width: int) -> str:

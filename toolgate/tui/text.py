@@ -12,6 +12,7 @@ from toolgate.core.text import printable
 from toolgate.tui.theme import console
 
 MARKS: Mapping[State, str] = {"protected": "◆", "on": "●", "demand": "◐", "off": "○"}
+NEW, GAP, READ_ONLY = "✦", "!", "ro"
 
 # A break in the middle of a sentence, from a docstring that was wrapped for an editor.
 _HARD_WRAP = re.compile(r"(?<=[^\n]{55}[\w,])\r?\n[ \t]*(?=[A-Za-z(`])")

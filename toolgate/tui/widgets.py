@@ -169,6 +169,7 @@ class ToolList(_Scrolling):
     def redraw(self, reveal: bool = False) -> None:
         if not self.size:
             return
+        self._outline.open_within(self.page)
         top, cursor = self.scroll_offset.y, self._outline.cursor
         self.set_length(len(self._outline.rows) + 1)
         if reveal:

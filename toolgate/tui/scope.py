@@ -1,0 +1,61 @@
+"""What the menu is looking at: the tools of all hosts or of one, and how the rules hold there."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from toolgate.core.cost import Budget, budget
+from toolgate.core.rules.layers import Rules
+from toolgate.core.rules.policy import Policy
+from toolgate.core.tools.tool import Tool
+from toolgate.hosts.views import View
+from toolgate.hosts.workspace import HostsWorkspace
+
+
+class Scope:
+    """It never changes: new rules, new tools or another host make a new one.
+
+    `host` is the name of the chosen host, or empty for all. Until the hosts `are_surveyed`, their
+    files are not read, so that the first paint doesn't wait for them.
+    """
+
+    def __init__(
+        self, workspace: HostsWorkspace, everything: Policy, host: str, are_surveyed: bool
+    ) -> None:
+        self._workspace, self.everything = workspace, everything
+        self.found = workspace.found
+        self.host = next((each for each in self.found if each.name == host), None)
+        self.hosts = [self.host] if self.host else self.found
+        self.views = self._views(everything.rules) if are_surveyed or self.host else []
+        self.policy = self.views[0].policy if self.host else everything
+
+    @cached_property
+    def budget(self) -> Budget:
+        """One request of each host in view. Without any host, what a gated one would send."""
+        return _total(self.views) if self.found else budget(self.policy)
+
+    def sent_under(self, rules: Rules) -> int:
+        """What `budget.sent` would be under other rules."""
+        if self.found:
+            return _total(self._views(rules)).sent
+        return budget(self.policy.with_rules(rules)).sent
+
+    def has_gap(self, tools: Sequence[Tool]) -> bool:
+        """Whether a tool's state doesn't hold in the chosen host, or else in a connected one."""
+        return any(gap_in(view, tool.name) for view in self._judged for tool in tools)
+
+    @cached_property
+    def _judged(self) -> list[View]:
+        return [view for view in self.views if self.host or view.host.connected()]
+
+    def _views(self, rules: Rules) -> list[View]:
+        return [self._workspace.view(host, rules) for host in self.hosts]
+
+
+def gap_in(view: View, name: str) -> str:
+    """Why a host that has this tool doesn't keep it in its state. Empty if it does."""
+    tool = view.policy.tools.get(name)
+    return view.gap(name, view.policy.state(name)) if tool and not tool.idle else ""
+
+
+def _total(views: list[View]) -> Budget:
+    return Budget(sum(v.budget.sent for v in views), sum(v.budget.everything for v in views))
