@@ -73,8 +73,10 @@ def _tool(scope: Scope, tool: Tool, width: int, low: bool) -> Iterator[Text]:
         names = one_line(", ".join(islice(properties, width)), 2 * width)
         yield spread(line(("Takes ", "muted"), (names, "protected")), line(), width)
     yield line()
-    if tool.tokens is None:
+    if not tool.is_real:
         yield from wrap(width, ("The rules name this tool, but no host has reported it.", "muted"))
+    elif tool.parameters is None and not tool.description:
+        yield from wrap(width, ("Its definition is not known yet. S scans the hosts.", "muted"))
     cut = "…" * (len(tool.description) > MAX_DESCRIPTION)
     yield from paragraphs(width, tool.description[:MAX_DESCRIPTION] + cut)
     if properties:

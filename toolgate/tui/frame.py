@@ -13,10 +13,9 @@ _KEYS: dict[Mode, list[tuple[str, str]]] = {
         ("space", "off"),
         ("o", "on"),
         ("d", "demand"),
+        ("enter", "fold"),
         ("/", "filter"),
         ("u", "undo"),
-        ("enter", "fold"),
-        ("w", "where"),
         ("f", "state"),
         ("s", "sort"),
         ("p", "profile"),
@@ -85,7 +84,6 @@ def key_lines(model: Model, width: int) -> Iterator[Text]:
     keys, scope = _KEYS[model.mode], model.outline.scope
     if model.mode == "list":
         timely = [("escape", "clear")] * model.outline.is_filtered
-        timely += [("c", "changes")] * bool(model.waiting)
         timely += [("tab", "host")] * bool(scope and scope.found)
         if model.enforcers == [] and not banner_title(model):
             timely += [(key, name) for key, (name, _) in _OFFER.items()]

@@ -10,7 +10,7 @@ from toolgate.core.text import count
 from toolgate.hosts.views import View
 from toolgate.tui.model import Model
 from toolgate.tui.scope import Scope
-from toolgate.tui.text import MARKS, NEW, Part, bar, button, fit, line, spread
+from toolgate.tui.text import MARKS, Part, bar, button, fit, line, spread
 
 
 def header_lines(model: Model, width: int, tall: bool) -> Iterator[Text]:
@@ -96,18 +96,19 @@ def _budget(tokens: Budget, most: int, label: str, instead: str, width: int) -> 
 def _context(model: Model, scope: Scope, width: int) -> Text:
     rules, place = scope.policy.rules, model.place
     where = (place, "") if model.reach == "everywhere" else (fit(place, 34), "reach")
-    parts: list[Part] = [button("w", ("Keys switch ", "muted"), where)]
+    parts: list[Part] = [button("w", ("w", "title"), (" switching ", "muted"), where)]
     if rules.profile:
-        modified = (" modified" * rules.modified, "warning")
-        parts += ["   ", button("p", ("profile ", "muted"), fit(rules.profile, 24), modified)]
+        name, modified = fit(rules.profile, 24), (" modified" * rules.modified, "warning")
+        parts += ["   ", button("p", ("p", "title"), (" profile ", "muted"), name, modified)]
     if rules.projects and model.reach != "project":
         parts += [("   project ", "muted"), fit(rules.projects[-1], 30)]
     left = line(*parts)
     if model.waiting:
-        right = button("c", (f" {NEW} {count(model.waiting, 'change')} waiting", "new"))
+        right = button("c", (" c", "title"), (f" {count(model.waiting, 'change')} waiting", "new"))
     elif model.enforcers:
         right = line((" enforced in ", "muted"), ", ".join(model.enforcers))
         right = right if left.cell_len + right.cell_len <= width else line()
-    else:
-        right = line((" no host connected" * (model.enforcers is not None), "warning"))
+    else:  # where hosts are found, their budgets say it
+        says = model.enforcers is not None and not scope.found
+        right = line((" no host connected" * says, "warning"))
     return spread(left, right, width)

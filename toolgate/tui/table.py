@@ -43,13 +43,15 @@ def heading(outline: Outline, columns: Columns) -> Text:
         shown = f"{'↓' * (chosen and order != 'name')}{words}"
         return button(f"sort {order}", (f"{shown:{align}{width}}", "accent" if chosen else "muted"))
 
-    return line(
+    text = line(
         title("     Name", "name", columns.name + columns.about, "<"),
         (f"{' State':<{_STATE}}", "muted"),
         title("Tokens", "cost", _TOKENS),
         " " * (columns.bar and columns.bar + 1),
         title("Calls", "use", _CALLS),
     )
+    text.style = "heading"
+    return text
 
 
 def row_line(outline: Outline, index: int, columns: Columns) -> Text:
@@ -113,7 +115,7 @@ def _tool_name(tool: Tool, state: State, width: int) -> _Name:
     role = "struck" if state == "off" else "muted" if tool.tokens is None or tool.idle else ""
     read_only, new = f" {READ_ONLY}" * tool.safe_by_default, f" {NEW} new" * tool.new
     name = fit(short_name(tool), width - 4 - len(read_only + new))
-    return (f"  {MARKS[state]} ", state), (name, role), (read_only, "faint"), (new, "new")
+    return (f"  {MARKS[state]} ", state), (name, role), (read_only, "muted"), (new, "new")
 
 
 def _number(value: int, width: int) -> str:

@@ -57,6 +57,7 @@ def console(dark: bool) -> Console:
     colours = _palette(dark)
     roles = colours | {
         "cursor": f"on {colours['cursor']}",
+        "heading": f"on {colours['surface']}",
         "title": f"bold {colours['accent']}",
         "brand": f"bold {colours['background']} on {colours['accent']}",
         "server_title": f"bold {colours['server']}",

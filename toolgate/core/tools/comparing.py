@@ -1,6 +1,7 @@
 """Whether two definitions of a tool say the same, and how they differ."""
 
 import json
+import re
 import unicodedata
 from typing import Any
 
@@ -8,6 +9,7 @@ from toolgate.core.tools.tool import Json, Tool
 
 # The keys under which the order of a list is part of its meaning.
 _ORDERED = ("prefixItems", "items", "const")
+_SENTENCE_END = re.compile(r"\n|(?<=[.!?])(?= )")
 # Variation selectors and fillers, which take no room although they count as marks or letters.
 _INVISIBLE = ("VARIATION SELECTOR", "FILLER", "GRAPHEME JOINER", "BRAILLE PATTERN BLANK")
 
@@ -60,13 +62,13 @@ def _in_order(value: Any, key: str = "") -> Any:
 
 
 def _lines(value: Any, path: str) -> list[str]:
-    """One line for each value and for each line of a text, so that each says where it belongs."""
+    """One line for each value and for each sentence of a text, which also says where it belongs."""
     if isinstance(value, dict) and value:
         dotted = f"{path}." if path else ""
         return [line for key, each in value.items() for line in _lines(each, dotted + key)]
     if isinstance(value, list) and any(isinstance(each, dict) for each in value):
         return [line for at, each in enumerate(value) for line in _lines(each, f"{path}[{at}]")]
-    parts = value.split("\n") if isinstance(value, str) else [value]
+    parts = _SENTENCE_END.split(value) if isinstance(value, str) else [value]
     # Quotes show where a text ends, and tell "1" from 1.
     shown = (f'"{p}"' if isinstance(p, str) else json.dumps(p, ensure_ascii=False) for p in parts)
     return [revealed(f"{path}: {each}") for each in shown]
