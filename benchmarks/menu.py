@@ -34,6 +34,7 @@ Size = tuple[int, int]
 ROUNDS = 9
 KEYS = {
     "space on a category": " " * 6,
+    "unfold": "z",
     "move": "j" * 10,
     "space": " " * 6,
     "on, demand": "od" * 3,
@@ -42,6 +43,8 @@ KEYS = {
     "sort": "s" * 6,
     "fold all": "z" * 4,
     "profiles": "p" * 4,
+    "host": "\t" * 6,
+    "filter by state": "f" * 6,
     "filter": "/create iss\r",
 }
 
@@ -105,6 +108,10 @@ def keys(folder: str, size: Size) -> None:
 def main(data: Path) -> None:
     with ExitStack() as stack:
         users = {n: stack.enter_context(home(each)) for n, each in workloads(data).items()}
+        for user in users.values():  # one host gets every server, and one is only found
+            user.write(".claude.json", "{}")
+            user.write(".config/opencode/opencode.json", "{}")
+            user.run("connect", "opencode")
         homes = {n: str(user.home) for n, user in users.items()}
         for size in ((80, 24), (200, 60)):
             print(f"{size[0]}×{size[1]}")

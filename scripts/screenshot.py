@@ -1,4 +1,4 @@
-"""Makes docs/menu.svg: the menu in tmux, over five real servers that have had some calls.
+"""Makes docs/menu.svg: the menu in tmux, over the real Claude Code, opencode and three servers.
 
 .ci/hosts && .ci/offline python -m scripts.screenshot
 """
@@ -8,36 +8,35 @@ from tempfile import TemporaryDirectory
 
 from scripts.svg import svg
 from tests import node
-from tests.gateway.wire import Wire
-from tests.hosts.agents import Opencode
+from tests.hosts.in_place import ClaudeInPlace, OpencodeInPlace
 from tests.terminal import Terminal
 from tests.user import ROOT, TOOLGATE, User
 
+SERVERS = ("filesystem", "github", "memory")
+# Look at Claude Code, unfold its first and last category, and go to the last tool.
+KEYS = ("3", "g", "Enter", "G", "Enter", "G")
+
 
 def set_up(user: User) -> None:
-    host, note = Opencode(user), user.write("note.txt", "A note.")
-    lines = node.five_servers(user.home)
-    host.configure({name: host.entry(*line) for name, line in lines.items()})
-    user.run("connect", "opencode")
-    user.run("on", "read_text_file", "list_directory", "search_files", "edit_file", "search_nodes")
-    user.run("off", "everything", "move_file", "write_file")
-    gateway = Wire(user, "--mode", "host", "--host", "opencode")
-    for _ in range(12):
-        gateway.said("filesystem__read_text_file", path=str(note))
-    for _ in range(4):
-        gateway.said("filesystem__list_directory", path=str(user.home))
-    gateway.said("memory__search_nodes", query="note")
-    gateway.close()
+    user.env = node.environment(user)
+    claude, opencode = ClaudeInPlace(user), OpencodeInPlace(user)
+    lines, note = node.five_servers(user.home), user.write("project/note.txt", "A note.")
+    for host in (claude, opencode):
+        host.configure({name: host.entry(*lines[name]) for name in SERVERS})
+        user.run("connect", host.name)
+    user.run("off", "Workflow", "@scheduling", "memory__delete_*")
+    user.run("on", "search_nodes", "WebFetch")
+    claude.run(*[claude.read(note)] * 5, *[claude.use("memory", "search_nodes", query="note")] * 2)
 
 
 def main() -> None:
     with TemporaryDirectory() as home:
         user = User(Path(home))
         set_up(user)
-        with Terminal(user, TOOLGATE, size=(118, 27)) as terminal:
+        with Terminal(user, TOOLGATE, size=(118, 34)) as terminal:
             terminal.wait_for("enforced in")
-            terminal.press("z", "j", "Enter", *"j" * 12)
-            terminal.wait_for("filesystem__read_text_file")
+            terminal.press(*KEYS)
+            terminal.wait_for("memory__search_nodes")
             (ROOT / "docs/menu.svg").write_text(svg(terminal.screen(colour=True)))
 
 

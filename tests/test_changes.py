@@ -64,6 +64,13 @@ def test_a_change_that_is_taken_back_and_a_second_server_are_not_new(user, serve
     assert waiting(user) == {}
 
 
+def test_a_tool_that_is_announced_late_belongs_to_the_first_listing(user, servers):
+    announcing = {"tools": {"listChanged": True}}
+    servers.add("slow", extra={"late": definition("late")}, capabilities=announcing)
+    servers.refresh()
+    assert "slow__late" in user.states() and waiting(user) == {}
+
+
 def test_another_order_is_no_change_but_another_value_or_annotation_is(user, relist):
     def tool(order, read_only=True):
         field = {"enum": order, "default": ",".join(order)}
@@ -231,12 +238,13 @@ def test_in_pi_added_and_redefined_tools_are_off_from_the_first_request(user):
 
 
 @pytest.mark.hosts
-def test_pi_s_packages_and_servers_are_the_same_in_a_session_as_when_it_was_connected(user):
+@pytest.mark.parametrize("packages", [(), REFERENCE], ids=["bare", "packages"])
+def test_pi_s_tools_are_the_same_in_a_session_as_when_it_was_connected(user, packages):
     pi = Setup(user)
-    pi.install(*REFERENCE)
+    pi.install(*packages)
     pi.serve("my-lab")
     pi.connect()
-    user.run("off", "@new", "my-lab__echo")
+    user.run("off", "@new", "*echo", "--force")
     with Model() as model, pi.start(model) as running:
         running.prompt()
         running.prompt()

@@ -1,64 +1,9 @@
-"""The menu under Pilot. `UPDATE_SNAPSHOTS=1 pytest tests/tui` rewrites the snapshots."""
-
-import asyncio
-import os
-from pathlib import Path
+"""The menu's list, keys and mouse."""
 
 import pytest
 
+from tests.tui.screen import matches_snapshot, use
 from tests.user import definition
-from toolgate.tui.app import Menu
-
-SNAPSHOTS = Path(__file__).with_name("snapshots")
-
-
-class Screen:
-    def __init__(self, pilot):
-        self.pilot = pilot
-
-    @property
-    def text(self):
-        strips = self.pilot.app.screen._compositor.render_strips()
-        return "".join(strip.text.rstrip() + "\n" for strip in strips)
-
-    @property
-    def cursor(self):
-        return next(line for line in self.text.splitlines() if "▌" in line)
-
-    async def press(self, *keys):
-        await self.pilot.press(*keys)
-        await self.pilot.pause()
-
-    async def go_to(self, name):
-        await self.press("escape", "/", *name, "enter")
-
-    async def click(self, words, row=""):
-        lines = enumerate(self.text.splitlines())
-        y, line = next((y, line) for y, line in lines if words in line and row in line)
-        await self.pilot.click(offset=(line.index(words), y))
-        await self.pilot.pause()
-
-    async def wait_for(self, words):
-        async with asyncio.timeout(20):
-            while words not in self.text:
-                await self.pilot.pause(0.05)
-
-
-def use(steps, size=(80, 24)):
-    async def run():
-        async with Menu().run_test(size=size) as pilot:
-            screen = Screen(pilot)
-            await screen.wait_for("toolgate")
-            await steps(screen)
-
-    asyncio.run(run())
-
-
-def matches_snapshot(name, text):
-    file = SNAPSHOTS / f"{name}.txt"
-    if os.environ.get("UPDATE_SNAPSHOTS"):
-        file.write_text(text)
-    assert text == file.read_text()
 
 
 @pytest.fixture
@@ -111,7 +56,7 @@ def test_a_category_is_switched_as_the_command_does_it_and_the_budget_moves(user
 
     async def steps(screen):
         before = screen.text.splitlines()[1]
-        await screen.press("o")
+        await screen.press("]", "o")
         assert user.config.read_text() == by_command
         assert screen.text.splitlines()[1] != before
         await screen.press("u")
@@ -144,9 +89,60 @@ def test_filtering_switches_nothing_and_sorting_and_folding_reorder_the_rows(use
     use(steps)
 
 
+def test_the_filter_by_state_keeps_a_row_that_was_just_switched(user, known):
+    user.run("off", "add_note", "sync")
+
+    async def steps(screen):
+        await screen.press("f", "f", "f")
+        assert "Only off" in screen.text and "list_notes" not in screen.text
+        await screen.press("space", "space")
+        assert "add_note" in screen.cursor and user.states()["acme__sync"] == "off"
+        await screen.click("● 1")
+        assert "lint" in screen.cursor and "acme" not in screen.text
+        await screen.press("escape")
+        assert "list_notes" in screen.text
+
+    use(steps)
+
+
+@pytest.mark.parametrize(("size", "arrow"), [((80, 24), "▸"), ((200, 60), "▾")])
+def test_it_opens_folded_where_the_rows_would_not_fit(user, known, size, arrow):
+    user.know(*(f"tool_{n}" for n in range(20)), category="connector:web")
+    user.know("web_search")
+
+    async def steps(screen):
+        assert f"{arrow} web server 20 tools" in screen.text
+        assert f"{arrow} web 1 tool" in screen.text
+
+    use(steps, size)
+
+
+def test_new_tools_are_marked_and_accepted_only_as_they_were_shown(user, servers):
+    def relist(*more):
+        servers.add("acme", tools=[definition("look", read_only=True), *more])
+        servers.refresh()
+
+    relist()
+    relist(definition("extra", "Hi\u200b [red]x[/]"))
+    user.run("off", "@new")
+
+    async def steps(screen):
+        assert "1 change waiting" in screen.text and "look ro" in screen.text
+        assert "○ extra ✦ new" in screen.text
+        await screen.press("c")
+        assert "Hi<U+200B> [red]x[/]" in screen.text
+        relist(definition("extra", "Something else"))
+        await screen.press("a")
+        assert "nothing was accepted" in screen.text and user.json("changes")
+        await screen.press("c", "a")
+        assert "◐ extra" in screen.text and "✦" not in screen.text and not user.json("changes")
+
+    use(steps)
+
+
 def test_profiles_are_saved_and_picked(user, known):
     async def steps(screen):
-        await screen.press("o", "p", "s", *"work", "enter", "d", "p")
+        await screen.press("]", "o", "p", "s", *"work", "enter", "d", "p")
         await screen.click("work")
         assert "profile work" in screen.text
 

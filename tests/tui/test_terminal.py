@@ -27,3 +27,18 @@ def test_the_theme_follows_the_terminal_until_one_is_chosen(user):
         with Terminal(user, TOOLGATE, env=on_white, name="second") as second:
             second.wait_for("Tokens")
             assert light not in second.screen(colour=True)
+
+
+def test_the_offer_runs_scan_and_connect_and_comes_back(user):
+    user.write(".claude.json", "{}")
+    with Terminal(user, TOOLGATE) as terminal:
+        terminal.wait_for("Nothing is connected")
+        terminal.press("S")
+        assert "$ toolgate scan" in terminal.wait_for("Press Enter")
+        terminal.press("Enter")
+        terminal.wait_for("Nothing is connected")
+        terminal.press("C")
+        terminal.wait_for("Connected Claude Code")
+        terminal.press("Enter")
+        assert "Nothing is connected" not in terminal.wait_for("% saved")
+    assert user.json("status")["hosts"] == ["claude"]

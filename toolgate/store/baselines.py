@@ -107,6 +107,18 @@ def note_server(label: str, tools: Sequence[Tool], cached: Sequence[Tool]) -> No
         )
 
 
+def has_one(label: str) -> bool:
+    """Whether a server has a baseline."""
+    return Origin("server", label).file.exists()
+
+
+def start_over(label: str, tools: Sequence[Tool]) -> None:
+    """Make these tools a server's baseline, if any of them would count as a change."""
+    if (origin := Origin("server", label)) in read_waiting():
+        forget(origin)
+        note_server(label, tools, ())
+
+
 def note_listing(host: str, tools: Sequence[Tool], cached: Sequence[Tool]) -> None:
     """Take in what `connect` or `scan` has listed.
 

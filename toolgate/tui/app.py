@@ -120,6 +120,7 @@ class Menu(App[None]):
                 model.outline.sort(next(each for each in ORDERS if each == order))
             case ["only", state] if model.mode == "list":
                 only = next(each for each in FILTERS if each == state)
+                model.outcome = Outcome("")
                 model.outline.filter(
                     model.outline.query, "" if model.outline.only == only else only
                 )

@@ -11,6 +11,7 @@ from toolgate.core.servers import Endpoint, Server, endpoints
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.protocol import capabilities
 from toolgate.protocol.peer import Failure
+from toolgate.store import baselines
 from toolgate.store.server_catalogs import ServerCatalog, tools_of
 from toolgate.upstream.connection import Audience
 from toolgate.upstream.failures import ServerError
@@ -89,6 +90,7 @@ def log_out(endpoint: Endpoint) -> None:
 
 async def _list(endpoint: Endpoint, save: bool) -> Found:
     upstream = Upstream(endpoint, Audience(_CAPABILITIES), save=save)
+    is_first = save and not upstream.catalog and not baselines.has_one(endpoint.label)
     # The server may have been upgraded, so the protocol version that it last chose is set aside.
     upstream.known.catalog = upstream.catalog and replace(
         upstream.catalog, protocol="", fingerprint=0
@@ -100,4 +102,6 @@ async def _list(endpoint: Endpoint, save: bool) -> Found:
         return Found(endpoint, [], str(error), error.needs_login)
     finally:
         await upstream.close()
+    if is_first and upstream.catalog:  # the tools that it announced late belong to it too
+        baselines.start_over(endpoint.label, upstream.catalog.tools)
     return Found(endpoint, tools_of([(endpoint, upstream.catalog)]), catalog=upstream.catalog)

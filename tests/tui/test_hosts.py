@@ -1,0 +1,87 @@
+"""The menu's view of each host. Claude Code is connected, and opencode is only found."""
+
+import tomllib
+
+import pytest
+
+from tests.tui.screen import use
+
+
+@pytest.fixture(autouse=True)
+def hosts(user, monkeypatch):
+    monkeypatch.setenv("PATH", user.env["PATH"])
+    user.write(".claude.json", "{}")
+    user.write(".config/opencode/opencode.json", "{}")
+    user.run("connect", "claude")
+
+
+def figures(user, host):
+    tokens = user.json("status")["byHost"][host]
+    return f"~{tokens['sent']:,} of {tokens['ungated']:,} tokens"
+
+
+def test_each_host_has_its_own_tools_and_the_figures_that_status_gives(user):
+    async def steps(screen):
+        total = user.json("status")["tokens"]
+        assert f"~{total['sent']:,} of {total['all']:,}" in screen.row("Sum of 2 hosts")
+        await screen.press("tab", "enter")
+        assert figures(user, "claude") in screen.row("% saved")
+        assert "Agent" in screen.text and " task" not in screen.text
+        await screen.click("opencode")
+        assert figures(user, "opencode") in screen.row("not connected")
+        assert "saved" not in screen.text and "Agent" not in screen.text
+
+    use(steps)
+
+
+def test_a_tall_screen_shows_every_host_s_budget_at_once(user):
+    async def steps(screen):
+        assert "% saved" in screen.row(figures(user, "claude"))
+        assert "not connected" in screen.row(figures(user, "opencode"))
+
+    use(steps, (200, 60))
+
+
+def test_with_nothing_connected_it_claims_no_saving_and_offers_to_connect(user):
+    user.run("disconnect", "claude")
+
+    async def steps(screen):
+        assert "saved" not in screen.text and "S scan" in screen.text
+        await screen.press("escape")
+        assert "Nothing is connected" not in screen.text
+
+    use(steps)
+
+
+def test_a_row_whose_state_does_not_hold_is_marked_with_the_reason(user):
+    user.run("off", "subagent")
+
+    async def steps(screen):
+        await screen.press("2")
+        await screen.go_to("Agent")
+        assert "off" in screen.cursor and "!" not in screen.text
+        await screen.press("3")
+        await screen.go_to("task")
+        assert "off !" in screen.cursor
+        assert "Doesn't hold in opencode: it is not connected" in screen.text
+
+    use(steps)
+
+
+def test_w_writes_to_the_host_or_the_project_and_the_settings_follow(user):
+    def rules():
+        return tomllib.loads(user.config.read_text())
+
+    async def steps(screen):
+        await screen.press("2", "w")
+        await screen.go_to("WebFetch")
+        await screen.press("space")
+        assert rules()["hosts"] == {"claude": {"userDisabled": ["WebFetch"]}}
+        assert "WebFetch" in (user.home / ".claude/settings.json").read_text()
+        await screen.press("w", "w", "space")
+        assert "Still off: WebFetch" in screen.text and "host claude" in screen.text
+        await screen.press("w", "space", "w", "space")
+        assert rules()["projects"] == {"~": {"userDisabled": ["WebFetch"]}}
+        assert not rules().get("hosts") and not rules().get("userDisabled")
+
+    use(steps)
