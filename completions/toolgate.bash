@@ -22,17 +22,18 @@ _toolgate() {
     for word in "${words[@]:1:${#words[@]}-2}"; do
         [[ $word == -- && $at == "/server/add" ]] && source=files at=/-- prev=
         [[ $before == --profile ]] || case $at/$word in
-            /status | /list | /why | /search | /stats | /on | /off | /defer | /all | /protect | /unprotect | /profile | /reset | /undo | /edit | /connect | /disconnect | /run | /server | /server/add | /server/remove | /server/list | /server/refresh | /server/login | /import | /doctor) at=$at/$word ;;
+            /status | /list | /why | /search | /stats | /changes | /on | /off | /defer | /all | /protect | /unprotect | /profile | /reset | /undo | /edit | /connect | /disconnect | /run | /server | /server/add | /server/remove | /server/list | /server/refresh | /server/login | /import | /doctor) at=$at/$word ;;
         esac
         before=$word
     done
     case $at in
-        '') options='--profile --version --help -h' choices='status list why search stats on off defer all protect unprotect profile reset undo edit connect disconnect run server import doctor' source= ;;
+        '') options='--profile --version --help -h' choices='status list why search stats changes on off defer all protect unprotect profile reset undo edit connect disconnect run server import doctor' source= ;;
         /status) options='--host --json --help -h' choices='' source= ;;
         /list) options='--state --host --json --help -h' choices='' source=targets ;;
         /why) options='--host --json --help -h' choices='' source=tools ;;
         /search) options='--limit --fetch-model --host --json --help -h' choices='' source= ;;
         /stats) options='--since --suggest --all --clear --host --json --quiet -q --dry-run --help -h' choices='' source= ;;
+        /changes) options='--accept --quiet -q --json --help -h' choices='' source= ;;
         /on) options='--project --host --to-profile --force --dry-run --quiet -q --help -h' choices='' source=targets ;;
         /off) options='--project --host --to-profile --force --dry-run --quiet -q --help -h' choices='' source=targets ;;
         /defer) options='--project --host --to-profile --force --dry-run --quiet -q --help -h' choices='' source=targets ;;

@@ -4,7 +4,7 @@ function __toolgate_at --argument-names wanted
     set -l at ''
     set -l before ''
     for word in (commandline -opc)[2..]
-        if test "$before" != --profile; and contains -- "$at/$word" /status /list /why /search /stats /on /off /defer /all /protect /unprotect /profile /reset /undo /edit /connect /disconnect /run /server /server/add /server/remove /server/list /server/refresh /server/login /import /doctor
+        if test "$before" != --profile; and contains -- "$at/$word" /status /list /why /search /stats /changes /on /off /defer /all /protect /unprotect /profile /reset /undo /edit /connect /disconnect /run /server /server/add /server/remove /server/list /server/refresh /server/login /import /doctor
             set at "$at/$word"
         end
         set before $word
@@ -18,6 +18,7 @@ complete -c toolgate -n '__toolgate_at ""' -a list -d 'List the known tools: sta
 complete -c toolgate -n '__toolgate_at ""' -a why -d 'Say which entry and layer give a tool its state.'
 complete -c toolgate -n '__toolgate_at ""' -a search -d 'Show what the loader would find.'
 complete -c toolgate -n '__toolgate_at ""' -a stats -d 'Show cost and use per tool and category.'
+complete -c toolgate -n '__toolgate_at ""' -a changes -d 'Show the tools that appeared, went or were redefined since you last accepted.'
 complete -c toolgate -n '__toolgate_at ""' -a on -d 'Always send these tools.'
 complete -c toolgate -n '__toolgate_at ""' -a off -d 'Never send, load or run these tools.'
 complete -c toolgate -n '__toolgate_at ""' -a defer -d 'Send these tools only once the model loads them.'
@@ -63,6 +64,10 @@ complete -c toolgate -n '__toolgate_at "/stats"' -l json -d 'Print JSON.'
 complete -c toolgate -n '__toolgate_at "/stats"' -l quiet -s q -d 'Print nothing but errors.'
 complete -c toolgate -n '__toolgate_at "/stats"' -l dry-run -d 'Say what would change; write nothing.'
 complete -c toolgate -n '__toolgate_at "/stats"' -l help -s h -d 'Show the help.'
+complete -c toolgate -n '__toolgate_at "/changes"' -l accept -d 'Accept them, so that they leave @new.'
+complete -c toolgate -n '__toolgate_at "/changes"' -l quiet -s q -d 'Print nothing but errors.'
+complete -c toolgate -n '__toolgate_at "/changes"' -l json -d 'Print JSON.'
+complete -c toolgate -n '__toolgate_at "/changes"' -l help -s h -d 'Show the help.'
 complete -c toolgate -n '__toolgate_at "/on"' -a '(command toolgate __complete targets)'
 complete -c toolgate -n '__toolgate_at "/on"' -l project -d 'Only for this git repository or folder, and below.'
 complete -c toolgate -n '__toolgate_at "/on"' -l host -x -a 'pi claude codex gemini opencode' -d 'Only for this host.'

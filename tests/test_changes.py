@@ -115,6 +115,16 @@ def test_a_cache_from_before_baselines_is_the_first_listing(user, relist):
     assert waiting(user) == {"acme__extra": "added"}
 
 
+def test_moving_a_server_behind_the_gateway_accepts_nothing(user, servers):
+    command, *args = servers.command("notes")
+    entries = {"mcpServers": {"notes": {"command": command, "args": args}}}
+    user.write(".claude.json", json.dumps(entries))
+    user.run("connect", "claude")
+    servers.add("notes", {"origins": {"claude": "notes"}}, tools=[POISONED, CHANGE, DESTROY])
+    servers.refresh()
+    assert waiting(user) == {"notes__look": "redefined"}
+
+
 def test_the_gateway_refuses_what_it_finds_changed_until_it_is_accepted(
     user, servers, relist, gateway
 ):

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from toolgate.core.baseline import VERSION, Baseline, Changes, ToolChange, new_keys
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.defaults import LOADERS
+from toolgate.core.servers import Endpoint
 from toolgate.core.tools.comparing import diff
 from toolgate.core.tools.naming import server_tool
 from toolgate.core.tools.tool import Json, Tool
@@ -107,9 +108,23 @@ def note_server(label: str, tools: Sequence[Tool], cached: Sequence[Tool]) -> No
         )
 
 
-def has_one(label: str) -> bool:
-    """Whether a server has a baseline."""
-    return Origin("server", label).file.exists()
+def hand_over(endpoint: Endpoint, tools: Sequence[Tool]) -> None:
+    """A server that moves behind the gateway starts from what was accepted of it in its host."""
+    origin = Origin("server", endpoint.label)
+    for host, server in endpoint.server.origins.items():
+        with files.locked(waiting_file()):
+            theirs = None if origin.file.exists() else read_baseline(Origin("host", host))
+            if theirs and server in theirs.servers:
+                keys = {server_tool(server, {"name": k}).name: k for k in origin.keyed(tools)}
+                kept = {
+                    key: theirs.tools[name] for name, key in keys.items() if name in theirs.tools
+                }
+                _write(origin.file, Baseline(tools=kept))
+
+
+def is_unknown(endpoint: Endpoint) -> bool:
+    """Whether a server has no baseline, and no host from which it could get one."""
+    return not (endpoint.server.origins or Origin("server", endpoint.label).file.exists())
 
 
 def start_over(label: str, tools: Sequence[Tool]) -> None:

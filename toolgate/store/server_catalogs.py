@@ -207,6 +207,7 @@ def _note_changes(endpoint: Endpoint, main: ToolList | None) -> None:
         baselines.forget(baselines.Origin("server", endpoint.label))
     else:
         cached = read_catalog(endpoint, ToolList)
+        baselines.hand_over(endpoint, main.tools)
         baselines.note_server(endpoint.label, main.tools, cached.tools if cached else ())
 
 

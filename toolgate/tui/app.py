@@ -27,6 +27,7 @@ from toolgate.tui.header import header_lines
 from toolgate.tui.model import Model
 from toolgate.tui.outline import FILTERS, ORDERS, Group
 from toolgate.tui.widgets import Lines, Pane, ToolList
+from toolgate.tui.workspace import MenuWorkspace
 
 WIDE = 110  # columns, from which the details stand beside the list
 TALL = 36  # rows, from which each host has a budget line of its own
@@ -57,7 +58,7 @@ class Menu(App[None]):
         for dark in (True, False):
             self.register_theme(theme.theme(dark))
         self.theme = theme.theme(theme.starts_dark()).name
-        self.model = model = Model(HostsWorkspace())
+        self.model = model = Model(MenuWorkspace())
         self._usage_stamp: files.Stamp = None
         self._captions = Text(), Text()
         self._drawn: dict[str, tuple[object, ...]] = {}

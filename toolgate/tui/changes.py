@@ -12,11 +12,11 @@ from toolgate.core.rules.policy import Policy, State
 from toolgate.core.tables import spelling
 from toolgate.core.text import count, fold, one_line
 from toolgate.core.tools.tool import Tool
-from toolgate.hosts.effects import Asked, Effects, take_effect
-from toolgate.hosts.workspace import HostsWorkspace
+from toolgate.hosts.effects import Asked, take_effect
 from toolgate.store import baselines
 from toolgate.tui.outline import Row, tools_of
 from toolgate.tui.scope import Scope
+from toolgate.tui.workspace import MenuWorkspace
 from toolgate.wording import brief, still, summarize, token_change, unmoved
 
 # Each match of a filter is written by name, and a file of thousands of names serves nobody.
@@ -32,7 +32,7 @@ class Outcome(NamedTuple):
     style: str = ""
 
 
-def toggle(workspace: HostsWorkspace, scope: Scope, row: Row, to: Source | None) -> Outcome:
+def toggle(workspace: MenuWorkspace, scope: Scope, row: Row, to: Source | None) -> Outcome:
     """Off, or back to the state before. `to` is the layer that the user chose, if any."""
     names = [tool.name for tool in tools_of(row)]
     if set(map(scope.policy.state, names)) - {"protected"} != {"off"}:
@@ -40,16 +40,18 @@ def toggle(workspace: HostsWorkspace, scope: Scope, row: Row, to: Source | None)
     selectors = _selectors(scope.policy, row)
     label = " ".join(["restore", *selectors])
     change = workspace.change(lambda now, at: switches.restore(now, selectors, at), label, to)
+    workspace.take_in(change)
     after = _in_view(workspace, scope, change)
     return _outcome(workspace, change, after, [n for n in names if _is_off(after, n)])
 
 
 def switch(
-    workspace: HostsWorkspace, scope: Scope, row: Row, to: Source | None, state: State
+    workspace: MenuWorkspace, scope: Scope, row: Row, to: Source | None, state: State
 ) -> Outcome:
     selectors = _selectors(scope.policy, row)
     label = " ".join([_VERBS[state], *selectors])
     change = workspace.change(lambda now, at: switches.switch(now, state, selectors, at), label, to)
+    workspace.take_in(change)
     after = _in_view(workspace, scope, change)
     held = unmoved(after, Asked(state, selectors))
     if not held and not change.moved():
@@ -58,12 +60,13 @@ def switch(
     return _outcome(workspace, change, after, held)
 
 
-def undo(workspace: HostsWorkspace) -> Outcome:
+def undo(workspace: MenuWorkspace) -> Outcome:
     label, change = workspace.undo()
+    workspace.take_in(change)
     return _outcome(workspace, change, change.after, lead=f"Undid {one_line(label, 52)}.")
 
 
-def accept(workspace: HostsWorkspace, seen: list[baselines.Entry]) -> Outcome:
+def accept(workspace: MenuWorkspace, seen: list[baselines.Entry]) -> Outcome:
     """Accept the changes of tools, unless there are others than the user has `seen`."""
     if workspace.changes() != seen:
         raise ToolgateError("More has changed meanwhile, so nothing was accepted. Press c again.")
@@ -73,19 +76,21 @@ def accept(workspace: HostsWorkspace, seen: list[baselines.Entry]) -> Outcome:
     return Outcome(" ".join([done, *failures]), "warning" * bool(failures))
 
 
-def select_profile(workspace: HostsWorkspace, name: str | None) -> Outcome:
+def select_profile(workspace: MenuWorkspace, name: str | None) -> Outcome:
     label = f"profile {name or '--clear'}"
     change = workspace.change(lambda now, _: profiles.select(now, name), label)
+    workspace.take_in(change)
     lead, rules = f"Selected {name or 'no profile'}.", change.after.rules
-    effects = _take_effect(workspace, change)
+    effects = take_effect(workspace, change)
     if rules.profile and fold(rules.profile) != fold(name or ""):
         overruled = f"Here {rules.profile} stays in force, chosen by {rules.chosen_by}."
         return Outcome(f"{lead} {overruled}", "warning")
     return Outcome(f"{lead} {token_change(effects)}")
 
 
-def save_profile(workspace: HostsWorkspace, name: str) -> Outcome:
+def save_profile(workspace: MenuWorkspace, name: str) -> Outcome:
     change = workspace.change(lambda now, _: profiles.save(now, name), f"profile {name} --save")
+    workspace.take_in(change)
     workspace.catch_up(change.after.rules)
     if change.written and spelling(name, change.before.rules.config.profiles):
         return Outcome(f"Replaced the profile {name}. Press u to get the old one back.")
@@ -110,7 +115,7 @@ def _selectors(policy: Policy, row: Row) -> list[str]:
     return movable
 
 
-def _in_view(workspace: HostsWorkspace, scope: Scope, change: Change) -> Policy:
+def _in_view(workspace: MenuWorkspace, scope: Scope, change: Change) -> Policy:
     """The policy after a change as the list will show it. A host's own rules may overrule it."""
     return workspace.view(scope.host, change.after.rules).policy if scope.host else change.after
 
@@ -120,17 +125,12 @@ def _is_off(policy: Policy, name: str) -> bool:
 
 
 def _outcome(
-    workspace: HostsWorkspace,
+    workspace: MenuWorkspace,
     change: Change,
     in_view: Policy,
     held: Sequence[str] = (),
     lead: str = "",
 ) -> Outcome:
-    effects = _take_effect(workspace, change)
+    effects = take_effect(workspace, change)
     parts = [lead, summarize(effects), *(f"{line}." for line in still(in_view, held, brief))]
     return Outcome(" ".join(filter(None, parts)), "" if effects.moved or lead else "warning")
-
-
-def _take_effect(workspace: HostsWorkspace, change: Change) -> Effects:
-    workspace.look_again()  # a host may have been connected since the menu opened
-    return take_effect(workspace, change)

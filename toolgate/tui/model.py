@@ -10,7 +10,6 @@ from typing import Literal
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.layers import Source
 from toolgate.core.rules.policy import State
-from toolgate.hosts.workspace import HostsWorkspace
 from toolgate.store import paths
 from toolgate.store.baselines import Entry
 from toolgate.store.places import project_root
@@ -21,6 +20,7 @@ from toolgate.tui.dialogs import Profiles
 from toolgate.tui.outline import FILTERS, ORDERS, Outline
 from toolgate.tui.scope import Scope
 from toolgate.tui.text import edited
+from toolgate.tui.workspace import MenuWorkspace
 
 Mode = Literal["list", "filter", "help", "changes", "profiles", "naming"]
 Reach = Literal["everywhere", "project", "host"]
@@ -33,7 +33,7 @@ _STATES: dict[str, State] = {"o": "on", "d": "demand"}
 class Model:
     """All that the menu shows, apart from how it is drawn."""
 
-    def __init__(self, workspace: HostsWorkspace) -> None:
+    def __init__(self, workspace: MenuWorkspace) -> None:
         self._workspace = workspace
         self._stamp: object = None
         self.outline = Outline()

@@ -90,7 +90,7 @@ def log_out(endpoint: Endpoint) -> None:
 
 async def _list(endpoint: Endpoint, save: bool) -> Found:
     upstream = Upstream(endpoint, Audience(_CAPABILITIES), save=save)
-    is_first = save and not upstream.catalog and not baselines.has_one(endpoint.label)
+    is_first = save and not upstream.catalog and baselines.is_unknown(endpoint)
     # The server may have been upgraded, so the protocol version that it last chose is set aside.
     upstream.known.catalog = upstream.catalog and replace(
         upstream.catalog, protocol="", fingerprint=0

@@ -1,0 +1,42 @@
+"""The workspace of a menu, which asks for the same views many times."""
+
+from toolgate.core.edits.change import Change
+from toolgate.core.rules.layers import Rules
+from toolgate.hosts.base import Host
+from toolgate.hosts.views import View
+from toolgate.hosts.workspace import HostsWorkspace
+from toolgate.store.catalogs import Known
+
+
+class MenuWorkspace(HostsWorkspace):
+    """Keeps each host's latest view, since a budget is the slowest part of a key's work."""
+
+    def look_again(self) -> None:
+        super().look_again()
+        self._latest: dict[str, View] = {}
+        self._before: dict[str, View] = {}
+
+    def known(self) -> Known:
+        self._latest, self._before = {}, {}
+        return super().known()
+
+    def take_in(self, change: Change) -> None:
+        """Look at the hosts again after a change. The views on screen tell what was before it."""
+        shown = self._latest
+        self.look_again()  # a host may have been connected since the menu opened
+        self._before = shown if change.written else {}
+
+    def view(self, host: Host, rules: Rules) -> View:
+        name, rules = host.name, rules.for_host(host.name)
+        if _is_under(self._before.get(name), rules):
+            return self._before.pop(name)
+        if not _is_under(self._latest.get(name), rules):
+            self._latest[name] = super().view(host, rules)
+        return self._latest[name]
+
+
+def _is_under(view: View | None, rules: Rules) -> bool:
+    if view is None:
+        return False
+    own = view.policy.rules
+    return (own.config, own.place, own.error) == (rules.config, rules.place, rules.error)
