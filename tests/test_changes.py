@@ -128,10 +128,9 @@ def test_moving_a_server_behind_the_gateway_accepts_nothing(user, servers):
 def test_the_gateway_refuses_what_it_finds_changed_until_it_is_accepted(
     user, servers, relist, gateway
 ):
+    servers.command("acme", tools=[POISONED, CHANGE, definition("extra")])
     wire = gateway("--mode", "host")
     user.run("off", "@new")
-    servers.command("acme", tools=[POISONED, CHANGE, definition("extra")])
-    wire.call("acme__look")
     assert "switched off" in wire.refusal("acme__look")
     assert "switched off" in wire.refusal("acme__extra")
     assert wire.names() == ["acme__change"] and not servers.heard("acme", "tools/call")
