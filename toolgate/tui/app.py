@@ -101,7 +101,7 @@ class Menu(App[None]):
         if event.key.startswith("alt+"):
             # Escape and a key that follows it closely arrive as one, but alt+d must not switch.
             self._press("escape")
-            if typed in ("j", "k", "q", "/"):
+            if typed in ("j", "k", "q", "/") or typed.isdigit():
                 self._press(typed, typed)
         else:
             self._press(typed.strip() or event.key, typed)

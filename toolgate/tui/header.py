@@ -95,7 +95,7 @@ def _budget(tokens: Budget, most: int, label: str, instead: str, width: int) -> 
 
 def _context(model: Model, scope: Scope, width: int) -> Text:
     rules, place = scope.policy.rules, model.place
-    where = (place, "") if model.reach == "everywhere" else (fit(place, 34), "reach")
+    where = (place, "") if model.reach == "everywhere" else (fit(place, 40), "reach")
     parts: list[Part] = [button("w", ("w", "title"), (" switching ", "muted"), where)]
     if rules.profile:
         name, modified = fit(rules.profile, 24), (" modified" * rules.modified, "warning")

@@ -56,7 +56,7 @@ class Model:
         """Where changes hold, in words."""
         scope = self.outline.scope
         if self.reach == "project":
-            return f"in {paths.shown(project_root(self._workspace.folder))}"
+            return f"in the project {paths.shown(project_root(self._workspace.folder))}"
         return f"in {scope.host.title}" if self._layer and scope and scope.host else "everywhere"
 
     def take_survey(self, enforcers: list[str]) -> None:
