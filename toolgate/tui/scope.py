@@ -41,7 +41,17 @@ class Scope:
 
     def has_gap(self, tools: Sequence[Tool]) -> bool:
         """Whether a tool's state doesn't hold in the chosen host, or else in a connected one."""
-        return any(gap_in(view, tool.name) for view in self._judged for tool in tools)
+        for view in self._judged:
+            # The gateway treats all tools of a server alike, so one for each state stands for them.
+            verdicts = view.policy.verdicts
+            samples = {
+                (verdicts[t.name].state, t.server if t.server and not t.hosts else t.name): t.name
+                for t in tools
+                if t.name in verdicts
+            }
+            if any(gap_in(view, name) for name in samples.values()):
+                return True
+        return False
 
     @cached_property
     def _judged(self) -> list[View]:

@@ -1,15 +1,16 @@
 """Whether two definitions of a tool say the same, and how they differ."""
 
-import json
 import re
 import unicodedata
 from typing import Any
+
+from msgspec import json
 
 from toolgate.core.tools.tool import Json, Tool
 
 # The keys under which the order of a list is part of its meaning.
 _ORDERED = ("prefixItems", "items", "const")
-_SENTENCE_END = re.compile(r"\n|(?<=[.!?])(?= )")
+_SENTENCE_END = r"\n|(?<=[.!?])(?= )"
 # Variation selectors and fillers, which take no room although they count as marks or letters.
 _INVISIBLE = ("VARIATION SELECTOR", "FILLER", "GRAPHEME JOINER", "BRAILLE PATTERN BLANK")
 
@@ -55,7 +56,7 @@ def _in_order(value: Any, key: str = "") -> Any:
         return {name: _in_order(value[name], name) for name in sorted(value)}
     if isinstance(value, list):
         items = [_in_order(each) for each in value]
-        return items if key in _ORDERED else sorted(items, key=json.dumps)
+        return items if key in _ORDERED else sorted(items, key=json.encode)
     if key == "default" and isinstance(value, str) and " " not in value:
         return ",".join(sorted(value.split(",")))
     return value
@@ -68,7 +69,7 @@ def _lines(value: Any, path: str) -> list[str]:
         return [line for key, each in value.items() for line in _lines(each, dotted + key)]
     if isinstance(value, list) and any(isinstance(each, dict) for each in value):
         return [line for at, each in enumerate(value) for line in _lines(each, f"{path}[{at}]")]
-    parts = _SENTENCE_END.split(value) if isinstance(value, str) else [value]
+    parts = re.split(_SENTENCE_END, value) if isinstance(value, str) else [value]
     # Quotes show where a text ends, and tell "1" from 1.
-    shown = (f'"{p}"' if isinstance(p, str) else json.dumps(p, ensure_ascii=False) for p in parts)
+    shown = (f'"{p}"' if isinstance(p, str) else json.encode(p).decode() for p in parts)
     return [revealed(f"{path}: {each}") for each in shown]
