@@ -108,15 +108,16 @@ def keys(folder: str, size: Size) -> None:
 def main(data: Path) -> None:
     with ExitStack() as stack:
         users = {n: stack.enter_context(home(each)) for n, each in workloads(data).items()}
-        for user in users.values():  # one host gets every server, and one is only found
-            user.write(".claude.json", "{}")
-            user.write(".config/opencode/opencode.json", "{}")
-            user.run("connect", "opencode")
         homes = {n: str(user.home) for n, user in users.items()}
         for size in ((80, 24), (200, 60)):
             print(f"{size[0]}×{size[1]}")
             first_paints(homes, size)
             keys(homes[5000], size)
+        print("80×24, with one host that gets every server and one that is only found")
+        users[5000].write(".claude.json", "{}")
+        users[5000].write(".config/opencode/opencode.json", "{}")
+        users[5000].run("connect", "opencode")
+        keys(homes[5000], (80, 24))
 
 
 if __name__ == "__main__":
