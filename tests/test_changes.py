@@ -7,6 +7,7 @@ import pytest
 
 from tests import node
 from tests.gateway.wire import TOOLS, eventually
+from tests.hosts.hooked import HookedCodex, HookedGemini
 from tests.hosts.in_place import ClaudeInPlace, OpencodeInPlace
 from tests.model import Call, Model, tool_names
 from tests.pi.agent import REFERENCE, Setup, last_result
@@ -210,6 +211,30 @@ def test_in_a_host_an_added_tool_is_off_at_first_sight_and_a_redefined_one_once_
     host.run(look)
     called = [each["params"]["name"] for each in servers.heard("notes", "tools/call")]
     assert called == ["look", "extra", "change", "look"]
+
+
+@pytest.mark.hosts
+@pytest.mark.parametrize("kind", [HookedCodex, HookedGemini], ids=lambda host: host.name)
+def test_a_hook_refuses_added_and_redefined_tools_until_they_are_accepted(kind, user, servers):
+    host = kind(user)
+    host.furnish(servers)
+    user.env["GEMINI_CLI_TRUST_WORKSPACE"] = "true"  # or the project's server is not listed
+    host.connect(cwd=host.folder)
+    host.trust_hook()
+    user.run("off", "@new")
+    assert waiting(user) == {}
+    tools = json.loads((user.home / "local.json").read_text())["tools"]
+    servers.command("local", tools=[*tools, definition("extra")])
+    host.run(host.use("local", "extra"), host.use("local", "look"))
+    assert host.ran(servers) == {"local__look"} and waiting(user) == {"local__extra": "added"}
+
+    servers.command("local", tools=[POISONED, *tools[1:], definition("extra")])
+    host.connect(cwd=host.folder)
+    assert host.hook(host.event("local", "look")) and host.hook(host.event("local", "extra"))
+    user.run("changes", "--accept")
+    assert not host.hook(host.event("local", "look"))
+    host.run(host.use("local", "extra"))
+    assert "local__extra" in host.ran(servers)
 
 
 @pytest.mark.hosts

@@ -11,7 +11,7 @@ from toolgate.core.rules.policy import Policy
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts.base import Host
 from toolgate.hosts.settings.hook import call_key, stamp
-from toolgate.store import catalogs, files, paths, reports
+from toolgate.store import baselines, catalogs, files, paths, reports
 from toolgate.store.live import LivePolicy
 
 
@@ -37,6 +37,7 @@ class Calls(ABC):
         """A memo with the answer to this call, and to those of all tools known in the folder."""
         host, folder, key = self.host.name, Path(where), call_key(name, server)
         sources = [paths.config_file(), paths.data_dir(), catalogs.host_file(host)]
+        sources.append(baselines.waiting_file())
         # In a worktree, .git is a file that says whose rules hold there.
         sources += filter(Path.is_file, (each / ".git" for each in (folder, *folder.parents)))
         made, watched = time.time(), {str(path): stamp(str(path)) for path in sources}
@@ -50,8 +51,8 @@ class Calls(ABC):
                     reports.save_seen(host, folder, [met])
             tools[key] = met
 
-        rules = LivePolicy(host, folder=folder, host=host).rules
-        policy = Policy(rules, [self.spellings(t) if t.unlisted else t for t in tools.values()])
+        live = LivePolicy(host, folder=folder, host=host)
+        policy = live.judge([self.spellings(t) if t.unlisted else t for t in tools.values()])
         refusals = {key: ""} | {each: _refusal(policy, t.name) for each, t in tools.items()}
         return {"made": made, "watched": watched, "refusals": refusals}
 
