@@ -7,7 +7,7 @@ import pytest
 
 from tests import node
 from tests.gateway.wire import TOOLS, eventually
-from tests.hosts.hooked import HookedCodex, HookedGemini
+from tests.hosts.hooked import HookedCodex, HookedGemini, run_with
 from tests.hosts.in_place import ClaudeInPlace, OpencodeInPlace
 from tests.model import Call, Model, tool_names
 from tests.pi.agent import REFERENCE, Setup, last_result
@@ -235,6 +235,17 @@ def test_a_hook_refuses_added_and_redefined_tools_until_they_are_accepted(kind, 
     assert not host.hook(host.event("local", "look"))
     host.run(host.use("local", "extra"))
     assert "local__extra" in host.ran(servers)
+
+
+@pytest.mark.hosts
+def test_run_leaves_a_new_tool_out_of_the_request(user, servers):
+    host = HookedCodex(user)
+    host.furnish(servers)
+    host.connect(cwd=host.folder)
+    user.run("off", "@new")
+    servers.command("local", tools=[LOOK, definition("extra")])
+    served = host.served(host.run(through=run_with("full"))[0])
+    assert "mcp__local__look" in served and "mcp__local__extra" not in served
 
 
 @pytest.mark.hosts

@@ -14,6 +14,7 @@ from toolgate.core.rules.policy import Policy
 from toolgate.core.text import some
 from toolgate.hosts import registry
 from toolgate.hosts.base import Host, Launch
+from toolgate.store.baselines import marked, read_waiting
 from toolgate.store.catalogs import host_tools
 from toolgate.store.config import decode_config, read_config
 from toolgate.store.places import find_place
@@ -53,7 +54,8 @@ def _rules_in(folder: Path, host: str | None = None) -> Rules:
 
 def _policy_in(host: Host, folder: Path) -> Policy:
     """Of the host's own tools. The gateway gates those that are behind it."""
-    return Policy(_rules_in(folder, host.name), host.tools(host_tools(host.name))).check()
+    tools = marked(host.tools(host_tools(host.name)), read_waiting(), host.name)
+    return Policy(_rules_in(folder, host.name), tools).check()
 
 
 def _become(line: list[str], environment: dict[str, str]) -> NoReturn:
