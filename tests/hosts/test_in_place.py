@@ -166,3 +166,12 @@ def test_a_servers_file_from_another_machine_gives_the_host_its_servers(bare, us
     bare.configure({})
     bare.connect()
     assert user.json("list", "notes__look")[0]["hosts"] == [bare.name]
+
+
+def test_a_variable_from_claude_code_s_settings_counts_as_set(claude, user, servers):
+    claude.configure({"notes": claude.entry(*servers.command("notes"), env={"K": "${MY_KEY}"})})
+    user.write(claude.settings, '{"env": {"MY_KEY": "hunter2"}}')
+    claude.connect()
+    assert "notes__look" in user.states()
+    assert "Imported notes: 3 tools" in user.run("import", claude.file).stdout
+    assert "hunter2" not in user.servers.read_text()

@@ -32,8 +32,7 @@ def own_servers(folder: Path) -> list[OwnServer]:
         return []
     projects = table_at(state, "projects")
     project = table_at(projects, str(folder)) or table_at(projects, str(project_root(folder)))
-    variables = {name: str(value) for name, value in table_at(settings, "env").items()}
-    found = []
+    variables, found = host.supplies(), []
 
     def add(entries: Json, plugin: str = "", root: Path | None = None, here: bool = False) -> None:
         own = {"CLAUDE_PLUGIN_ROOT": str(root)} if root else {}

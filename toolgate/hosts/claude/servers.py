@@ -8,7 +8,8 @@ from pathlib import Path
 from toolgate.core.servers import Server, variables
 from toolgate.core.tools.tool import Json
 from toolgate.hosts.base import chosen_folder
-from toolgate.hosts.claude.install import claude_folder
+from toolgate.hosts.claude.install import claude_folder, settings_file
+from toolgate.hosts.files.documents import settings_in
 from toolgate.hosts.files.values import table_at
 from toolgate.hosts.takeover import launcher
 from toolgate.hosts.takeover.entries import (
@@ -38,6 +39,12 @@ class ClaudeServers(ServerList):
             if older.exists()
             else chosen_folder(self.folder_variable, Path.home()) / ".claude.json"
         )
+
+    def supplies(self) -> dict[str, str]:
+        return {
+            name: str(value)
+            for name, value in table_at(settings_in(settings_file()), "env").items()
+        }
 
     def read(self, entry: Json) -> Server:
         if text(entry, "type") not in ("", "stdio", "http", "streamable-http", "sse"):

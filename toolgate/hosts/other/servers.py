@@ -24,6 +24,9 @@ class OtherServers(ClaudeServers):
     )
     reference = r"\$\{(?:env:)?(?P<name>[A-Za-z_]\w*)(?::-(?P<default>[^}]*))?\}"
 
+    def supplies(self) -> dict[str, str]:
+        return {}
+
     def claim(self, content: Json, path: Path) -> int:
         in_vs_code = bool(table_at(content, "mcp", "servers"))
         return 2 * in_vs_code or int(self.key in content or bool(table_at(content, "servers")))
