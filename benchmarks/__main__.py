@@ -18,7 +18,8 @@ for name in (
     "gateway",
     "search",
     "tokens",
+    "transcripts",
 ):
     print(f"\n# {name}", flush=True)
-    data = [] if name == "pi_turn" else sys.argv[1:]
+    data = [] if name in ("pi_turn", "transcripts") else sys.argv[1:]
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}", *data], check=True)

@@ -22,12 +22,13 @@ _toolgate() {
     for word in "${words[@]:1:${#words[@]}-2}"; do
         [[ $word == -- && $at == "/server/add" ]] && source=files at=/-- prev=
         [[ $before == --profile ]] || case $at/$word in
-            /status | /list | /why | /search | /stats | /changes | /on | /off | /defer | /all | /protect | /unprotect | /profile | /reset | /undo | /edit | /connect | /disconnect | /run | /server | /server/add | /server/remove | /server/list | /server/refresh | /server/login | /import | /doctor) at=$at/$word ;;
+            /scan | /status | /list | /why | /search | /stats | /changes | /on | /off | /defer | /all | /protect | /unprotect | /profile | /reset | /undo | /edit | /connect | /disconnect | /run | /server | /server/add | /server/remove | /server/list | /server/refresh | /server/login | /import | /doctor) at=$at/$word ;;
         esac
         before=$word
     done
     case $at in
-        '') options='--profile --version --help -h' choices='status list why search stats changes on off defer all protect unprotect profile reset undo edit connect disconnect run server import doctor' source= ;;
+        '') options='--profile --version --help -h' choices='scan status list why search stats changes on off defer all protect unprotect profile reset undo edit connect disconnect run server import doctor' source= ;;
+        /scan) options='--json --help -h' choices='pi claude codex gemini opencode' source= ;;
         /status) options='--host --json --help -h' choices='' source= ;;
         /list) options='--state --host --json --help -h' choices='' source=targets ;;
         /why) options='--host --json --help -h' choices='' source=tools ;;

@@ -4,7 +4,7 @@ function __toolgate_at --argument-names wanted
     set -l at ''
     set -l before ''
     for word in (commandline -opc)[2..]
-        if test "$before" != --profile; and contains -- "$at/$word" /status /list /why /search /stats /changes /on /off /defer /all /protect /unprotect /profile /reset /undo /edit /connect /disconnect /run /server /server/add /server/remove /server/list /server/refresh /server/login /import /doctor
+        if test "$before" != --profile; and contains -- "$at/$word" /scan /status /list /why /search /stats /changes /on /off /defer /all /protect /unprotect /profile /reset /undo /edit /connect /disconnect /run /server /server/add /server/remove /server/list /server/refresh /server/login /import /doctor
             set at "$at/$word"
         end
         set before $word
@@ -13,6 +13,7 @@ function __toolgate_at --argument-names wanted
 end
 
 complete -c toolgate -f
+complete -c toolgate -n '__toolgate_at ""' -a scan -d 'See what your agents'"'"' tools cost, and which are never called. Changes no settings.'
 complete -c toolgate -n '__toolgate_at ""' -a status -d 'Show the counts, the profile, and what each host sends with the gate and without it.'
 complete -c toolgate -n '__toolgate_at ""' -a list -d 'List the known tools: state, category and estimated tokens.'
 complete -c toolgate -n '__toolgate_at ""' -a why -d 'Say which entry and layer give a tool its state.'
@@ -38,6 +39,9 @@ complete -c toolgate -n '__toolgate_at ""' -a doctor -d 'Check the files, the se
 complete -c toolgate -n '__toolgate_at ""' -l profile -x -a '(command toolgate __complete profiles)' -d 'Use this profile for this command only.'
 complete -c toolgate -n '__toolgate_at ""' -l version -d 'Print the version.'
 complete -c toolgate -n '__toolgate_at ""' -l help -s h -d 'Show the help.'
+complete -c toolgate -n '__toolgate_at "/scan"' -a 'pi claude codex gemini opencode'
+complete -c toolgate -n '__toolgate_at "/scan"' -l json -d 'Print JSON.'
+complete -c toolgate -n '__toolgate_at "/scan"' -l help -s h -d 'Show the help.'
 complete -c toolgate -n '__toolgate_at "/status"' -l host -x -a 'pi claude codex gemini opencode' -d 'Show it as this host has it.'
 complete -c toolgate -n '__toolgate_at "/status"' -l json -d 'Print JSON.'
 complete -c toolgate -n '__toolgate_at "/status"' -l help -s h -d 'Show the help.'

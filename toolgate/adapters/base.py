@@ -14,11 +14,11 @@ from typing import Generic, NamedTuple, TypeVar
 import msgspec
 
 from toolgate.core.errors import ToolgateError
+from toolgate.core.offer import Offer
 from toolgate.core.rules import defaults
 from toolgate.core.rules.policy import Policy
 from toolgate.core.servers import safe_name
 from toolgate.core.session import session as core
-from toolgate.core.session.offer import Offer
 from toolgate.core.tools.definitions import MAX_TOOLS
 from toolgate.core.tools.formats import is_built_in
 from toolgate.core.tools.naming import as_called, server_tool

@@ -16,6 +16,7 @@ from toolgate.version import __version__
 # Each command's module and function (or Typer group), by the heading that the help gives it.
 _PANELS = {
     "Look": {
+        "scan": "scan:scan",
         "status": "status:status",
         "list": "listing:list_tools",
         "why": "listing:why",

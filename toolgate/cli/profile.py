@@ -7,7 +7,6 @@ import typer
 from toolgate.cli.changes import finish
 from toolgate.cli.options import AsJson, DryRun, InProject, Quiet
 from toolgate.cli.output import Styled, say_json, say_table, tell
-from toolgate.core.cost import budget
 from toolgate.core.edits import profiles
 from toolgate.core.edits.change import Change
 from toolgate.core.rules.config import Config
@@ -15,6 +14,8 @@ from toolgate.core.rules.layers import Place, Rules, Source
 from toolgate.core.rules.layers import profiles as known_profiles
 from toolgate.core.rules.policy import Policy
 from toolgate.core.text import fold, some
+from toolgate.core.tools.tool import Json
+from toolgate.hosts.views import total_budget
 from toolgate.hosts.workspace import HostsWorkspace
 from toolgate.store.workspace import THIS_PROJECT
 
@@ -81,19 +82,28 @@ def _overruled(change: Change, name: str | None) -> list[str]:
     return []
 
 
+def _tokens(workspace: HostsWorkspace, policy: Policy, name: str) -> Json:
+    """What each host would send in a request under one profile."""
+    rules = Rules(policy.rules.config, Place(name, policy.rules.place.projects))
+    views = workspace.views(rules)
+    return {
+        "tokens": total_budget(policy.with_rules(rules), views).sent,
+        "byHost": {view.host.name: view.budget.sent for view in views},
+    }
+
+
 def _list_profiles(as_json: bool) -> None:
     # The list is how one finds the right name, so it works while an unknown one is selected.
-    policy = HostsWorkspace().policy(checked=False)
+    workspace = HostsWorkspace()
+    policy = workspace.policy(checked=False)
     rules = policy.rules
-    rows = [
+    rows: list[Json] = [
         {
             "name": name,
             "selected": name == rules.profile,
             "modified": name == rules.profile and rules.modified,
             "builtIn": name not in rules.config.profiles,
-            "tokens": budget(
-                policy.with_rules(Rules(rules.config, Place(name, rules.place.projects)))
-            ).sent,
+            **_tokens(workspace, policy, name),
         }
         for name in known_profiles(rules.config)
     ]
@@ -106,11 +116,15 @@ def _list_profiles(as_json: bool) -> None:
                 [
                     Styled("*" if row["selected"] else " ", "good"),
                     Styled(str(row["name"]), "bold" if row["selected"] else ""),
-                    f"~{row['tokens']:,} tokens",
+                    *(
+                        [f"{host} ~{sent:,}" for host, sent in row["byHost"].items()]
+                        or [f"~{row['tokens']:,}"]
+                    ),
+                    "tokens",
                     Styled(", ".join(word for key, word in marks.items() if row[key]), "dim"),
                 ]
                 for row in rows
             ],
-            right=[2],
+            right=[] if workspace.found else [2],
         )
     policy.check()

@@ -7,11 +7,11 @@ import typer
 from toolgate.cli.options import AsJson, InHost
 from toolgate.cli.output import Styled, room_after, say_json, say_table, tell, warn
 from toolgate.core.errors import ToolgateError
+from toolgate.core.loader_tools import DEFAULT_LIMIT, MAX_LIMIT
+from toolgate.core.offer import Offer
 from toolgate.core.rules.policy import Policy
 from toolgate.core.rules.review import shown
 from toolgate.core.session.loader import find
-from toolgate.core.session.loader_tools import DEFAULT_LIMIT, MAX_LIMIT
-from toolgate.core.session.offer import Offer
 from toolgate.core.text import one_line
 from toolgate.hosts.workspace import HostsWorkspace
 

@@ -1,9 +1,9 @@
 """`toolgate stats`: what tools cost, how much they are used, and what to change."""
 
 import re
-import shlex
 import shutil
 import time
+from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated
@@ -12,12 +12,16 @@ import typer
 from msgspec import Struct
 
 from toolgate.cli.options import AsJson, DryRun, InHost, Quiet
-from toolgate.cli.output import Part, Styled, say, say_json, say_table, tell
+from toolgate.cli.output import Part, Styled, say, say_json, say_table, tell, warn
+from toolgate.cli.scan import skipped_notes, suggestion_json
 from toolgate.core.bars import bar
-from toolgate.core.cost import budget, cost
-from toolgate.core.rules.policy import SENT, Policy
+from toolgate.core.cost import Budget, cost, costs
+from toolgate.core.rules.policy import Policy
+from toolgate.core.suggestions import ENOUGH_SESSIONS, Adviser, Suggestion
 from toolgate.core.text import count, one_line
-from toolgate.core.usage import ENOUGH_SESSIONS, Usage, suggest
+from toolgate.core.usage import Usage
+from toolgate.hosts.scanning import advice, catch_up
+from toolgate.hosts.views import View, total_budget
 from toolgate.hosts.workspace import HostsWorkspace
 from toolgate.store.usage import clear_usage, read_usage
 
@@ -30,7 +34,7 @@ class _Row(Struct, omit_defaults=True):
 
     name: str
     tokens: int
-    sent: int  # of those, in every request
+    sent: int  # in every request, in the host that sends most of it
     calls: int
     loads: int
     refusals: int
@@ -65,16 +69,24 @@ def stats(
         if not quiet:
             tell(f"{'Would clear' if dry_run else 'Cleared'} the usage statistics.")
         return
-    policy = HostsWorkspace().policy_in(host)
-    usage = read_usage(0 if since is None else _moment(since), policy.rules.place.host)
+    start, workspace = 0 if since is None else _moment(since), HostsWorkspace()
+    policy = workspace.policy_in(host)
+    hosts = workspace.found if host is None else [workspace.named(host)]
+    views = [workspace.view(each, policy.rules) for each in hosts]
+    for each, reading in catch_up(views).items():
+        for note in skipped_notes(each, reading):
+            warn(note, "warning")
+    usage = read_usage(start, policy.rules.place.host)
     if suggestions:
-        _suggest(policy, usage, as_json)
+        _show_suggestions(_suggestions(policy, views, usage, start), usage, as_json)
         return
-    tools, categories = _rows(policy, usage)
+    tools, categories = _rows(policy, views, usage)
     if as_json:
-        say_json(_totals(policy, usage) | {"categories": categories, "tools": tools})
+        totals = _totals(total_budget(policy, views), views, usage)
+        say_json(totals | {"categories": categories, "tools": tools})
         return
-    _summary(policy, usage, since)
+    _show_requests(policy, views)
+    _show_counts(usage, since)
     _chart("Category", categories, everything)
     _chart("Tool", tools, everything)
 
@@ -92,10 +104,11 @@ def _moment(text: str) -> float:
         ) from None
 
 
-def _rows(policy: Policy, usage: Usage) -> tuple[list[_Row], list[_Row]]:
+def _rows(policy: Policy, views: list[View], usage: Usage) -> tuple[list[_Row], list[_Row]]:
     """Tools and categories: the most used first, then those that cost most."""
     tools: list[_Row] = []
     categories: dict[str, _Row] = {}
+    shares = _shares(policy, views)
     # A library's tools are known only to the program that registers them.
     for name in policy.tools.keys() | usage.tools.keys():
         tool, use = policy.tools.get(name), usage.of(name)
@@ -103,7 +116,7 @@ def _rows(policy: Policy, usage: Usage) -> tuple[list[_Row], list[_Row]]:
         state = policy.state(name) if tool else "unknown"
         if not (tokens or use.calls or use.loads or use.refusals):
             continue
-        sent = tokens * (state in SENT)
+        sent = shares[name]
         tools.append(_Row(name, tokens, sent, use.calls, use.loads, use.refusals, state, home))
         total = categories.setdefault(home, _Row(home, 0, 0, 0, 0, 0))
         total.tokens += tokens
@@ -118,8 +131,17 @@ def _rows(policy: Policy, usage: Usage) -> tuple[list[_Row], list[_Row]]:
     return sorted(tools, key=order), sorted(categories.values(), key=order)
 
 
-def _totals(policy: Policy, usage: Usage) -> dict[str, object]:
-    now = budget(policy)
+def _shares(policy: Policy, views: list[View]) -> Counter[str]:
+    """What each tool adds to a request, in the host where that is most."""
+    shares: Counter[str] = Counter()
+    for view in views:
+        shares |= Counter(view.costs)
+    in_hosts = {name for view in views for name, t in view.policy.tools.items() if t.is_real}
+    others = costs(policy)
+    return shares | Counter({name: n for name, n in others.items() if name not in in_hosts})
+
+
+def _totals(now: Budget, views: list[View], usage: Usage) -> dict[str, object]:
     first = usage.first and datetime.fromtimestamp(usage.first).astimezone().isoformat()
     counts = ("sessions", "requests", "calls", "loads", "refusals", "misses")
     return {
@@ -127,19 +149,32 @@ def _totals(policy: Policy, usage: Usage) -> dict[str, object]:
         **{name: getattr(usage, name) for name in counts},
         "tokens": {"sent": usage.sent, "avoided": usage.avoided},
         "perRequest": {"sent": now.sent, "everything": now.everything},
+        "byHost": {
+            view.host.name: {"sent": view.budget.sent, "ungated": view.budget.everything}
+            for view in views
+        },
     }
 
 
-def _summary(policy: Policy, usage: Usage, since: str | None) -> None:
-    now = budget(policy)
+def _show_requests(policy: Policy, views: list[View]) -> None:
+    for view in views:
+        now, title = view.budget, view.host.title
+        gate = f"against {now.everything:,} without the gate" if view.working else "with no gate"
+        tell(f"{title} starts with about {now.sent:,} tokens of tools, {gate}.", "bold")
+    if views:
+        return
+    now = total_budget(policy, views)
     if now.everything:
         sent, everything = f"{now.sent:,} tokens", f"{now.everything:,} with everything on"
         tell(f"A request starts with about {sent}, against {everything}.", "bold")
     else:
-        tell("No tool's schema is known yet, so there is no cost to show. See `toolgate connect`.")
+        tell("No tool's schema is known yet, so there is no cost to show. See `toolgate scan`.")
+
+
+def _show_counts(usage: Usage, since: str | None) -> None:
     if usage.first is None:
         when = "yet" if since is None else "in that time"
-        tell(f"No use is recorded {when}. It is counted wherever the gate is enforced.", "dim")
+        tell(f"No use is recorded {when}. `toolgate scan` reads your agents' past sessions.", "dim")
         return
     counts = [
         count(usage.sessions, "session"),
@@ -188,25 +223,37 @@ def _chart(title: str, rows: Sequence[_Row], everything: bool) -> None:
         say(Styled(f"{len(rows) - len(shown):,} more with --all", "dim"))
 
 
-def _suggest(policy: Policy, usage: Usage, as_json: bool) -> None:
+def _suggestions(policy: Policy, views: list[View], usage: Usage, start: float) -> list[Suggestion]:
+    """Each host goes by its own sessions. Other tools go by those in which they were sent."""
+    found: list[Suggestion] = []
+    judged: set[str] = set()
+    for view in views:
+        own = usage if policy.rules.place.host else read_usage(start, view.host.name)
+        if own.observed >= ENOUGH_SESSIONS:
+            found += advice(view, own)
+            judged |= {name for name, tool in view.policy.tools.items() if tool.is_real}
+    if policy.rules.place.host is None:
+        found += Adviser(policy, usage, without=judged).suggestions()
+    return found
+
+
+def _show_suggestions(found: list[Suggestion], usage: Usage, as_json: bool) -> None:
     """Every line is a command or a comment, so the output can be pasted into a shell."""
-    found, enough = suggest(policy, usage), usage.sessions >= ENOUGH_SESSIONS
-    commands = [
-        shlex.join(["toolgate", each.command, *["--"] * each.tool.startswith("-"), each.tool])
-        for each in found
-    ]
+    enough = usage.sessions >= ENOUGH_SESSIONS
     if as_json:
-        listed = [
-            {"command": command, "tool": each.tool, "tokens": each.tokens, "why": each.evidence}
-            for command, each in zip(commands, found, strict=True)
-        ]
+        listed = [suggestion_json(each) for each in found]
         say_json({"sessions": usage.sessions, "enough": enough, "suggestions": listed})
     elif found:
-        effects = {"defer": "saves", "on": "adds"}
-        notes = [f"# {s.evidence}; {effects[s.command]} {s.tokens:,} tokens" for s in found]
-        say_table([[line, Styled(note, "dim")] for line, note in zip(commands, notes, strict=True)])
+        say_table([[each.command, Styled(f"# {_reason(each)}", "dim")] for each in found])
     elif enough:
         say(f"# Nothing to suggest from {usage.sessions:,} sessions.")
     else:
         recorded = count(usage.sessions, "session")
         say(f"# Too little to go on: {recorded} recorded, and suggestions need {ENOUGH_SESSIONS}.")
+        say("# `toolgate scan` reads your agents' past sessions.")
+
+
+def _reason(each: Suggestion) -> str:
+    effect = "adds" if each.verb == "on" else "saves"
+    where = f" in {each.host}" if each.host else ""
+    return f"{each.evidence}; {effect} {each.tokens:,} tokens{where}"

@@ -2,14 +2,14 @@
 
 from toolgate.cli.options import AsJson, InHost
 from toolgate.cli.output import Part, Styled, say, say_json, tell
-from toolgate.core.cost import Budget, budget
+from toolgate.core.cost import Budget
 from toolgate.core.edits.switches import STATE_WORDS
 from toolgate.core.rules.policy import Policy
 from toolgate.core.rules.review import doubts, state_counts, unmatched
 from toolgate.core.servers import endpoints
 from toolgate.core.text import fold
 from toolgate.core.tools.tool import Json
-from toolgate.hosts.views import View
+from toolgate.hosts.views import View, total_budget
 from toolgate.hosts.workspace import HostsWorkspace
 from toolgate.store import paths
 from toolgate.store.server_catalogs import lost_tools, read_failure
@@ -26,7 +26,7 @@ def status(host: InHost = None, as_json: AsJson = False) -> None:
     if host is not None:
         views = [workspace.view(workspace.named(host), everything.rules)]
     policy = everything if host is None else views[0].policy
-    rules, counts, tokens = policy.rules, state_counts(policy), _total(policy, views)
+    rules, counts, tokens = policy.rules, state_counts(policy), total_budget(policy, views)
     enforcers = workspace.enforcers()
     project = rules.projects[-1] if rules.projects else None
     servers = endpoints(read_servers())
@@ -80,13 +80,6 @@ def status(host: InHost = None, as_json: AsJson = False) -> None:
         how = f"connect {views[0].host.name}" if len(views) == 1 else "connect"
         tell(f"\nNext: run `toolgate {how}` to enforce the gate in your agent.")
     return None
-
-
-def _total(policy: Policy, views: list[View]) -> Budget:
-    """Without any host, what a program or a pasted entry would send for all known tools."""
-    if not views:
-        return budget(policy)
-    return Budget(sum(v.budget.sent for v in views), sum(v.budget.everything for v in views))
 
 
 def _host_json(view: View) -> Json:

@@ -1,13 +1,14 @@
 """The one place that works out what a host sends, with the gate and without it."""
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Iterable
 from enum import IntFlag
+from weakref import WeakKeyDictionary
 
 from msgspec import Struct
 
+from toolgate.core.offer import Offer
 from toolgate.core.rules import defaults
-from toolgate.core.rules.policy import Policy
-from toolgate.core.session.offer import Offer
+from toolgate.core.rules.policy import Policy, State
 from toolgate.core.tools.tokens import estimate
 from toolgate.core.tools.tool import Tool
 
@@ -34,44 +35,92 @@ class Budget(Struct, frozen=True):
         return self.everything - self.sent
 
 
+# What each offer costs before anything is loaded. Sessions share it, so a request adds little work.
+_starts: WeakKeyDictionary[Offer, dict[tuple[bool, bool], Budget]] = WeakKeyDictionary()
+
+
 def cost(tool: Tool) -> int:
     """What sending a tool adds to a request."""
     return 0 if tool.idle or tool.name in defaults.LOADERS else tool.tokens or 0
+
+
+def own_tokens(tool: Tool) -> int:
+    return tool.tokens or 0
 
 
 def budget(
     policy: Policy,
     effect: Callable[[Tool], Effect] = lambda _: Effect.ALL,
     searches: bool = False,
-    among: Container[str] | None = None,
-    loaded: Container[str] = (),
-    weigh: Callable[[Tool], int] = lambda tool: tool.tokens or 0,
+    weigh: Callable[[Tool], int] = own_tokens,
 ) -> Budget:
     """A host that `searches` keeps deferred tools behind a search of its own, and names them.
 
-    In a running session, `among` are the tools that the host has, and `loaded` what was loaded.
     `weigh` gives the tokens of a definition in the form in which the host sends it.
     """
     sent = everything = 0
     with_loader = set()
     for name, tool in policy.tools.items():
-        whole = weigh(tool) if (cost(tool) if among is None else name in among) else 0
-        if not whole:
+        if not (whole := cost(tool) and weigh(tool)):
             continue
-        state, can = policy.state(name), effect(tool)
-        named = estimate((tool.called or (name,))[0]) + 1 if searches else 0
-        ungated = named if searches and (tool.deferred or tool.server) else whole
-        everything += ungated
-        if Effect.DROPS in can:
-            continue
-        if state == "off":
-            sent += 0 if Effect.HIDES in can else ungated
-        elif Effect.DEFERS in can:
-            sent += named if state == "demand" and name not in loaded else whole
-        else:
-            sent += ungated
-        if Effect.DEFERS in can and not searches:
+        can = effect(tool)
+        sent += _sent(tool, whole, policy.state(name), can, searches)
+        everything += _ungated(tool, whole, searches)
+        if Effect.DEFERS in can and Effect.DROPS not in can and not searches:
             with_loader.add(name)
     if with_loader:
         sent += sum(map(weigh, Offer(policy, with_loader).loaders))
     return Budget(sent, everything)
+
+
+def costs(
+    policy: Policy,
+    effect: Callable[[Tool], Effect] = lambda _: Effect.ALL,
+    searches: bool = False,
+    weigh: Callable[[Tool], int] = own_tokens,
+) -> dict[str, int]:
+    """Each tool's share of what `budget` says is sent."""
+    return {
+        name: _sent(tool, whole, policy.state(name), effect(tool), searches)
+        for name, tool in policy.tools.items()
+        if (whole := cost(tool) and weigh(tool))
+    }
+
+
+def request_budget(
+    offer: Offer, loaded: Iterable[str], loaders: Iterable[Tool] | None, searches: bool
+) -> Budget:
+    """One request of a running session. With no `loaders` and no search, nothing is deferred."""
+    defers = searches or loaders is not None
+    starts = _starts.get(offer) or _starts.setdefault(offer, {})
+    if (defers, searches) not in starts:
+        can, policy = Effect.ALL if defers else Effect.REFUSES | Effect.HIDES, offer.policy
+        tools = [tool for name in offer.offered if (tool := policy.tools[name]).tokens]
+        starts[defers, searches] = Budget(
+            sum(_sent(t, own_tokens(t), policy.state(t.name), can, searches) for t in tools),
+            sum(_ungated(t, own_tokens(t), searches) for t in tools),
+        )
+    start = starts[defers, searches]
+    sent = start.sent + sum([tool.tokens or 0 for tool in loaders or ()])
+    for name in loaded if defers else ():
+        if (granted := offer.loadable.get(name)) and granted.tokens:
+            sent += granted.tokens - (_named(granted) if searches else 0)
+    return Budget(sent, start.everything)
+
+
+def _sent(tool: Tool, whole: int, state: State, can: Effect, searches: bool) -> int:
+    if Effect.DROPS in can or (state == "off" and Effect.HIDES in can):
+        return 0
+    if state == "off" or Effect.DEFERS not in can:
+        return _ungated(tool, whole, searches)
+    if state == "demand":
+        return _named(tool) if searches else 0
+    return whole
+
+
+def _ungated(tool: Tool, whole: int, searches: bool) -> int:
+    return _named(tool) if searches and (tool.deferred or tool.server) else whole
+
+
+def _named(tool: Tool) -> int:
+    return estimate((tool.called or (tool.name,))[0]) + 1

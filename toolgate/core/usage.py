@@ -1,14 +1,19 @@
-"""What the recorded use of tools adds up to, and the changes that it argues for."""
+"""What the records of tool use add up to. A call or a session counts once, whoever saw it.
 
-from typing import Literal
+Up to three sources see the same call: the host's transcript, the gate inside the host (an
+extension or a hook), and the gateway. The first two know the host's id for the session, so they
+are matched by it. The gateway does not, so it is matched by the day. Where sources overlap, the
+highest count is taken, and where they don't, the counts are added.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 from msgspec import Struct
 
-from toolgate.core.cost import cost
-from toolgate.core.rules.policy import Policy
-
-# With fewer sessions than this, "never" and "most" say little.
-ENOUGH_SESSIONS = 5
+DAY = 24 * 60  # in minutes
+ANY_HOST = ""  # the face of what the gateway recorded in version 1, which named no host
 
 
 class Use(Struct):
@@ -17,15 +22,19 @@ class Use(Struct):
     calls: int = 0
     loads: int = 0
     refusals: int = 0
+    called_in: int = 0  # sessions that called it
     sent_in: int = 0  # sessions that had it from their start
     loaded_in: int = 0  # sessions that loaded it
     loadable_in: int = 0  # all sessions of the faces that have loaded it
 
 
 class Usage(Struct):
+    """The use of tools over some time, in one host or in all."""
+
     tools: dict[str, Use] = {}
     first: int | None = None  # the Unix time of the oldest record
     sessions: int = 0
+    observed: int = 0  # the sessions of which every call is known, built-in tools included
     requests: int = 0
     calls: int = 0
     loads: int = 0
@@ -38,30 +47,137 @@ class Usage(Struct):
         return self.tools.get(name) or Use()
 
 
-class Suggestion(Struct, frozen=True):
-    command: Literal["defer", "on"]
+class Count(NamedTuple):
+    """What a running gate counted of one kind of event and one tool, in one session and day."""
+
+    minute: int  # of the first event
+    face: str  # a host's name, "library", or "gateway" for a gateway that names no host
+    session: int  # negative if it stands for the host's own id
+    kind: str
     tool: str
-    tokens: int
-    evidence: str
+    events: int
+    sent: int
+    avoided: int
 
 
-def suggest(policy: Policy, usage: Usage) -> list[Suggestion]:
-    """Defer what is sent but never called; switch on what most sessions load. Dearest first."""
-    found = [
-        suggestion
-        for name in usage.tools.keys() & policy.tools.keys()
-        if (suggestion := _suggestion(policy, name, usage.tools[name]))
+class Past(Struct):
+    """What one host's transcripts show."""
+
+    calls: dict[str, int] = {}
+    called_in: dict[str, int] = {}
+    sessions: set[int] = set()
+    subagents: set[int] = set()  # their sessions are parts of others
+    days: set[int] = set()
+    first: int | None = None  # the minute of the oldest record
+
+
+def add_up(counts: Iterable[Count], pasts: Mapping[str, Past]) -> Usage:
+    """The counts of running gates together with the transcripts, which are given by host."""
+    by_face: defaultdict[str, list[Count]] = defaultdict(list, {host: [] for host in pasts})
+    for each in counts:
+        by_face[each.face].append(each)
+    usage, unnamed = Usage(), by_face.pop(ANY_HOST, [])
+    everywhere = _Seen()
+    for face, rows in by_face.items():
+        past = pasts.get(face) or Past()
+        seen = _add_named(usage, [row for row in rows if row.session < 0], past)
+        _add_unnamed(usage, [row for row in rows if row.session >= 0], seen)
+        everywhere.days |= seen.days
+        everywhere.calls += seen.calls
+    _add_unnamed(usage, unnamed, everywhere)
+
+    usage.calls = sum(use.calls for use in usage.tools.values())
+    minutes = [row.minute for rows in (*by_face.values(), unnamed) for row in rows]
+    minutes += [past.first for past in pasts.values() if past.first is not None]
+    usage.first = min(minutes) * 60 if minutes else None
+    return usage
+
+
+class _Seen:
+    """What the sources that know the host's sessions have seen."""
+
+    def __init__(self) -> None:
+        self.days: set[int] = set()
+        self.request_days: set[int] = set()  # on which an extension counted the real requests
+        self.calls: Counter[str] = Counter()
+        self.sessions = 0
+
+
+def _add_named(usage: Usage, rows: list[Count], past: Past) -> _Seen:
+    """Add a host's transcripts, and the counts that carry its ids for their sessions."""
+    seen, written = _Seen(), past.sessions | past.subagents
+    in_transcripts = [row for row in rows if row.session in written]
+    others = [row for row in rows if row.session not in written]
+    # A transcript holds the calls that the gate refused, too.
+    ran = Counter(past.calls) - _events(in_transcripts, "refusal")
+    seen.calls = (ran | _events(in_transcripts, "call")) + _events(others, "call")
+    seen.days = past.days | {row.minute // DAY for row in rows}
+    seen.request_days = {row.minute // DAY for row in rows if row.kind == "request"}
+    seen.sessions = len(past.sessions | {row.session for row in others})
+
+    usage.sessions += seen.sessions
+    # Only an extension sees requests, and it also sees every call. A hook misses some tools.
+    usage.observed += len(past.sessions | {row.session for row in others if row.kind == "request"})
+    called_in = Counter(past.called_in) + _sessions(others, "call")
+    for tool, calls in seen.calls.items():
+        use = usage.tools.setdefault(tool, Use())
+        use.calls += calls
+        use.called_in += called_in[tool]
+    _add_events(usage, rows, seen.sessions)
+    return seen
+
+
+def _add_unnamed(usage: Usage, rows: list[Count], seen: _Seen) -> None:
+    """Add the counts of a gateway or a program, as far as no better source has them."""
+    overlapping = [row for row in rows if row.minute // DAY in seen.days]
+    alone = [row for row in rows if row.minute // DAY not in seen.days]
+    # The rows of what was sent belong to no single session, and have the number 0.
+    sessions = len({row.session for row in alone} - {row.session for row in overlapping} - {0})
+    usage.sessions += sessions
+    added = (_events(overlapping, "call") - seen.calls) + _events(alone, "call")
+    called_in = _sessions(alone, "call")
+    for tool, calls in added.items():
+        use = usage.tools.setdefault(tool, Use())
+        use.calls += calls
+        use.called_in += called_in[tool]
+    counted = [
+        row for row in rows if row.kind != "request" or row.minute // DAY not in seen.request_days
     ]
-    return sorted(found, key=lambda each: (each.command, -each.tokens, each.tool))
+    _add_events(usage, counted, sessions + seen.sessions)
 
 
-def _suggestion(policy: Policy, name: str, use: Use) -> Suggestion | None:
-    state, tokens = policy.state(name), cost(policy.tools[name])
-    if state == "on" and tokens and not use.calls and use.sent_in >= ENOUGH_SESSIONS:
-        return Suggestion("defer", name, tokens, f"sent in {use.sent_in:,} sessions, never called")
-    # A tool that only comes along with its category or a search is loaded, but not wanted.
-    wanted = use.calls and use.loaded_in * 2 > use.loadable_in >= ENOUGH_SESSIONS
-    if state == "demand" and wanted:
-        evidence = f"loaded in {use.loaded_in:,} of {use.loadable_in:,} sessions"
-        return Suggestion("on", name, tokens, evidence)
-    return None
+def _add_events(usage: Usage, rows: list[Count], sessions: int) -> None:
+    """Add everything but the calls. Only one source sees each of these events."""
+    for row in rows:
+        use = usage.tools.setdefault(row.tool, Use()) if row.tool else Use()
+        usage.sent += row.sent
+        usage.avoided += row.avoided
+        match row.kind:
+            case "request":
+                usage.requests += row.events
+            case "miss":
+                usage.misses += row.events
+            case "sent":
+                use.sent_in += row.events
+            case "refusal":
+                usage.refusals += row.events
+                use.refusals += row.events
+            case "load":
+                usage.loads += row.events
+                use.loads += row.events
+    for tool, loaded_in in _sessions(rows, "load").items():
+        usage.tools[tool].loaded_in += min(loaded_in, sessions)
+        usage.tools[tool].loadable_in += sessions
+
+
+def _events(rows: Iterable[Count], kind: str) -> Counter[str]:
+    events: Counter[str] = Counter()
+    for row in rows:
+        if row.kind == kind:
+            events[row.tool] += row.events
+    return events
+
+
+def _sessions(rows: Iterable[Count], kind: str) -> Counter[str]:
+    """For each tool, the number of sessions with an event of this kind."""
+    return Counter(tool for tool, _ in {(r.tool, r.session) for r in rows if r.kind == kind})

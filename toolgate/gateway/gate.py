@@ -11,6 +11,7 @@ from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.policy import Policy
 from toolgate.core.session.loader import MAX_ACTIVATE, run_loader
 from toolgate.core.session.session import Loading
+from toolgate.core.text import fold
 from toolgate.core.tools.naming import server_tool, shortened
 from toolgate.gateway.client import Client
 from toolgate.gateway.parking import is_resumed
@@ -19,6 +20,7 @@ from toolgate.gateway.surface import LOADING, RUNNERS, Call, Mode, Surface, name
 from toolgate.protocol import messages
 from toolgate.protocol.messages import Fields, RpcError, text_result
 from toolgate.protocol.views import is_for
+from toolgate.store.fingerprints import parent_number
 from toolgate.store.live import LivePolicy
 from toolgate.upstream.pool import FIRST_LIST_SECONDS, Connectors, label_of
 from toolgate.upstream.server import BRIEFLY, Upstream
@@ -59,7 +61,7 @@ class ServerGate:
         self._options, self._client, self._outward = options, client, outward
         self._surfaces: dict[Loading, Surface] = {}
         loop = asyncio.get_running_loop()
-        self.live = LivePolicy("gateway", options.profile, host=options.host)
+        self.live = LivePolicy(fold(options.host or "gateway"), options.profile, host=options.host)
         self.connectors = Connectors(
             options.host,
             options.servers,
@@ -106,7 +108,9 @@ class ServerGate:
         # A stateless client's list may not change with what it calls.
         loading = LOADING["call" if stateless and mode == "list" else mode]
         if loading not in self._surfaces:
-            session = self.live.session(self._for_model, loading)
+            # A host that has a gateway for each server still has only one session.
+            number = parent_number() if self._options.host and self._options.own_names else 0
+            session = self.live.session(self._for_model, loading, number=number)
             self._surfaces[loading] = Surface(session, self._options.host, self._options.own_names)
         return self._surfaces[loading]
 

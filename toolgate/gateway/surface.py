@@ -94,7 +94,8 @@ class Surface:
 
     def note_request(self) -> None:
         """The gateway never sees a model request, but one follows the first list and each call."""
-        self.session.note_request(host_defers=self.session.loading == "none")
+        runners = sum(tool.tokens or 0 for tool in RUNNERS.values()) if self.has_runners() else 0
+        self.session.note_request(searches=self.session.loading == "none", extra=runners)
 
     def target(self, name: str, params: Fields) -> Call:
         """Which tool a `tools/call` of `name` means."""

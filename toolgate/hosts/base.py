@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence, Set
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -16,6 +17,9 @@ from toolgate.core.tools.built_in import Table, tools_in_host
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts.plans import Overtaken, Plan, Step, write_all
 from toolgate.store import paths
+
+if TYPE_CHECKING:
+    from toolgate.hosts.transcripts import Transcripts
 
 _ATTEMPTS = 5
 
@@ -80,6 +84,10 @@ class Integration(ABC):
     def effects(self, policy: Policy) -> Callable[[Tool], Effect]:
         """`effect`, for an integration whose reach depends on the rules."""
         return self.effect
+
+    def promises(self, tool: Tool) -> Effect:
+        """What `connect` would probably add to `effects`, by moving the tool's server."""
+        return Effect.NONE
 
     def overrules(self, tool: Tool) -> str:
         """Why the host keeps a tool from the model whatever the rules say, if it is known to."""
@@ -178,6 +186,10 @@ class Host(ABC):
 
     def measure(self) -> Size | None:
         """The request that the host sends with the gate, if it can be captured."""
+        return None
+
+    def transcripts(self) -> "Transcripts | None":
+        """The reader for the host's records of past sessions, if it keeps any."""
         return None
 
     def check(self) -> list[Problem]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import cached_property
 
-from toolgate.core.cost import Budget, Effect, budget
+from toolgate.core.cost import Budget, Effect, budget, costs
 from toolgate.core.rules.policy import Policy, State
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts.base import Host
@@ -15,6 +15,19 @@ class View:
     def __init__(self, host: Host, policy: Policy) -> None:
         self.host, self.policy = host, policy
         self.working = host.working()
+
+    def once_connected(self, policy: Policy) -> "View":
+        """The host under `policy`, as it is gated now or would be after `connect`."""
+        view = View(self.host, policy)
+        if not view.working:
+            view.working = self.host.integrations
+            view._effects = [*view._effects, *(each.promises for each in view.working)]
+        return view
+
+    @cached_property
+    def costs(self) -> dict[str, int]:
+        """What each tool adds to a request."""
+        return costs(self.policy, self.effect, self.host.searches(), self.host.weigh)
 
     def effect(self, tool: Tool) -> Effect:
         effect = Effect.NONE
@@ -69,3 +82,10 @@ class View:
         if not installed:
             return ["it is not connected"]
         return [each.fault() for each in installed if each not in self.working]
+
+
+def total_budget(policy: Policy, views: list[View]) -> Budget:
+    """The sum over hosts. Without any, what a program would send for all known tools."""
+    if not views:
+        return budget(policy)
+    return Budget(sum(v.budget.sent for v in views), sum(v.budget.everything for v in views))

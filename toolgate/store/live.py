@@ -78,10 +78,11 @@ class LivePolicy:
         offered: Set[str] | None = None,
         loading: Loading = "grant",
         grants: Grants | None = None,
+        number: int = 0,
     ) -> Session:
-        """A session that counts in the usage statistics."""
+        """A session that counts in the usage statistics. `number` is from fingerprints.py."""
         session = Session(self.policy, offered, loading, grants=grants, meaning=semantic.shared())
-        return self._recorder.attach(session)
+        return self._recorder.attach(session, number)
 
     def close(self) -> None:
         """Write out what the statistics still hold."""

@@ -8,22 +8,23 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
+from toolgate.core.offer import Offer
 from toolgate.core.session.events import Event
-from toolgate.core.session.offer import Offer
 from toolgate.core.session.session import Session
+from toolgate.core.usage import DAY
 from toolgate.store import paths
 
 FLUSH_SECONDS = 1.0
 IDLE_FLUSHES = 300  # after which the thread ends, until the next event
 MAX_WAITING = 100_000  # counts kept in memory while the file can't be written
 
-_DAY = 24 * 60
-
 # The minute, the face, the session, the kind of event and the tool.
 Key = tuple[int, str, int, str, str]
 
 
 class _Batch:
+    """The counts for one file since they were last written."""
+
     def __init__(self) -> None:
         self.counts: dict[Key, list[int]] = {}  # events, tokens sent, tokens avoided
         self.starts: Counter[tuple[int, str, Offer]] = Counter()  # sessions, by day and face
@@ -41,7 +42,7 @@ class _Batch:
 
 
 class _Writer:
-    """One for the process, however many gates it has."""
+    """Holds the counts and writes them out. A process has one, however many gates it has."""
 
     def __init__(self) -> None:
         # Reentrant, because a signal handler may flush.
@@ -58,7 +59,7 @@ class _Writer:
             numbers[1] += event.sent
             numbers[2] += event.avoided
             if start:
-                batch.starts[key[0] - key[0] % _DAY, key[1], start] += 1
+                batch.starts[key[0] - key[0] % DAY, key[1], start] += 1
             if not self._running:
                 with suppress(RuntimeError):  # no thread to be had: `flush` still works
                     threading.Thread(target=self._run, name="toolgate usage", daemon=False).start()
@@ -97,21 +98,26 @@ os.register_at_fork(after_in_child=lambda: _Writer.__init__(_writer))
 
 
 class Recorder:
-    """Records the sessions of one face: pi, the gateway or the library."""
+    """Records the sessions of one face: a host, the library, or a gateway that names no host."""
 
     def __init__(self, face: str) -> None:
         self._face, self._path = face, paths.usage_file()
 
-    def attach(self, session: Session) -> Session:
-        """A session counts from its first event, so one that is never used leaves no trace."""
-        path, face, number = self._path, self._face, int.from_bytes(os.urandom(6)) + 1
+    def attach(self, session: Session, number: int = 0) -> Session:
+        """A session counts from its first event, so one that is never used leaves no trace.
+
+        Sessions with the same `number` count as one. Without one, it gets a random number.
+        """
+        path, face = self._path, self._face
+        number = number or int.from_bytes(os.urandom(6)) + 1
         unseen: weakref.ref[Session] | None = weakref.ref(session)
 
         def record(event: Event) -> None:
             nonlocal unseen
             first, unseen = unseen() if unseen else None, None
             key = int(time.time()) // 60, face, number, event.kind, event.tool
-            _writer.count(path, key, event, first.offer if first else None)
+            # A host's session may be met by many processes, so its tools are not counted here.
+            _writer.count(path, key, event, first.offer if first and number > 0 else None)
 
         session.record = record
         return session

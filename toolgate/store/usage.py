@@ -1,18 +1,17 @@
-"""The usage statistics in SQLite: counts by minute, session and tool, and nothing else."""
+"""The usage statistics: what running gates have counted, by minute, session and tool."""
 
 import sqlite3
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
-from toolgate.core.errors import ToolgateError
-from toolgate.core.usage import Usage, Use
-from toolgate.store import files, paths
+from toolgate.core.usage import ANY_HOST, DAY, Count, Usage, add_up
+from toolgate.store import database, files, past_use
 from toolgate.store.paths import usage_file
 
-VERSION = 1
+# In version 1, the face "gateway" stood for the gateway under any host, and no session had its
+# host's id. Now a gateway counts under its host's name, and "gateway" means that it named none.
+VERSION = 2
 MAX_BYTES = 4 * files.MB  # past this, the oldest quarter goes
-WAIT_SECONDS = 3.0
 
 _TABLE = """
 CREATE TABLE counts (
@@ -21,6 +20,7 @@ CREATE TABLE counts (
     PRIMARY KEY (minute, face, session, kind, tool)
 ) WITHOUT ROWID
 """
+_FACE_IN_VERSION_1 = f"CASE face WHEN 'gateway' THEN '{ANY_HOST}' ELSE face END"
 _ADD = """
 INSERT INTO counts VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
     events = events + excluded.events,
@@ -33,21 +33,17 @@ DELETE FROM counts WHERE (minute, face, session, kind, tool) <= (
     LIMIT 1 OFFSET (SELECT count(*) / 4 FROM counts)
 )
 """
-_SESSIONS = """
-SELECT face, count(DISTINCT session), min(minute) FROM counts
-WHERE minute >= ? AND face = coalesce(?, face) AND kind != 'sent' GROUP BY face
-"""
-_TOTALS = """
-SELECT tool, kind, face, sum(events), count(DISTINCT session), sum(sent), sum(avoided) FROM counts
-WHERE minute >= ? AND face = coalesce(?, face) GROUP BY tool, kind, face
+_COUNTS = """
+SELECT min(minute), {face}, session, kind, tool, sum(events), sum(sent), sum(avoided) FROM counts
+WHERE minute >= ? AND face = coalesce(?, face) GROUP BY minute / {day}, face, session, kind, tool
 """
 
 
 def add(path: Path, rows: Sequence[Sequence[object]]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    with _transaction(path, "IMMEDIATE") as db:
-        if not _version(db):
-            db.execute(_TABLE)
+    with database.transaction(path, "IMMEDIATE") as db:
+        if (version := database.version_of(db, VERSION)) < VERSION:
+            db.execute(f"UPDATE counts SET face = {_FACE_IN_VERSION_1}" if version else _TABLE)
             db.execute(f"PRAGMA user_version = {VERSION}")
         db.executemany(_ADD, rows)
         while _bytes_used(db) > MAX_BYTES and db.execute(_DROP_OLDEST).rowcount:
@@ -55,67 +51,26 @@ def add(path: Path, rows: Sequence[Sequence[object]]) -> None:
 
 
 def read_usage(since: float = 0, host: str | None = None) -> Usage:
-    """Everything recorded from the minute that holds the Unix time `since`, in one host or all."""
-    usage, path = Usage(), usage_file()
-    if not path.exists():
-        return usage
-    with _transaction(path, "DEFERRED") as db:
-        if not _version(db):
-            return usage
-        faces = db.execute(_SESSIONS, [since // 60, host]).fetchall()
-        totals = db.execute(_TOTALS, [since // 60, host]).fetchall()
-    sessions = {face: number for face, number, _ in faces}
-    usage.sessions = sum(sessions.values())
-    usage.first = min((minute * 60 for *_, minute in faces), default=None)
-    for tool, kind, face, events, in_sessions, sent, avoided in totals:
-        use = usage.tools.setdefault(tool, Use()) if tool else Use()
-        usage.sent += sent
-        usage.avoided += avoided
-        match kind:
-            case "request":
-                usage.requests += events
-            case "miss":
-                usage.misses += events
-            case "sent":
-                use.sent_in += events
-            case "call":
-                usage.calls += events
-                use.calls += events
-            case "refusal":
-                usage.refusals += events
-                use.refusals += events
-            case "load":
-                usage.loads += events
-                use.loads += events
-                use.loaded_in += in_sessions
-                use.loadable_in += sessions[face]
-    return usage
+    """All use from the minute that holds the Unix time `since`, in one host or in all.
+
+    It includes the hosts' transcripts, as far as they have been read.
+    """
+    minute = int(since // 60)
+    return add_up(_counts(minute, host), past_use.read_past(minute, host))
 
 
 def clear_usage() -> None:
-    """Writers open the file anew each time, so running agents go on with a fresh one."""
-    path = usage_file()
-    for each in (path, path.with_name(f"{path.name}-journal")):
-        files.write(each, None)
+    database.remove(usage_file())
+    database.remove(past_use.file())
 
 
-@contextmanager
-def _transaction(path: Path, mode: str) -> Iterator[sqlite3.Connection]:
-    try:
-        with closing(sqlite3.connect(path, timeout=WAIT_SECONDS, isolation_level=None)) as db, db:
-            db.execute(f"BEGIN {mode}")
-            yield db
-    except sqlite3.Error as error:
-        busy = getattr(error, "sqlite_errorname", "") == "SQLITE_BUSY"
-        mend = "Try again." if busy else "Start afresh with `toolgate stats --clear`."
-        raise ToolgateError(f"Can't use {paths.shown(path)}: {error}. {mend}") from None
-
-
-def _version(db: sqlite3.Connection) -> int:
-    version: int = db.execute("PRAGMA user_version").fetchone()[0]
-    if version > VERSION:
-        raise ToolgateError("The usage statistics are from a newer toolgate. Upgrade toolgate.")
-    return version
+def _counts(minute: int, host: str | None) -> list[Count]:
+    if not usage_file().exists():
+        return []
+    with database.transaction(usage_file()) as db:
+        version = database.version_of(db, VERSION)
+        query = _COUNTS.format(face=_FACE_IN_VERSION_1 if version == 1 else "face", day=DAY)
+        return list(map(Count._make, db.execute(query, [minute, host]))) if version else []
 
 
 def _bytes_used(db: sqlite3.Connection) -> int:

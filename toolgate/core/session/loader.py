@@ -7,10 +7,10 @@ import msgspec
 from msgspec import Meta, Struct
 
 from toolgate.core.errors import ToolgateError, nearest
+from toolgate.core.loader_tools import DEFAULT_LIMIT, MAX_LIMIT
+from toolgate.core.offer import Offer
 from toolgate.core.rules.targets import meanings_of
 from toolgate.core.session.events import Event
-from toolgate.core.session.loader_tools import DEFAULT_LIMIT, MAX_LIMIT
-from toolgate.core.session.offer import Offer
 from toolgate.core.session.session import Session
 from toolgate.core.text import count, one_line, some
 from toolgate.core.tools.tool import Tool

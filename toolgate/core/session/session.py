@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
+from toolgate.core.cost import request_budget
 from toolgate.core.errors import ToolgateError, unknown
+from toolgate.core.offer import Offer
 from toolgate.core.rules.policy import Policy
 from toolgate.core.rules.selectors import category_of, is_exception, is_glob
 from toolgate.core.session.events import Event, Record
-from toolgate.core.session.offer import Offer
 from toolgate.core.text import count, some
 from toolgate.core.tools.tool import CONNECTOR, Tool
 
@@ -107,10 +108,16 @@ class Session:
         if tool.name in self.grants.tools:
             self._touch(self.grants.tools[tool.name])
 
-    def note_request(self, host_defers: bool = False) -> None:
-        """Record what one model request cost, and what it would have cost without the gate."""
-        sent = sum(t.tokens or 0 for t in (self.offer.always if host_defers else self.active()))
-        self.record(Event("request", sent=sent, avoided=max(self.offer.ungated_tokens - sent, 0)))
+    def note_request(self, searches: bool = False, extra: int = 0) -> None:
+        """Record what one model request cost, and what the gate saved in it.
+
+        A host that `searches` loads tools by itself. `extra` is tokens of the caller's own tools.
+        """
+        loaders = None if self.loading == "none" else self.loaders()
+        tokens = request_budget(self.offer, self.grants.tools, loaders, searches)
+        self.record(
+            Event("request", sent=tokens.sent + extra, avoided=max(tokens.saved - extra, 0))
+        )
 
     def room(self) -> int | None:
         """How many more tools fit into a request, or None where no limit is known."""

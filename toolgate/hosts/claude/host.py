@@ -28,6 +28,7 @@ from toolgate.hosts.takeover.integration import Gateway, GiveBack
 if TYPE_CHECKING:
     from toolgate.hosts.claude.learner import ClaudeLearner
     from toolgate.hosts.claude.server_rules import ClaudeRules
+    from toolgate.hosts.transcripts import Transcripts
 
 FIRST_WITH_MODS = (2, 1, 287)
 
@@ -39,6 +40,11 @@ class Claude(CapturedHost):
 
     def places(self) -> list[Path]:
         return [ClaudeServers().file(), claude_folder()]
+
+    def transcripts(self) -> "Transcripts":
+        from toolgate.hosts.claude.transcripts import ClaudeTranscripts
+
+        return ClaudeTranscripts()
 
     def make_integrations(self) -> list[Integration]:
         gateway = Gateway(ClaudeServers(), _server_rules)

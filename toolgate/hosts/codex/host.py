@@ -29,6 +29,7 @@ from toolgate.store import catalogs
 if TYPE_CHECKING:
     from toolgate.hosts.codex.learner import CodexLearner
     from toolgate.hosts.codex.server_rules import CodexRules
+    from toolgate.hosts.transcripts import Transcripts
 
 _RUNNER_TOKENS = 105  # of gate_read and gate_call, which come with the gateway's loader
 _DIALECT_TOKENS = 20  # of the `$schema` that Codex strips from a server's tool
@@ -54,6 +55,11 @@ class Codex(SettingsHost):
         servers = CodexServers()
         servers.moves = self._family == "plain"
         return servers
+
+    def transcripts(self) -> "Transcripts":
+        from toolgate.hosts.codex.transcripts import CodexTranscripts
+
+        return CodexTranscripts()
 
     def make_integrations(self) -> list[Integration]:
         gateway = Gateway(self.server_list(), _server_rules)

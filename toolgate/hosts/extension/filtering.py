@@ -7,11 +7,9 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from toolgate.core.cost import Budget, budget
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules import defaults
 from toolgate.core.rules.policy import Policy
-from toolgate.core.session.events import Event
 from toolgate.core.session.loader import is_loader, run_loader
 from toolgate.core.session.session import Session
 from toolgate.core.tools.built_in import Table, tools_in_host, with_table
@@ -19,6 +17,7 @@ from toolgate.core.tools.naming import as_called
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts.extension.messages import Answer, Handling, Question, Report, Start
 from toolgate.store import catalogs, reports
+from toolgate.store.fingerprints import session_number
 from toolgate.store.grants import read_grants, save_grants
 from toolgate.store.live import LivePolicy
 
@@ -33,7 +32,6 @@ class Conversation(Struct):
     permissions: list[Json] = []
     followed: object = None  # the policy that its session has
     told: bool = False  # whether the extension knows how to handle each tool now
-    budget: Budget | None = None
 
 
 class Filter(ABC):
@@ -139,7 +137,8 @@ class Filter(ABC):
         conversation = self._conversations.pop(key, None)
         if conversation is None:
             grants = read_grants(self.host, key) if key else None
-            conversation = Conversation(self.live.session(set(), grants=grants))
+            session = self.live.session(set(), grants=grants, number=session_number(key))
+            conversation = Conversation(session)
         self._conversations[key] = conversation
         if len(self._conversations) > MAX_CONVERSATIONS:
             del self._conversations[next(iter(self._conversations))]
@@ -181,7 +180,7 @@ class Filter(ABC):
             for name in loaders
         )
         session.loading = "grant" if usable else "none"
-        conversation.followed, conversation.told, conversation.budget = session.policy, False, None
+        conversation.followed, conversation.told = session.policy, False
 
     def _described(self, name: str, tool: Tool) -> Tool:
         """A tool that was known by its name alone, with what the host now says about it."""
@@ -227,15 +226,7 @@ class Filter(ABC):
         return self._handling(name, policy, conversation)
 
     def note_request(self, conversation: Conversation) -> None:
-        session = conversation.session
-        if conversation.budget is None:
-            offered, loaded = session.offer.offered, session.grants.tools
-            searches = self.searches(conversation)
-            conversation.budget = budget(
-                session.policy, searches=searches, among=offered, loaded=loaded
-            )
-        tokens = conversation.budget
-        session.record(Event("request", sent=tokens.sent, avoided=max(tokens.saved, 0)))
+        conversation.session.note_request(self.searches(conversation))
 
     def _refusal(self, name: str, session: Session, strict: bool) -> str:
         """Why a call may not run; empty if it may."""
@@ -261,5 +252,5 @@ class Filter(ABC):
             self._unsaved = conversation
         reply = run_loader(session, name, question.arguments)
         answer.text, answer.error = reply.text, reply.is_error
-        conversation.told, conversation.budget = False, None
+        conversation.told = False
         save_grants(self.host, question.session, session.grants)

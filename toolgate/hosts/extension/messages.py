@@ -68,6 +68,7 @@ class Start(Struct):
     folder: str = "."
     attended: bool = False  # a person's own session, rather than a script's
     loader: bool = True
+    session: str = ""  # the host's id for the conversation, where the child serves only one
     memory: Memory | None = None
     folders: dict[str, str] = {}  # the XDG variables with which `connect` ran
 

@@ -19,6 +19,7 @@ from toolgate.hosts.takeover.integration import Gateway
 if TYPE_CHECKING:
     from toolgate.hosts.gemini.learner import GeminiLearner
     from toolgate.hosts.gemini.server_rules import GeminiRules
+    from toolgate.hosts.transcripts import Transcripts
 
 _ADDED_TOKENS = 60  # of the parameter that Gemini CLI adds to each tool of a server
 
@@ -43,6 +44,11 @@ class Gemini(SettingsHost):
 
     def server_list(self) -> GeminiServers:
         return GeminiServers()
+
+    def transcripts(self) -> "Transcripts":
+        from toolgate.hosts.gemini.transcripts import GeminiTranscripts
+
+        return GeminiTranscripts()
 
     def make_integrations(self) -> list[Integration]:
         hook = Hook()

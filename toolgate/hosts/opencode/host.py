@@ -17,6 +17,7 @@ from toolgate.hosts.takeover.integration import Gateway, GiveBack
 if TYPE_CHECKING:
     from toolgate.hosts.opencode.learner import OpencodeLearner
     from toolgate.hosts.opencode.server_rules import OpencodeRules
+    from toolgate.hosts.transcripts import Transcripts
 
 
 class Opencode(CapturedHost):
@@ -26,6 +27,11 @@ class Opencode(CapturedHost):
 
     def places(self) -> list[Path]:
         return [config_folder(), *OpencodeServers().user_files()]
+
+    def transcripts(self) -> "Transcripts":
+        from toolgate.hosts.opencode.transcripts import OpencodeTranscripts
+
+        return OpencodeTranscripts()
 
     def make_integrations(self) -> list[Integration]:
         gateway = Gateway(OpencodeServers(), _server_rules)

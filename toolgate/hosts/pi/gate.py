@@ -15,6 +15,7 @@ from toolgate.hosts.extension.messages import Answer, Memory, Question, Row, Sta
 from toolgate.hosts.pi.known import Known
 from toolgate.hosts.pi.loadout import Loadout
 from toolgate.hosts.pi.packages import PI
+from toolgate.store.fingerprints import session_number
 from toolgate.store.live import LivePolicy
 
 
@@ -78,7 +79,8 @@ class PiGate:
         """Opened on first use, so that what loads at the start is chosen among pi's tools."""
         if self._opened is None:
             grants = self._start.memory.grants if self._start.memory else None
-            self._opened = self._live.session(self._offered, grants=grants)
+            number = session_number(self._start.session)
+            self._opened = self._live.session(self._offered, grants=grants, number=number)
         return self._opened
 
     def _observe(self, question: Question) -> bool:

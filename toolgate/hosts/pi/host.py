@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules import defaults
@@ -15,6 +16,9 @@ from toolgate.hosts.pi.table import TABLE
 from toolgate.hosts.plans import Step
 from toolgate.store import catalogs, files, paths, reports
 
+if TYPE_CHECKING:
+    from toolgate.hosts.transcripts import Transcripts
+
 
 class Pi(Host):
     """An extension gates all of its tools. It gets no server from servers.toml."""
@@ -24,6 +28,11 @@ class Pi(Host):
 
     def places(self) -> list[Path]:
         return [agent_folder()]
+
+    def transcripts(self) -> "Transcripts":
+        from toolgate.hosts.pi.transcripts import PiTranscripts
+
+        return PiTranscripts()
 
     def make_integrations(self) -> list[Integration]:
         return [extension()]

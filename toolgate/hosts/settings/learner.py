@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 from msgspec.structs import replace
 
-from toolgate.core.servers import endpoints
+from toolgate.core.servers import endpoints, escape
 from toolgate.core.tools.built_in import Table
 from toolgate.core.tools.tool import Json
 from toolgate.hosts.learning.endpoint import Replay
@@ -16,6 +16,7 @@ from toolgate.hosts.learning.listing import OwnServer, list_servers
 from toolgate.hosts.takeover import launcher
 from toolgate.hosts.takeover.entries import Stays, supplied
 from toolgate.hosts.takeover.server_list import ServerList, is_disabled
+from toolgate.store import paths
 from toolgate.store.catalogs import served_tools
 from toolgate.store.server_catalogs import ServerCatalog, read_catalog
 from toolgate.store.servers import read_servers
@@ -71,6 +72,10 @@ class SettingsLearner(Learner):
             own = []
             for entry in self.server_list.running()[:1]:
                 server = self.server_list.read(entry)
-                server = replace(server, env=server.env | {"XDG_STATE_HOME": state})
+                # The entry's --folders would win over the variables.
+                args = launcher.with_option(list(server.args), "--folders", [])
+                folders = paths.variables() | {"XDG_STATE_HOME": state}
+                env = server.env | {name: escape(folder) for name, folder in folders.items()}
+                server = replace(server, args=tuple(args), env=env)
                 own.append(OwnServer(launcher.ENTRY, server, launcher.ENTRY, ""))
             return {each.own.label: each.replay for each in list_servers(own)}

@@ -55,6 +55,10 @@ class Gateway(Integration):
         defers = self.servers.mode != "host"
         return Effect.ALL if defers else Effect.REFUSES | Effect.HIDES
 
+    def promises(self, tool: Tool) -> Effect:
+        is_users = bool(tool.server) and not (tool.folders or tool.package)
+        return Effect.ALL if self.servers.moves and is_users else Effect.NONE
+
     def served(self) -> Set[str]:
         return self._reached
 

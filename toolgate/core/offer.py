@@ -5,10 +5,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
+from toolgate.core import loader_tools
 from toolgate.core.rules import defaults
 from toolgate.core.rules.policy import Policy
 from toolgate.core.rules.selectors import category_of
-from toolgate.core.session import loader_tools
 from toolgate.core.text import count, one_line
 from toolgate.core.tools.tool import CONNECTOR, Tool
 
@@ -45,10 +45,6 @@ class Offer:
     @property
     def error(self) -> str:
         return f"toolgate can't read its rules. Tell the user: {self.policy.rules.error}"
-
-    @cached_property
-    def ungated_tokens(self) -> int:
-        return sum(self.policy.tools[name].tokens or 0 for name in self.offered)
 
     @cached_property
     def catalog(self) -> dict[str, list[Tool]]:

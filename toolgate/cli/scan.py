@@ -1,0 +1,196 @@
+"""`toolgate scan`: what each agent's tools cost, which are never called, and how to fix it."""
+
+import gc
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from toolgate.cli.options import AsJson
+from toolgate.cli.output import Part, Styled, room_after, say, say_json, say_table, tell
+from toolgate.core.suggestions import ENOUGH_SESSIONS, Suggestion
+from toolgate.core.text import count, some
+from toolgate.core.tools.tool import Json
+from toolgate.hosts import scanning
+from toolgate.hosts.base import Host
+from toolgate.hosts.collecting import Reading
+from toolgate.hosts.scanning import Finding
+from toolgate.store import paths
+
+_DEAREST = 5
+
+
+def scan(
+    host: Annotated[
+        str | None, typer.Argument(metavar="HOST", help="Scan only this host.", show_default=False)
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """See what your agents' tools cost, and which are never called. Changes no settings."""
+    gc.set_threshold(100_000)  # reading transcripts makes many small objects, and no cycles
+    with _progress_bar() as progress:
+        findings = scanning.scan(host, progress)
+    if as_json:
+        described = [_described(each) for each in findings]
+        say_json(described if host is None else described[0])
+    else:
+        show(findings)
+
+
+def show(findings: list[Finding]) -> None:
+    if not findings:
+        tell("No agent was found. `toolgate connect` lists those that toolgate knows.")
+        return
+    _show_costs(findings)
+    if unused := [each for each in findings if each.unused]:
+        say()
+        say(Styled("Never called, but sent with every request (tokens)", "bold"))
+        room = room_after(2 + max(len(each.host.title) for each in unused))
+        say_table([[f"  {each.host.title}", _dearest(each.unused, room)] for each in unused])
+    if notes := [note for each in findings for note in _notes(each)]:
+        say()
+        tell("\n".join(notes), "warning")
+    if few := [each.host.title for each in findings if each.usage.observed < ENOUGH_SESSIONS]:
+        say()
+        tell(
+            f"It takes {ENOUGH_SESSIONS} sessions to tell which tools go unused."
+            f" There are fewer in {some(few)}.",
+            "dim",
+        )
+    say()
+    if not any(each.suggestions for each in findings):
+        tell("There is nothing to suggest. Run `toolgate` to choose tools yourself.")
+        return
+    say(Styled("Nothing was changed. To send less, run", "bold"))
+    say_table(
+        [
+            [f"  {each.command}", Styled(f"# {_brief(each)}", "dim")]
+            for finding in findings
+            for each in finding.suggestions
+        ]
+    )
+
+
+def suggestion_json(each: Suggestion) -> Json:
+    return {
+        "command": each.command,
+        "tool": each.target,
+        "tools": each.tools,
+        "host": each.host,
+        "tokens": each.tokens,
+        "why": each.evidence,
+    }
+
+
+def skipped_notes(host: Host, reading: Reading) -> list[str]:
+    """A sentence for each reason why some of a host's transcripts could not be read."""
+    by_reason = defaultdict(list)
+    for path, reason in reading.skipped.items():
+        by_reason[reason].append(path)
+    return [
+        f"{host.title}: {count(len(files), 'transcript')} could not be read ({reason}), so the"
+        f" counts may miss some use. See {paths.shown(Path(files[-1]))}."
+        for reason, files in by_reason.items()
+    ]
+
+
+def _show_costs(findings: list[Finding]) -> None:
+    titles = ("Tokens of tools per request", "Now", "Gated", "Sessions", "Calls", "")
+    table: list[list[Part]] = [[Styled(title, "bold") for title in titles]]
+    for each in findings:
+        about = "" if each.is_measured else "~"
+        table.append(
+            [
+                f"  {each.host.title}",
+                f"{about}{each.now:,}",
+                Styled(f"{about}{each.gated:,}", "good" if each.gated < each.ungated else ""),
+                f"{each.usage.sessions:,}",
+                f"{each.usage.calls:,}",
+                Styled(f"was {about}{each.ungated:,} ungated" * each.is_gated, "dim"),
+            ]
+        )
+    say_table(table, right=[1, 2, 3, 4])
+    if not all(each.is_measured for each in findings):
+        say(Styled("  ~ is worked out from the known tools, not from a captured request.", "dim"))
+
+
+def _dearest(unused: dict[str, int], room: int) -> str:
+    """As many of the dearest tools as fit into `room` columns, and at least one."""
+    named = [f"{name} {tokens:,}" for name, tokens in list(unused.items())[:_DEAREST]]
+    while True:
+        more = len(unused) - len(named)
+        text = ", ".join(named) + f" and {more:,} more" * bool(more)
+        if len(text) <= room or len(named) == 1:
+            return text
+        named.pop()
+
+
+def _brief(each: Suggestion) -> str:
+    if each.verb == "on":
+        return each.evidence
+    return f"saves {each.tokens:,} tokens" if each.tokens else each.evidence
+
+
+def _notes(finding: Finding) -> Iterator[str]:
+    title, learned = finding.host.title, finding.learned
+    if learned.obstacle:
+        yield f"{title} was not run, so some tools may be missing: {learned.obstacle.rstrip('.')}."
+    for server, reason in _unlisted(finding).items():
+        yield f"{title}: the tools of the server {server} are not counted: {reason.rstrip('.')}."
+    yield from skipped_notes(finding.host, finding.reading)
+
+
+def _unlisted(finding: Finding) -> dict[str, str]:
+    return {step.subject: step.reason for step in finding.learned.steps if step.kind == "unlisted"}
+
+
+def _described(finding: Finding) -> Json:
+    reading = finding.reading
+    return {
+        "name": finding.host.name,
+        "title": finding.host.title,
+        "connected": finding.host.connected(),
+        "sent": finding.now,
+        "ungated": finding.ungated,
+        "gated": finding.gated,
+        "measured": finding.is_measured,
+        "obstacle": finding.learned.obstacle or None,
+        "unlisted": _unlisted(finding),
+        "sessions": finding.usage.sessions,
+        "calls": finding.usage.calls,
+        "transcripts": {
+            "files": reading.files,
+            "bytesRead": reading.bytes_read,
+            "skipped": reading.skipped,
+        },
+        "neverCalled": [{"name": name, "tokens": n} for name, n in finding.unused.items()],
+        "suggestions": [suggestion_json(each) for each in finding.suggestions],
+    }
+
+
+@contextmanager
+def _progress_bar() -> Iterator[scanning.Progress]:
+    """A line on the terminal that shows the work going on, and is gone when it is done."""
+    if not sys.stderr.isatty():
+        yield lambda *_: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, SpinnerColumn, TaskProgressColumn
+
+    columns = SpinnerColumn(), "{task.description}", BarColumn(), TaskProgressColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        bar.add_task("Learning your agents' tools", total=None)
+        tasks = {}
+
+        def advance(host: Host, done: int, total: int) -> None:
+            if not total:
+                return
+            if host not in tasks:
+                tasks[host] = bar.add_task(f"Reading past use in {host.title}")
+            bar.update(tasks[host], completed=done, total=total)
+
+        yield advance

@@ -1,0 +1,170 @@
+"""The few changes of the rules that the recorded use of tools argues for."""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Callable, Container, Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from toolgate.core.cost import Effect, budget, cost
+from toolgate.core.edits.switches import switch
+from toolgate.core.errors import ToolgateError
+from toolgate.core.rules import defaults
+from toolgate.core.rules.inventory import is_among
+from toolgate.core.rules.layers import Source
+from toolgate.core.rules.policy import Policy, State
+from toolgate.core.rules.targets import resolve_target
+from toolgate.core.tools.tool import Tool
+from toolgate.core.usage import Usage
+
+ENOUGH_SESSIONS = 5  # with fewer, "never" and "most" say little
+FEW = 4  # suggestions that save tokens, for one host
+
+Verb = Literal["connect", "defer", "off", "on"]
+
+_STATES: dict[Verb, State] = {"defer": "demand", "off": "off", "on": "on"}
+
+
+class Suggestion(Struct, frozen=True):
+    """One command worth running, and the evidence for it."""
+
+    verb: Verb
+    target: str  # a tool or a category; empty for `connect`
+    tools: list[str]  # those that it moves
+    tokens: int  # that it saves in each request, or that `on` adds
+    evidence: str
+    host: str | None = None  # None for the tools of a program or of an unnamed host
+
+    @property
+    def command(self) -> str:
+        if self.verb == "connect":
+            return f"toolgate connect {self.host}"
+        where = ["--host", self.host] if self.host else []
+        dashed = self.target.startswith("-")
+        words = [*where, "--", self.target] if dashed else [self.target, *where]
+        return shlex.join(["toolgate", self.verb, *words])
+
+
+class Adviser:
+    """Suggests changes for one host, or without one for the tools of programs and the gateway.
+
+    It tries each command on the rules, so a suggestion works and saves what it says.
+    It suggests nothing for the tools in `without`.
+    """
+
+    def __init__(
+        self,
+        policy: Policy,
+        usage: Usage,
+        effect: Callable[[Tool], Effect] = lambda _: Effect.ALL,
+        sent_under: Callable[[Policy], int] = lambda policy: budget(policy).sent,
+        without: Container[str] = (),
+    ) -> None:
+        self._policy, self._usage, self._effect = policy, usage, effect
+        self._sent_under, self._sent = sent_under, sent_under(policy)
+        self._host, self._without = policy.rules.place.host, without
+
+    def suggestions(self) -> list[Suggestion]:
+        """What to stop sending, the largest saving first, and then what to switch on."""
+        tried = (self._tried(*each) for each in self._unwanted()[: 4 * FEW])
+        savings = sorted((s for s in tried if s and s.tokens > 0), key=lambda s: -s.tokens)
+        wanted = sorted(self._wanted(), key=lambda name: (-self._usage.of(name).calls, name))
+        pins = (self._tried("on", name, [name]) for name in wanted[: FEW // 2])
+        return savings[:FEW] + [each for each in pins if each]
+
+    def _chances(self, name: str) -> int:
+        """The number of sessions in which a call of the tool would have been seen."""
+        return self._usage.observed if self._host else self._usage.of(name).sent_in
+
+    def _verb(self, tool: Tool) -> Verb | None:
+        """The mildest command that stops sending a tool which is never called."""
+        state, can = self._policy.state(tool.name), self._effect(tool)
+        if not (cost(tool) and is_unused(tool, self._usage)):
+            return None
+        # In a host, an always-on tool is the way to other tools, which would be lost with it.
+        if self._chances(tool.name) < ENOUGH_SESSIONS or (self._host and tool.kind == "always"):
+            return None
+        if Effect.DEFERS in can:
+            return "defer" if state == "on" else None
+        # Whether that makes the request smaller shows when the command is tried.
+        return "off" if self._host and state in ("on", "demand") else None
+
+    def _unwanted(self) -> list[tuple[Verb, str, list[str]]]:
+        """Each command with its target and tools, the dearest first."""
+        tools = self._policy.tools
+        homes: defaultdict[tuple[Verb, str], list[str]] = defaultdict(list)
+        for name, tool in tools.items():
+            if name not in self._without and (verb := self._verb(tool)):
+                homes[verb, f"@{tool.category}"].append(name)
+        found: list[tuple[Verb, str, list[str]]] = []
+        for (verb, category), names in homes.items():
+            if len(names) > 1 and self._says_the_same(verb, category, names):
+                found.append((verb, category, names))
+            else:
+                found += [(verb, name, [name]) for name in names]
+        return sorted(found, key=lambda each: (-sum(cost(tools[n]) for n in each[2]), each[1]))
+
+    def _says_the_same(self, verb: Verb, category: str, names: list[str]) -> bool:
+        """Whether a command for the category leaves all tools as the commands for `names` do."""
+        policy = self._policy
+        others = (policy.tools[n] for n in policy.inventory.select(category) - set(names))
+        return category != f"@{defaults.OTHER}" and all(
+            policy.state(tool.name) == _STATES[verb]
+            or (tool.idle and policy.state(tool.name) == "on" and is_unused(tool, self._usage))
+            for tool in others
+        )
+
+    def _wanted(self) -> Iterator[str]:
+        """The tools on demand that most sessions need."""
+        for name, use in self._usage.tools.items():
+            tool = self._policy.tools.get(name)
+            if not (tool and use.calls) or name in self._without:
+                continue
+            if self._policy.state(name) != "demand":
+                continue
+            needed_in, sessions = self._need(name)
+            if needed_in * 2 > sessions >= ENOUGH_SESSIONS and Effect.DEFERS in self._effect(tool):
+                yield name
+
+    def _need(self, name: str) -> tuple[int, int]:
+        use = self._usage.of(name)
+        if self._host:
+            return min(use.called_in, self._usage.observed), self._usage.observed
+        return use.loaded_in, use.loadable_in
+
+    def _tried(self, verb: Verb, target: str, names: list[str]) -> Suggestion | None:
+        before, state = self._policy, _STATES[verb]
+        layer = Source("hosts", self._host) if self._host else None
+        try:
+            after = before.with_config(
+                switch(before, state, [resolve_target(before, target)], layer)
+            )
+        except ToolgateError:
+            return None
+        moved = (name for name in before.tools if before.state(name) != after.state(name))
+        # A tool's name may be the common name of others, too.
+        if verb != "on" and any(self._usage.of(name).calls for name in moved):
+            return None
+        if any(after.state(name) != state for name in names):
+            return None
+        sent, then = self._sent, self._sent_under(after)
+        evidence = self._evidence(verb, names)
+        tokens = max(then - sent, 0) if verb == "on" else sent - then
+        return Suggestion(verb, target, sorted(names), tokens, evidence, self._host)
+
+    def _evidence(self, verb: Verb, names: list[str]) -> str:
+        if verb == "on":
+            needed_in, sessions = self._need(names[0])
+            how = "called" if self._host else "loaded"
+            return f"{how} in {needed_in:,} of {sessions:,} sessions"
+        sessions = min(map(self._chances, names))
+        several = f"{len(names):,} tools " * (len(names) > 1)
+        if self._host:
+            return f"{several}never called in {sessions:,} sessions"
+        return f"{several}sent in {sessions:,} sessions, never called"
+
+
+def is_unused(tool: Tool, usage: Usage) -> bool:
+    """Whether a tool was never called, and is not one that the host's prompt relies on."""
+    return not usage.of(tool.name).calls and not is_among(tool, defaults.NEVER_HEAVY)

@@ -1,0 +1,133 @@
+"""Adding what is new in a host's transcripts to the usage statistics."""
+
+import os
+import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct
+
+from toolgate.core.rules import defaults
+from toolgate.core.tools.naming import shortened
+from toolgate.core.tools.tool import Tool
+from toolgate.gateway.surface import name_limit
+from toolgate.hosts.base import Host
+from toolgate.hosts.transcripts import Transcripts, UnknownFormat
+from toolgate.store import past_use
+from toolgate.store.fingerprints import fingerprint, session_number
+from toolgate.store.past_use import Bookmark, Ledger
+
+# Is told how many bytes have been read, and how many there are to read.
+Progress = Callable[[int, int], None]
+
+# What hosts put before the name of a server's tool, once their punctuation is evened out.
+_PREFIXES = ("", "mcp_", "toolgate_", "mcp_toolgate_")
+
+
+class Reading(Struct):
+    """What came of reading one host's transcripts."""
+
+    files: int = 0
+    bytes_read: int = 0
+    skipped: dict[str, str] = {}  # the reason for each file that could not be read, by its path
+
+
+def collect(host: Host, progress: Progress = lambda done, total: None) -> Reading:
+    """Read what is new. `name_tools` then says which tools the calls were for."""
+    reader = host.transcripts()
+    if reader is None:
+        return Reading()
+    with past_use.ledger(host.name) as ledger:
+        return _Collector(host.name, reader, ledger, progress).run()
+
+
+def name_tools(host: Host, tools: Iterable[Tool]) -> None:
+    """Record the words by which a host calls its tools. It holds for calls read earlier, too."""
+    tools = [tool for tool in tools if tool.name not in defaults.LOADERS]
+    served = [tool for tool in tools if tool.server]
+    spelled = [(name, tool) for tool in served for name in tool.aliases]
+    spelled += [(t.name, t) for t in (*served, *shortened(served, name_limit(host.name)))]
+    words = {prefix + name: tool.own_name for name, tool in spelled for prefix in _PREFIXES}
+    # The host's own spellings come last, so that they win.
+    exact = [(word, t.name) for t in tools for word in t.called or [t.name] * (not t.server)]
+    with past_use.ledger(host.name) as ledger:
+        ledger.name_words({_word(w): name for w, name in (*words.items(), *exact)}, replace=True)
+
+
+def _word(word: str) -> int:
+    """Hosts differ in the punctuation that they keep, and in what they put between the parts."""
+    return fingerprint(re.sub(r"[\W_]+", "_", word)) >> 16
+
+
+class _Collector:
+    """Reads the transcripts that have changed, each from where the last scan stopped."""
+
+    def __init__(self, host: str, reader: Transcripts, ledger: Ledger, progress: Progress) -> None:
+        self._host, self._reader, self._ledger, self._progress = host, reader, ledger, progress
+        self._reading, self._total = Reading(), 0
+        self._words: dict[str, int] = {}
+
+    def run(self) -> Reading:
+        old, bookmarks, changed = self._ledger.bookmarks(), {}, []
+        for path in sorted(self._reader.files(), key=str):
+            key = fingerprint(str(path))
+            bookmarks[key] = bookmark = old.get(key, Bookmark())
+            size, stamp = self._status(path)
+            if stamp != bookmark.stamp:
+                changed.append((path, key, stamp))
+                self._total += max(size - bookmark.position, 0)
+        for path, key, stamp in changed:
+            try:
+                bookmarks[key] = self._read(path, bookmarks[key], stamp)
+            except UnknownFormat:
+                self._reading.skipped[str(path)] = "toolgate does not know the format"
+            except FileNotFoundError:
+                continue  # the host has just deleted it
+            except OSError as error:
+                self._reading.skipped[str(path)] = error.strerror or str(error)
+        self._progress(self._total, self._total)
+        if bookmarks != old:
+            self._ledger.set_bookmarks(bookmarks)
+        self._ledger.finish()
+        guesses = {number: self._reader.guess_tool(word) for word, number in self._words.items()}
+        self._ledger.name_words({n: tool for n, tool in guesses.items() if tool}, replace=False)
+        self._reading.files = len(bookmarks)
+        return self._reading
+
+    def _status(self, path: Path) -> tuple[int, int]:
+        """A transcript's size, and a number that changes whenever it does."""
+        found = []
+        for part in self._reader.parts(path):
+            with suppress(OSError):  # reading it tells what is wrong
+                status = os.stat(part)
+                found.append((status.st_size, status.st_mtime_ns))
+        return sum(size for size, _ in found), fingerprint(str(found))
+
+    def _read(self, path: Path, bookmark: Bookmark, stamp: int) -> Bookmark:
+        reader, words, position = self._reader, self._words, bookmark.position
+        if position and reader.mark(path, position) != bookmark.mark:
+            position = 0
+        opening, session = None, 0
+        for batch in reader.read(path, position):
+            if batch.opening is not opening:
+                opening, session = batch.opening, session_number(batch.opening.session)
+                minute = int(opening.time.timestamp() // 60)
+                self._ledger.add_session(session, minute, opening.is_subagent)
+            for word in {call[0] for call in batch.calls}.difference(words):
+                words[word] = _word(word)
+            self._ledger.add_calls(
+                [
+                    (
+                        fingerprint(f"{self._host} {word} {key}"),
+                        session,
+                        int(time // 60),
+                        words[word],
+                    )
+                    for word, key, time in set(batch.calls)
+                ]
+            )
+            position = batch.position
+            self._reading.bytes_read += batch.bytes_read
+            self._progress(self._reading.bytes_read, self._total)
+        return Bookmark(stamp, position, reader.mark(path, position))

@@ -1,0 +1,79 @@
+"""pi's transcripts: sessions/--FOLDER--/TIME_SESSION.jsonl, or in a folder of the user's choice."""
+
+import os
+from collections.abc import Iterable
+from datetime import datetime
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct, json
+
+from toolgate.hosts.files.documents import settings_in
+from toolgate.hosts.pi.install import agent_folder
+from toolgate.hosts.transcripts import Call, JsonLines, Opening
+
+
+class _Header(Struct):
+    type: Literal["session"]
+    id: str
+    timestamp: datetime
+    version: Literal[1, 2, 3] = 1
+
+
+class _Block(Struct, gc=False):
+    type: str = "toolCall"  # the record of a nested call has no type
+    id: str = ""
+    name: str = ""
+
+
+class _Nested(Struct, gc=False):
+    calls: list[_Block] = []
+
+
+class _Message(Struct, rename="camel", gc=False):
+    content: list[_Block] | str = ""
+    nested_calls: _Nested | None = None  # those that a tool such as codemode has made
+
+
+class _Row(Struct, gc=False):
+    timestamp: datetime
+    id: str = ""
+    message: _Message | None = None
+
+
+_decode = json.Decoder(_Row).decode
+
+
+class PiTranscripts(JsonLines):
+    """Packages keep the sessions of subagents in folders below their parent's file."""
+
+    # Every call has `arguments`, and a nested one `argumentsBytes` if those were too long to keep.
+    marker = b'"arguments'
+
+    def __init__(self) -> None:
+        self._usual = agent_folder() / "sessions"
+        chosen = os.environ.get("PI_CODING_AGENT_SESSION_DIR") or settings_in(
+            agent_folder() / "settings.json"
+        ).get("sessionDir")
+        # A relative folder is another one in each project, so it can't be found from here.
+        folder = Path(os.path.expanduser(chosen)) if isinstance(chosen, str) else Path()
+        self._chosen = [folder] if folder.is_absolute() else []
+
+    def files(self) -> Iterable[Path]:
+        own = (path for folder in self._chosen for path in folder.glob("*.jsonl"))
+        nested = self._usual.glob("*/*/**/session.jsonl")
+        return {*self._usual.glob("*/*.jsonl"), *nested, *own}
+
+    def opening(self, line: bytes, path: Path) -> Opening | None:
+        header = json.decode(line, type=_Header)
+        return Opening(header.id, header.timestamp, self._usual in path.parents[2:])
+
+    def calls(self, line: bytes) -> list[Call]:
+        row = _decode(line)
+        if row.message is None:
+            return []
+        blocks = [] if isinstance(row.message.content, str) else row.message.content
+        nested = row.message.nested_calls.calls if row.message.nested_calls else []
+        time = row.timestamp.timestamp()
+        key = row.id or time  # version 1 gave its lines no id
+        return [(b.name, f"{b.id} {key}", time) for b in blocks + nested if b.type == "toolCall"]

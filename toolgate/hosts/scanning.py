@@ -1,0 +1,142 @@
+"""The work of `scan`: what each host's tools cost, which are never called, and what would help."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+
+from msgspec import Struct
+
+from toolgate.core.errors import ToolgateError
+from toolgate.core.rules.policy import Policy
+from toolgate.core.suggestions import ENOUGH_SESSIONS, Adviser, Suggestion, is_unused
+from toolgate.core.text import some
+from toolgate.core.usage import Usage
+from toolgate.hosts.base import Host, Learned, Size
+from toolgate.hosts.collecting import Reading, collect, name_tools
+from toolgate.hosts.views import View
+from toolgate.hosts.workspace import HostsWorkspace
+from toolgate.store.past_use import scanned_hosts
+from toolgate.store.usage import read_usage
+
+# Is told the host whose transcripts are being read, the bytes read, and the bytes to read.
+Progress = Callable[[Host, int, int], None]
+
+
+class Finding(Struct, frozen=True):
+    """What a scan found out about one host. Its figures are the tokens of tools in a request."""
+
+    host: Host
+    is_gated: bool
+    ungated: int
+    gated: int  # under the rules as they stand, once the host is connected
+    is_measured: bool  # both figures are those of captured requests, and not worked out
+    learned: Learned
+    reading: Reading
+    usage: Usage
+    unused: dict[str, int]  # the tools that are sent now and were never called, the dearest first
+    suggestions: list[Suggestion]
+
+    @property
+    def now(self) -> int:
+        return self.gated if self.is_gated else self.ungated
+
+
+def scan(word: str | None = None, progress: Progress = lambda *_: None) -> list[Finding]:
+    """Learn the tools and the past use of the host that a user names, or of all that are found.
+
+    It writes only toolgate's own cache and statistics.
+    """
+    workspace = HostsWorkspace()
+    workspace.policy()  # broken rules stop it before any host is started
+    hosts = workspace.found if word is None else [workspace.named(word)]
+    if hosts and hosts[0] not in workspace.found:
+        raise ToolgateError(f"{hosts[0].title} was not found, so there is nothing to scan.")
+    with ThreadPoolExecutor(max(len(hosts), 1)) as pool:
+        trials = [pool.submit(_try_out, host, workspace) for host in hosts]
+        readings = [collect(host, partial(progress, host)) for host in hosts]
+        results = [trial.result() for trial in trials]
+    workspace.look_again()
+    hosts = [workspace.named(host.name) for host in hosts]
+    rules = workspace.policy().rules  # with the tools that have just been learned
+    return [
+        _finding(workspace.view(host, rules), reading, *result)
+        for host, reading, result in zip(hosts, readings, results, strict=True)
+    ]
+
+
+def catch_up(views: Sequence[View]) -> dict[Host, Reading]:
+    """Read what is new in the transcripts of those hosts that the user has had scanned."""
+    scanned, readings = scanned_hosts(), {}
+    for view in views:
+        if view.host.name in scanned:
+            with suppress(ToolgateError):  # what was read before can be shown all the same
+                readings[view.host] = reading = collect(view.host)
+                if reading.bytes_read:
+                    name_tools(view.host, view.policy.tools.values())
+    return readings
+
+
+def advice(view: View, usage: Usage, saved: int | None = None) -> list[Suggestion]:
+    """The commands worth running for one host. `saved` is what the gate was measured to save."""
+    host, gated = view.host, view.once_connected(view.policy)
+
+    def sent_under(policy: Policy) -> int:
+        return view.once_connected(policy).budget.sent
+
+    found = Adviser(view.policy, usage, gated.effect, sent_under).suggestions()
+    if view.working:
+        return found
+    now, then = view.costs, gated.costs
+    moved = sorted((name for name in now if then[name] < now[name]), key=lambda name: -now[name])
+    if saved is None:
+        saved = gated.budget.saved
+    if saved <= 0 and not any(each.verb != "on" for each in found):
+        return []
+    why = f"stops sending {some(moved, 3)}" if moved else "lets the other commands take effect"
+    return [Suggestion("connect", "", moved, max(saved, 0), why, host.name), *found]
+
+
+def _try_out(host: Host, workspace: HostsWorkspace) -> tuple[Learned, Size | None]:
+    """A host that fails to run stops no other, and its shipped table has to do."""
+    try:
+        learned = host.learn(workspace.folder)
+        return learned, host.measure() if learned.ungated else None
+    except ToolgateError as error:
+        return Learned(obstacle=str(error)), None
+
+
+def _finding(view: View, reading: Reading, learned: Learned, measured: Size | None) -> Finding:
+    host, policy = view.host, view.policy
+    name_tools(host, policy.tools.values())
+    usage = read_usage(host=host.name)
+    # A trial run of a host that is gated by its settings shows the gate only once it is connected.
+    if measured and learned.ungated and not view.working and measured == learned.ungated:
+        measured = None
+    if learned.ungated and measured:
+        ungated, gated = learned.ungated.tokens, measured.tokens
+    else:
+        worked_out = view.once_connected(policy).budget
+        ungated, gated = worked_out.everything, worked_out.sent
+    sent = view.costs
+    unused = {
+        name: tokens
+        for name, tokens in sorted(sent.items(), key=lambda item: (-item[1], item[0]))
+        # What a host only names costs too little to mention.
+        if tokens == host.weigh(policy.tools[name])
+        and usage.observed >= ENOUGH_SESSIONS
+        and policy.state(name) != "protected"
+        and is_unused(policy.tools[name], usage)
+    }
+    return Finding(
+        host=host,
+        is_gated=bool(view.working),
+        ungated=ungated,
+        gated=gated,
+        is_measured=bool(learned.ungated and measured),
+        learned=learned,
+        reading=reading,
+        usage=usage,
+        unused=unused,
+        suggestions=advice(view, usage, ungated - gated),
+    )
