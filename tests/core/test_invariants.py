@@ -2,25 +2,28 @@
 
 from contextlib import suppress
 
-from hypothesis import given, settings
+import pytest
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 from msgspec.structs import replace
 
-from tests.core.world import TOOLS, having, policy_of, run, states
+from tests.core.world import LAYERS, TOOLS, accepted, having, policy_of, run, states
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules import defaults
+from toolgate.core.rules.layers import Place, Rules
 from toolgate.core.rules.targets import resolve_target
 from toolgate.core.session.loader import run_loader
 from toolgate.core.session.session import Session
 
 NAMES = [tool.name for tool in TOOLS]
 PATTERNS = [
-    *("*", "github__*", "github__delete_*", "*_issue", "mail__send"),
+    *("*", "*delete*", "git*", "github__*", "github__delete_*", "*_issue", "mail__send"),
     *("@web", "@writes", "@heavy", "@filesystem", "@knowledge"),
     *("@connector:github", "@connector:mail", "@connector:mail:work"),
 ]
 CATEGORIES = ["web", "agents", "knowledge", "github", "connector:mail", "filesystem"]
+TO_WRITING = "--to-profile=writing"
 PROFILES = """
 [profiles]
 writing = ["subagent", "@web"]
@@ -35,7 +38,7 @@ commands = st.one_of(
         "{} {}{}".format,
         st.sampled_from(["on", "off", "defer"]),
         selectors,
-        st.sampled_from(["", "", " --project"]),
+        st.sampled_from(["", "", "", *(f" {option}" for option in LAYERS)]),
     ),
     st.builds("{} {}".format, st.sampled_from(["protect", "unprotect"]), selectors),
     st.sampled_from(["lean", "full", "writing", "review", "--clear"]).map("profile {}".format),
@@ -44,11 +47,7 @@ commands = st.one_of(
 
 
 def after(commands):
-    policy = policy_of(PROFILES)
-    for command in commands:
-        with suppress(ToolgateError):
-            policy = run(policy, command)
-    return policy
+    return accepted(policy_of(PROFILES), commands)[0]
 
 
 policies = st.lists(commands, max_size=8).map(after)
@@ -192,3 +191,37 @@ def test_restore_takes_back_an_off(policy, name):
 @given(policies)
 def test_a_saved_profile_gives_back_the_states_after_a_reset(policy):
     assert states(run(policy, "save mine", "reset", "profile mine")) == states(policy)
+
+
+# Saving a profile records the known tools' states, so it is a kind of looking up.
+@settings(max_examples=500)
+@given(st.lists(commands.filter(lambda it: it != "save writing"), max_size=8), st.sets(names))
+def test_states_do_not_depend_on_which_tools_were_known(commands, early):
+    known, done = accepted(policy_of(PROFILES), commands)
+    first = [tool for tool in TOOLS if tool.name in early or tool.name in defaults.NAMES]
+    late, also_done = accepted(policy_of(PROFILES, first), done)
+    assume(also_done == done)  # a command is refused if none of the known tools would move
+    assert states(known.with_config(late.rules.config)) == states(known)
+
+
+@pytest.mark.parametrize("off", ["*delete*", "@writes", "github__delete_repo"])
+@pytest.mark.parametrize("then", [["protect"], ["off all", "on"], ["off all", "defer"]])
+@pytest.mark.parametrize("target", ["@connector:github", "github__*", "git*"])
+def test_a_broad_command_leaves_a_later_tool_off(off, then, target):
+    first = [tool for tool in TOOLS if "delete" not in tool.name]
+    late = run(policy_of(tools=first), f"off {off}", *then[:-1], f"{then[-1]} {target}")
+    policy = policy_of().with_config(late.rules.config)
+    assert policy.state("github__delete_repo") == "off"
+    assert policy.state("github__get_issue") != "off"
+
+
+@settings(max_examples=200)
+@given(policies, st.sampled_from(["on", "off", "defer"]), selectors)
+def test_a_command_for_a_profile_moves_only_its_target_there(policy, verb, target):
+    def in_profile(policy):
+        return policy.with_rules(Rules(policy.rules.config, Place("writing")))
+
+    with suppress(ToolgateError):
+        before, after = map(in_profile, (policy, run(policy, f"{verb} {target} {TO_WRITING}")))
+        moved = {name for name in NAMES if before.state(name) != after.state(name)}
+        assert moved <= set(policy.inventory.select(target))

@@ -119,8 +119,11 @@ def test_the_profile_in_force():
         (["off github__delete_*", "off github", "on github"], ("github__delete_*",)),
         (["off github", "off github__delete_*", "on github"], ("github__delete_*",)),
         (["off *_repo", "off all", "on github"], ("*", "!@connector:github", "*_repo")),
-        (["off @writes", "on gitlab"], ("@writes",)),
-        (["off @writes", "on github__delete_*"], ("@writes", "!github__delete_*")),
+        (["off @writes", "on github"], ("@writes",)),
+        (["off @writes", "on github__delete_repo"], ("@writes", "!github__delete_repo")),
+        (["off @web", "on process", "on github__get_issue"], ("@web",)),
+        (["off mail_work__send", "on mail__send"], ("mail_work__send",)),
+        (["off mail__send", "on mail_work__send"], ("mail__send", "!mail_work__send")),
         (["off new__drop_*", "on @connector:new"], ("new__drop_*",)),
     ],
 )
@@ -160,6 +163,12 @@ def test_selecting_a_profile_ends_what_was_modified_and_keeps_offs():
         ('profile = "p"\nprofiles.p.userDisabled = ["@web"]', "on web_search", "profile p"),
         (f'projects."{PROJECT}".pinned = ["recall"]', "defer recall", "project ~/api"),
         ("identities = []", "on github__get_issue", "identities"),
+        ("identities = []", "protect @connector:later", "identities of the top level"),
+        ('toolCategories = ["web"]', "protect later_*", "toolCategories of the top level"),
+        ('userDisabled = ["@writes"]', "on github__delete_*", "toolgate on @writes"),
+        ('userDisabled = ["@writes"]', "protect gitlab", "Name the tools one by one"),
+        ('protected = ["@connector:github"]', "off github__delete_*", "unprotect @connector:git"),
+        ("", "unprotect ba?h", "hard floor"),
     ],
 )
 def test_a_refusal_names_what_stands_in_the_way(text, command, message):

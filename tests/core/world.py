@@ -1,9 +1,11 @@
 """A small world of tools, and the commands as pure functions over it."""
 
 import tomllib
+from contextlib import suppress
 
 from tests.user import definition
 from toolgate.core.edits import profiles, switches
+from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.config import parse_config
 from toolgate.core.rules.layers import Place, Rules, Source
 from toolgate.core.rules.policy import Policy
@@ -27,7 +29,12 @@ TOOLS = [
     server_tool("mail", definition("send"), "home"),
 ]
 PROJECT = "~/api"
-LAYERS = {"--project": Source("projects", PROJECT), "--host": Source("hosts", "here")}
+LAYERS = {
+    "--project": Source("projects", PROJECT),
+    "--host": Source("hosts", "here"),
+    "--to-profile=writing": Source("profiles", "writing"),
+    "--to-profile=new": Source("profiles", "new"),
+}
 
 
 def policy_of(text="", tools=TOOLS, profile=None, projects=(PROJECT,)):
@@ -55,6 +62,16 @@ def run(policy, *commands):
                 config = switches.switch(policy, state, selectors, project)
         policy = policy.with_config(config)
     return policy
+
+
+def accepted(policy, commands):
+    """The policy after those of the commands that are not refused, and those commands."""
+    done = []
+    for command in commands:
+        with suppress(ToolgateError):
+            policy = run(policy, command)
+            done.append(command)
+    return policy, done
 
 
 def states(policy):

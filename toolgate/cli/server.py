@@ -85,7 +85,7 @@ def add(
             )
         return servers if taken else servers | {name: server}
 
-    if not change_servers(edit, dry_run=True):
+    if not change_servers(edit, f"server add {name}", dry_run=True):
         return None if quiet else tell(f"Nothing to change: {name} is there already.")
     from toolgate.upstream.discovery import discover
 
@@ -93,10 +93,10 @@ def add(
     # A login comes afterwards, and a variable may be set only where the host runs.
     if found.error and not found.needs_login and not _lacks_variable(server):
         raise ToolgateError(f"{found.error}\nIt was not added.")
-    change_servers(edit, dry_run)
+    change_servers(edit, f"server add {name}", dry_run)
     if not quiet:
         _report_added(found, "Would add" if dry_run else "Added")
-        _name_hosts_behind(name)
+        name_hosts_behind(name)
     return None
 
 
@@ -104,7 +104,8 @@ def add(
 def remove(name: Name, dry_run: DryRun = False, quiet: Quiet = False) -> None:
     """Remove a server, with its cached tools and its login."""
     removed = _named([name], read_servers())
-    change_servers(lambda now: {k: v for k, v in now.items() if k not in removed}, dry_run)
+    label = f"server remove {', '.join(removed)}"
+    change_servers(lambda now: {k: v for k, v in now.items() if k not in removed}, label, dry_run)
     if not dry_run:
         from toolgate.hosts import registry
         from toolgate.hosts.takeover.integration import note_removed
@@ -119,7 +120,7 @@ def remove(name: Name, dry_run: DryRun = False, quiet: Quiet = False) -> None:
             log_out(endpoint)
     if not quiet:
         tell(f"{'Would remove' if dry_run else 'Removed'} {', '.join(removed)}.")
-        _name_hosts_behind()
+        name_hosts_behind()
 
 
 @app.command("list")
@@ -242,7 +243,7 @@ def _report_lost(server: str, lost: dict[str, str]) -> None:
         tell("\n".join(left_out(server, lost)), "warning")
 
 
-def _name_hosts_behind(added: str = "") -> None:
+def name_hosts_behind(added: str = "") -> None:
     """Name the connected hosts that have yet to follow, and those that won't get a new server."""
     from toolgate.hosts import registry
     from toolgate.hosts.takeover.integration import lacks_servers

@@ -115,12 +115,16 @@ def reset(
 
 
 def undo(dry_run: DryRun = False, quiet: Quiet = False) -> None:
-    """Take back the last change to the rules."""
+    """Take back the last change to the rules or the servers."""
     workspace = HostsWorkspace()
     label, change = workspace.undo(dry_run)
     if not quiet:
         tell(f"{'Would undo' if dry_run else 'Undid'} {label}.")
     finish(workspace, change, dry_run, quiet)
+    if not (quiet or dry_run or change.written):
+        from toolgate.cli.server import name_hosts_behind
+
+        name_hosts_behind()
 
 
 def _layer(

@@ -14,7 +14,7 @@ from toolgate.hosts.takeover.host_file import HostFile, ServersFile
 from toolgate.hosts.takeover.integration import Gateway
 from toolgate.hosts.takeover.moves import Move, Moves, failure
 from toolgate.hosts.takeover.wiring import is_twin, own_servers
-from toolgate.store import paths
+from toolgate.store import history, paths
 from toolgate.store.servers import Servers, read_servers
 
 
@@ -54,7 +54,11 @@ def import_mcp_config(path: Path, data: bytes, dry_run: bool) -> Imported | None
         ]
         return Plan(steps, [stored.writing(after)])
 
-    plan = make_plan() if dry_run else gateway.carry_out(make_plan)
+    with history.locked(dry_run):
+        plan = make_plan()
+        for write in () if dry_run else plan.changes:
+            label = f"import {path.name}"
+            history.commit(history.Step(label, write.before, write.after, "servers"))
     moves.save_catalogs()
     return Imported(plan, host.title if rules.installed else "")
 

@@ -1,65 +1,133 @@
-"""The last changes to tool-gate.toml, for `undo`. Callers hold the file's lock."""
+"""The last changes to tool-gate.toml and servers.toml, for `undo`.
 
+A record holds a whole file, and servers.toml may hold secrets, so the records are private.
+"""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Literal
+from zlib import crc32
 
 import msgspec
+from msgspec.structs import replace
 
 from toolgate.core.errors import ToolgateError
 from toolgate.store import files, paths
+from toolgate.store.config import first_config
 
 KEPT = 50
 
+File = Literal["rules", "servers"]
+
 
 class Step(msgspec.Struct, frozen=True):
+    """One change of one file. None stands for no file."""
+
     label: str
-    before: bytes
-    after: bytes
+    before: bytes | None
+    after: bytes | None
+    file: File = "rules"
+    other: int | None = None  # a checksum of the other file, which shows if that changed later
+
+
+@contextmanager
+def locked(dry_run: bool = False) -> Iterator[None]:
+    """Hold this while reading a file to change it, and for every call below that writes."""
+    with ExitStack() as stack:
+        for path in () if dry_run else (paths.config_file(), paths.servers_file()):
+            stack.enter_context(files.locked(path))
+        yield
 
 
 def commit(step: Step) -> None:
     """Write the file's new content. The step is recorded first, so no change lacks its record."""
     files.remove_drafts(_folder())
-    steps = _steps()
-    record = _folder() / f"{int(steps[-1].stem) + 1 if steps else 0:09}.json"
-    files.write(record, msgspec.json.encode(step), durable=False)
+    records = _records()
+    record = _folder() / f"{int(records[-1].stem) + 1 if records else 0:09}.json"
+    step = replace(step, other=_checksum(_other(step.file)))
+    files.write(record, msgspec.json.encode(step), files.PRIVATE, durable=False)
     try:
-        files.write(paths.config_file(), step.after)
+        _write(step.file, step.after)
     except ToolgateError:
         files.write(record, None)
         raise
-    for old in steps[: 1 - KEPT]:
+    for old in records[: 1 - KEPT]:
         files.write(old, None)
 
 
-def last(current: bytes | None) -> tuple[Path, Step]:
-    """The step that led to `current`, and its record."""
-    for record in reversed(_steps()):
-        step: Step = files.read_json(record, Step)
-        if step.after == current:
-            return record, step
-        if step.before != current:  # otherwise it was recorded but never written, or undone
-            raise ToolgateError(
-                f"{paths.shown(paths.config_file())} was edited by hand since `{step.label}`,"
-                " and undoing that would lose the edit. Change it back with `toolgate edit`."
-            )
+def undo(dry_run: bool = False) -> tuple[str, Step]:
+    """Take back the last change. Gives a name for that change, and the change itself."""
+    steps = {record: files.read_json(record, Step) for record in reversed(_records())}
+    if loss := _loss(list(steps.values())):
+        if not dry_run:
+            _write(loss.file, loss.before)
+        return loss.label, loss
+    undone = []
+    for record, step in steps.items():
+        undone.append(record)
+        current = files.read_bytes(_path(step.file))
+        if current == step.before:
+            continue  # it was recorded but never written, or has been taken back by hand
+        if current != step.after:
+            raise _changed_since(step, step.file)
+        if step.other not in (None, _checksum(_other(step.file))):
+            raise _changed_since(step, _other(step.file))
+        if not dry_run:
+            _write(step.file, step.before)
+            for each in undone:
+                files.write(each, None)
+        return f"`{step.label}`", step
     raise ToolgateError("There is nothing to undo.")
 
 
-def latest() -> Step | None:
-    steps = _steps()
-    return files.read_json(steps[-1], Step) if steps else None
+def _loss(newest_first: list[Step]) -> Step | None:
+    """The emptying or removal of a file, if that is the last thing that happened to either."""
+    latest = {step.file: step for step in reversed(newest_first)}
+    for file, step in latest.items():
+        last = newest_first[0]
+        was_there = last is step or last.other == crc32(step.after or b"") != _checksum(file)
+        if was_there and not (files.read_bytes(_path(file)) or b"").strip():
+            return Step(f"the loss of the {file} file", step.after, None, file)
+    return None
 
 
-def revert(record: Path, step: Step) -> None:
-    files.write(paths.config_file(), step.before)
-    for each in _steps():
-        if each >= record:
-            files.write(each, None)
+def _changed_since(step: Step, file: File) -> ToolgateError:
+    where = paths.shown(_path(file))
+    if file == "rules":
+        return ToolgateError(
+            f"{where} was edited by hand since `{step.label}`, and `undo` can't take that back."
+            " Change it back with `toolgate edit`."
+        )
+    return ToolgateError(
+        f"{where} was changed since `{step.label}`, by `connect`, by `disconnect` or by hand, and"
+        " `undo` can't take that back. `toolgate disconnect` gives a host its servers back."
+    )
+
+
+def _checksum(file: File) -> int | None:
+    """Commands make the rules file as they go, with the defaults, and that is no change."""
+    with suppress(ToolgateError):
+        data = files.read_bytes(_path(file))
+        return crc32(data or (first_config() if file == "rules" else b""))
+    return None
+
+
+def _write(file: File, data: bytes | None) -> None:
+    files.write(_path(file), data, files.PRIVATE if file == "servers" else None)
+
+
+def _other(file: File) -> File:
+    return "servers" if file == "rules" else "rules"
+
+
+def _path(file: File) -> Path:
+    return paths.config_file() if file == "rules" else paths.servers_file()
 
 
 def _folder() -> Path:
     return paths.state_dir() / "history"
 
 
-def _steps() -> list[Path]:
+def _records() -> list[Path]:
     return sorted(_folder().glob("[0-9]*.json"))

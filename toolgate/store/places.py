@@ -1,6 +1,7 @@
 """Which profile and projects a process's environment and folder select."""
 
 import os
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from toolgate.core.rules.config import Config
@@ -17,23 +18,60 @@ def find_place(
 ) -> Place:
     """`also` is the key of a project that is about to be written."""
     roots = {key: _root(key) for key in (*config.projects, also) if key}
-    around = [key for key, root in roots.items() if folder.is_relative_to(root)]
+    # A folder in a git worktree also counts as the same folder in the main checkout.
+    twins = [main / folder.relative_to(tree) for tree, main in _worktrees(folder, roots.values())]
+    nearness: dict[str, tuple[int, int]] = {}
+    for order, each in enumerate([*twins, folder]):
+        for key, root in roots.items():
+            if each.is_relative_to(root):
+                nearness.setdefault(key, (len(root.parts) - len(each.parts), order))
     return Place(
         profile=profile or os.environ.get("TOOLGATE_PROFILE", "").strip() or None,
-        projects=tuple(sorted(around, key=lambda key: len(roots[key].parts))),
+        projects=tuple(sorted(nearness, key=nearness.__getitem__)),
         host=host,
     )
 
 
 def project_key(config: Config, folder: Path) -> str:
-    """Where `--project` writes: the git root, else the folder, as the file already spells it."""
+    """Where `--project` writes, as the file already spells it.
+
+    That is the repository's main checkout, unless this worktree has rules of its own.
+    """
+    keys = {_root(key): key for key in reversed(config.projects)}
     root = project_root(folder)
-    return next((key for key in config.projects if _root(key) == root), paths.shown(root))
+    main = dict(_worktrees(root, keys)).get(root, root)
+    return keys.get(root) or keys.get(main) or paths.shown(main)
 
 
 def project_root(folder: Path) -> Path:
-    """The root of the git repository around a folder, or else the folder itself."""
+    """The root of the git checkout around a folder, or else the folder itself."""
     return next((each for each in (folder, *folder.parents) if (each / ".git").exists()), folder)
+
+
+def _worktrees(folder: Path, projects: Collection[Path]) -> Iterator[tuple[Path, Path]]:
+    """Each git worktree around a folder, with the main checkout of its repository."""
+    for tree in (folder, *folder.parents):
+        own = _linked_git_folder(tree)
+        if own is None or own.parent.name != "worktrees":
+            continue
+        shared = own.parent.parent
+        if shared.name == ".git":
+            yield tree, shared.parent
+        else:  # a submodule, a separate git folder, or a bare repository, which has no checkout
+            yield tree, next((p for p in projects if _linked_git_folder(p) == shared), shared)
+
+
+def _linked_git_folder(checkout: Path) -> Path | None:
+    """The folder that a checkout's `.git` names, where that is a file."""
+    link = os.path.join(checkout, ".git")
+    try:
+        if not os.path.isfile(link):
+            return None
+        with open(link, "rb") as file:
+            target = os.fsdecode(file.readline(8192).removeprefix(b"gitdir:").strip())
+        return Path(os.path.realpath(checkout / target))
+    except (OSError, ValueError):
+        return None
 
 
 def _root(key: str) -> Path:

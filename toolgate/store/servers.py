@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.servers import VERSION, Server, check_servers, parse_servers, servers_table
-from toolgate.store import files, paths
+from toolgate.store import files, history, paths
 from toolgate.store.toml import MAX_BYTES, parse_toml, rewrite_toml
 
 Servers = dict[str, Server]
@@ -29,18 +29,15 @@ def decode_servers(data: bytes | None) -> Servers:
         raise ToolgateError(f"{paths.shown(path)}: {error}") from None
 
 
-def change_servers(edit: Callable[[Servers], Servers], dry_run: bool = False) -> bool:
-    """One locked read-change-write. `edit` gets a copy. False if nothing changed."""
-    path = paths.servers_file()
-
-    def change(data: bytes | None) -> bytes | None:
-        old = decode_servers(data)
-        return encode_servers(data, old, edit(dict(old)))
-
-    if dry_run:
-        data = files.read_bytes(path, MAX_BYTES)
-        return change(data) != data
-    return files.update(path, change, files.PRIVATE)
+def change_servers(edit: Callable[[Servers], Servers], label: str, dry_run: bool = False) -> bool:
+    """One locked read-change-write, which `undo` knows as `label`. False if nothing changed."""
+    with history.locked(dry_run):
+        before = files.read_bytes(paths.servers_file(), MAX_BYTES)
+        old = decode_servers(before)
+        after = encode_servers(before, old, edit(dict(old)))
+        if after != before and not dry_run:
+            history.commit(history.Step(label, before, after, "servers"))
+        return after != before
 
 
 def encode_servers(data: bytes | None, old: Servers, new: Servers) -> bytes | None:

@@ -1,7 +1,7 @@
 """The user's rules and known tools, as the CLI and the menu read and change them."""
 
 from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from toolgate.core.edits.change import Change
@@ -49,7 +49,7 @@ class Workspace:
         self, edit: Edit, label: str, to: Source | None = None, dry_run: bool = False
     ) -> Change:
         """One locked read-change-write. `label` is how `undo` names it."""
-        with nullcontext() if dry_run else files.locked(paths.config_file()):
+        with history.locked(dry_run):
             data = read_config()
             old = decode_config(data)
             to = to and self._as_written(to, old)
@@ -67,20 +67,13 @@ class Workspace:
             return change
 
     def undo(self, dry_run: bool = False) -> tuple[str, Change]:
-        """Take back the last change. Gives a name for it, and what taking it back did."""
-        with nullcontext() if dry_run else files.locked(paths.config_file()):
-            data = read_config()
-            if not (data or b"").strip() and (latest := history.latest()):
-                # A file that was emptied or removed holds no edit to lose.
-                if not dry_run:
-                    files.write(paths.config_file(), latest.after)
-                policies = (self._policy(decode_config(d)) for d in (None, latest.after))
-                return "the loss of the rules file", Change(*policies)
-            record, step = history.last(data)
+        """Take back the last change of either file. Gives its name, and what became of the rules."""
+        with history.locked(dry_run):
+            label, step = history.undo(dry_run)
+            if step.file == "servers":
+                return label, Change(*[self.policy(checked=False)] * 2)
             before, after = (self._policy(decode_config(d)) for d in (step.after, step.before))
-            if not dry_run:
-                history.revert(record, step)
-            return f"`{step.label}`", Change(before, after)
+            return label, Change(before, after)
 
     def known(self) -> catalogs.Known:
         """The tools that `policy` holds. It is asked again only when they may have changed."""

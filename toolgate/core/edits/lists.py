@@ -1,95 +1,183 @@
-"""The smallest changes to one ordered list of selectors."""
+"""Changes to one ordered list of selectors. They go by spelling, so they hold for later tools."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence, Set
 from itertools import dropwhile
 
+from toolgate.core.errors import ToolgateError
+from toolgate.core.rules import defaults
 from toolgate.core.rules.inventory import Inventory
+from toolgate.core.rules.overlap import contains, is_within, may_overlap, spelled
 from toolgate.core.rules.selectors import Entries, holds, is_exception, is_name, selector_of
 from toolgate.core.text import fold
 
 
-def include(entries: Entries, selector: str, known: Inventory) -> Entries:
-    """Make the list hold all that `selector` selects, now and later."""
-    kept = tuple(
-        entry
-        for entry in entries
-        if not (is_exception(entry) and known.covers(selector, selector_of(entry)))
-    )
-    # The selector is written even where a broader entry holds it, so that it outlasts that one;
-    # but taking back an exception for it is enough.
-    written = any(selector_of(entry) == fold(selector) for entry in entries)
-    if written and _covered(kept, selector, known) and known.select(selector) <= _held(kept, known):
-        return kept
-    return (*without(kept, selector), selector)
+class Neighbours:
+    """Finds the entries of a list that may overlap a selector, without trying every name."""
+
+    def __init__(self, entries: Sequence[str], known: Inventory) -> None:
+        self._entries, self._known = entries, known
+        self._selectors = [selector_of(entry) for entry in entries]
+        self._patterns = {at for at, each in enumerate(self._selectors) if not is_name(each)}
+        self._names: defaultdict[str, list[int]] = defaultdict(list)
+        for at, selector in enumerate(self._selectors):
+            for key in self._keys(selector) if at not in self._patterns else ():
+                self._names[key].append(at)
+
+    def of(self, selector: str) -> list[str]:
+        """In the list's order."""
+        among: Iterable[int] = range(len(self._entries))
+        if is_name(selector):
+            among = sorted(self._patterns.union(*(self._names[k] for k in self._keys(selector))))
+        near = (at for at in among if may_overlap(selector, self._selectors[at], self._known))
+        return [self._entries[at] for at in near]
+
+    def _keys(self, name: str) -> list[str]:
+        return [spelled(name).tail or name, *self._known.select(name)]
 
 
-def exclude(entries: Entries, selector: str, known: Inventory) -> Entries:
-    """Make the list hold nothing that `selector` selects."""
-    kept = _tidy(
-        entry
-        for entry in entries
-        if is_exception(entry) or not known.covers(selector, selector_of(entry))
-    )
-    if _covered(kept, selector, known) or known.select(selector) & _held(kept, known):
-        return (*without(kept, selector), f"!{selector}")
-    return kept
+def include(entries: Entries, selectors: Sequence[str], known: Inventory) -> Entries:
+    """Make the list hold all that the selectors select."""
+    neighbours, dropped, added = Neighbours(entries, known), set[str](), []
+    for selector, as_typed in _by_fold(selectors).items():
+        near = neighbours.of(selector)
+        dropped.update(e for e in near if is_exception(e) and _inside(e, selector, known))
+        # The selector is written even where a broader entry holds it, so that it outlasts that
+        # one. But taking back an exception for it is enough.
+        own = [entry for entry in near if selector_of(entry) == selector]
+        left = [entry for entry in near if entry not in dropped]
+        if not (own and _holds_all(left, selector, known)):
+            dropped.update(own)
+            added.append(as_typed)
+    return (*(entry for entry in entries if entry not in dropped), *added)
 
 
-def exclude_all(entries: Entries, selectors: Sequence[str], known: Inventory) -> Entries:
-    """Like `exclude` for each. Names go at once, and matter only to the entries that are none."""
-    names = {fold(each): each for each in selectors if is_name(fold(each))}
-    kept = _tidy(entry for entry in entries if selector_of(entry) not in names)
-    patterns = tuple(entry for entry in kept if not is_name(selector_of(entry)))
-    kept += tuple(f"!{name}" for name in names.values() if _covered(patterns, name, known))
-    for selector in selectors:
-        kept = kept if fold(selector) in names else exclude(kept, selector, known)
-    return kept
+def exclude(entries: Entries, selectors: Sequence[str], known: Inventory) -> Entries:
+    """Make the list hold nothing that the selectors select."""
+    neighbours, targets = Neighbours(entries, known), _by_fold(selectors)
+    near = {selector: neighbours.of(selector) for selector in targets}
+    dropped = {e for s in near for e in near[s] if not is_exception(e) and _inside(e, s, known)}
+    needed = [
+        as_typed
+        for selector, as_typed in targets.items()
+        if _may_hold([entry for entry in near[selector] if entry not in dropped], selector, known)
+    ]
+    kept = without([entry for entry in entries if entry not in dropped], needed)
+    return _tidy((*kept, *(f"!{selector}" for selector in needed)))
 
 
-def lift(entries: Entries, selector: str, known: Inventory) -> Entries:
-    """Like `exclude`, but only from the entries that `selector` is no broader than."""
-    chosen, held = known.select(selector), _held(entries, known)
-    if not _covered(entries, selector, known) and not chosen & held:
-        return entries
-    broad = {e for e in entries if not is_exception(e) and known.covers(selector_of(e), selector)}
-    if not broad:
-        return entries
-    staying = (held - chosen) | (chosen & _held((e for e in entries if e not in broad), known))
+def lift(entries: Entries, selectors: Sequence[str], known: Inventory) -> Entries:
+    """Like `exclude`, but only from the entries that a selector is no broader than."""
+    targets = _by_fold(selectors)
+    for selector, as_typed in targets.items():
+        if not is_name(selector):
+            entries = _lift_pattern(entries, as_typed, known)
+    return _lift_names(entries, {s: typed for s, typed in targets.items() if is_name(s)}, known)
 
-    kept = _tidy(without(entries, selector))
-    if _covered(kept, selector, known) or chosen & (_held(kept, known) - staying):
-        # The exception goes after the last broad entry, and before the narrow ones that stay.
-        end = max((at + 1 for at, entry in enumerate(kept) if entry in broad), default=0)
-        narrow = [
-            entry
-            for entry in kept[:end]
-            if entry not in broad
-            and not is_exception(entry)
-            and (known.covers(selector, entry) or chosen & known.select(entry))
-        ]
-        before = (entry for entry in kept[:end] if entry not in narrow)
-        kept = _tidy((*before, f"!{selector}", *narrow, *kept[end:]))
-    return settle(kept, staying, known)
+
+def union(first: Entries, second: Entries, known: Inventory) -> Entries:
+    """One list for what either holds. Where no list can say that, it holds more than they do."""
+    if not any(map(is_exception, first)) and any(map(is_exception, second)):
+        first, second = second, first
+    neighbours = Neighbours(first, known)
+
+    def reaches_back(entry: str) -> bool:
+        selector = selector_of(entry)
+        return is_exception(entry) and _may_hold(neighbours.of(selector), selector, known)
+
+    joined = (*first, *(entry for entry in second if not reaches_back(entry)))
+    return tuple(reversed(dict.fromkeys(reversed(joined))))  # only the last of its kind counts
 
 
 def settle(entries: Entries, wanted: Set[str], known: Inventory) -> Entries:
     """Add the names that it takes for the list to hold just `wanted` of the known tools."""
-    held = _held(entries, known)
-    return (*entries, *(f"!{name}" for name in sorted(held - wanted)), *sorted(wanted - held))
+    held = known.decide(entries).keys()
+    entries = (*entries, *(f"!{name}" for name in sorted(held - wanted)))
+    # One tool's name may be the common name of others, which its exception has just taken out.
+    return (*entries, *sorted(wanted - known.decide(entries).keys()))
 
 
-def without(entries: Entries, selector: str) -> Entries:
-    """The list without the entries that spell `selector`, as an exception or not."""
-    return tuple(entry for entry in entries if selector_of(entry) != fold(selector))
+def without(entries: Iterable[str], selectors: Iterable[str]) -> Entries:
+    """The list without the entries that spell these selectors, as exceptions or not."""
+    dropped = set(map(fold, selectors))
+    return tuple(entry for entry in entries if selector_of(entry) not in dropped)
 
 
-def _held(entries: Iterable[str], known: Inventory) -> Set[str]:
-    return known.decide(entries).keys()
+def _lift_names(entries: Entries, names: dict[str, str], known: Inventory) -> Entries:
+    rest = tuple(e for e in entries if is_exception(e) or selector_of(e) not in names)
+    neighbours, held = Neighbours(rest, known), known.decide(rest)
+    needed, staying = [], []
+    for name, as_typed in names.items():
+        near = neighbours.of(name)
+        broad = [entry for entry in near if is_within(name, selector_of(entry), known)]
+        if _may_hold(broad, name, known) and not _is_clear(name, broad, held.keys(), known):
+            needed.append(as_typed)
+            staying += [e for e in near if e not in broad and selector_of(e) not in names]
+    kept = without(rest, [*needed, *map(selector_of, staying)])
+    return _tidy((*kept, *(f"!{name}" for name in needed), *dict.fromkeys(staying)))
 
 
-def _covered(entries: Entries, selector: str, known: Inventory) -> bool:
-    """Whether the last entry that covers `selector` holds it."""
-    return holds(entries, lambda entry: known.covers(selector_of(entry), selector))
+def _is_clear(name: str, near: list[str], held: Set[str], known: Inventory) -> bool:
+    """Whether an exception for a known tool would do nothing, even if its definition changed."""
+    tools = known.select(name)
+    if (
+        not all(known.tools[each].is_real for each in tools)
+        or not tools
+        or not held.isdisjoint(tools)
+    ):
+        return False
+    return all(selector_of(entry)[1:] in defaults.CATEGORIES for entry in near)
+
+
+def _lift_pattern(entries: Entries, pattern: str, known: Inventory) -> Entries:
+    """The exception goes after the broad entries, and before the narrow ones, which stay."""
+    selector = fold(pattern)
+
+    def is_broad(entry: str) -> bool:
+        return contains(selector_of(entry), selector, known)
+
+    kept = _tidy(e for e in entries if is_exception(e) or selector_of(e) != selector)
+    if not holds(kept, is_broad):
+        return kept
+    kept = without(kept, [selector])
+    end = max(at for at, entry in enumerate(kept) if is_broad(entry)) + 1
+    before, after = list[str](), list[str]()
+    for at, entry in enumerate(kept[:end]):
+        if not is_exception(entry):
+            (before if is_broad(entry) else after).append(entry)
+            continue
+        spared = selector_of(entry)
+        later = [selector_of(e) for e in kept[at:end] if not is_exception(e) and is_broad(e)]
+        if not _may_hold(Neighbours(after, known).of(spared), spared, known) or any(
+            contains(each, spared, known) for each in later
+        ):
+            before.append(entry)
+        elif any(may_overlap(each, spared, known) for each in later):
+            raise ToolgateError(
+                f'Switching {pattern} on would change other tools too, because of "{entry}" in'
+                " userDisabled. Name the tools one by one, or use `toolgate edit`."
+            )
+        else:
+            after.append(entry)
+    return _tidy((*before, f"!{pattern}", *after, *kept[end:]))
+
+
+def _by_fold(selectors: Sequence[str]) -> dict[str, str]:
+    return {fold(selector): selector for selector in selectors}
+
+
+def _inside(entry: str, selector: str, known: Inventory) -> bool:
+    return contains(selector, selector_of(entry), known)
+
+
+def _holds_all(near: Sequence[str], selector: str, known: Inventory) -> bool:
+    """Whether the entries that may overlap a selector are certain to hold all of its tools."""
+    return holds(near, lambda e: is_exception(e) or contains(selector_of(e), selector, known))
+
+
+def _may_hold(near: Sequence[str], selector: str, known: Inventory) -> bool:
+    """Whether the entries that may overlap a selector could hold one of its tools."""
+    return holds(near, lambda e: not is_exception(e) or contains(selector_of(e), selector, known))
 
 
 def _tidy(entries: Iterable[str]) -> Entries:

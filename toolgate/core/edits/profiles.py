@@ -4,12 +4,12 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from toolgate.core.edits import lists
+from toolgate.core.edits import lists, stored
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.config import BUILT_IN_PROFILES, Config, Layer, Project
 from toolgate.core.rules.layers import Place, Rules, Source, find_profile
 from toolgate.core.rules.policy import Policy
-from toolgate.core.rules.selectors import Entries, is_exception
+from toolgate.core.rules.selectors import Entries
 from toolgate.core.tables import spelling
 from toolgate.core.text import fold
 from toolgate.core.tools.definitions import check_name
@@ -41,11 +41,11 @@ def save(policy: Policy, name: str) -> Config:
     off: Entries = ()
     is_pinned, is_disabled, is_off = set[str](), set[str](), set[str]()
     for layer in rules.layers.values():
-        deferring = [entry for entry in layer.disabled or () if not is_exception(entry)]
-        pinned = lists.exclude_all(pinned, deferring, known)
         own_pins = tuple(map(known.qualify, layer.pinned or ()))
-        disabled, pinned = _join(disabled, layer.disabled), _join(pinned, own_pins)
-        off = _join(off, layer.user_disabled)
+        pinned = stored.overruled(pinned, layer.disabled or (), known)
+        pinned = lists.union(pinned, own_pins, known)
+        disabled = lists.union(disabled, layer.disabled or (), known)
+        off = lists.union(off, layer.user_disabled or (), known)
         deferred = known.decide(layer.disabled or ()).keys()
         is_disabled |= deferred
         is_pinned = (is_pinned - deferred) | known.decide(own_pins).keys()
@@ -55,7 +55,7 @@ def save(policy: Policy, name: str) -> Config:
     base = next((v for k, v in rules.layers.items() if k.table == "profiles"), Layer())
     saved = replace(
         base,
-        # Joined lists differ from layers where an exception now reaches into an earlier list.
+        # One list can't always say what several layers did, so known tools are put right by name.
         disabled=lists.settle(disabled, is_disabled, known),
         pinned=lists.settle(pinned, is_pinned, known),
         user_disabled=lists.settle(off, is_off, known) or None,
@@ -87,17 +87,12 @@ def delete(policy: Policy, name: str) -> Config:
 
 
 def kept_off(policy: Policy) -> list[str]:
-    """The tools that the profile in force would send, but for an off of the top level."""
+    """The tools that the profile in force would send, if the top level did not switch them off."""
     config, known = policy.rules.config, policy.inventory
     own = config.profiles.get(policy.rules.profile or "", Layer())
     pinned = known.decide(map(known.qualify, own.pinned or ())).keys()
     offs = known.decide(config.user_disabled or ()).keys() - known.decide(own.user_disabled or ())
     return sorted(name for name in pinned & offs if policy.state(name) == "off")
-
-
-def _join(first: Entries, second: Entries | None) -> Entries:
-    """One list after another. Of an entry that stands twice, only the last counts."""
-    return tuple(reversed(dict.fromkeys(reversed((*first, *(second or ()))))))
 
 
 def _except(table: dict[str, T], name: str) -> dict[str, T]:

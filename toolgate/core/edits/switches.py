@@ -1,21 +1,26 @@
-"""The commands that change tools' states. Each takes the policy in force and gives a new Config."""
+"""The commands that change tools' states. Each takes the policy in force and gives a new Config.
+
+What a command does to a tool is the same whether or not the tool is known yet. Known tools only
+decide whether it is refused, and whether an entry that would do nothing is left out.
+"""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from shlex import quote
 
 from msgspec.structs import replace
 
-from toolgate.core.edits import lists
+from toolgate.core.edits import lists, stored
+from toolgate.core.edits.protection import protecting
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules import defaults
-from toolgate.core.rules.config import Config, Layer, Project
-from toolgate.core.rules.inventory import is_among
-from toolgate.core.rules.layers import TOP, Source, every_layer, under_profile
+from toolgate.core.rules.config import Config
+from toolgate.core.rules.inventory import Inventory
+from toolgate.core.rules.layers import TOP, Source, under_profile
 from toolgate.core.rules.policy import SENT, Policy, State, Verdict, fixed_by
-from toolgate.core.rules.selectors import ALL, Entries, is_exception, is_name
+from toolgate.core.rules.selectors import ALL, Entries, is_name
 from toolgate.core.tables import spelling
 from toolgate.core.text import fold
-from toolgate.core.tools.tool import Tool
+from toolgate.core.tools.tool import CONNECTOR, Tool
 
 STATE_WORDS: Mapping[State, str] = {
     "protected": "protected",
@@ -28,32 +33,27 @@ STATE_WORDS: Mapping[State, str] = {
 def switch(
     policy: Policy, state: State, selectors: Sequence[str], to: Source | None = None
 ) -> Config:
-    """`on`, `off` and `defer`. Refuses as a whole if a tool that it names would not move.
+    """`on`, `off` and `defer`. Refuses as a whole if no tool of a target would get the state.
 
     `to` is the layer that --project, --host or --to-profile chose.
     """
-    modified = policy.rules.config.modified
     if to and to.table == "profiles":
-        # What was modified since would hide what the profile's own table lacks.
-        policy = policy.with_rules(
-            under_profile(replace(policy.rules.config, modified={}), to.name)
-        )
+        policy = policy.with_rules(under_profile(policy.rules.config, to.name))
     policy = _with_unknown(policy.check(), selectors)
-    for selector in selectors:
-        if state == "off":
-            config = _switch_off(policy, selector, to)
-        else:
-            config = _offer(policy, state, selector, to)
-        policy = policy.with_config(config)
-    _refuse_held(policy, state, selectors)
-    config = policy.rules.config
-    return replace(config, modified=modified) if to else config
+    if state == "off":
+        config, source = policy.rules.config, to or TOP
+        offs = stored.get(config, source, "user_disabled")
+        offs = lists.include(offs, selectors, policy.inventory)
+        config = stored.put(config, source, user_disabled=offs)
+    else:
+        config = _offer(policy, state, selectors, to)
+    _refuse_held(policy.with_config(config), state, selectors)
+    return config
 
 
 def restore(policy: Policy, selectors: Sequence[str], to: Source | None = None) -> Config:
-    """Lift an off and nothing else, so that the tools have the state that they had before it."""
-    for selector in selectors:
-        policy = policy.with_config(_lift(policy.check(), selector, to))
+    """Stop switching tools off and change nothing else, so that they get their earlier state."""
+    policy = policy.with_config(_lift(policy.check(), selectors, to))
     still_off = [s for s in selectors if {*map(policy.state, _named(policy, s))} == {"off"}]
     _refuse_held(policy, "on", still_off)
     return policy.rules.config
@@ -61,27 +61,18 @@ def restore(policy: Policy, selectors: Sequence[str], to: Source | None = None) 
 
 def protect(policy: Policy, selectors: Sequence[str]) -> Config:
     policy = _with_unknown(policy.check(), selectors)
-    known, entries = policy.inventory, policy.rules.protected
-    for selector in selectors:
-        # Protection overrules an off, so a broad target steps around those that it can't lift.
-        # It does so at the start of the list, where its exceptions touch no other entry.
-        around = (selector, *dict.fromkeys(f"!{off}" for off in _unliftable(policy, selector)))
-        if len(around) == 1:
-            entries = lists.include(entries, selector, known)
-        elif entries[: len(around)] != around:
-            entries = (*around, *entries)
-    config = _with_protected(policy, entries)
+    config = _with_protected(policy, protecting(policy, selectors))
     _refuse_held(policy.with_config(config), "protected", selectors)
     return config
 
 
 def unprotect(policy: Policy, selectors: Sequence[str]) -> Config:
-    entries = policy.check().rules.protected
     for selector in selectors:
-        for name in _named(policy, selector):
-            if fixed_by(policy.tools[name]):
-                raise _stays(name, policy.verdicts[name])
-        entries = lists.exclude(entries, selector, policy.inventory)
+        tools = _meant(policy.check(), selector)
+        if tools and all(fixed_by(policy.tools[name]) for name in tools):
+            name = selector if selector in tools else tools[0]
+            raise _stays(name, policy.verdicts[name])
+    entries = lists.exclude(policy.rules.protected, selectors, policy.inventory)
     return _with_protected(policy, entries)
 
 
@@ -90,7 +81,7 @@ def reset(policy: Policy, to: Source | None = None) -> Config:
     if to:
         layers = getattr(config, to.table)
         return replace(config, **{to.table: {k: v for k, v in layers.items() if k != to.name}})
-    config = _put(config, TOP, disabled=defaults.DISABLED, user_disabled=(), pinned=())
+    config = stored.put(config, TOP, disabled=defaults.DISABLED, user_disabled=(), pinned=())
     return replace(config, profile=None, modified={})
 
 
@@ -101,76 +92,71 @@ def held_back(policy: Policy, state: State, selectors: Sequence[str]) -> dict[st
     return {n: v for n, v in policy.verdicts.items() if v.state not in reached and n in chosen}
 
 
-def _switch_off(policy: Policy, selector: str, to: Source | None) -> Config:
-    config, source = policy.rules.config, (to or TOP)
-    entries = _get(config, source, "user_disabled")
-    return _put(config, source, user_disabled=lists.include(entries, selector, policy.inventory))
+def _lift(policy: Policy, selectors: Sequence[str], to: Source | None) -> Config:
+    config, source = policy.rules.config, to or TOP
+    offs = stored.get(config, source, "user_disabled")
+    return stored.put(config, source, user_disabled=lists.lift(offs, selectors, policy.inventory))
 
 
-def _lift(policy: Policy, selector: str, to: Source | None) -> Config:
-    config, source = policy.rules.config, (to or TOP)
-    entries = _get(config, source, "user_disabled")
-    return _put(config, source, user_disabled=lists.lift(entries, selector, policy.inventory))
-
-
-def _offer(policy: Policy, state: State, selector: str, to: Source | None) -> Config:
-    """Lift the off, take the selector out of the opposing list, and add it only if need be."""
-    known, named = policy.inventory, _named(policy, selector)
-
-    def suffices(config: Config) -> bool:
-        """Whether the named tools have their state. A pattern must be written for later tools."""
-        return bool(named) and not held_back(policy.with_config(config), state, [selector])
-
-    def certain(name: str) -> bool:
-        """Without its schema, a tool that is on by no rule may yet turn out heavy."""
-        tool = policy.tools[name]
-        return state == "demand" or is_among(tool, defaults.PROTECTED) or bool(tool.tokens)
-
-    if state == "on" and selector == ALL:
-        config = _put(policy.rules.config, (to or TOP), user_disabled=())
+def _offer(policy: Policy, state: State, selectors: Sequence[str], to: Source | None) -> Config:
+    """`on` and `defer`: take the targets out of the opposing lists, and add them if need be."""
+    known, source = policy.inventory, _state_layer(policy, to)
+    if state == "on" and ALL in selectors:
+        config = stored.put(policy.rules.config, to or TOP, user_disabled=())
     else:
-        config = _lift(policy, selector, to)
-    if all(map(certain, named)) and suffices(config):
-        return config
+        config = _lift(policy, selectors, to)
+    if to and to.table == "profiles":
+        # What was changed since the profile was selected would hide this change.
+        since = _state_layer(policy, None)
+        changes = {key: stored.get(config, since, key) for key in ("disabled", "pinned")}
+        changes = {key: lists.exclude(each, selectors, known) for key, each in changes.items()}
+        config = stored.put(config, since, **changes)
 
-    source = _state_layer(policy, to)
-    disabled = _get(config, source, "disabled")
-    spelled = {known.qualify(entry): entry for entry in _get(config, source, "pinned")}
-
-    def with_lists(disabled: Entries, pinned: Entries) -> Config:
-        pinned = tuple(spelled.get(entry, entry) for entry in pinned)
-        return _put(config, source, disabled=disabled, pinned=pinned)
-
-    pinned = tuple(map(known.qualify, _get(config, source, "pinned")))
+    disabled, pinned = stored.get(config, source, "disabled"), stored.pins(config, source, known)
     if state == "on":
-        disabled = tuple(entry for entry in disabled if fold(entry) != fold(selector))
+        targets = set(map(fold, selectors))
+        disabled = tuple(entry for entry in disabled if fold(entry) not in targets)
     else:
-        pinned = lists.exclude(pinned, selector, known)
-    if all(map(certain, named)) and suffices(with_lists(disabled, pinned)):
-        return with_lists(disabled, pinned)
+        pinned = lists.exclude(pinned, selectors, known)
+
+    needed = selectors
+    if not to and any(map(is_name, selectors)):
+        cleared = _with_lists(config, source, disabled, pinned, known)
+        # Protection can end, and must not hide the state that the tool would then have.
+        bare = policy.with_config(replace(cleared, protected=()))
+        needed = [each for each in selectors if not _needs_no_entry(bare, state, each, source)]
     if state == "on":
-        return with_lists(disabled, lists.include(pinned, selector, known))
-    return with_lists(lists.include(disabled, selector, known), pinned)
+        return _with_lists(config, source, disabled, lists.include(pinned, needed, known), known)
+    return _with_lists(config, source, lists.include(disabled, needed, known), pinned, known)
 
 
-def _unliftable(policy: Policy, selector: str) -> list[str]:
-    """The offs, in force here or elsewhere, that overlap a selector and are narrower than it."""
-    config, known = policy.rules.config, policy.inventory
-    chosen = known.select(selector)
-    offs = [
-        entry
-        for layer in every_layer(config).values()
-        for entry in layer.user_disabled or ()
-        if not is_exception(entry)
-    ]
-    scopes = ("toolCategories", "identities")
-    offs += sorted(name for name in chosen if policy.verdicts[name].key in scopes)
-    return [
-        off.strip()
-        for off in offs
-        if not known.covers(off, selector)
-        and (known.covers(selector, off) or chosen & known.select(off))
-    ]
+def _needs_no_entry(policy: Policy, state: State, selector: str, source: Source) -> bool:
+    """Whether a name has its state by nature, or from the profile that is being modified."""
+
+    def has_it(name: str) -> bool:
+        tool, verdict = policy.tools[name], policy.verdicts[name]
+        if verdict.source:
+            below = source != TOP and verdict.source.table in ("top", "profiles")
+            return below and verdict.state == state
+        if state == "demand":
+            return bool(tool.server)
+        # Without its schema, a tool that is on by no rule may yet turn out heavy.
+        return verdict.state == "protected" or (verdict.state == "on" and bool(tool.tokens))
+
+    named = _named(policy, selector)
+    return bool(named) and all(map(has_it, named))
+
+
+def _with_lists(
+    config: Config, source: Source, disabled: Entries, pinned: Entries, known: Inventory
+) -> Config:
+    as_written = {known.qualify(entry): entry for entry in stored.get(config, source, "pinned")}
+    pinned = tuple(as_written.get(entry, entry) for entry in pinned)
+    if source.table == "profiles" and config.profiles[source.name].pinned is None:
+        # Pins that are the same as the inherited ones still have to become the profile's own.
+        own = replace(config.profiles[source.name], pinned=pinned)
+        config = replace(config, profiles=config.profiles | {source.name: own})
+    return stored.put(config, source, disabled=disabled, pinned=pinned)
 
 
 def _state_layer(policy: Policy, to: Source | None) -> Source:
@@ -180,42 +166,21 @@ def _state_layer(policy: Policy, to: Source | None) -> Source:
     return Source("modified", spelling(profile, policy.rules.config.modified) or profile)
 
 
-def _get(config: Config, source: Source, key: str) -> Entries:
-    layer = config if source == TOP else getattr(config, source.table).get(source.name)
-    entries: Entries | None = getattr(layer, key, None)
-    if entries is not None:
-        return entries
-    if _replaces_top(source, key):
-        return _get(config, TOP, key)
-    return defaults.DISABLED if (source, key) == (TOP, "disabled") else ()
-
-
-def _put(config: Config, source: Source, **keys: Entries) -> Config:
-    """Set lists of a layer. Emptied lists and layers are dropped where that means the same."""
-    changed: dict[str, Any] = {k: v for k, v in keys.items() if v != _get(config, source, k)}
-    if source == TOP or not changed:
-        return replace(config, **changed)
-    blank = Project() if source.table == "projects" else Layer()
-    layers = dict(getattr(config, source.table))
-    changed = {k: v if v or _replaces_top(source, k) else None for k, v in changed.items()}
-    layer = layers[source.name] = replace(layers.get(source.name, blank), **changed)
-    if layer == blank and source.table != "profiles":
-        del layers[source.name]
-    return replace(config, **{source.table: layers})
-
-
-def _replaces_top(source: Source, key: str) -> bool:
-    return source.table == "profiles" and key in ("disabled", "pinned")
-
-
 def _with_protected(policy: Policy, entries: Entries) -> Config:
     config = policy.rules.config
     return config if entries == policy.rules.protected else replace(config, protected=entries)
 
 
 def _with_unknown(policy: Policy, selectors: Sequence[str]) -> Policy:
-    """Stand-ins for forced names, so that layers are weighed for them too."""
-    unknown = [Tool(s) for s in selectors if is_name(s) and not policy.inventory.select(s)]
+    """Stand-ins for forced names, so that a rule that would overrule them is pointed out."""
+
+    def stand_in(name: str) -> Tool:
+        server, divided, _ = name.partition("__")
+        if not divided:
+            return Tool(name)
+        return Tool(name, kind="catalog", category=CONNECTOR + server, safe_by_default=True)
+
+    unknown = [stand_in(s) for s in selectors if is_name(s) and not policy.inventory.select(s)]
     return policy.with_tools(unknown) if unknown else policy
 
 
@@ -223,28 +188,45 @@ def _named(policy: Policy, selector: str) -> list[str]:
     return sorted(policy.inventory.select(selector)) if is_name(selector) else []
 
 
+def _meant(policy: Policy, selector: str) -> list[str]:
+    """A target's tools. Those of hosts that are not installed count only if there are no others."""
+    names = sorted(policy.inventory.select(selector))
+    defaults_count = () if is_name(selector) else defaults.NAMES
+    return [name for name in names if policy.tools[name].is_real or name in defaults_count] or names
+
+
 def _refuse_held(policy: Policy, state: State, selectors: Sequence[str]) -> None:
-    """A common name stands for several tools, and is refused only if none of them moves."""
-    for selector in filter(is_name, selectors):
-        names = _named(policy, selector)
-        names = [name for name in names if policy.tools[name].is_real] or names
-        held = held_back(policy, state, [selector])
+    """Raise if a target has known tools, and none of them is in `state`."""
+    held = held_back(policy, state, selectors)
+    for selector in selectors if held else ():
+        names = _meant(policy, selector)
         if names and all(name in held for name in names):
             name = selector if selector in names else names[0]
-            raise _stays(name, held[name])
+            raise _stays(name, held[name], state, selector)
 
 
-def _stays(name: str, verdict: Verdict) -> ToolgateError:
+def _stays(name: str, verdict: Verdict, wanted: State = "off", target: str = "") -> ToolgateError:
     source, fix = verdict.source, ""
     if verdict.key == "protected":
-        fix = f" Run `toolgate unprotect {name}` first."
+        whole = verdict.entry if target and not is_name(target) else name
+        fix = f" Run `toolgate unprotect {quote(whole)}` first."
+    elif wanted == "protected":
+        fix = " A broad target does not overrule narrower rules. Name the tools one by one."
     elif source and source.table == "projects" and verdict.entry:
         fix = " Use --project to change it there."
     elif source and source.table in ("hosts", "profiles") and verdict.entry:
         option = "--host" if source.table == "hosts" else "--to-profile"
         fix = f" Use {option} {source.name} to change it there."
     elif source == TOP and verdict.entry:
-        fix = " Leave out --project, --host and --to-profile to change it there."
+        fix = (
+            f" Run `toolgate on {quote(verdict.entry if target != name else name)}`"
+            " without --project, --host or --to-profile."
+        )
     elif source:
         fix = " Change that with `toolgate edit`."
-    return ToolgateError(f"{name} stays {STATE_WORDS[verdict.state]}: {verdict.reason}.{fix}")
+    others = (
+        "" if is_name(target) else f"Nothing that {target} selects would be {STATE_WORDS[wanted]}. "
+    )
+    return ToolgateError(
+        f"{others}{name} stays {STATE_WORDS[verdict.state]}: {verdict.reason}.{fix}"
+    )

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping, Set
-from fnmatch import fnmatchcase, translate
+from fnmatch import translate
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -17,7 +17,6 @@ from toolgate.core.rules.selectors import (
     category_of,
     is_exception,
     is_glob,
-    is_name,
     selector_of,
 )
 from toolgate.core.text import fold, starting_with
@@ -143,28 +142,14 @@ class Inventory:
             return entry
         return f"!@{selector}" if is_exception(entry) else f"@{selector}"
 
-    def covers(self, outer: str, inner: str) -> bool:
-        """Whether `inner` is no broader than `outer`.
-
-        Spelling decides wherever it can, because tools that appear later count too.
-        """
-        outer, inner = fold(outer), fold(inner)
-        if outer in (ALL, inner):
-            return True
-        if inner == ALL or (is_name(outer) and not is_name(inner)):
-            return False
-        if is_name(inner) and (named := self.select(inner)):
-            return named <= self.select(outer)
-        if outer.startswith(f"@{CONNECTOR}") and inner.startswith(f"{outer}:"):
-            return True
-        outer_glob, inner_glob = as_glob(outer), as_glob(inner)
-        if outer_glob and inner_glob:
-            # Only a star can stand for a wildcard: two letters get past `?` and `[ab]`.
-            return all(fnmatchcase(inner_glob.replace("*", s), outer_glob) for s in ("", "\0\0"))
-        if inner_glob and inner_glob.endswith("__*"):
-            return False  # a whole server may gain any tool
-        known = self.select(inner)
-        return bool(known) and known < self.select(outer)
+    @cached_property
+    def by_short_name(self) -> Mapping[str, list[str]]:
+        """Servers' tools by their names without the server's, and with `mcp__` before it."""
+        found = defaultdict(list)
+        for name, tool in self.tools.items():
+            for short in {tool.remote_name, f"mcp__{name}"} if tool.server else ():
+                found[short.casefold()].append(name)
+        return dict(found)
 
 
 def is_among(tool: Tool, common_names: Container[str]) -> bool:

@@ -160,14 +160,16 @@ def _out_of_scope(layer: Layer, tools: Iterable[Tool]) -> dict[str, list[str]]:
         if home.startswith(CONNECTOR):
             servers = home.removeprefix(CONNECTOR), *aliases
             labels = (fold(label) for each in servers for label in (each, f"{each}:{account}"))
-            if not _admits(layer.identities, *labels):
+            if not admits(layer.identities, *labels):
                 out["identities"] += names
-        elif not _admits(scope.include, home) or _admits(scope.exclude, home):
+        elif not admits(scope.include, home) or admits(scope.exclude, home):
             out["toolCategories"] += names
     return out
 
 
-def _admits(entries: Entries | None, *labels: str) -> bool:
+def admits(entries: Entries | None, *labels: str) -> bool:
+    """Whether a scope lets in what has one of these names. An absent scope lets in everything."""
+
     def matches(entry: str) -> bool:
         pattern = category_of(entry).removeprefix(CONNECTOR)
         return any(fnmatchcase(label, pattern) for label in labels)

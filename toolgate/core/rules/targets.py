@@ -62,12 +62,7 @@ def meanings_of(policy: Policy, word: str) -> list[str]:
         return direct
     if direct := having(exact, is_switchable) or (exact if folded in defaults.NAMES else []):
         return direct
-    unprefixed = [
-        name
-        for name, tool in policy.tools.items()
-        if tool.server and folded in (tool.remote_name.casefold(), f"mcp__{name.casefold()}")
-    ]
-    return unprefixed or exact or categories
+    return inventory.by_short_name.get(folded) or exact or categories
 
 
 def entries(rules: Rules) -> Iterator[tuple[Source, str, str]]:
