@@ -1,6 +1,8 @@
 """Every command and the shell's completion, whole process, against a bare Typer app.
 
-python -m benchmarks.commands DATA
+python -m benchmarks.commands DATA [START...]
+
+Each START keeps only the commands that start with it. All five hosts are found, and none is run.
 """
 
 import json
@@ -35,6 +37,11 @@ all on
 undo
 protect TOOL
 unprotect TOOL
+off NAMES
+on NAMES
+defer NAMES
+protect NAMES
+unprotect NAMES
 profile
 profile lean
 profile mine --save
@@ -53,6 +60,9 @@ __complete targets
 __complete profiles""".splitlines()
 # These start every server, so their time is the servers'.
 ONCE = ["server refresh", "doctor"]
+MANY = 1000  # NAMES stands for this many tools, or for all where there are fewer
+HOST_FILES = [".pi/agent/settings.json", ".claude.json", ".gemini/settings.json"]
+HOST_FILES.append(".config/opencode/opencode.json")
 
 
 def timed(user: User, line: list[str]) -> float:
@@ -62,15 +72,21 @@ def timed(user: User, line: list[str]) -> float:
     return time.perf_counter() - start
 
 
-def measure(catalogs: Catalogs) -> dict[str, tuple[float, float]]:
+def measure(catalogs: Catalogs, starts: tuple[str, ...]) -> dict[str, tuple[float, float]]:
     """Each command's median seconds, and its median ratio to the bare app's run just before."""
     runs = defaultdict(list)
     with home(catalogs) as user:
         bare = [sys.executable, str(user.write("bare.py", BARE)), "name"]
         user.write("one.json", json.dumps([definition("one")]))
         Codex(user).configure({})
+        for path in HOST_FILES:
+            user.write(path, "{}")
+        for host in "pi", "claude", "opencode", "gemini":
+            user.run("connect", host)
+        names = [row["name"] for row in user.json("list", "@connector:*")]
         fill = {"TOOL": [last_tool(catalogs)], "SERVER": Servers(user).command("extra")}
-        for command in COMMANDS * ROUNDS + ONCE:
+        fill["NAMES"] = names[:: max(1, len(names) // MANY)][:MANY]
+        for command in (each for each in COMMANDS * ROUNDS + ONCE if each.startswith(starts)):
             line = [part for word in command.split() for part in fill.get(word, [word])]
             floor, took = timed(user, bare), timed(user, [TOOLGATE, *line])
             runs["a bare Typer app"].append((floor, 1.0))
@@ -78,8 +94,8 @@ def measure(catalogs: Catalogs) -> dict[str, tuple[float, float]]:
     return {name: tuple(map(median, zip(*each, strict=True))) for name, each in runs.items()}
 
 
-def main(data: Path) -> None:
-    results = {size: measure(catalogs) for size, catalogs in workloads(data).items()}
+def main(data: Path, *starts: str) -> None:
+    results = {size: measure(each, starts or ("",)) for size, each in workloads(data).items()}
     print(f"{'':<28}" + "".join(f"{size:>11,} tools" for size in results))
     for name in results[30]:
         cells = (f"{r[name][0] * 1000:7.0f} ms {r[name][1]:5.2f}×" for r in results.values())
@@ -87,4 +103,4 @@ def main(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1])) if len(sys.argv) == 2 else sys.exit(__doc__)
+    main(Path(sys.argv[1]), *sys.argv[2:]) if len(sys.argv) > 1 else sys.exit(__doc__)

@@ -226,7 +226,7 @@ def test_a_servers_name_without_its_prefix_is_pointed_out(user):
     for server in ("memory", "filesystem"):
         user.know("wipe", category=f"connector:{server}")
     assert "@connector" not in user.run("status").stdout
-    assert "@connector:filesystem" in user.run("off", "@filesystem").stdout
+    assert "@connector:filesystem" in user.run("off", "@filesystem", code=1).stderr
     user.write(user.config, 'userDisabled = ["memory"]')
     assert "write @connector:memory" in user.run("status").stdout
 

@@ -36,7 +36,7 @@ class Setup:
     def package(self, name, code):
         """Install a package whose extension is `code`. `tool(name, more)` registers a tool."""
         self.write(f"{name}/package.json", {"type": "module", "pi": {"extensions": ["index.js"]}})
-        self.write(f"{name}/index.js", _PACKAGE % code)
+        self.write(f"{name}/index.js", PACKAGE % code)
         self.install(self.folder / name)
 
     def serve(self, name, server="everything", **options):
@@ -67,20 +67,21 @@ class Setup:
         assert "Extension error" not in done.stderr, done.stderr
         return done
 
-    def start(self, model, *args):
+    def start(self, model, *args, cwd=None):
         self.use(model)
-        return Running(self, args)
+        return Running(self, args, cwd or self.user.home)
 
 
 class Running:
-    def __init__(self, setup, args):
+    def __init__(self, setup, args, cwd):
         self.notices = []
         self.choices = []  # for each picker to come, the start of the line to choose, or None
+        self.pickers = []  # the lines of each picker that was shown
         self._events = queue.Queue()
         self._process = subprocess.Popen(
             [setup.program, "--model", "mock/m", "--mode", "rpc", *args],
             env=setup.env,
-            cwd=setup.user.home,
+            cwd=cwd,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
         )
@@ -134,6 +135,7 @@ class Running:
             if event.get("method") == "notify":
                 self.notices.append(event["message"])
             elif event.get("method") == "select":
+                self.pickers.append(event["options"])
                 answer = {"cancelled": True}
                 if start := self.choices.pop(0):
                     answer = {"value": next(o for o in event["options"] if o.startswith(start))}
@@ -150,7 +152,7 @@ def tools_bytes(request):
     return len(json.dumps(request["tools"], separators=(",", ":"), ensure_ascii=False).encode())
 
 
-_PACKAGE = """
+PACKAGE = """
 export default function (pi) {
   const heavy = "One more setting to choose from. ".repeat(40);
   const say = (text) => ({ content: [{ type: "text", text }], details: undefined });

@@ -6,7 +6,8 @@ import signal
 import pytest
 
 from tests.model import Call, Model, tool_names
-from tests.pi.agent import FLOOR, last_result
+from tests.pi.agent import FLOOR, PACKAGE, last_result
+from tests.terminal import Terminal
 
 pytestmark = pytest.mark.hosts
 
@@ -143,12 +144,53 @@ def test_the_command_and_the_picker(tools, user):
         pi.prompt("/tool-gate off 'lig*'")
         assert "Now off: light" in pi.notices[-1]
         pi.prompt("/tool-gate off nonesuch")
-        assert "Unknown target 'nonesuch'" in pi.notices[-1]
-        pi.choices = ["weather", "on", None]
+        assert pi.notices[-1].startswith("Unknown target 'nonesuch'")
+        pi.prompt("/tool-gate help off")
+        assert "--to-profile" in pi.notices[-1]
+        pi.prompt("/tool-gate on grep")
+        assert "pi leaves it inactive" in pi.notices[-1]
+        assert "Already on" not in pi.notices[-1]
+        pi.choices = ["weather", "on", "deploy", None, None]
         pi.prompt("/tool-gate")
+        assert pi.pickers[-1][0].startswith("deploy"), "the cursor stays on the last choice"
         pi.prompt()
     assert tool_names(model.requests[0]) == [*FLOOR, "gate_tools", "weather"]
     assert user.states()["weather"] == "on"
+
+
+def test_the_picker_marks_what_is_loaded(tools):
+    with Model(LOAD) as model, tools.start(model) as pi:
+        pi.prompt()
+        pi.choices = [None]
+        pi.prompt("/tool-gate")
+    marked = [line.split()[0] for line in pi.pickers[0] if "loaded" in line]
+    assert marked == ["weather"]
+
+
+def test_tool_names_complete_in_the_terminal(tools, user):
+    with Model() as model:
+        tools.use(model)
+        with Terminal(user, tools.program, "--model", "mock/m", env=tools.env) as terminal:
+            terminal.wait_for("[Extensions]", 60)
+            terminal.type("/tool-gate off weat")
+            terminal.wait_for("→ weather")
+            terminal.press("Tab")
+            terminal.wait_for("/tool-gate off weather")
+
+
+def test_two_projects_keep_their_own_tools(pi, user):
+    pi.connect()
+    folders = {name: user.home / name for name in "ab"}
+    with Model() as model:
+        for name, folder in folders.items():
+            code = user.write(folder / "deploy.js", PACKAGE % f'tool("deploy_{name}");')
+            with pi.start(model, "-e", str(code), cwd=folder) as running:
+                running.prompt()
+        assert "Now off: deploy_a" in user.run("off", "deploy_a", cwd=folders["a"]).stdout
+        pi.print(model, "-e", "deploy.js", "-p", "hi", cwd=folders["a"])
+    assert "deploy_a" in tool_names(model.requests[0])
+    assert "deploy_a" not in tool_names(model.requests[-1])
+    assert user.states(cwd=folders["b"])["deploy_b"] == "on"
 
 
 def test_a_child_that_dies_is_replaced_and_nothing_changes(tools):
@@ -174,6 +216,8 @@ def test_without_a_child_the_hard_floor_works_and_nothing_else(tools, user):
         assert "toolgate is not running" in last_result(model.requests[2])
         (notice,) = pi.notices
         assert "gone can't be run" in notice
+        pi.prompt("/tool-gate")
+        assert "has been moved or removed" in pi.notices[-1]
 
         tools.connect()
         pi.prompt("/again")

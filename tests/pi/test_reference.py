@@ -7,6 +7,7 @@ import pytest
 
 from tests.model import Call, Model, tool_names
 from tests.pi.agent import FLOOR, REFERENCE, last_result, tools_bytes
+from toolgate.core.tools.tokens import estimate
 
 pytestmark = pytest.mark.hosts
 
@@ -120,6 +121,41 @@ def test_a_resumed_session_can_still_load_what_was_withheld(reference, user):
     assert "subagent" not in resumed
     assert "fetch_content" in resumed
     assert "web_search" in searched
+
+
+def test_a_tool_that_is_on_outlasts_resuming_and_reloading(reference):
+    reference.package("kit", 'pi.registerCommand("again", { handler: (_, c) => c.reload() });')
+    with Model() as model:
+        reference.print(model, "-p", "hi")
+        with reference.start(model, "--continue") as pi:
+            for text in "Go on.", "/again", "Go on.":
+                pi.prompt(text)
+    first, resumed, reloaded = (set(tool_names(request)) for request in model.requests)
+    assert "contact_supervisor" in first
+    assert first == resumed == reloaded
+
+
+def test_status_is_within_a_tenth_of_what_pi_sends(pi, user):
+    def check(*keys):
+        figures = user.json("status", env=pi.env)["byHost"]["pi"]
+        for key in keys:
+            assert figures[key] == pytest.approx(sent[0 if key == "ungated" else -1], rel=0.1)
+
+    def request():
+        pi.print(model, "-p", "hi")
+        tools = [tool["function"] for tool in model.requests[-1]["tools"]]
+        return estimate(json.dumps(tools, separators=(",", ":"), ensure_ascii=False))
+
+    with Model() as model:
+        sent = [request()]
+        check("sent", "ungated")  # pi's own tools, from the shipped table
+        pi.install(*REFERENCE)
+        sent = [request()]
+        for command in "connect pi", "off contact_supervisor", "profile full", "disconnect pi":
+            user.run(*command.split(), env=pi.env)
+            sent.append(request())
+            check("sent", "ungated")
+    assert sent[2] < sent[1] < sent[3] < sent[4]
 
 
 def test_the_catalog_loader(reference, user):

@@ -167,6 +167,9 @@ def _notes(change: Change, asked: Asked, dry_run: bool) -> list[str]:
             notes.append(f"That names one tool. For a server, write @connector:{names[0]}.")
     elif not change.moved() and not held:
         shown = some(["all" if selector == ALL else selector for selector in selectors])
-        already = f"Already {STATE_WORDS[state]}: {shown}"
+        tools = [policy.tools[n] for each in selectors for n in policy.inventory.select(each)]
+        unsent = state == "on" and any(t.hosts for t in tools) and all(t.idle for t in tools)
+        lead = "The rules already allow" if unsent else f"Already {STATE_WORDS[state]}"
+        already = f"{lead}: {shown}"
         notes.append(f"{already}. {recorded} as a rule of its own." if change.written else already)
     return notes

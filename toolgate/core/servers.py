@@ -12,7 +12,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from toolgate.core.errors import ToolgateError
-from toolgate.core.rules.selectors import Entries, is_exception, is_glob, selector_of
+from toolgate.core.rules.selectors import Entries, holds, is_glob, selector_of
 from toolgate.core.tables import Reader, check_version, read_named, read_struct
 from toolgate.core.text import fold, one_line
 from toolgate.core.tools.tool import Json
@@ -66,8 +66,10 @@ class Server(Struct, frozen=True, omit_defaults=True, rename="camel"):
     def excludes(self, tool: str) -> bool:
         """Whether `exclude` holds a tool, given by the server's own name for it."""
         name, (names, globs) = fold(tool), _positions(self.exclude)
-        last = max([names.get(name, -1), *(at for at, glob in globs if fnmatchcase(name, glob))])
-        return last >= 0 and not is_exception(self.exclude[last])
+        near = [self.exclude[at] for at in sorted([*globs, *names.get(name, ())])]
+        return holds(
+            near, lambda entry: name == (it := selector_of(entry)) or fnmatchcase(name, it)
+        )
 
 
 class Endpoint(Struct, frozen=True):
@@ -226,10 +228,10 @@ def escape(text: str) -> str:
 
 
 @lru_cache(maxsize=8)
-def _positions(entries: Entries) -> tuple[dict[str, int], list[tuple[int, str]]]:
+def _positions(entries: Entries) -> tuple[dict[str, list[int]], list[int]]:
     """A host's list of allowed tools makes an entry for each, so names are looked up."""
     selectors = list(enumerate(map(selector_of, entries)))
-    return {each: at for at, each in selectors}, [pair for pair in selectors if is_glob(pair[1])]
+    return {each: [at] for at, each in selectors}, [at for at, each in selectors if is_glob(each)]
 
 
 def _problem(server: Server) -> str:

@@ -176,6 +176,10 @@ class Host(ABC):
         """Why none of the host's working integrations can keep a tool in this state."""
         return f"it needs `toolgate connect {self.name}` again"
 
+    def why_idle(self, tool: Tool) -> str:
+        """Why the host does not send an idle tool even if it is on. Empty if that isn't certain."""
+        return ""
+
     def prepare(self, policy: Policy, dry_run: bool) -> list[Step]:
         """Runs before `connect` changes anything, and raises if the gate would not hold."""
         return []

@@ -90,9 +90,13 @@ def _host_change(
                 why = f"there it stays {STATE_WORDS[verdict.state]}, because of {verdict.reason}"
                 gaps.setdefault(why, []).append(name)
     real = [name for name in wanted if policy.tools[name].is_real]
-    for name in [name for name in real if not policy.tools[name].idle] or real:
+    active = [name for name in real if not policy.tools[name].idle]
+    by_name = set(asked.selectors) if asked else set()
+    for name in [n for n in real if not (active and policy.tools[n].idle) or n in by_name]:
         changed = was[name].state != now[name].state
-        if why := after.gap(name, wanted[name]):
+        tool = policy.tools[name]
+        unsent = tool.idle and wanted[name] in SENT and after.host.why_idle(tool)
+        if why := unsent or after.gap(name, wanted[name]):
             gaps.setdefault(why, []).append(name)
         # Switching a tool on changes nothing in a host that has sent it all along.
         elif changed and not (wanted[name] in SENT and before.gap(name, was[name].state)):

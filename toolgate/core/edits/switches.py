@@ -17,6 +17,7 @@ from toolgate.core.rules.config import Config
 from toolgate.core.rules.inventory import Inventory
 from toolgate.core.rules.layers import TOP, Source, under_profile
 from toolgate.core.rules.policy import SENT, Policy, State, Verdict, fixed_by
+from toolgate.core.rules.review import server_hints
 from toolgate.core.rules.selectors import ALL, Entries, is_name
 from toolgate.core.tables import spelling
 from toolgate.core.text import fold
@@ -202,7 +203,8 @@ def _refuse_held(policy: Policy, state: State, selectors: Sequence[str]) -> None
         names = _meant(policy, selector)
         if names and all(name in held for name in names):
             name = selector if selector in names else names[0]
-            raise _stays(name, held[name], state, selector)
+            refusal = _stays(name, held[name], state, selector)
+            raise ToolgateError(" ".join([str(refusal), *server_hints(policy, [selector])]))
 
 
 def _stays(name: str, verdict: Verdict, wanted: State = "off", target: str = "") -> ToolgateError:

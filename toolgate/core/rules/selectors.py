@@ -1,9 +1,11 @@
 """The syntax of selectors: `name`, `glob_*`, `@category`, and `!` before any of them."""
 
 from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 from toolgate.core.text import fold
 
+T = TypeVar("T")
 Entries = tuple[str, ...]
 
 ALL = "*"
@@ -31,6 +33,11 @@ def category_of(entry: str) -> str:
     return selector_of(entry).removeprefix("@")
 
 
+def last_match(rules: Sequence[T], matches: Callable[[T], bool]) -> T | None:
+    """The rule that decides. In toolgate's lists and in hosts', that is the last that matches."""
+    return next(filter(matches, reversed(rules)), None)
+
+
 def holds(entries: Sequence[str], matches: Callable[[str], bool]) -> bool:
     """Whether a list holds something: the last entry that matches it is no exception."""
-    return not is_exception(next(filter(matches, reversed(entries)), "!"))
+    return not is_exception(last_match(entries, matches) or "!")

@@ -83,6 +83,7 @@ class Question(Struct):
     active: list[str] | None = None
     loaders: list[str] = []  # with `active`: those of the gate's own that the host has accepted
     restore: list[str] = []  # tools that the gate took from the host earlier in the session
+    earlier: list[str] = []  # with `restore`: those that were active in the latest request
     session: str = ""  # the host's id for the conversation, where one process has several
     servers: dict[str, Json] | None = None  # the host's MCP servers, with their entries if known
     permissions: list[Json] | None = None  # the host's own rules for this conversation

@@ -8,6 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from toolgate.core.hosted import hosted_tool
+from toolgate.core.rules.selectors import last_match
 from toolgate.core.tools.naming import safe_spelling
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts.extension.filtering import Conversation, Filter
@@ -53,10 +54,9 @@ class OpencodeFilter(Filter):
 
     def is_denied(self, name: str, conversation: Conversation) -> bool:
         permission = _PERMISSIONS.get(name, name)
-        for rule in reversed(conversation.permissions):
-            if _matches(permission, rule.get("permission", "")):
-                return rule.get("pattern") == "*" and rule.get("action") == "deny"
-        return False
+        rules = conversation.permissions
+        rule = last_match(rules, lambda it: _matches(permission, it.get("permission", ""))) or {}
+        return rule.get("pattern") == "*" and rule.get("action") == "deny"
 
     def expected(self) -> set[str]:
         return super().expected() | {

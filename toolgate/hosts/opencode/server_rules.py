@@ -10,7 +10,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from toolgate.core.rules.selectors import is_exception
+from toolgate.core.rules.selectors import is_exception, last_match
 from toolgate.core.servers import Server
 from toolgate.core.tools.naming import safe_spelling
 from toolgate.core.tools.tool import Json, Tool
@@ -100,4 +100,5 @@ def _permissions(settings: Json) -> Permissions:
 
 
 def _act(rules: Permissions, tool: str) -> Any:
-    return next((act for pattern, act in reversed(rules) if fnmatchcase(tool, pattern)), "allow")
+    rule = last_match(rules, lambda it: fnmatchcase(tool, it[0]))
+    return rule[1] if rule else "allow"

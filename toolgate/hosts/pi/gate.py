@@ -8,13 +8,15 @@ from msgspec.structs import replace
 
 from toolgate.core.edits.switches import STATE_WORDS
 from toolgate.core.errors import ToolgateError
+from toolgate.core.rules.policy import Policy
 from toolgate.core.session.loader import Reply, is_loader, run_loader
 from toolgate.core.session.session import Session
-from toolgate.core.tools.tool import Json
+from toolgate.core.tools.naming import server_tool
+from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts.extension.messages import Answer, Memory, Question, Row, Start
 from toolgate.hosts.pi.known import Known
 from toolgate.hosts.pi.loadout import Loadout
-from toolgate.hosts.pi.packages import PI
+from toolgate.hosts.pi.packages import LOOSE, PI
 from toolgate.store.fingerprints import session_number
 from toolgate.store.live import LivePolicy
 
@@ -48,6 +50,8 @@ class PiGate:
             self._session.note_request()
         elif question.event == "call":
             answer.text = self._refusal(question.name)
+        elif question.event == "run":
+            answer.text = self._proxied_refusal(question.name, **question.arguments)
         elif question.event == "load":
             reply = self._load(question)
             answer.text, answer.error, changed = reply.text, reply.is_error, True
@@ -92,8 +96,14 @@ class PiGate:
             self._known.follow()
         if question.active is not None:
             self._adopt(self._loadout.observe(question.active, question.loaders), registered)
-        self._loadout.restore(question.restore)
+        self._loadout.restore([*question.restore, *self._lost_with(question)])
         return new_rules or question != Question(question.event, question.name, question.arguments)
+
+    def _lost_with(self, question: Question) -> list[str]:
+        """A package that misses one of its tools in a resumed session may drop the others too."""
+        tools = self._known.tools
+        packages = {tools[name].package for name in question.restore if name in tools} - {PI, LOOSE}
+        return [n for n in question.earlier if n in tools and tools[n].package in packages]
 
     def _adopt(self, activated: list[str], registered: Container[str]) -> None:
         """What a tool activates, the model asked for. Not so a server that connects meanwhile."""
@@ -134,6 +144,7 @@ class PiGate:
         # A line in the system prompt that came with a loaded tool would end the prompt cache.
         deferred = session.offer.loadable.keys() if session.loading == "grant" else set()
         answer.quiet = list(off | deferred)
+        answer.handling = dict.fromkeys(off, "off")
         by_catalog = session.loading == "grant" and session.policy.rules.loader == "catalog"
         answer.instructions = session.offer.instructions if by_catalog else ""
         answer.memory = Memory(session.grants, self._adopted)
@@ -153,6 +164,21 @@ class PiGate:
         self._callers.add(tool.package)
         return ""
 
+    def _proxied_refusal(self, name: str, server: str, tool: str) -> str:
+        """The same for a call through pi-mcp-adapter. Rules for its server reach the tool too."""
+        policy = self._known.policy
+        direct = policy.tools.get(name, Tool(name))
+        try:
+            target = server_tool(server, {"name": tool})
+        except ToolgateError as error:
+            return str(error)
+        target = replace(
+            target, aliases=(*target.aliases, name), safe_by_default=direct.safe_by_default
+        )
+        states = {Policy(policy.rules, [target]).state(target.name)}
+        states |= {policy.state(name)} if name in policy.tools else set()
+        return f"{name} is switched off by the user." if "off" in states else ""
+
     def _load(self, question: Question) -> Reply:
         if not is_loader(self._session, question.name):
             return Reply(f"{question.name} has nothing to load. Use the tools that you have.", True)
@@ -163,8 +189,16 @@ class PiGate:
 
     def _rows(self) -> list[Row]:
         policy = self._known.policy
+        loaded = self._session.grants.tools
+
+        def state(name: str) -> str:
+            word = STATE_WORDS[policy.state(name)]
+            if policy.state(name) == "demand" and (name in loaded or name in self._adopted):
+                return f"{word}, loaded"
+            return word if name in self._loadout.offered else f"{word}, inactive"
+
         return [
-            Row(tool.name, STATE_WORDS[policy.state(n)], policy.tools[n].category, tool.tokens or 0)
+            Row(tool.name, state(n), policy.tools[n].category, tool.tokens or 0)
             for n, tool in self._known.tools.items()
         ]
 

@@ -42,6 +42,9 @@ class Pi(Host):
 
         return launch(list(arguments))
 
+    def why_idle(self, tool: Tool) -> str:
+        return "pi leaves it inactive here, and the gate only takes tools away"
+
     def prepare(self, policy: Policy, dry_run: bool) -> list[Step]:
         extension().check_folder()
         # Importing again would switch off again what the user has switched on since.

@@ -1,69 +1,94 @@
 // /tool-gate: toolgate's own commands, or pi's picker when there is none.
 
+import { existsSync } from "node:fs";
 import { python } from "../../extension/protocol.js";
 import { installation } from "./child.js";
 
-const SUBCOMMANDS = "status list why search stats on off defer all protect unprotect profile reset undo doctor";
+const SUBCOMMANDS = "status list why search stats on off defer all protect unprotect profile reset undo doctor help";
+const TAKES_TARGETS = /^\s*(on|off|defer|protect|unprotect|why|list)\s/;
 const ACTIONS = {
   "on: always sent": "on",
   "defer: the model loads it on demand": "defer",
   "off: never sent, loaded or run": "off",
 };
 
-export function registerCommand(pi, gateOf) {
+export function registerCommand(pi, gateOf, runningGate) {
   async function run(words, ctx) {
     if (words[0] === "edit" || (words[0] === "server" && words[1] === "login")) {
       return show(ctx, `That needs a terminal of its own: run \`toolgate ${words.join(" ")}\` in a shell.`, "warning");
     }
     const installed = installation();
+    if (!existsSync(installed.python)) {
+      const fix = "Run `toolgate connect pi` in a shell, then /reload.";
+      return show(ctx, `toolgate has been moved or removed: ${installed.python} is gone. ${fix}`, "error");
+    }
     const folders = Object.entries(installed.folders).map(([name, folder]) => `${name}=${folder}`);
     const line = [...folders, ...python(installed, "toolgate", ...words)];
     const { stdout, stderr, code } = await pi.exec("env", line, { cwd: ctx.cwd, timeout: 120_000 });
     await gateOf(ctx).ask();
-    const output = (stdout + stderr).trimEnd();
+    // pi puts "Error:" before an error by itself.
+    const output = (stdout + (ctx.hasUI ? stderr.replace(/^error: /im, "") : stderr)).trimEnd();
     if (output || code) show(ctx, output || "toolgate can't be run.", code ? "error" : "info");
   }
 
   async function pick(ctx) {
+    const last = {};
     for (;;) {
       const { rows = [] } = await gateOf(ctx).ask({ event: "menu" });
-      const row = rows.length && (await pickTool(ctx, rows));
-      if (!row) return;
-      const actions = row.state === "protected" ? { "unprotect: let rules apply to it": "unprotect" } : ACTIONS;
+      if (rows.length === 0) return run(["status"], ctx);
+      const row = await pickTool(ctx, rows, last);
+      if (!row) return undefined;
+      const actions = row.state.startsWith("protected") ? { "unprotect: let rules apply to it": "unprotect" } : ACTIONS;
       const action = await ctx.ui.select(`${printable(row.name)} is ${row.state}`, Object.keys(actions));
       if (action) await run([actions[action], "--", row.name], ctx);
     }
   }
 
+  async function targets() {
+    const { rows = [] } = (await runningGate()?.ask({ event: "menu" })) ?? {};
+    return [...rows.map((row) => row.name), ...new Set(rows.map((row) => `@${row.category}`))];
+  }
+
   pi.registerCommand("tool-gate", {
     description: "Switch tools on, off or to load on demand",
-    getArgumentCompletions(prefix) {
-      const matches = SUBCOMMANDS.split(" ").filter((word) => word.startsWith(prefix) && word !== prefix);
-      return prefix && matches.length ? matches.map((word) => ({ value: word, label: word })) : null;
+    // pi replaces all the arguments with a completion's value.
+    async getArgumentCompletions(typed) {
+      const [, before, start] = typed.match(/^(.*?)(\S*)$/s);
+      const words = before ? TAKES_TARGETS.test(before) && (await targets()) : start && SUBCOMMANDS.split(" ");
+      const matches = (words || []).filter((word) => word.startsWith(start) && word !== start);
+      return matches.length ? matches.map((word) => ({ value: before + word, label: printable(word) })) : null;
     },
     async handler(args, ctx) {
       const words = (args.match(/(?:"[^"]*"|'[^']*'|\S)+/g) ?? []).map((word) => word.replace(/(["'])(.*?)\1/g, "$2"));
       await gateOf(ctx).prepareCommand();
-      await (words.length === 0 && ctx.hasUI ? pick(ctx) : run(words, ctx));
+      if (words[0] === "help") return run([...words.slice(1), "--help"], ctx);
+      return words.length === 0 && ctx.hasUI ? pick(ctx) : run(words, ctx);
     },
   });
 }
 
-// pi's picker has no search, so a long list goes by category.
-async function pickTool(ctx, rows) {
-  const line = (row, width) =>
-    `${printable(row.name).padEnd(width)}  ${row.state.padEnd(9)}  ${row.tokens.toLocaleString("en").padStart(6)}`;
-  const among = (tools) => {
-    const width = Math.min(44, Math.max(...tools.map((row) => row.name.length)));
-    const title = "Tools, their states and estimated tokens";
-    return choose(ctx, title, tools.toSorted((a, b) => b.tokens - a.tokens), (row) => line(row, width));
+// pi's picker has no search, so a long list goes by category. `last` remembers the choices.
+async function pickTool(ctx, rows, last) {
+  const among = async (tools) => {
+    const widthOf = (key) => Math.min(44, Math.max(...tools.map((row) => row[key].length)));
+    const [names, states] = [widthOf("name"), widthOf("state")];
+    const line = ({ name, state, tokens }) =>
+      `${printable(name).padEnd(names)}  ${state.padEnd(states)}  ${tokens.toLocaleString("en").padStart(6)}`;
+    const sorted = tools.toSorted((a, b) => b.tokens - a.tokens);
+    // pi's cursor always starts on the first line, so the list starts at the tool chosen last.
+    const at = Math.max(0, sorted.findIndex((row) => row.name === last.tool));
+    const row = await choose(ctx, "Tools, their states and estimated tokens", [...sorted.splice(at), ...sorted], line);
+    last.tool = row?.name;
+    return row;
   };
   if (rows.length <= 40) return among(rows);
-  const categories = [...Map.groupBy(rows, (row) => row.category)];
+  const categories = Map.groupBy(rows, (row) => row.category);
+  const label = (name) => `${printable(name)} (${categories.get(name).length})`;
   for (;;) {
-    const chosen = await choose(ctx, "Categories", categories, ([name, tools]) => `${printable(name)} (${tools.length})`);
-    const row = chosen && (await among(chosen[1]));
-    if (row || !chosen) return row;
+    if (!categories.has(last.category)) last.category = await choose(ctx, "Categories", [...categories.keys()], label);
+    const row = last.category && (await among(categories.get(last.category)));
+    if (row || !last.category) return row;
+    last.category = undefined;
   }
 }
 

@@ -11,6 +11,7 @@ export class Gate {
   taken = new Set(); // every tool that the gate has taken from pi in this session
   loaders = new Map(); // the descriptions of those that the gate has registered
   quiet = new Set();
+  off = new Set();
   instructions = "";
 
   #pi;
@@ -23,6 +24,7 @@ export class Gate {
   #sent = {};
   #registered; // pi's registry, which it shows to an active loader
   #unrecorded = [];
+  #earlier = []; // the tools that were active in the latest request
 
   constructor(pi, start, tell) {
     [this.#pi, this.#start, this.#tell] = [pi, start, tell];
@@ -36,7 +38,7 @@ export class Gate {
   }
 
   restore() {
-    return this.ask({ event: "save", restore: [...this.taken] });
+    return this.ask({ event: "save", restore: [...this.taken], earlier: this.#earlier });
   }
 
   // A command needs pi's tools on file, and is the moment to try a stopped child again.
@@ -49,14 +51,18 @@ export class Gate {
     for (const { customType, data } of entries) {
       if (customType !== ENTRY || data?.version !== 1) continue;
       for (const name of data.taken) this.taken.add(name);
+      this.#earlier = data.active ?? this.#earlier;
       if (withGrants) this.#memory = data.memory;
     }
   }
 
   record(withGrants) {
-    if (!withGrants && this.#unrecorded.length === 0) return;
+    const active = this.#pi.getActiveTools();
+    const changed = this.taken.size > 0 && !sameList(this.#earlier, active);
+    if (!withGrants && !changed && this.#unrecorded.length === 0) return;
+    this.#earlier = active;
     const memory = withGrants ? this.#memory : undefined;
-    this.#pi.appendEntry(ENTRY, { version: 1, taken: this.#unrecorded.splice(0), memory });
+    this.#pi.appendEntry(ENTRY, { version: 1, taken: this.#unrecorded.splice(0), active, memory });
   }
 
   async close() {
@@ -94,6 +100,7 @@ export class Gate {
     this.#memory = answer.memory ?? this.#memory;
     this.instructions = answer.instructions ?? this.instructions;
     if (answer.quiet) this.quiet = new Set(answer.quiet);
+    if (answer.handling) this.off = new Set(Object.keys(answer.handling));
     for (const notice of answer.notices ?? []) this.#tell(notice, "error");
     return answer;
   }

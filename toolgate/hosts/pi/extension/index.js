@@ -1,5 +1,6 @@
 // toolgate's extension for pi: ties pi's events to the gate.
 
+import { checkProxiedCalls } from "./adapter.js";
 import { registerCommand, show } from "./command.js";
 import { Gate } from "./gate.js";
 import { isSubagent, requireInSubagents } from "./subagents.js";
@@ -11,7 +12,19 @@ export default function toolgate(pi) {
   let gate;
   let releaseSubagents;
   const sync = async () => void (await gate?.ask());
-  registerCommand(pi, open);
+  let calling; // the context of the latest tool call
+  registerCommand(pi, open, () => gate);
+  checkProxiedCalls(
+    pi,
+    async ({ prefixedToolName: name, serverName: server, originalToolName: tool }) =>
+      (await gate?.ask({ event: "run", name, arguments: { server, tool } }))?.text,
+    ({ prefixedToolName: name }) => {
+      if (!gate?.off.has(name)) return;
+      // There is no time to ask the child and no way to refuse, so the whole run has to stop.
+      calling.abort();
+      show(calling, `toolgate: Stopped the run, because it called ${name}, which is off.`, "warning");
+    },
+  );
 
   // A program that embeds pi may never start the session, and its calls are gated all the same.
   function open(ctx, reloaded = false) {
@@ -59,6 +72,7 @@ export default function toolgate(pi) {
   });
 
   pi.on("tool_call", async ({ toolName }, ctx) => {
+    calling = ctx;
     if (open(ctx).loaders.has(toolName)) return undefined;
     const { text } = await gate.ask({ event: "call", name: toolName });
     return text ? { block: true, reason: text } : undefined;
