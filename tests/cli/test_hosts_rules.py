@@ -167,6 +167,12 @@ def test_a_command_takes_one_layer(user, options):
     assert not user.config.exists()
 
 
+def test_a_profiles_tokens_are_those_that_status_gives(user, hosts):
+    user.run("connect", "opencode")
+    for row in user.json("profile"):
+        assert row["tokens"] == user.json("--profile", row["name"], "status")["tokens"]["sent"]
+
+
 def test_list_names_each_tools_hosts(user, hosts):
     user.know(definition("mine"))
     rows = {row["name"]: sorted(row["hosts"]) for row in user.json("list")}

@@ -155,7 +155,7 @@ def test_status_is_within_a_tenth_of_what_pi_sends(pi, user):
             user.run(*command.split(), env=pi.env)
             sent.append(request())
             check("sent", "ungated")
-    assert sent[2] < sent[1] < sent[3] < sent[4]
+    assert sent[2] < sent[1] < sent[3] / 2
 
 
 def test_the_catalog_loader(reference, user):

@@ -48,7 +48,7 @@ def _switcher(verb: str, summary: str) -> Callable[..., None]:
         change = workspace.change(edit, " ".join([verb, *targets]), layer, dry_run)
         if to_profile and not quiet:
             tell(f"Under the profile {change.after.rules.profile}:", "bold")
-        finish(workspace, change, dry_run, quiet, _notes(change, asked, dry_run), asked)
+        finish(workspace, change, dry_run, quiet, _notes(workspace, change, asked, dry_run), asked)
 
     command.__doc__ = summary
     return command
@@ -84,7 +84,7 @@ def protect(
 
     workspace, asked = HostsWorkspace(), Asked("protected", selectors)
     change = workspace.change(edit, " ".join(["protect", *targets]), dry_run=dry_run)
-    finish(workspace, change, dry_run, quiet, _notes(change, asked, dry_run))
+    finish(workspace, change, dry_run, quiet, _notes(workspace, change, asked, dry_run))
 
 
 def unprotect(targets: Targets, dry_run: DryRun = False, quiet: Quiet = False) -> None:
@@ -148,7 +148,7 @@ def _resolve(policy: Policy, word: str, force: bool) -> str:
         raise ToolgateError(f"{error} --force records it for tools to come.") from None
 
 
-def _notes(change: Change, asked: Asked, dry_run: bool) -> list[str]:
+def _notes(workspace: HostsWorkspace, change: Change, asked: Asked, dry_run: bool) -> list[str]:
     """What a command left as it was, and why."""
     policy, state, selectors = change.after, asked.state, asked.selectors
     held = unmoved(policy, asked)
@@ -167,8 +167,12 @@ def _notes(change: Change, asked: Asked, dry_run: bool) -> list[str]:
             notes.append(f"That names one tool. For a server, write @connector:{names[0]}.")
     elif not change.moved() and not held:
         shown = some(["all" if selector == ALL else selector for selector in selectors])
-        tools = [policy.tools[n] for each in selectors for n in policy.inventory.select(each)]
-        unsent = state == "on" and any(t.hosts for t in tools) and all(t.idle for t in tools)
+        unsent = state == "on" and any(
+            view.why_unsent(name)
+            for view in workspace.views(policy.rules)
+            for selector in filter(is_name, selectors)
+            for name in view.policy.inventory.select(selector)
+        )
         lead = "The rules already allow" if unsent else f"Already {STATE_WORDS[state]}"
         already = f"{lead}: {shown}"
         notes.append(f"{already}. {recorded} as a rule of its own." if change.written else already)

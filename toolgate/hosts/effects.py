@@ -94,8 +94,7 @@ def _host_change(
     by_name = set(asked.selectors) if asked else set()
     for name in [n for n in real if not (active and policy.tools[n].idle) or n in by_name]:
         changed = was[name].state != now[name].state
-        tool = policy.tools[name]
-        unsent = tool.idle and wanted[name] in SENT and after.host.why_idle(tool)
+        unsent = wanted[name] in SENT and after.why_unsent(name)
         if why := unsent or after.gap(name, wanted[name]):
             gaps.setdefault(why, []).append(name)
         # Switching a tool on changes nothing in a host that has sent it all along.

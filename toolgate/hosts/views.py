@@ -32,8 +32,15 @@ class View:
     def effect(self, tool: Tool) -> Effect:
         effect = Effect.NONE
         for effect_on in self._effects:
-            effect |= effect_on(tool)
+            if (more := effect_on(tool)) is Effect.ALL:
+                return more  # the usual case, and this is asked for every tool
+            effect |= more
         return effect
+
+    def why_unsent(self, name: str) -> str:
+        """Why the host does not send a tool even if it is on. Empty if it does, or may."""
+        tool = self.policy.tools[name]
+        return self.host.why_idle(tool) if tool.idle and tool.is_real else ""
 
     @cached_property
     def _effects(self) -> list[Callable[[Tool], Effect]]:

@@ -1,6 +1,7 @@
 """servers.toml: reading it, and changing it so that comments survive."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.servers import VERSION, Server, check_servers, parse_servers, servers_table
@@ -21,6 +22,11 @@ def read_servers() -> Servers:
 
 
 def decode_servers(data: bytes | None) -> Servers:
+    return dict(_decoded(data))
+
+
+@lru_cache(maxsize=1)  # a command reads the file once for each host
+def _decoded(data: bytes | None) -> Servers:
     path = paths.servers_file()
     table = parse_toml(data, path) if data else {}
     try:

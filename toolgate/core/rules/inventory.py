@@ -127,7 +127,9 @@ class Inventory:
         """The tools that a list holds, each with the entry that put it there."""
         held: dict[str, str] = {}
         for entry in entries:
-            names = self.select(selector_of(entry))
+            selector = selector_of(entry)
+            # A list may hold a thousand names, and is decided once for each host.
+            names = self._by_name.get(selector) or self.select(selector)
             if is_exception(entry):
                 for name in names:
                     held.pop(name, None)

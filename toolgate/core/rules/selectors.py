@@ -1,6 +1,7 @@
 """The syntax of selectors: `name`, `glob_*`, `@category`, and `!` before any of them."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import TypeVar
 
 from toolgate.core.text import fold
@@ -15,6 +16,7 @@ def is_exception(entry: str) -> bool:
     return entry.lstrip().startswith("!")
 
 
+@lru_cache(maxsize=4096)
 def selector_of(entry: str) -> str:
     """What an entry selects, without its `!` and in the form in which selectors are compared."""
     return fold(entry.strip().removeprefix("!"))

@@ -3,11 +3,10 @@
 Claude Code skips a mod in some cases, and a cloned repository can cause one of them.
 """
 
-import fnmatch
 import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from msgspec.structs import replace
 
@@ -17,6 +16,7 @@ from toolgate.core.rules.inventory import as_glob
 from toolgate.core.rules.layers import Place, Rules
 from toolgate.core.rules.policy import Policy
 from toolgate.core.rules.selectors import is_exception, is_name, selector_of
+from toolgate.core.text import starting_with
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts.claude.install import CLAUDE, settings_file
 from toolgate.hosts.files.values import list_at
@@ -29,6 +29,8 @@ DENY = ("permissions", "deny")
 # Claude Code's rules know the star alone, and its names for tools hold nothing else.
 _DENIABLE = re.compile(r"[\w*-]+", re.ASCII)
 
+_Index = dict[str | None, set[str]]
+
 
 class Denials(HostSettings):
     """Known tools are denied by name, and servers' tools that are yet to come by a pattern."""
@@ -37,7 +39,7 @@ class Denials(HostSettings):
         super().__init__(CLAUDE, settings_file())
 
     def effect(self, tool: Tool) -> Effect:
-        rules = [str(rule) for rule in list_at(self.content, *DENY)]
+        rules = _index(tuple(map(str, list_at(self.content, *DENY))))
         denied = all(_is_denied(name, rules) for name in _names(tool))
         return Effect.REFUSES | Effect.HIDES if denied else Effect.NONE
 
@@ -47,8 +49,8 @@ class Denials(HostSettings):
         return f"a rule in {paths.shown(self.path)} that toolgate did not add denies it"
 
     @cached_property
-    def _users_denials(self) -> list[str]:
-        return [str(rule) for rule in list_at(self.users_own(), *DENY)]
+    def _users_denials(self) -> _Index:
+        return _index(tuple(map(str, list_at(self.users_own(), *DENY))))
 
     def wanted(self, policy: Policy) -> list[Setting]:
         config = replace(policy.rules.config, profile=None)
@@ -59,13 +61,14 @@ class Denials(HostSettings):
             if tool.hosts or tool.group
             for name in _names(tool)
         }
-        allowed = [name for name, is_off in names.items() if not is_off and "__" in name]
+        allowed = sorted(name for name, is_off in names.items() if not is_off and "__" in name)
         patterns = [
             pattern
             for pattern in dict.fromkeys(_patterns(policy.rules))
-            if not fnmatch.filter(allowed, pattern)
+            if not any(fnmatchcase(n, pattern) for n in _may_match(pattern, allowed))
         ]
-        off = sorted(n for n, is_off in names.items() if is_off and not _is_denied(n, patterns))
+        denied = _index(tuple(patterns))
+        off = sorted(n for n, is_off in names.items() if is_off and not _is_denied(n, denied))
         return [Setting(DENY, rule, listed=True) for rule in (*off, *patterns)]
 
 
@@ -73,8 +76,25 @@ def _names(tool: Tool) -> tuple[str, ...]:
     return tool.called or (f"mcp__{tool.name}" if tool.server else tool.name,)
 
 
-def _is_denied(name: str, rules: list[str]) -> bool:
-    return name in rules or any("*" in rule and fnmatchcase(name, rule) for rule in rules)
+@lru_cache(maxsize=4)
+def _index(rules: tuple[str, ...]) -> _Index:
+    """There may be thousands of rules and of tools, so rules go by what precedes their star."""
+    index: _Index = {}
+    for rule in rules:
+        start, star, _ = rule.partition("*")
+        index.setdefault(start if star else None, set()).add(rule)
+    return index
+
+
+def _is_denied(name: str, rules: _Index) -> bool:
+    starred = (
+        each for start, each in rules.items() if start is not None and name.startswith(start)
+    )
+    return name in rules.get(None, ()) or any(fnmatchcase(name, r) for s in starred for r in s)
+
+
+def _may_match(pattern: str, ordered: list[str]) -> list[str]:
+    return starting_with(pattern.partition("*")[0], ordered)
 
 
 def _patterns(rules: Rules) -> Iterator[str]:
@@ -82,11 +102,12 @@ def _patterns(rules: Rules) -> Iterator[str]:
     protected = [e for e in rules.protected if not is_exception(e) and e not in defaults.PROTECTED]
     for layer in rules.layers.values():
         entries = layer.user_disabled or ()
+        exceptions = [(at, entry) for at, entry in enumerate(entries) if is_exception(entry)]
         for at, entry in enumerate(entries):
             glob = None if is_exception(entry) else as_glob(entry.strip())
             if not (glob and _DENIABLE.fullmatch(glob) and ("*" in glob or "__" in glob)):
                 continue
-            spared = (*filter(is_exception, entries[at:]), *protected)
+            spared = (*(each for later, each in exceptions if later > at), *protected)
             if any(_may_overlap(selector_of(each), glob.casefold()) for each in spared):
                 continue
             # Claude Code minds the letter case, and servers write both delete_x and fileDelete.
