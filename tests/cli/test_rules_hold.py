@@ -134,6 +134,16 @@ def test_undo_stops_at_a_connect_that_moved_a_server(user, servers, last):
     assert advisor(user) == "off"
 
 
+def test_a_moved_server_that_undo_brought_back_is_not_lost(user, servers):
+    program, *args = servers.command("moved")
+    Gemini(user).configure({"moved": {"command": program, "args": args}})
+    for command in "connect gemini", "server remove moved", "undo":
+        user.run(*command.split())
+    user.servers.write_text("version = 1")
+    user.run("disconnect", "gemini")
+    assert "moved" in json.loads((user.home / ".gemini/settings.json").read_text())["mcpServers"]
+
+
 def test_a_record_of_the_first_release_can_be_undone(user):
     user.write(user.config, 'userDisabled = ["*"]')
     record = {"label": "off all", "before": "dmVyc2lvbj0x", "after": "dXNlckRpc2FibGVkID0gWyIqIl0="}

@@ -109,7 +109,7 @@ def test_the_profile_in_force():
     ("commands", "off"),
     [
         (["off all", "on subagent"], ("*", "!subagent")),
-        (["off all", "on subagent", "off subagent"], ("*",)),
+        (["off all", "on subagent", "off subagent", "on @agents"], ("*", "!@agents", "subagent")),
         (["off github"], ("@connector:github",)),
         (["off github", "on github__get_issue", "on github"], ()),
         (["off github__delete_*", "on github"], ("github__delete_*",)),

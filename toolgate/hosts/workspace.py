@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from toolgate.core.baseline import ToolChange
+from toolgate.core.edits.change import Change
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.layers import Rules
 from toolgate.core.rules.policy import Policy
@@ -13,8 +14,10 @@ from toolgate.core.tools.built_in import stand_ins
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts import registry
 from toolgate.hosts.base import Host
+from toolgate.hosts.takeover.integration import note_removed
 from toolgate.hosts.views import View
 from toolgate.store import baselines, catalogs, reports
+from toolgate.store.servers import read_servers
 from toolgate.store.workspace import Workspace
 
 
@@ -38,6 +41,13 @@ class HostsWorkspace(Workspace):
         self._own = {host.name: self._tools_of(host) for host in self.hosts}
         self._known = catalogs.known_tools(tool for each in self._own.values() for tool in each)
         return self._known
+
+    def undo(self, dry_run: bool = False) -> tuple[str, Change]:
+        label, change = super().undo(dry_run)
+        if not (dry_run or change.written):
+            # A server that is back must again be among those that `disconnect` can recover.
+            note_removed(self.hosts, read_servers(), undone=True)
+        return label, change
 
     def view(self, host: Host, rules: Rules) -> View:
         """One host under `rules`, which come from a policy of this workspace."""

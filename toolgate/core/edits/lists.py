@@ -42,11 +42,10 @@ def include(entries: Entries, selectors: Sequence[str], known: Inventory) -> Ent
     for selector, as_typed in _by_fold(selectors).items():
         near = neighbours.of(selector)
         dropped.update(e for e in near if is_exception(e) and _inside(e, selector, known))
-        # The selector is written even where a broader entry holds it, so that it outlasts that
-        # one. But taking back an exception for it is enough.
+        # The selector is written even where a broader entry holds it, so that it outlasts that one.
         own = [entry for entry in near if selector_of(entry) == selector]
         left = [entry for entry in near if entry not in dropped]
-        if not (own and _holds_all(left, selector, known)):
+        if dropped.issuperset(own) or not _holds_all(left, selector, known):
             dropped.update(own)
             added.append(as_typed)
     return (*(entry for entry in entries if entry not in dropped), *added)

@@ -72,10 +72,10 @@ def shelving(host: ServerList, entries: Json) -> Write:
     return writing(path, msgspec.json.format(msgspec.json.encode(kept), indent=2), files.PRIVATE)
 
 
-def note_removed(host: ServerList, names: list[str]) -> None:
+def note_removed(host: ServerList, names: list[str], undone: bool = False) -> None:
     def change(data: bytes | None) -> bytes | None:
         backup = read_backup(host)
-        backup.removed.update(names)
+        backup.removed = backup.removed - set(names) if undone else backup.removed | set(names)
         return msgspec.json.encode(backup) if backup.originals else data
 
     files.update(_changes_file(host), change, files.PRIVATE)

@@ -141,13 +141,15 @@ def lacks_servers(host: Host) -> bool:
     return host.connected() and any(each.lacks_servers() for each in gateways)
 
 
-def note_removed(hosts: Sequence[Host], removed: Mapping[str, Server]) -> None:
+def note_removed(
+    hosts: Sequence[Host], removed: Mapping[str, Server], undone: bool = False
+) -> None:
     """Record that the user removed these servers, so that `disconnect` does not bring them back."""
     from toolgate.hosts.takeover import backups
 
     for host in (g.servers for each in hosts for g in each.integrations if isinstance(g, Gateway)):
         if names := [s.origins[host.origin] for s in removed.values() if host.origin in s.origins]:
-            backups.note_removed(host, names)
+            backups.note_removed(host, names, undone)
 
 
 class GiveBack(Integration):
