@@ -24,7 +24,7 @@ def test_links_lead_to_a_page_and_its_heading(page):
 
 @pytest.mark.parametrize("page", ["commands.md", "rules.md", "dotfiles.md"])
 def test_the_shell_examples_run(user, page):
-    user.know("create_issue", category="connector:github")
+    user.know("create_issue", "get_issue", category="connector:github")
     user.know("web_search")
     user.run("profile", "work", "--save")
     script = "\n".join(blocks(page, "sh"))

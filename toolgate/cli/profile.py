@@ -78,7 +78,8 @@ def _overruled(change: Change, name: str | None) -> list[str]:
     if rules.profile and fold(rules.profile) != fold(name or ""):
         return [f"Here the profile {rules.profile} is in force, chosen by {rules.chosen_by}."]
     if kept_off := profiles.kept_off(policy):
-        return [f"It pins these, but an off holds across profiles: {some(kept_off)}"]
+        why = "the top level switches them off, which holds across profiles"
+        return [f"It pins these, but {why}: {some(kept_off)}"]
     return []
 
 

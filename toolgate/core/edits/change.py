@@ -10,6 +10,8 @@ from toolgate.core.rules.selectors import is_exception
 
 
 class Change(Struct, frozen=True):
+    """The policy before a change of the rules, and after it."""
+
     before: Policy
     after: Policy
 

@@ -220,10 +220,8 @@ def _stays(name: str, verdict: Verdict, wanted: State = "off", target: str = "")
         option = "--host" if source.table == "hosts" else "--to-profile"
         fix = f" Use {option} {source.name} to change it there."
     elif source == TOP and verdict.entry:
-        fix = (
-            f" Run `toolgate on {quote(verdict.entry if target != name else name)}`"
-            " without --project, --host or --to-profile."
-        )
+        lifting = quote(name if is_name(target) else verdict.entry)
+        fix = f" To take that back, run `toolgate on {lifting}` with no option."
     elif source:
         fix = " Change that with `toolgate edit`."
     others = (
