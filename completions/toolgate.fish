@@ -28,7 +28,7 @@ complete -c toolgate -n '__toolgate_at ""' -a protect -d 'Always send these tool
 complete -c toolgate -n '__toolgate_at ""' -a unprotect -d 'Let the rules decide about these tools again. read, write, edit and bash stay.'
 complete -c toolgate -n '__toolgate_at ""' -a profile -d 'List the profiles, or select one.'
 complete -c toolgate -n '__toolgate_at ""' -a reset -d 'Go back to the default states. Profiles, protected tools, hosts'"'"' and projects'"'"' rules stay.'
-complete -c toolgate -n '__toolgate_at ""' -a undo -d 'Take back the last change to the rules.'
+complete -c toolgate -n '__toolgate_at ""' -a undo -d 'Take back the last change to the rules or the servers.'
 complete -c toolgate -n '__toolgate_at ""' -a edit -d 'Open the rules in $EDITOR, then check them.'
 complete -c toolgate -n '__toolgate_at ""' -a connect -d 'Enforce the gate in an agent. With no HOST, show the hosts and their status.'
 complete -c toolgate -n '__toolgate_at ""' -a disconnect -d 'Take the gate out of an agent, and leave the agent as it was.'

@@ -30,9 +30,8 @@ def describe(effects: Effects, dry_run: bool = False, notes: Sequence[str] = ())
     for state, names in effects.moved.items():
         yield Line(f"{verb} {STATE_WORDS[state]}: {some(names)}", state)
     if lifted := change.lifted():
-        yield Line(
-            f"{'Would lift' if dry_run else 'Lifted'} the rule that switched off: {some(lifted, 20)}"
-        )
+        did = "Would lift" if dry_run else "Lifted"
+        yield Line(f"{did} the rule that switched off: {some(lifted, 20)}")
     yield from map(Line, notes)
     for host in effects.hosts:
         yield from _in_host(host)
