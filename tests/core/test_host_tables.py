@@ -125,10 +125,10 @@ def test_a_common_name_reaches_its_tools_and_a_deferred_tool_waits_for_a_pin(hos
     for common in set(COMMON) - set(defaults.PROTECTED):
         off = having(inside(host, run(start, f"off {common}")), "off")
         assert off == {name for name, row in table.items() if row.common == common}
-    without_rules = inside(host, policy_of("disabled = []"))
+    without_rules = inside(host, policy_of("disabled = []\nprotected = []"))
     for name in (name for name, row in table.items() if row.deferred and not row.plumbing):
         assert without_rules.state(name) == "demand"
-        assert inside(host, run(start, f"on {name}")).state(name) == "on"
+        assert inside(host, run(start, f"unprotect {name}", f"on {name}")).state(name) == "on"
 
 
 @every_host
