@@ -13,7 +13,7 @@ def program(name):
     path = MODULES / ".bin" / name
     assert path.exists(), "Run .ci/hosts first."
     interfaces = [name for _, name in socket.if_nameindex()]
-    assert not any(map(_is_up, set(interfaces) - {"lo"})), "Run: .ci/offline pytest -m hosts"
+    assert not any(map(_is_up, set(interfaces) - {"lo"})), "Run: .ci/offline pytest -m external"
     return str(path)
 
 

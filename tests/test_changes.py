@@ -149,7 +149,7 @@ def test_a_program_on_the_library_follows_too(user, relist):
         relist(*TOOLS, definition("extra"))
         assert "acme__extra" not in json.dumps(session.tools())
         user.run("changes", "--accept")
-        assert "acme__extra" in json.dumps(session.tools())
+        eventually(lambda: "acme__extra" in json.dumps(session.tools()))
 
 
 def test_writes_says_when_it_takes_a_whole_server_and_that_the_floor_still_writes(
@@ -164,7 +164,7 @@ def test_writes_says_when_it_takes_a_whole_server_and_that_the_floor_still_write
     assert "takes all" not in user.run("why", "acme__change").stdout
 
 
-@pytest.mark.hosts
+@pytest.mark.external
 def test_real_servers_list_the_same_tools_each_time(user, servers):
     for name, (command, *args) in node.five_servers(user.home).items():
         servers.define(name, command=command, args=args)
@@ -178,7 +178,7 @@ def test_real_servers_list_the_same_tools_each_time(user, servers):
     assert waiting(user) == {"playwright__browser_pdf_save": "added"}
 
 
-@pytest.mark.hosts
+@pytest.mark.external
 @pytest.mark.parametrize("kind", [ClaudeInPlace, OpencodeInPlace], ids=lambda host: host.name)
 def test_in_a_host_an_added_tool_is_off_at_first_sight_and_a_redefined_one_once_listed(
     kind, user, servers
@@ -213,7 +213,7 @@ def test_in_a_host_an_added_tool_is_off_at_first_sight_and_a_redefined_one_once_
     assert called == ["look", "extra", "change", "look"]
 
 
-@pytest.mark.hosts
+@pytest.mark.external
 @pytest.mark.parametrize("kind", [HookedCodex, HookedGemini], ids=lambda host: host.name)
 def test_a_hook_refuses_added_and_redefined_tools_until_they_are_accepted(kind, user, servers):
     host = kind(user)
@@ -237,7 +237,7 @@ def test_a_hook_refuses_added_and_redefined_tools_until_they_are_accepted(kind, 
     assert "local__extra" in host.ran(servers)
 
 
-@pytest.mark.hosts
+@pytest.mark.external
 def test_run_leaves_a_new_tool_out_of_the_request(user, servers):
     host = HookedCodex(user)
     host.furnish(servers)
@@ -248,7 +248,7 @@ def test_run_leaves_a_new_tool_out_of_the_request(user, servers):
     assert "mcp__local__look" in served and "mcp__local__extra" not in served
 
 
-@pytest.mark.hosts
+@pytest.mark.external
 def test_accepting_takes_a_tool_out_of_claude_code_s_settings(user, servers):
     host = ClaudeInPlace(user)
     host.configure({"notes": host.entry(*servers.command("notes"))})
@@ -261,7 +261,7 @@ def test_accepting_takes_a_tool_out_of_claude_code_s_settings(user, servers):
     assert not any("extra" in file.read_text() for file in user.home.glob(host.settings))
 
 
-@pytest.mark.hosts
+@pytest.mark.external
 def test_in_pi_added_and_redefined_tools_are_off_from_the_first_request(user):
     pi = Setup(user)
     pi.package("kit", 'tool("steady"); tool("shifty"); tool("leaving");')
@@ -282,7 +282,7 @@ def test_in_pi_added_and_redefined_tools_are_off_from_the_first_request(user):
     assert last_result(model.requests[-1]) == "late ran"
 
 
-@pytest.mark.hosts
+@pytest.mark.external
 @pytest.mark.parametrize("packages", [(), REFERENCE], ids=["bare", "packages"])
 def test_pi_s_tools_are_the_same_in_a_session_as_when_it_was_connected(user, packages):
     pi = Setup(user)

@@ -20,7 +20,7 @@ def required(version):
     return re.findall(r"(?m)^  - (\S+)$", section)
 
 
-@pytest.mark.hosts
+@pytest.mark.external
 @pytest.mark.parametrize(
     ("version", "number"), [(version, n) for version, count in COUNTS.items() for n in range(count)]
 )

@@ -138,7 +138,7 @@ def with_prefix(script):
     )
 
 
-@pytest.mark.hosts
+@pytest.mark.external
 @pytest.mark.parametrize(
     ("server", "version"),
     [
@@ -165,7 +165,7 @@ def test_the_answers_are_the_same_but_for_names(user, server, version):
     assert shared.items() <= direct.items()
 
 
-@pytest.mark.hosts
+@pytest.mark.external
 @pytest.mark.parametrize("options", [["--server", "real"], []])
 def test_a_task_runs_as_it_does_directly(user, options):
     user.env, line = node.environment(user), command("everything")

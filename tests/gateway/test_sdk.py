@@ -98,7 +98,7 @@ def test_a_stateless_servers_change_reaches_a_stateless_client(user):
     talk(user, NEW, conversation, "--mode", "host")
 
 
-@pytest.mark.hosts
+@pytest.mark.external
 @client_eras
 def test_server_everything(user, client_era):
     user.env = node.environment(user)
@@ -121,7 +121,7 @@ def test_server_everything(user, client_era):
     talk(user, client_era, conversation)
 
 
-@pytest.mark.hosts
+@pytest.mark.external
 @client_eras
 def test_server_filesystem_works_in_the_clients_roots(user, client_era):
     user.env = node.environment(user)

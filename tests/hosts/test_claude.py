@@ -8,7 +8,7 @@ from tests import node
 from tests.hosts.in_place import SERVERS, ClaudeInPlace, Decoy, size
 from tests.model import Call, tool_names
 
-pytestmark = pytest.mark.hosts
+pytestmark = pytest.mark.external
 
 NO_SEARCH = {"ENABLE_TOOL_SEARCH": "false"}
 HEAVY = ["Agent", "Workflow", "ScheduleWakeup", "ReportFindings", "ListAgents"]

@@ -12,7 +12,7 @@ from tests import node
 from tests.hosts.in_place import SERVERS, as_the_first_release_connected
 from tests.model import tool_names
 
-pytestmark = pytest.mark.hosts
+pytestmark = pytest.mark.external
 
 
 def test_every_kind_of_server_loads_on_demand_and_none_is_moved(furnished, user, servers):

@@ -16,7 +16,7 @@ from tests.pi.agent import Setup
 from tests.terminal import Terminal
 from tests.user import TOOLGATE
 
-pytestmark = pytest.mark.hosts
+pytestmark = pytest.mark.external
 
 HOSTS = {
     "codex": HookedCodex,

@@ -8,7 +8,7 @@ from tests import node
 from tests.hosts.in_place import Decoy, OpencodeInPlace, size
 from tests.model import Call, tool_names
 
-pytestmark = pytest.mark.hosts
+pytestmark = pytest.mark.external
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import pytest
 from tests import node
 from tests.hosts.agents import AGENTS
 
-pytestmark = pytest.mark.hosts
+pytestmark = pytest.mark.external
 
 REFERENCES = {"gemini": "$NOTE"}
 

@@ -8,7 +8,7 @@ from tests.model import Call, Model
 from tests.pi.agent import Setup
 from toolgate.core.tools.definitions import parse_tool
 
-pytestmark = pytest.mark.hosts
+pytestmark = pytest.mark.external
 
 SUM = "everything__get-sum"
 

@@ -7,7 +7,7 @@ import pytest
 from tests.model import Call, Model
 from tests.pi.agent import PACKAGE, last_result
 
-pytestmark = pytest.mark.hosts
+pytestmark = pytest.mark.external
 
 NUMBERS = {"a": 2, "b": 3}
 PROXIED = Call("mcp", {"tool": "lab_get-sum", "args": json.dumps(NUMBERS)})

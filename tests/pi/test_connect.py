@@ -2,7 +2,7 @@ import pytest
 
 from tests.model import Model, tool_names
 
-pytestmark = pytest.mark.hosts
+pytestmark = pytest.mark.external
 
 
 def test_connect_takes_over_the_old_rules_and_disconnect_leaves_pi_as_it_was(pi, user):

@@ -9,7 +9,7 @@ from tests.model import Call, Model, tool_names
 from tests.pi.agent import FLOOR, PACKAGE, last_result
 from tests.terminal import Terminal
 
-pytestmark = pytest.mark.hosts
+pytestmark = pytest.mark.external
 
 TOOLS = """
 tool("light");

@@ -9,7 +9,7 @@ from tests.model import Call, Model, tool_names
 from tests.pi.agent import FLOOR, REFERENCE, last_result, tools_bytes
 from toolgate.core.tools.tokens import estimate
 
-pytestmark = pytest.mark.hosts
+pytestmark = pytest.mark.external
 
 SEARCH = Call("gate_tools", {"query": "search the web"})
 

@@ -8,7 +8,7 @@ import pytest
 from tests.model import Call, Model, tool_names
 from tests.pi.agent import FLOOR, last_result
 
-pytestmark = pytest.mark.hosts
+pytestmark = pytest.mark.external
 
 SUM = "mcp__my_lab__get_sum"
 NUMBERS = {"a": 2, "b": 3}

@@ -5,7 +5,7 @@ import pytest
 from tests.terminal import Terminal
 from tests.user import ROOT
 
-pytestmark = pytest.mark.hosts
+pytestmark = pytest.mark.external
 
 SCRIPTS = ROOT / "completions"
 SHELLS = {

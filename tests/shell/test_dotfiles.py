@@ -24,7 +24,7 @@ def test_a_start_up_file_chooses_the_profile_and_writes_nothing(user):
     assert user.config.read_bytes() == before
 
 
-@pytest.mark.hosts
+@pytest.mark.external
 def test_direnv_chooses_the_profile_for_a_folder(user):
     user.write("api/.envrc", "export TOOLGATE_PROFILE=work\n")
     user.write(".bashrc", "")

@@ -11,7 +11,7 @@ def test_the_completions_and_the_man_page_are_current():
     assert not stale, "Run: python -m scripts.generate"
 
 
-@pytest.mark.hosts
+@pytest.mark.external
 def test_the_man_page_is_well_formed():
     command = ["mandoc", "-T", "lint", ROOT / "man/toolgate.1"]
     done = subprocess.run(command, capture_output=True, text=True)

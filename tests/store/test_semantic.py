@@ -55,7 +55,7 @@ def test_without_the_model_nothing_starts(model, user):
     assert not list(user.home.iterdir())
 
 
-@pytest.mark.hosts
+@pytest.mark.external
 def test_the_command_finds_by_meaning_only_with_the_key(user, fetched):
     user.know(*DEFINITIONS, category="misc")
     assert user.json("search", QUERY) == []
@@ -64,7 +64,7 @@ def test_the_command_finds_by_meaning_only_with_the_key(user, fetched):
     assert (best["name"], best["strong"]) == ("vet_finder", True)
 
 
-@pytest.mark.hosts
+@pytest.mark.external
 def test_a_session_answers_by_words_until_the_model_is_ready(model, fetched):
     session = Session(policy_of("semantic = true", TOOLS), loading="describe", meaning=model)
     assert loaded(session) == []
@@ -78,7 +78,7 @@ def test_a_session_answers_by_words_until_the_model_is_ready(model, fetched):
     assert loaded(session) == []
 
 
-@pytest.mark.hosts
+@pytest.mark.external
 def test_vectors_are_cached_and_a_damaged_cache_costs_nothing(user, fetched):
     user.know(*DEFINITIONS, category="misc")
     user.write(user.config, "semantic = true\n")
@@ -91,7 +91,7 @@ def test_vectors_are_cached_and_a_damaged_cache_costs_nothing(user, fetched):
     assert user.json("search", QUERY) == first
 
 
-@pytest.mark.hosts
+@pytest.mark.external
 def test_a_damaged_model_is_reported_and_words_go_on(user, fetched):
     user.know(*DEFINITIONS, category="misc")
     user.write(user.config, "semantic = true\n")
@@ -101,7 +101,7 @@ def test_a_damaged_model_is_reported_and_words_go_on(user, fetched):
     assert "--fetch-model" in done.stderr
 
 
-@pytest.mark.hosts
+@pytest.mark.external
 @pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP])
 def test_a_child_that_dies_or_stalls_is_given_up(model, fetched, fate):
     model.learn(TOOLS)
@@ -111,7 +111,7 @@ def test_a_child_that_dies_or_stalls_is_given_up(model, fetched, fate):
     assert model.problem
 
 
-@pytest.mark.hosts
+@pytest.mark.external
 def test_a_forked_process_leaves_its_parents_child_alone(model, fetched):
     model.learn(TOOLS)
     if not (pid := os.fork()):

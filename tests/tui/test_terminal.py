@@ -3,7 +3,7 @@ import pytest
 from tests.terminal import Terminal
 from tests.user import TOOLGATE
 
-pytestmark = pytest.mark.hosts
+pytestmark = pytest.mark.external
 
 
 def test_keys_typed_in_one_burst_arrive_in_order_and_q_gives_the_shell_back(user):

@@ -55,7 +55,10 @@ class HostsWorkspace(Workspace):
         served, last = host.served(), self._policies.get(host.name)
         if last and last[0] == served:
             return View(host, last[1].with_rules(rules))
-        tools = [*self._own[host.name], *(t for t in self._known.served if t.server in served)]
+        # A project's server may have the name of one behind the gateway, which does not gate it.
+        own = self._own[host.name]
+        direct = {tool.name for tool in own if not tool.idle}
+        tools = own + [t for t in self._known.served if t.server in served and t.name not in direct]
         policy = Policy(rules, tools, self._known.described)
         self._policies[host.name] = served, policy
         return View(host, policy)

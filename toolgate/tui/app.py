@@ -58,6 +58,7 @@ class Menu(App[None]):
         for dark in (True, False):
             self.register_theme(theme.theme(dark))
         self.theme = theme.theme(theme.starts_dark()).name
+        self.bug: Exception | None = None
         self.model = model = Model(MenuWorkspace())
         self._usage_stamp: files.Stamp = None
         self._captions = Text(), Text()
@@ -244,6 +245,13 @@ class Menu(App[None]):
         if not self.workers:
             self.run_worker(self._survey, thread=True)
 
+    def _handle_exception(self, error: Exception) -> None:
+        """Textual would print a traceback with every variable. The command's boundary logs it."""
+        if self.is_headless:
+            return super()._handle_exception(error)
+        self.bug = self.bug or error
+        return self.exit()
+
     def _survey(self) -> None:
         """What the first paint need not wait for, and a key must not: hosts and recorded use."""
         from toolgate.store.usage import read_usage
@@ -278,5 +286,7 @@ def _scroll(pane: Pane, lines: int) -> None:
 def run_menu() -> None:
     menu = Menu()
     menu.run()
+    if menu.bug:
+        raise menu.bug
     if menu.return_code:
         raise SystemExit(menu.return_code)

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from toolgate.core.cost import Budget, budget
+from toolgate.core.cost import Budget
 from toolgate.core.rules.layers import Rules
 from toolgate.core.rules.policy import Policy
 from toolgate.core.tools.tool import Tool
-from toolgate.hosts.views import View
+from toolgate.hosts.views import View, total_budget
 from toolgate.hosts.workspace import HostsWorkspace
 
 
@@ -31,13 +31,13 @@ class Scope:
     @cached_property
     def budget(self) -> Budget:
         """One request of each host in view. Without any host, what a gated one would send."""
-        return _total(self.views) if self.found else budget(self.policy)
+        return (
+            total_budget(self.policy, self.views) if self.views or not self.found else Budget(0, 0)
+        )
 
     def sent_under(self, rules: Rules) -> int:
         """What `budget.sent` would be under other rules."""
-        if self.found:
-            return _total(self._views(rules)).sent
-        return budget(self.policy.with_rules(rules)).sent
+        return total_budget(self.policy.with_rules(rules), self._views(rules)).sent
 
     def has_gap(self, tools: Sequence[Tool]) -> bool:
         """Whether a tool's state doesn't hold in the chosen host, or else in a connected one."""
@@ -65,7 +65,3 @@ def gap_in(view: View, name: str) -> str:
     """Why a host that has this tool doesn't keep it in its state. Empty if it does."""
     tool = view.policy.tools.get(name)
     return view.gap(name, view.policy.state(name)) if tool and not tool.idle else ""
-
-
-def _total(views: list[View]) -> Budget:
-    return Budget(sum(v.budget.sent for v in views), sum(v.budget.everything for v in views))
