@@ -78,7 +78,7 @@ def _each(
     )
     results: list[Json] = []
     speaks = not (quiet or as_json)
-    if not external and speaks:
+    if not hosts and speaks:
         tell(
             "No host was found. For any other, `toolgate connect --print` gives an entry to paste."
         )
