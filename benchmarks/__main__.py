@@ -1,6 +1,7 @@
 """Every benchmark, one after the other.
 
-.ci/hosts && benchmarks/peers && .ci/offline python -m benchmarks DATA
+.ci/hosts && benchmarks/peers && python -m benchmarks.extensions --prepare
+.ci/offline python -m benchmarks DATA
 """
 
 import subprocess
@@ -12,6 +13,8 @@ for name in (
     "commands",
     "hooked",
     "menu",
+    "request_sizes",
+    "extensions",
     "pi_turn",
     "library",
     "frameworks",
@@ -21,5 +24,5 @@ for name in (
     "transcripts",
 ):
     print(f"\n# {name}", flush=True)
-    data = [] if name in ("pi_turn", "transcripts") else sys.argv[1:]
+    data = [] if name in ("request_sizes", "extensions", "pi_turn", "transcripts") else sys.argv[1:]
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}", *data], check=True)

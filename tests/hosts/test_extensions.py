@@ -11,6 +11,8 @@ import pytest
 from tests import node
 from tests.hosts.in_place import SERVERS, as_the_first_release_connected
 from tests.model import tool_names
+from toolgate.core.tools.definitions import parse_tool
+from toolgate.core.tools.tokens import estimate
 
 pytestmark = pytest.mark.external
 
@@ -226,3 +228,30 @@ def test_a_host_that_the_first_release_connected_works_before_and_after_connect(
     host.run(host.use("notes", "destroy"), host.use("notes", "change"))
     assert host.ran(servers) == {"notes__look", "notes__change"}
     assert "toolgate-mcp" not in host.file.read_text()
+
+
+def test_the_figures_describe_the_request_that_goes_out(bare, user):
+    host = bare
+    user.env = node.environment(user)
+    host.configure({n: host.entry(*line) for n, line in node.five_servers(user.home).items()})
+    scanned = user.json("scan", host.name)
+    waiting = {"MCP_CONNECTION_NONBLOCKING": "false"}
+    ungated = tokens_of(host.run(env=waiting)[0])
+    assert scanned["ungated"] == pytest.approx(ungated, rel=0.1)
+    for command in ("", f"connect {host.name}", "off playwright skill", "profile full"):
+        user.run(*command.split())
+        figures = user.json("status")["byHost"][host.name]
+        sent = tokens_of(host.run(env=waiting)[0]) if command else ungated
+        assert (figures["sent"], figures["ungated"]) == pytest.approx((sent, ungated), rel=0.1)
+
+
+def tokens_of(request):
+    """The estimate over a request's definitions, and over the names of those that it defers."""
+    text = "\n".join(part.get("text", "") for each in request["messages"] for part in _parts(each))
+    names = text.partition("before calling them:")[2].partition("\n\n")[0].partition("\n<")[0]
+    return sum(parse_tool(each).tokens for each in request["tools"]) + estimate(names)
+
+
+def _parts(message):
+    content = message["content"]
+    return [{"text": content}] if isinstance(content, str) else content

@@ -48,6 +48,11 @@ def own_tokens(tool: Tool) -> int:
     return tool.tokens or 0
 
 
+def name_tokens(name: str) -> int:
+    """What a deferred tool costs: its name, on a line of its own."""
+    return estimate(name) + 1
+
+
 def budget(
     policy: Policy,
     effect: Callable[[Tool], Effect] = lambda _: Effect.ALL,
@@ -123,4 +128,4 @@ def _ungated(tool: Tool, whole: int, searches: bool) -> int:
 
 
 def _named(tool: Tool) -> int:
-    return estimate((tool.called or (tool.name,))[0]) + 1
+    return name_tokens((tool.called or (tool.name,))[0])

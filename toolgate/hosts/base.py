@@ -40,7 +40,7 @@ class Size(Struct, frozen=True):
 
     tools: int
     bytes: int
-    tokens: int
+    tokens: int  # with the names of the tools that the host defers
 
 
 class Learned(Struct, frozen=True):

@@ -1,5 +1,6 @@
 """Running Claude Code against the capture endpoint."""
 
+import json
 import os
 import re
 import subprocess
@@ -20,6 +21,7 @@ from toolgate.hosts.learning.listing import OwnServer
 _SETTINGS = ("model", "disableWorkflows", "disableBundledSkills")
 _VARIABLES = re.compile(r"ENABLE_TOOL_SEARCH|ANTHROPIC_MODEL|CLAUDE_CODE_DISABLE_\w+")
 _QUIET = ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_TELEMETRY", "DISABLE_AUTOUPDATER")
+_DEFERRED = re.compile(r"deferred tools are now available[^:]*:[^:]*:((?:\\n[\w-]+)+)")
 _MACOS_POLICY = Path("/Library/Managed Preferences/com.anthropic.claudecode.plist")
 
 
@@ -37,6 +39,10 @@ class ClaudeLearner(Learner):
     def definitions(self, request: Json) -> list[Json]:
         """A request that only counts tokens has tools too, and is not streamed."""
         return super().definitions(request) if request.get("stream") else []
+
+    def named(self, request: Json) -> list[str]:
+        listed = _DEFERRED.search(json.dumps(request.get("messages")))
+        return listed[1].split("\\n")[1:] if listed else []
 
     def system_files(self) -> list[Path]:
         return [*managed_files(), _MACOS_POLICY]

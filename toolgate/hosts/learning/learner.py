@@ -18,6 +18,7 @@ from typing import Literal
 
 import msgspec
 
+from toolgate.core.cost import name_tokens, own_tokens
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules import defaults
 from toolgate.core.rules.policy import fixed_by
@@ -93,6 +94,10 @@ class Learner(ABC):
         """Each tool that the definitions hold, with what it costs there."""
         return [parse_tool(each) for each in definitions]
 
+    def named(self, request: Json) -> list[str]:
+        """The deferred tools that a request only names."""
+        return []
+
     def replays(self, purpose: Purpose) -> dict[str, Replay]:
         """The servers that the host gets in a run, by its names for them."""
         return {} if purpose == "canary" else self._replays
@@ -116,8 +121,9 @@ class Learner(ABC):
         try:
             if not obstacle:
                 sent = self._capture("ungated")
-                every = self._capture("schemas") if self._searches else []
-                size, built_in = self._size(sent), self._built_in([*every, *sent])
+                every = self._capture("schemas") if self._searches else {}
+                definitions = self.definitions(every) + self.definitions(sent)
+                size, built_in = self._size(sent), self._built_in(definitions)
         except ToolgateError as error:
             obstacle = str(error)
         reports.save_learned(self.host, [*built_in.values(), *served])
@@ -133,7 +139,8 @@ class Learner(ABC):
 
     def leak(self) -> str:
         """How the gate fails in a real request, or nothing. Raises if no request comes."""
-        tools = [with_table(parse_tool(each), self.table) for each in self._capture("canary")]
+        sent = self.definitions(self._capture("canary"))
+        tools = [with_table(parse_tool(each), self.table) for each in sent]
         is_loader = (tool.name.endswith(defaults.LOADERS) for tool in tools)
         gated = [
             t for t, loader in zip(tools, is_loader, strict=True) if not (loader or fixed_by(t))
@@ -142,9 +149,10 @@ class Learner(ABC):
             return f"with all tools off, its request still held {some(leaked)}"
         return "" if gated else "its request lacked a tool that was on, so the child did not start"
 
-    def _size(self, definitions: list[Json]) -> Size:
+    def _size(self, request: Json) -> Size:
+        definitions = self.definitions(request)
         tools = self.parse(definitions)
-        tokens = sum(tool.tokens or 0 for tool in tools)
+        tokens = sum(map(own_tokens, tools)) + sum(map(name_tokens, self.named(request)))
         return Size(len(tools), len(msgspec.json.encode(definitions)), tokens)
 
     def _built_in(self, definitions: list[Json]) -> dict[str, Tool]:
@@ -159,7 +167,7 @@ class Learner(ABC):
     def prefix(self, label: str) -> str:
         """What the host puts before the names of a server's tools."""
 
-    def _capture(self, purpose: Purpose) -> list[Json]:
+    def _capture(self, purpose: Purpose) -> Json:
         replays = self.replays(purpose)
         with (
             TemporaryDirectory(prefix="toolgate-", ignore_cleanup_errors=True) as folder,
@@ -179,7 +187,7 @@ class Learner(ABC):
             raise ToolgateError(
                 f"it sent no request in a trial run ({said or 'it gave no reason'})"
             )
-        return self.definitions(endpoint.request)
+        return endpoint.request
 
 
 def _folders(home: Path, purpose: Purpose) -> dict[str, str]:
