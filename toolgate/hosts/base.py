@@ -160,6 +160,10 @@ class Host(ABC):
         """The tokens of a tool's definition in the form in which the host sends it."""
         return tool.tokens or 0
 
+    def surcharge(self, policy: Policy) -> int:
+        """The tokens that the host adds to its other tools because the gate took some away."""
+        return 0
+
     def limit(self, tool: Tool, state: State) -> str:
         """Why nothing could keep a tool in this state here, however sound the wiring is."""
         return ""

@@ -48,7 +48,9 @@ class View:
 
     @cached_property
     def budget(self) -> Budget:
-        return budget(self.policy, self.effect, self.host.searches(), weigh=self.host.weigh)
+        tokens = budget(self.policy, self.effect, self.host.searches(), weigh=self.host.weigh)
+        added = self.host.surcharge(self.policy) if self.working else 0
+        return Budget(tokens.sent + added, tokens.everything)
 
     def gap(self, name: str, state: State) -> str:
         """Why the host does not keep a tool in this state. Empty if it does."""

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from toolgate.core.errors import ToolgateError
-from toolgate.core.rules.policy import Policy
+from toolgate.core.rules.policy import SENT, Policy
 from toolgate.hosts.base import Integration, Launch, PolicyIn
 from toolgate.hosts.claude.denials import Denials
 from toolgate.hosts.claude.install import (
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from toolgate.hosts.transcripts import Transcripts
 
 FIRST_WITH_MODS = (2, 1, 287)
+_WORKFLOW_GUIDE_TOKENS = 3_900
 
 
 class Claude(CapturedHost):
@@ -64,6 +65,12 @@ class Claude(CapturedHost):
         settings = settings_in(settings_file())
         chosen = at(settings, "env", SEARCH_VARIABLE) or os.environ.get(SEARCH_VARIABLE, "")
         return allows_search(str(chosen)) and SEARCH not in list_at(settings, "permissions", "deny")
+
+    def surcharge(self, policy: Policy) -> int:
+        """Without Skill, Workflow's description holds the guide that a skill would have loaded."""
+        both = all(not policy.tools[name].idle for name in ("Skill", "Workflow"))
+        grows = both and policy.state("Skill") == "off" and policy.state("Workflow") in SENT
+        return _WORKFLOW_GUIDE_TOKENS * grows
 
     def gate_holds(self) -> bool:
         return super().gate_holds() and not switched_off_by([settings_file(), *managed_files()])
