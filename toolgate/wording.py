@@ -49,11 +49,11 @@ def describe(effects: Effects, dry_run: bool = False, notes: Sequence[str] = ())
 
 
 def summarize(effects: Effects) -> str:
-    """The same for a status line, which has room for counts only."""
+    """What `describe` says, shortened to counts for the menu's status line."""
     parts = [f"Now {STATE_WORDS[state]}: {brief(names)}." for state, names in effects.moved.items()]
     parts.append(token_change(effects))
     if unmoved := [each.host.title for each in effects.hosts if each.gaps or each.failure]:
-        parts.append(f"Not all of it holds in {', '.join(unmoved)}.")
+        parts.append(f"Not fully enforced in {', '.join(unmoved)}.")
     if effects.nowhere:
         everything = len(effects.nowhere) == sum(map(len, effects.moved.values()))
         parts.append(f"No host enforces {'it' if everything else 'all of it'}.")

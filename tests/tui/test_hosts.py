@@ -63,7 +63,7 @@ def test_a_row_whose_state_does_not_hold_is_marked_with_the_reason(user):
         await screen.press("3")
         await screen.go_to("task")
         assert "off !" in screen.cursor
-        assert "Doesn't hold in opencode: it is not connected" in screen.text
+        assert "Not enforced in opencode: it is not connected" in screen.text
 
     use(steps)
 

@@ -1,4 +1,4 @@
-"""Following a change of the rules into the hosts, and saying what it did."""
+"""Applies a change of the rules to the hosts, and prints what it did."""
 
 from collections.abc import Sequence
 
@@ -17,7 +17,7 @@ def finish(
     notes: Sequence[str] = (),
     asked: Asked | None = None,
 ) -> None:
-    """Every command that changes the rules ends here."""
+    """Update the hosts and report the change. Every command that changes the rules ends here."""
     if quiet:
         for failure in () if dry_run else workspace.catch_up(change.after.rules).values():
             warn(failure, "warning")

@@ -1,4 +1,4 @@
-"""The live names that the scripts in completions/ ask for, one to a line."""
+"""Prints the names of tools, servers and profiles for the shell completions, one to a line."""
 
 import sys
 from collections.abc import Iterable

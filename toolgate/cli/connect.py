@@ -1,4 +1,4 @@
-"""`connect` and `disconnect`."""
+"""The `connect` and `disconnect` commands."""
 
 from collections.abc import Callable
 from typing import Annotated
@@ -71,7 +71,7 @@ def _each(
     quiet: bool,
     as_json: bool,
 ) -> None:
-    """The host that was named, or else all that are found. One failure stops no other host."""
+    """Act on the named host, or on all that are found. If one fails, the others still go ahead."""
     known = registry.hosts()
     hosts = (
         [each for each in known if each.found()] if word is None else [registry.named(word, known)]
@@ -111,8 +111,8 @@ def _tell_connected(outcome: Outcome, dry_run: bool) -> None:
     view = connecting.current_view(outcome.host)
     if learned and learned.obstacle:
         tell(
-            f"{title} was not run to learn its tools, because {learned.obstacle}. toolgate goes by"
-            " the table that it ships with, and learns the rest as you use it."
+            f"{title} was not run to learn its tools, because {learned.obstacle}. toolgate uses"
+            " its own list of them, and learns the rest as you use it."
         )
     if learned and learned.ungated and outcome.gated:
         tell(f"Tools in a request, as measured: {_size(learned.ungated)} before,")

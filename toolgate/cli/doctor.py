@@ -1,4 +1,4 @@
-"""`doctor`."""
+"""The `doctor` command."""
 
 import typer
 
@@ -8,7 +8,7 @@ from toolgate.core.text import count
 
 
 def doctor(as_json: AsJson = False) -> None:
-    """Check the files, the servers and the hosts, and say how to mend each problem."""
+    """Check the files, the servers and the hosts, and say how to fix each problem."""
     from toolgate.hosts.doctor import checks
 
     done = list(checks())

@@ -1,4 +1,4 @@
-"""`edit`."""
+"""The `edit` command."""
 
 import os
 import subprocess
@@ -22,7 +22,9 @@ def edit() -> None:
         # As with git, the variable is a shell command, and may carry options.
         done = subprocess.run(["sh", "-c", f'{editor} "$1"', "sh", paths.config_file()])
         if done.returncode:
-            raise ToolgateError(f"The editor ({editor}) ended with {done.returncode}. Set $EDITOR.")
+            raise ToolgateError(
+                f"The editor ({editor}) exited with {done.returncode}. Check $VISUAL or $EDITOR."
+            )
         try:
             policy = workspace.policy()
             break

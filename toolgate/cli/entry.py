@@ -1,5 +1,8 @@
-"""Where `toolgate` starts. The menu and the shell's completion have no arguments to parse, so
-they begin before Typer, which takes longer to import than they take to run."""
+"""The entry point of the `toolgate` command.
+
+The menu and shell completion have no arguments to parse, so they start without Typer, which takes
+longer to import than they take to run.
+"""
 
 import gc
 import sys
@@ -18,7 +21,7 @@ def main() -> None:
 
 
 def _run() -> None:
-    # Commands make many objects and few cycles. The menu, which lasts, turns this on again.
+    # Commands are short and make few reference cycles. The menu turns collection on again.
     gc.disable()
     match sys.argv[1:]:
         case ["__complete", kind]:

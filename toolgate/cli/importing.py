@@ -1,4 +1,4 @@
-"""`import`: tells by a file's content what it is."""
+"""The `import` command, which tells from a file's content what kind of file it is."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -20,7 +20,7 @@ def import_file(
     category: Annotated[
         str | None,
         typer.Option(
-            "--category", metavar="NAME", help="Take definitions as catalog tools in this category."
+            "--category", metavar="NAME", help="Import the tools into this catalog category."
         ),
     ] = None,
     dry_run: DryRun = False,
@@ -75,7 +75,9 @@ def _import_settings(file: Path, data: bytes, content: Any, dry_run: bool, quiet
             tell(f"{file} has no server to import.")
         elif imported.plan.changes:
             who = (
-                f"{imported.only_for} only, as `hosts` says" if imported.only_for else "every host"
+                f"{imported.only_for} only (see their `hosts` key)"
+                if imported.only_for
+                else "every host"
             )
             tell(f"In {paths.shown(paths.servers_file())}, they are offered to {who}.")
     return imported is not None

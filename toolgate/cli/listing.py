@@ -1,4 +1,4 @@
-"""`list` and `why`."""
+"""The `list` and `why` commands."""
 
 from collections.abc import Set
 from typing import Annotated
@@ -10,7 +10,7 @@ from toolgate.cli.output import Part, Styled, say, say_json, say_table, tell
 from toolgate.core.edits.switches import STATE_WORDS
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules import defaults
-from toolgate.core.rules.policy import Policy, State
+from toolgate.core.rules.policy import Policy, State, listed_in
 from toolgate.core.rules.review import shown
 from toolgate.core.rules.selectors import ALL, is_exception, is_name, selector_of
 from toolgate.core.rules.targets import entries, resolve_target
@@ -23,7 +23,7 @@ from toolgate.hosts.workspace import HostsWorkspace
 def list_tools(
     selectors: Annotated[
         list[str] | None,
-        typer.Argument(metavar="SELECTOR", help="Tools, globs or categories; ! leaves out."),
+        typer.Argument(metavar="SELECTOR", help="Tools, globs or categories; ! excludes."),
     ] = None,
     state: Annotated[
         State | None, typer.Option("--state", case_sensitive=False, help="Only in this state.")
@@ -48,7 +48,7 @@ def list_tools(
     if as_json:
         say_json(rows)
     elif not rows:
-        tell("No tool fits.")
+        tell("No tool matches.")
     else:
         table: list[list[Part]] = [
             [Styled(title, "bold") for title in ("STATE", "~TOKENS", "CATEGORY", "TOOL")]
@@ -88,10 +88,10 @@ def why(
         entry = policy.inventory.qualify(entry) if key == "pinned" else entry
         decisive = (source, key, entry) == (verdict.source, verdict.key, verdict.entry)
         if not decisive and name in policy.inventory.select(selector_of(entry)):
-            tell(f'Also matches: "{entry}" in {key} of {source}', "dim")
+            tell(f"Also matches: {listed_in(entry, key, source)}", "dim")
     for view in views:
         if (there := view.policy.verdicts.get(name, verdict)).state != verdict.state:
-            tell(f"In {view.host.title} it is {STATE_WORDS[there.state]}: {there.reason}")
+            tell(f"In {view.host.title} it is {STATE_WORDS[there.state]}, because {there.reason}.")
     for other in others:
         tell(f"The name also stands for {other}, which is {STATE_WORDS[policy.state(other)]}.")
     tokens = (
@@ -116,12 +116,12 @@ def _meant(policy: Policy, word: str) -> list[str]:
 def _reason(policy: Policy, name: str) -> str:
     verdict = policy.verdicts[name]
     if policy.tools[name].unlisted and selector_of(verdict.entry) == "@writes":
-        return f"{verdict.reason}, where it counts since toolgate has not seen its annotations"
+        return f"{verdict.reason}, and toolgate has not seen its annotations, so it may write"
     return verdict.reason
 
 
 def _listed(policy: Policy, chosen: list[str], as_json: bool) -> Set[str]:
-    """A tool that no host here has is listed only where it is asked for by name."""
+    """The tools to list. One that no installed host has is listed only if it is named."""
     listed = {*shown(policy), *(selector for selector in chosen if selector in policy.tools)}
     if policy.rules.place.host and not any(tool.is_real for tool in policy.tools.values()):
         return policy.tools.keys()

@@ -1,4 +1,4 @@
-"""The Typer app, which turns the errors that are the user's to fix into messages."""
+"""The Typer app. It prints errors that the user can fix as short messages."""
 
 import gc
 import os

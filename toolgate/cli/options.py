@@ -16,11 +16,9 @@ Targets = Annotated[
 ]
 ForHost = Annotated[str | None, typer.Option("--host", metavar="HOST", help="Only for this host.")]
 InHost = Annotated[
-    str | None, typer.Option("--host", metavar="HOST", help="Show it as this host has it.")
+    str | None, typer.Option("--host", metavar="HOST", help="Show this host's tools and states.")
 ]
 ToProfile = Annotated[
     str | None,
-    typer.Option(
-        "--to-profile", metavar="PROFILE", help="Write to this profile, making it if need be."
-    ),
+    typer.Option("--to-profile", metavar="PROFILE", help="Change this profile, or create it."),
 ]

@@ -29,6 +29,8 @@ _STYLES: dict[str, dict[str, Any]] = {
 
 
 class Styled(NamedTuple):
+    """A piece of text, and the name of the style to print it in."""
+
     text: str
     style: str = ""
 
@@ -75,7 +77,7 @@ def say_table(rows: Sequence[Sequence[Part]], right: Iterable[int] = ()) -> None
 
 
 def room_after(*widths: int) -> int:
-    """What the screen leaves to a table's last column."""
+    """The width that is left for a table's last column, after columns of these widths."""
     return max(shutil.get_terminal_size().columns - sum(width + 2 for width in widths), 20)
 
 

@@ -29,7 +29,7 @@ _SENTENCES: dict[Kind, tuple[str, str, str]] = {
     "present": ("", "", "Already there: {subject}{alias}."),
     "skip": ("", "", "Left out {subject}: {reason}."),
     "behind": ("", "", "{subject} stays behind the gateway: {reason}."),
-    "taken": ("", "", "{host} has another {subject} by now."),
+    "taken": ("", "", "{host} now has another server called {subject}."),
     "partial": ("", "", "{host} can't take all of {subject}'s settings. Check its entry."),
     "unlisted": ("", "", "The tools of {subject} become known once {host} has run: {reason}."),
     "offer": ("Offered", "Would offer", "{verb} these from servers.toml too: {names}."),
@@ -42,7 +42,7 @@ _SENTENCES: dict[Kind, tuple[str, str, str]] = {
 
 
 def show(plans: Sequence[Plan], dry_run: bool, host: str = "") -> None:
-    """A dry run shows the diffs too."""
+    """Print each step of the plans as a sentence. A dry run also prints the diffs."""
     for plan in plans:
         for step in plan.steps:
             say(_sentence(step, dry_run, host))
@@ -77,7 +77,7 @@ def _sentence(step: Step, dry_run: bool, host: str) -> str:
 
 
 def _diffs(plans: Sequence[Plan]) -> Iterator[str]:
-    """Only of lists of servers, and as parsed: the text around them may hold secrets too."""
+    """Diff only the parsed lists of servers, because the text around them may hold secrets."""
     for write in (write for plan in plans for write in plan.changes):
         if write.tables:
             old, new = write.tables

@@ -1,4 +1,4 @@
-"""`profile`: list, select, save, delete and deselect."""
+"""The `profile` command, which lists, selects, saves and deletes profiles."""
 
 from typing import Annotated
 
@@ -22,8 +22,10 @@ from toolgate.store.workspace import THIS_PROJECT
 
 def profile(
     name: Annotated[str | None, typer.Argument(metavar="PROFILE", show_default=False)] = None,
-    save: Annotated[bool, typer.Option("--save", help="Save the current states as it.")] = False,
-    delete: Annotated[bool, typer.Option("--delete", help="Remove it.")] = False,
+    save: Annotated[
+        bool, typer.Option("--save", help="Save the current states as PROFILE.")
+    ] = False,
+    delete: Annotated[bool, typer.Option("--delete", help="Delete PROFILE.")] = False,
     clear: Annotated[bool, typer.Option("--clear", help="Select no profile.")] = False,
     project: InProject = False,
     dry_run: DryRun = False,
@@ -54,7 +56,7 @@ def profile(
     if quiet:
         return finish(workspace, change, dry_run, quiet)
     if not change.written:
-        tell(f"Nothing to change: the file is as `{label}` leaves it.")
+        tell(f"Nothing to change: `{label}` is already in effect.")
     elif dry_run:
         tell(f"Would {flags[0][2:] if flags else 'select'} the profile {name or ''}".strip() + ".")
     elif save:
@@ -74,12 +76,13 @@ def profile(
 
 
 def _overruled(change: Change, name: str | None) -> list[str]:
+    """Notes on what keeps the selected profile from taking full effect here."""
     policy, rules = change.after, change.after.rules
     if rules.profile and fold(rules.profile) != fold(name or ""):
         return [f"Here the profile {rules.profile} is in force, chosen by {rules.chosen_by}."]
     if kept_off := profiles.kept_off(policy):
         why = "the top level switches them off, which holds across profiles"
-        return [f"It pins these, but {why}: {some(kept_off)}"]
+        return [f"The profile pins these tools, but {why}: {some(kept_off)}"]
     return []
 
 

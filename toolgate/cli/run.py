@@ -1,4 +1,4 @@
-"""`run`."""
+"""The `run` command."""
 
 import os
 import signal
@@ -53,12 +53,13 @@ def _rules_in(folder: Path, host: str | None = None) -> Rules:
 
 
 def _policy_in(host: Host, folder: Path) -> Policy:
-    """Of the host's own tools. The gateway gates those that are behind it."""
+    """The policy for the host's own tools. The gateway gates the servers that are behind it."""
     tools = marked(host.tools(host_tools(host.name)), read_waiting(), host.name)
     return Policy(_rules_in(folder, host.name), tools).check()
 
 
 def _become(line: list[str], environment: dict[str, str]) -> NoReturn:
+    """Replace this process with the command."""
     # Python ignores these two, and a program would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)

@@ -21,7 +21,7 @@ from toolgate.hosts.collecting import Reading
 from toolgate.hosts.scanning import Finding
 from toolgate.store import paths
 
-_DEAREST = 5
+_COSTLIEST = 5
 
 
 def scan(
@@ -50,7 +50,7 @@ def show(findings: list[Finding]) -> None:
         say()
         say(Styled("Never called, but sent with every request (tokens)", "bold"))
         room = room_after(2 + max(len(each.host.title) for each in unused))
-        say_table([[f"  {each.host.title}", _dearest(each.unused, room)] for each in unused])
+        say_table([[f"  {each.host.title}", _costliest(each.unused, room)] for each in unused])
     if notes := [note for each in findings for note in _notes(each)]:
         say()
         tell("\n".join(notes), "warning")
@@ -118,9 +118,9 @@ def _show_costs(findings: list[Finding]) -> None:
         say(Styled("  ~ is worked out from the known tools, not from a captured request.", "dim"))
 
 
-def _dearest(unused: dict[str, int], room: int) -> str:
-    """As many of the dearest tools as fit into `room` columns, and at least one."""
-    named = [f"{name} {tokens:,}" for name, tokens in list(unused.items())[:_DEAREST]]
+def _costliest(unused: dict[str, int], room: int) -> str:
+    """As many of the costliest tools as fit into `room` columns, and at least one."""
+    named = [f"{name} {tokens:,}" for name, tokens in list(unused.items())[:_COSTLIEST]]
     while True:
         more = len(unused) - len(named)
         text = ", ".join(named) + f" and {more:,} more" * bool(more)

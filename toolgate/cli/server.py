@@ -90,7 +90,7 @@ def add(
     from toolgate.upstream.discovery import discover
 
     [found] = discover({name: server}, save=not dry_run)
-    # A login comes afterwards, and a variable may be set only where the host runs.
+    # The user can log in later, and a variable may be set only where the host runs.
     if found.error and not found.needs_login and not _lacks_variable(server):
         raise ToolgateError(f"{found.error}\nIt was not added.")
     change_servers(edit, f"server add {name}", dry_run)
@@ -217,7 +217,7 @@ def login(
     found = log_in(choices[chosen])
     if found.error:
         raise ToolgateError(found.error)
-    server_catalogs.save_catalog(found.endpoint, found.catalog)  # it may be another person's now
+    server_catalogs.save_catalog(found.endpoint, found.catalog)  # the user may have changed
     if not quiet:
         tell(f"Logged in to {found.endpoint.label}, which has {count(len(found.tools), 'tool')}.")
 
@@ -244,7 +244,7 @@ def _report_lost(server: str, lost: dict[str, str]) -> None:
 
 
 def name_hosts_behind(added: str = "") -> None:
-    """Name the connected hosts that have yet to follow, and those that won't get a new server."""
+    """Warn of connected hosts that need `connect` again, or that won't get the `added` server."""
     from toolgate.hosts import registry
     from toolgate.hosts.takeover.integration import lacks_servers
 
@@ -276,7 +276,7 @@ def _pairs(given: list[str] | None, separator: str, option: str) -> dict[str, st
 
 
 def _anchored(command: list[str]) -> list[str]:
-    """Hosts start a server in any folder, so a program that was named from this one is fixed."""
+    """Make the paths of a program and its script absolute. Hosts start servers in any folder."""
 
     def is_program(at: int, word: str) -> bool:
         named_as_path = "/" in word if at == 0 else "." in word

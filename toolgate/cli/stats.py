@@ -30,11 +30,11 @@ _TOP = 12
 
 
 class _Row(Struct, omit_defaults=True):
-    """A tool, or the sum of a category's."""
+    """One row of the statistics: a tool, or the totals of a category."""
 
     name: str
     tokens: int
-    sent: int  # in every request, in the host that sends most of it
+    sent: int  # tokens per request, in the host where the tool costs most
     calls: int
     loads: int
     refusals: int
@@ -51,7 +51,7 @@ def stats(
         bool, typer.Option("--suggest", help="Print the commands worth running, with evidence.")
     ] = False,
     everything: Annotated[
-        bool, typer.Option("--all", help="Show every tool, not only the most used and dearest.")
+        bool, typer.Option("--all", help="Show every tool, not only the most used and costliest.")
     ] = False,
     clear: Annotated[bool, typer.Option("--clear", help="Delete all recorded use.")] = False,
     host: InHost = None,
@@ -61,7 +61,7 @@ def stats(
 ) -> None:
     """Show cost and use per tool and category."""
     if clear:
-        # Whoever adds --since expects part of the record to survive.
+        # With --since or --host, the user would expect the rest of the record to survive.
         if since is not None or suggestions or everything or host or as_json:
             raise typer.BadParameter("it deletes all recorded use.", param_hint="--clear alone")
         if not dry_run:
@@ -99,7 +99,7 @@ def _moment(text: str) -> float:
         return datetime.fromisoformat(text).timestamp()
     except (ValueError, OverflowError):
         raise typer.BadParameter(
-            f"'{one_line(text, 40)}' is no time. Use 30m, 12h, 7d, 2w or a date as 2026-03-01.",
+            f"'{one_line(text, 40)}' is not a time. Use 30m, 12h, 7d, 2w or 2026-03-01.",
             param_hint="--since",
         ) from None
 
@@ -200,7 +200,7 @@ def _chart(title: str, rows: Sequence[_Row], everything: bool) -> None:
     columns = next(n for n, field in extents if any(getattr(row, field) for row in shown))
     taken = min(max(len(row.name) for row in shown), 44) + {4: 22, 6: 31, 7: 38, 8: 47}[columns]
     width = min(max((shutil.get_terminal_size().columns - taken) // (1 + (columns > 4)), 3), 30)
-    dearest, busiest = max(row.tokens for row in shown), max(row.calls for row in shown)
+    costliest, busiest = max(row.tokens for row in shown), max(row.calls for row in shown)
     titles = (title, "State" if rows[0].state else "Sent", "Tokens", "", "Calls", "", "Loads")
     table: list[list[Part]] = [[Styled(each, "bold") for each in (*titles, "Refused")]]
     for row in shown:
@@ -210,7 +210,7 @@ def _chart(title: str, rows: Sequence[_Row], everything: bool) -> None:
                 row.name,
                 Styled(row.state, style) if row.state else f"{row.sent:,}",
                 f"{row.tokens:,}" if row.tokens else "-",
-                Styled(bar(row.tokens, dearest, width), style or "dim"),
+                Styled(bar(row.tokens, costliest, width), style or "dim"),
                 f"{row.calls:,}",
                 Styled(bar(row.calls, busiest, width), "good"),
                 f"{row.loads:,}",
@@ -224,7 +224,7 @@ def _chart(title: str, rows: Sequence[_Row], everything: bool) -> None:
 
 
 def _suggestions(policy: Policy, views: list[View], usage: Usage, start: float) -> list[Suggestion]:
-    """Each host goes by its own sessions. Other tools go by those in which they were sent."""
+    """Judge each host by its own sessions, and other tools by the sessions that sent them."""
     found: list[Suggestion] = []
     judged: set[str] = set()
     for view in views:

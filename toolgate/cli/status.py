@@ -1,4 +1,4 @@
-"""`status`."""
+"""The `status` command."""
 
 from toolgate.cli.options import AsJson, InHost
 from toolgate.cli.output import Part, Styled, say, say_json, tell
@@ -32,7 +32,7 @@ def status(host: InHost = None, as_json: AsJson = False) -> None:
     servers = endpoints(read_servers())
     failures = [why for each in servers if (why := read_failure(each))]
     failures += [why for each in servers for why in left_out(each.label, lost_tools(each))]
-    # A selector for one host's tool is no mistake in another host.
+    # Selectors are checked against the tools of all hosts, since one may be meant for another host.
     reviewed = everything.with_rules(rules)
     if as_json:
         return say_json(

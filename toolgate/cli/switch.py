@@ -1,4 +1,4 @@
-"""`on`, `off`, `defer`, `all`, `protect`, `unprotect`, `reset` and `undo`."""
+"""The commands `on`, `off`, `defer`, `all`, `protect`, `unprotect`, `reset` and `undo`."""
 
 from collections.abc import Callable
 from typing import Annotated, Literal
@@ -14,7 +14,7 @@ from toolgate.core.edits.switches import STATE_WORDS
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.config import Config
 from toolgate.core.rules.layers import Source
-from toolgate.core.rules.policy import Policy, State
+from toolgate.core.rules.policy import Policy
 from toolgate.core.rules.review import server_hints
 from toolgate.core.rules.selectors import ALL, is_name, selector_of
 from toolgate.core.rules.targets import resolve_target
@@ -24,8 +24,6 @@ from toolgate.hosts.effects import Asked
 from toolgate.hosts.workspace import HostsWorkspace
 from toolgate.store.workspace import THIS_PROJECT
 from toolgate.wording import still, unmoved
-
-_STATES: dict[str, State] = {"on": "on", "off": "off", "defer": "demand"}
 
 
 def _switcher(verb: str, summary: str) -> Callable[..., None]:
@@ -39,7 +37,10 @@ def _switcher(verb: str, summary: str) -> Callable[..., None]:
         quiet: Quiet = False,
     ) -> None:
         workspace, selectors = HostsWorkspace(), list[str]()
-        asked, layer = Asked(_STATES[verb], selectors), _layer(workspace, project, host, to_profile)
+        asked, layer = (
+            Asked(switches.STATE_OF_VERB[verb], selectors),
+            _layer(workspace, project, host, to_profile),
+        )
 
         def edit(policy: Policy, to: Source | None) -> Config:
             selectors.extend(_resolve(policy.check(), word, force) for word in targets)
@@ -145,7 +146,7 @@ def _resolve(policy: Policy, word: str, force: bool) -> str:
         return resolve_target(policy, word, force)
     except ToolgateError as error:
         resolve_target(policy, word, force=True)  # raises again, unless the word is only unknown
-        raise ToolgateError(f"{error} --force records it for tools to come.") from None
+        raise ToolgateError(f"{error} Use --force to record it anyway.") from None
 
 
 def _notes(workspace: HostsWorkspace, change: Change, asked: Asked, dry_run: bool) -> list[str]:

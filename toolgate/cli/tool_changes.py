@@ -1,4 +1,4 @@
-"""`changes`."""
+"""The `changes` command."""
 
 from itertools import groupby
 from typing import Annotated

@@ -1,1 +1,1 @@
-"""The rules, with no I/O. Every face decides through this package."""
+"""The rules, with no I/O. The commands, the hosts, the gateway and the library all decide here."""

@@ -4,7 +4,7 @@ _EIGHTHS = " ▏▎▍▌▋▊▉"
 
 
 def bar(value: float, most: float, width: int) -> str:
-    """Up to `width` cells. Anything above nothing shows."""
+    """A bar of up to `width` cells. Any value above zero is visible."""
     if value <= 0 or most <= 0:
         return ""
     whole, part = divmod(max(round(min(value / most, 1) * width * 8), 1), 8)

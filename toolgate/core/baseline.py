@@ -25,7 +25,10 @@ Changes = dict[str, ToolChange]
 
 
 class Baseline(Struct):
-    """The accepted definitions of a source's tools. None stands for one known by name alone."""
+    """The tool definitions that the user has accepted from one host or server.
+
+    A definition is None if only the tool's name is known.
+    """
 
     version: int = VERSION
     tools: dict[str, Json | None] = {}
@@ -38,7 +41,10 @@ class Baseline(Struct):
         self.servers |= {tool.server for tool in tools.values()}
 
     def change_of(self, key: str, tool: Tool, is_fresh: bool) -> ToolChange | None:
-        """A definition that is not fresh from a listing may be one that was accepted earlier."""
+        """How a tool differs from the baseline, or None if it doesn't.
+
+        A cached definition (not `is_fresh`) also passes if it was accepted at an earlier time.
+        """
         now = definition_of(tool)
         if key not in self.tools:
             return ToolChange(tool.own_name, "added", now, tool.server)
@@ -53,8 +59,8 @@ class Baseline(Struct):
     def note(self, changes: Changes, tools: Mapping[str, Tool], is_fresh: bool) -> None:
         """Bring `changes` up to date with tools that were just seen.
 
-        Only a fresh definition can take a change back. A tool that was accepted by its name alone
-        is held to the first definition that it shows.
+        Only a definition from a fresh listing can withdraw a change. If a tool was accepted by name
+        alone, the first definition that it shows becomes the accepted one.
         """
         for key, tool in tools.items():
             now, waiting = definition_of(tool), changes.get(key)

@@ -17,11 +17,11 @@ class Effect(IntFlag):
     """What the gate can do about one tool in one host."""
 
     NONE = 0
-    REFUSES = 1  # a call of it, while it is off
-    HIDES = 2  # its schema, while it is off
-    DEFERS = 4  # its schema, until the model loads it
+    REFUSES = 1  # refuses calls while the tool is off
+    HIDES = 2  # hides the schema while the tool is off
+    DEFERS = 4  # holds the schema back until the model loads it
     ALL = 7
-    DROPS = 8  # its schema, whatever its state, because a setting of the host leaves it out
+    DROPS = 8  # a setting of the host leaves the schema out, whatever the tool's state
 
 
 class Budget(Struct, frozen=True):
@@ -59,9 +59,10 @@ def budget(
     searches: bool = False,
     weigh: Callable[[Tool], int] = own_tokens,
 ) -> Budget:
-    """A host that `searches` keeps deferred tools behind a search of its own, and names them.
+    """The tokens of tools in a host's first request, with the gate and without it.
 
-    `weigh` gives the tokens of a definition in the form in which the host sends it.
+    `searches` says that the host has a tool search of its own, and sends only the names of deferred
+    tools. `weigh` gives the tokens of a definition in the form in which the host sends it.
     """
     sent = everything = 0
     with_loader = set()
@@ -95,7 +96,10 @@ def costs(
 def request_budget(
     offer: Offer, loaded: Iterable[str], loaders: Iterable[Tool] | None, searches: bool
 ) -> Budget:
-    """One request of a running session. With no `loaders` and no search, nothing is deferred."""
+    """The tokens of tools in one request of a running session.
+
+    If there are no `loaders` and the host has no search of its own, nothing is deferred.
+    """
     defers = searches or loaders is not None
     starts = _starts.get(offer) or _starts.setdefault(offer, {})
     if (defers, searches) not in starts:
@@ -128,4 +132,5 @@ def _ungated(tool: Tool, whole: int, searches: bool) -> int:
 
 
 def _named(tool: Tool) -> int:
+    """The tokens that it costs to send only a tool's name."""
     return name_tokens((tool.called or (tool.name,))[0])

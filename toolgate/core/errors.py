@@ -1,10 +1,10 @@
-"""The one kind of error that is the user's to mend."""
+"""The error for problems that the user can fix."""
 
 from collections.abc import Iterable
 
 
 class ToolgateError(Exception):
-    """A refusal or a failure, with a message that names the cause and, if it can, the mend."""
+    """A refusal or a failure. Its message names the cause and, where possible, the fix."""
 
 
 def unknown(kind: str, word: str, known: Iterable[str]) -> ToolgateError:

@@ -9,7 +9,7 @@ from toolgate.core.tools.tool import Json, Tool
 
 
 def hosted_tool(server: str, definition: Json, called: str, plugin: str = "") -> Tool:
-    """A tool of a server that a host runs itself. A definition without a schema is a name alone."""
+    """A tool of a server that a host runs itself. Without a schema, only its name is known."""
     try:
         tool = server_tool(server, definition)
     except ToolgateError:  # the host takes it all the same, so it still needs a state

@@ -17,7 +17,10 @@ from toolgate.core.tools.tool import CONNECTOR, Tool
 def imported_tools(
     definitions: list[Any], category: str | None, known: Mapping[str, Tool]
 ) -> list[Tool]:
-    """Host tools, or with a category catalog tools; `connector:NAME` names them as a server's."""
+    """The definitions as host tools or, if a category is given, as catalog tools.
+
+    With the category `connector:NAME`, they are named as that server's tools.
+    """
     check_count(len(definitions))
     if category is not None:
         category = category.strip().removeprefix("@")

@@ -1,4 +1,4 @@
-"""What a policy offers a model. Tools that are off don't exist from here on."""
+"""What a policy offers a model. Tools that are off are left out, so no later step sees them."""
 
 from collections.abc import Set
 from functools import cached_property
@@ -21,7 +21,11 @@ _shared: WeakValueDictionary[int, "Offer"] = WeakValueDictionary()
 
 
 class Offer:
-    """Independent of grants, so its texts are byte-stable and sessions can share it."""
+    """The tools that a model may see under one policy, and the texts that describe them.
+
+    It doesn't depend on what a session has loaded, so sessions can share it, and its texts stay the
+    same from one request to the next.
+    """
 
     def __init__(self, policy: Policy, offered: Set[str] | None = None) -> None:
         self.policy = policy
@@ -48,7 +52,7 @@ class Offer:
 
     @cached_property
     def catalog(self) -> dict[str, list[Tool]]:
-        """Tools by their folded home, in order of its name."""
+        """The tools by their home category in lower case, in alphabetical order of category."""
         homes: dict[str, list[Tool]] = {}
         for name, tool in self.tools.items():
             if tool.kind != "always" or name in self.loadable:
@@ -69,6 +73,7 @@ class Offer:
         return [tool for tool in self.catalog.get(server, ()) if tool.account.casefold() == account]
 
     def is_pinned(self, category: str) -> bool:
+        """Whether a category has nothing left to load."""
         return not any(tool.name in self.loadable for tool in self.members(category))
 
     def search(
@@ -78,7 +83,7 @@ class Offer:
         return self.policy.inventory.index.search(query, limit, among, meaning)
 
     def index(self, names_up_to: int = NAMES_IN_INDEX) -> str:
-        """What can be loaded, as briefly as it can be said."""
+        """A short list of what can be loaded: each category with its tools' names or count."""
         parts = []
         for category, members in self.catalog.items():
             if names := [tool.name for tool in members if tool.name in self.loadable]:
@@ -103,7 +108,7 @@ class Offer:
 
     @cached_property
     def instructions(self) -> str:
-        """For the system prompt of a session with grants."""
+        """The text for the system prompt of a session that loads tools into its tool list."""
         if self.policy.rules.error:
             return self.error
         how = loader_tools.INSTRUCTIONS[self.policy.rules.loader]
@@ -117,7 +122,7 @@ class Offer:
 
     @cached_property
     def describer(self) -> Tool:
-        """The loader of a session without grants."""
+        """The loader that returns schemas as text, for a session whose tool list is fixed."""
         return loader_tools.gate_tools(self._summary, grants=False)
 
     @property

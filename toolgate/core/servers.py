@@ -60,7 +60,7 @@ class Server(Struct, frozen=True, omit_defaults=True, rename="camel"):
     origins: dict[str, str] = {}  # its name in each host that `connect` took it from
 
     def is_offered_to(self, host: str | None) -> bool:
-        """A client that names no host is offered only what is meant for all."""
+        """Whether a host gets this server. An unnamed client gets only those for all hosts."""
         return self.hosts is None or fold(host or "") in map(fold, self.hosts)
 
     def excludes(self, tool: str) -> bool:
@@ -90,7 +90,7 @@ class Endpoint(Struct, frozen=True):
 
     @property
     def fingerprint(self) -> int:
-        """Changes with whatever decides which program answers."""
+        """A number that changes with any setting that decides which program answers."""
         s = self.server
         how = s.command, s.args, s.env, s.cwd, s.url, s.headers
         client = (s.client_id, s.client_secret) if s.client_id else ()
@@ -121,7 +121,7 @@ def servers_table(servers: dict[str, Server]) -> Json:
 
 
 def check_servers(servers: Mapping[str, Server]) -> None:
-    """Messages name keys and never values, which may be secrets."""
+    """Raise if a definition is invalid. Messages never quote values, which may be secrets."""
     prefixes: dict[str, str] = {}
     for endpoint in endpoints(servers):
         for name in (endpoint.name, *servers[endpoint.name].accounts):
@@ -223,13 +223,13 @@ def variables(server: Server) -> list[str]:
 
 
 def escape(text: str) -> str:
-    """What to write for `expand` to give `text`."""
+    """Escape `${` in a text, so that `expand` leaves it as it is."""
     return text.replace("${", "$${")
 
 
 @lru_cache(maxsize=8)
 def _positions(entries: Entries) -> tuple[dict[str, list[int]], list[int]]:
-    """A host's list of allowed tools makes an entry for each, so names are looked up."""
+    """The positions of the names and of the globs in a list, which may hold many names."""
     selectors = list(enumerate(map(selector_of, entries)))
     return {each: [at] for at, each in selectors}, [at for at, each in selectors if is_glob(each)]
 
@@ -255,7 +255,7 @@ def _problem(server: Server) -> str:
 
 
 def _read_text(value: Any) -> Any:
-    """People write PORT = 8080 and DEBUG = true."""
+    """Turn a number or a boolean into text, since people write PORT = 8080 and DEBUG = true."""
     return str(value).lower() if isinstance(value, int) else value
 
 

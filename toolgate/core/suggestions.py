@@ -1,4 +1,4 @@
-"""The few changes of the rules that the recorded use of tools argues for."""
+"""Suggests changes of the rules from the recorded use of tools."""
 
 import shlex
 from collections import defaultdict
@@ -8,12 +8,12 @@ from typing import Literal
 from msgspec import Struct
 
 from toolgate.core.cost import Effect, budget, cost
-from toolgate.core.edits.switches import switch
+from toolgate.core.edits.switches import STATE_OF_VERB, switch
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules import defaults
 from toolgate.core.rules.inventory import is_among
 from toolgate.core.rules.layers import Source
-from toolgate.core.rules.policy import Policy, State
+from toolgate.core.rules.policy import Policy
 from toolgate.core.rules.targets import resolve_target
 from toolgate.core.tools.tool import Tool
 from toolgate.core.usage import Usage
@@ -22,8 +22,6 @@ ENOUGH_SESSIONS = 5  # with fewer, "never" and "most" say little
 FEW = 4  # suggestions that save tokens, for one host
 
 Verb = Literal["connect", "defer", "off", "on"]
-
-_STATES: dict[Verb, State] = {"defer": "demand", "off": "off", "on": "on"}
 
 
 class Suggestion(Struct, frozen=True):
@@ -91,7 +89,7 @@ class Adviser:
         return "off" if self._host and state in ("on", "demand") else None
 
     def _unwanted(self) -> list[tuple[Verb, str, list[str]]]:
-        """Each command with its target and tools, the dearest first."""
+        """Each command with its target and tools, the costliest first."""
         tools = self._policy.tools
         homes: defaultdict[tuple[Verb, str], list[str]] = defaultdict(list)
         for name, tool in tools.items():
@@ -110,7 +108,7 @@ class Adviser:
         policy = self._policy
         others = (policy.tools[n] for n in policy.inventory.select(category) - set(names))
         return category != f"@{defaults.OTHER}" and all(
-            policy.state(tool.name) == _STATES[verb]
+            policy.state(tool.name) == STATE_OF_VERB[verb]
             or (tool.idle and policy.state(tool.name) == "on" and is_unused(tool, self._usage))
             for tool in others
         )
@@ -134,7 +132,8 @@ class Adviser:
         return use.loaded_in, use.loadable_in
 
     def _tried(self, verb: Verb, target: str, names: list[str]) -> Suggestion | None:
-        before, state = self._policy, _STATES[verb]
+        """Try a command on the rules. Gives None if it fails, or would take away a used tool."""
+        before, state = self._policy, STATE_OF_VERB[verb]
         layer = Source("hosts", self._host) if self._host else None
         try:
             after = before.with_config(

@@ -34,8 +34,8 @@ def read_struct(
         key = keys.get(fold(written))
         if key is None:
             close = nearest(written, keys.values(), 1)
-            mend = f"Did you mean {close[0]}?" if close else f"Use {', '.join(keys.values())}."
-            raise ToolgateError(f"unknown key {_path(where, written)}. {mend}")
+            fix = f"Did you mean {close[0]}?" if close else f"Use {', '.join(keys.values())}."
+            raise ToolgateError(f"unknown key {_path(where, written)}. {fix}")
         reader = (readers or {}).get(key)
         fields[key] = reader(value, _path(where, key)) if reader else value
     try:
@@ -65,7 +65,7 @@ def check_version(table: Mapping[str, Any], current: int) -> None:
 
 
 def spelling(name: str, names: Mapping[str, Any]) -> str | None:
-    """The key that `name` means."""
+    """The key in `names` that equals `name` apart from case and spaces, or None."""
     if name in names:
         return name
     return next((key for key in names if fold(key) == fold(name)), None)

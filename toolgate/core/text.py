@@ -1,4 +1,4 @@
-"""Wording that every face shares, and making other people's text safe to show."""
+"""Helpers for wording, and for making text from users and servers safe to show."""
 
 import re
 from bisect import bisect_left

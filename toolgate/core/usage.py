@@ -13,11 +13,11 @@ from typing import NamedTuple
 from msgspec import Struct
 
 DAY = 24 * 60  # in minutes
-ANY_HOST = ""  # the face of what the gateway recorded in version 1, which named no host
+ANY_HOST = ""  # stands for the host in the gateway's records of version 1, which named none
 
 
 class Use(Struct):
-    """One tool's counts."""
+    """How often one tool was called, loaded and refused."""
 
     calls: int = 0
     loads: int = 0
@@ -25,7 +25,7 @@ class Use(Struct):
     called_in: int = 0  # sessions that called it
     sent_in: int = 0  # sessions that had it from their start
     loaded_in: int = 0  # sessions that loaded it
-    loadable_in: int = 0  # all sessions of the faces that have loaded it
+    loadable_in: int = 0  # all sessions of the hosts and programs that have loaded it
 
 
 class Usage(Struct):
@@ -61,7 +61,7 @@ class Count(NamedTuple):
 
 
 class Past(Struct):
-    """What one host's transcripts show."""
+    """The past use of tools that one host's transcripts show."""
 
     calls: dict[str, int] = {}
     called_in: dict[str, int] = {}

@@ -87,7 +87,7 @@ def _host_change(
                 and verdict.source.table == "hosts"
                 and not change.after.rules.place.host
             ):
-                why = f"there it stays {STATE_WORDS[verdict.state]}, because of {verdict.reason}"
+                why = f"there it stays {STATE_WORDS[verdict.state]}, because {verdict.reason}"
                 gaps.setdefault(why, []).append(name)
     real = [name for name in wanted if policy.tools[name].is_real]
     active = [name for name in real if not policy.tools[name].idle]

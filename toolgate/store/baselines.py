@@ -1,7 +1,8 @@
 """The baselines of hosts and servers, and the changes that wait for the user to accept them.
 
-Both are in the data folder, so that clearing the cache accepts nothing. The changes of all sources
-share one small file. Commands read only that, running gates watch it, and its lock guards all.
+Both are in the data folder, so that clearing the cache accepts nothing. All waiting changes are in
+one small file. Commands read only that file, running gates watch it, and its lock also guards the
+baselines.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -33,11 +34,11 @@ class Origin(NamedTuple):
         return cls("server", f"{tool.server}:{tool.account}" if tool.account else tool.server)
 
     def key(self, tool: Tool) -> str:
-        """The gateway may shorten a tool's name, but never the one that its server gave it."""
+        """A tool's key in the baseline. For a server it is the server's own name for the tool."""
         return tool.remote_name if self.kind == "server" else tool.own_name
 
     def keyed(self, tools: Iterable[Tool]) -> dict[str, Tool]:
-        """Tools in the shipped tables and toolgate's own loaders are never new."""
+        """The tools by key, without built-in tools and loaders, which are never new."""
         return {self.key(t): t for t in tools if not t.group and t.name not in LOADERS}
 
     @property
@@ -65,7 +66,7 @@ class _WaitingFile(msgspec.Struct):
 
 
 def read_baseline(origin: Origin) -> Baseline | None:
-    """A damaged one counts as empty, so that its tools are new until they are accepted again."""
+    """Read a baseline. A damaged one counts as empty, so that all of its tools are new."""
     try:
         baseline: Baseline | None = files.read_json(origin.file, Baseline)
     except ToolgateError:
@@ -74,7 +75,7 @@ def read_baseline(origin: Origin) -> Baseline | None:
 
 
 def read_waiting() -> Waiting:
-    """If the file is damaged, gates and listings find the changes again from the baselines."""
+    """Read the waiting changes. If the file is damaged, the next listing finds them again."""
     with suppress(ToolgateError):
         if content := files.read_json(waiting_file(), _WaitingFile):
             return dict(content.changes)
@@ -97,7 +98,7 @@ def marked(tools: Sequence[Tool], waiting: Waiting, host: str = "") -> list[Tool
 
 
 def note_server(label: str, tools: Sequence[Tool], cached: Sequence[Tool]) -> None:
-    """Take in a full listing of a server. `cached` is the one before, if there was any."""
+    """Record a full listing of a server. `cached` is the previous listing, if any."""
     origin, (server, _, account) = Origin("server", label), label.partition(":")
     listed = origin.keyed(tools)
     with _changing(origin, first=origin.keyed(cached) or listed or None) as (baseline, changes):
@@ -135,9 +136,9 @@ def start_over(label: str, tools: Sequence[Tool]) -> None:
 
 
 def note_listing(host: str, tools: Sequence[Tool], cached: Sequence[Tool]) -> None:
-    """Take in what `connect` or `scan` has listed.
+    """Record the tools that `connect` or `scan` has listed in a host.
 
-    It is the baseline of the host, and of each of its servers that has not been met before.
+    The first listing of the host, and of each of its servers, becomes the baseline.
     """
     origin = Origin("host", host)
     listed = origin.keyed(tools)
@@ -151,7 +152,7 @@ def note_listing(host: str, tools: Sequence[Tool], cached: Sequence[Tool]) -> No
 def note_seen(
     origin: Origin, tools: Iterable[Tool], is_fresh: bool = False, is_complete: bool = False
 ) -> None:
-    """Take in tools that a session has met. Only a complete report can be the first listing."""
+    """Record the tools that a session has seen. Only a complete report can start a baseline."""
     seen = origin.keyed(tools)
     with _changing(origin, first=seen if is_complete else None) as (baseline, changes):
         baseline.note(changes, seen, is_fresh)

@@ -25,7 +25,7 @@ class _Catalog(msgspec.Struct):
 
 
 class Known(msgspec.Struct, frozen=True):
-    """The arguments that a Policy takes besides its rules."""
+    """The known tools and the descriptions of their categories, from which a Policy is made."""
 
     tools: list[Tool]
     described: dict[str, str] = {}
@@ -84,8 +84,8 @@ def import_tools(tools: Iterable[Tool]) -> bool:
     """Add tools to the imported ones, replacing those of the same name."""
 
     def merge(_: bytes | None) -> bytes:
-        merged = {tool.name: tool for tool in (*_read(_imported_file()), *tools)}
-        return _encode(list(merged.values()))
+        by_name = {tool.name: tool for tool in (*_read(_imported_file()), *tools)}
+        return _encode(list(by_name.values()))
 
     return files.update(_imported_file(), merge)
 

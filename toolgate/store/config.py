@@ -1,4 +1,4 @@
-"""tool-gate.toml as bytes: reading it, its first content, and applying a change."""
+"""Reads tool-gate.toml, gives its first content, and applies changes to its text."""
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules import defaults
@@ -46,7 +46,7 @@ def decode_config(data: bytes | None) -> Config:
         except ToolgateError as error:
             raise ToolgateError(f"{paths.shown(path)}: {error}") from None
     except ToolgateError as error:
-        raise ToolgateError(f"{error}\nMend it with `toolgate edit`.") from None
+        raise ToolgateError(f"{error}\nFix it with `toolgate edit`.") from None
 
 
 def first_config() -> bytes:

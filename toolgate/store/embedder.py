@@ -25,6 +25,8 @@ UNRELATED = 0.15  # the cosine that texts on different subjects reach
 
 
 class Embedder:
+    """The embedding model, with the vectors of the tools that it has been given."""
+
     def __init__(self, folder: str, cache: Path) -> None:
         source = ModelSource(hf=MODEL)
         TextEmbedding.add_custom_model(MODEL, PoolingType.MEAN, True, source, DIMENSIONS, WEIGHTS)

@@ -89,7 +89,7 @@ def locked(path: Path) -> Iterator[None]:
 
 
 def remove_drafts(folder: Path, name: str = "") -> None:
-    """Clear away what killed writers left, of one file or of all. Only under their lock."""
+    """Delete the temporary files that killed writers left. Hold their lock while calling this."""
     with suppress(OSError):
         for entry in os.listdir(folder):
             if entry.endswith(_DRAFT) and entry.startswith(f".{name}." if name else "."):

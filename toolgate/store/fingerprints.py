@@ -6,15 +6,15 @@ from zlib import crc32
 
 
 def fingerprint(text: str) -> int:
-    """A number that fits an SQLite integer. Importing hashlib would slow every gate's start."""
+    """A hash that fits an SQLite integer. Importing hashlib would slow every gate's start."""
     data = text.encode(errors="replace")
     return crc32(data) << 31 ^ crc32(data[::-1])
 
 
 def session_number(hosts_id: str) -> int:
-    """The same in every process and in the transcript. Only such numbers are negative.
+    """A negative number for a host's session id, which is the same in every process.
 
-    Without an id it is 0, which leaves the choice to the recorder.
+    Without an id it is 0, and the recorder then picks a random positive number.
     """
     return -1 - (fingerprint(hosts_id) >> 16) if hosts_id else 0
 

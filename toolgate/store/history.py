@@ -82,7 +82,7 @@ def undo(dry_run: bool = False) -> tuple[str, Step]:
 
 
 def _loss(newest_first: list[Step]) -> Step | None:
-    """The emptying or removal of a file, if that is the last thing that happened to either."""
+    """The step that emptied or removed a file, if that is the last thing that happened."""
     latest = {step.file: step for step in reversed(newest_first)}
     for file, step in latest.items():
         last = newest_first[0]
@@ -106,7 +106,7 @@ def _changed_since(step: Step, file: File) -> ToolgateError:
 
 
 def _checksum(file: File) -> int | None:
-    """Commands make the rules file as they go, with the defaults, and that is no change."""
+    """A file's checksum. A missing rules file counts as the default one, which commands create."""
     with suppress(ToolgateError):
         data = files.read_bytes(_path(file))
         return crc32(data or (first_config() if file == "rules" else b""))

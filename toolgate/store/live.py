@@ -1,4 +1,4 @@
-"""The policy of a running gate, which follows the rules file and outlives its breakage."""
+"""The policy of a running gate, which follows the rules file and survives a broken one."""
 
 from collections.abc import Mapping, Sequence, Set
 from pathlib import Path
@@ -21,7 +21,7 @@ class LivePolicy:
 
     `rules` are the last good ones, or allow only the hard floor if there have been none.
     `problem` says what is wrong with the file now, and is empty while it is sound.
-    `face` is the name under which its sessions count in the usage statistics.
+    `face` is the name under which the statistics count its sessions, such as a host's name.
     While a rule names `@new`, the policy also follows the tools that are new. Otherwise the
     baselines are never looked at.
     """
@@ -64,13 +64,13 @@ class LivePolicy:
     def set_tools(
         self, tools: Sequence[Tool], described: Mapping[str, str] | None = None, fault: str = ""
     ) -> None:
-        """Go on with these tools. A `fault` in their source counts like broken rules."""
+        """Use these tools from now on. A `fault` in their source counts like broken rules."""
         self._tools, self._described, self._fault = tools, described, fault
         marked = self._new.mark_all(tools) if self._new else tools
         self.policy = Policy(self._in_force(), marked, described)
 
     def judge(self, tools: Sequence[Tool]) -> Policy:
-        """The policy for tools that are met on their own. It leaves `policy` as it is."""
+        """A policy for just these tools, under the current rules. `policy` stays as it is."""
         return Policy(self._in_force(), self._new.mark(tools) if self._new else tools)
 
     def session(

@@ -13,7 +13,10 @@ from toolgate.store.baselines import Origin
 
 
 class NewTools:
-    """Marks tools against the baselines. `host` is None for a gate that is not inside a host."""
+    """Marks the tools of a running gate that differ from their baselines.
+
+    `host` is None for a gate that is not inside a host.
+    """
 
     def __init__(self, host: str | None) -> None:
         self._host, self._path = host, baselines.waiting_file()
@@ -66,7 +69,7 @@ class NewTools:
         return found
 
     def _origin(self, tool: Tool) -> Origin | None:
-        """A host has a name of its own for each tool of the servers that it runs itself."""
+        """The baseline that a tool belongs to. A server that a host runs is part of the host's."""
         if self._host and (tool.called or not tool.server):
             return Origin("host", self._host)
         return Origin.of_served(tool) if tool.server else None

@@ -48,7 +48,7 @@ class Bookmark(NamedTuple):
 
 
 class Ledger:
-    """One host's past use, open for adding to it."""
+    """Adds one host's sessions and calls to the database, within one transaction."""
 
     def __init__(self, db: sqlite3.Connection, host: str) -> None:
         self._db = db
@@ -76,7 +76,7 @@ class Ledger:
             self._write_calls()
 
     def name_words(self, tools: Mapping[int, str], replace: bool) -> None:
-        """Say which tool each word means. A call by any other word is not counted."""
+        """Record which tool each called name means. Calls by other names are not counted."""
         rows = ((self._host, word, tool) for word, tool in tools.items())
         conflict = "REPLACE" if replace else "IGNORE"
         self._db.executemany(f"INSERT OR {conflict} INTO words VALUES (?, ?, ?)", rows)
@@ -106,7 +106,7 @@ def file() -> Path:
 
 @contextmanager
 def ledger(host: str) -> Iterator[Ledger]:
-    """All that is added is saved together or not at all."""
+    """Open a host's ledger. All that is added to it is saved together or not at all."""
     file().parent.mkdir(parents=True, exist_ok=True)
     with database.transaction(file(), "IMMEDIATE", _WAIT_SECONDS) as db:
         db.execute("PRAGMA cache_size = -24000")  # in KB

@@ -32,7 +32,7 @@ def from_option(word: str) -> dict[str, str]:
 
 
 def pin(folders: Mapping[str, str]) -> None:
-    """From now on, go by another process's `variables`. Hosts and servers keep the real ones."""
+    """Use another process's folders from now on, without changing the environment of children."""
     _pinned.clear()
     _pinned.update(folders)
 

@@ -16,7 +16,7 @@ def find_place(
     host: str | None = None,
     also: str = "",
 ) -> Place:
-    """`also` is the key of a project that is about to be written."""
+    """The profile and projects for a folder. `also` is a project that is about to be written."""
     roots = {key: _root(key) for key in (*config.projects, also) if key}
     # A folder in a git worktree also counts as the same folder in the main checkout.
     twins = [main / folder.relative_to(tree) for tree, main in _worktrees(folder, roots.values())]

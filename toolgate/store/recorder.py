@@ -18,7 +18,7 @@ FLUSH_SECONDS = 1.0
 IDLE_FLUSHES = 300  # after which the thread ends, until the next event
 MAX_WAITING = 100_000  # counts kept in memory while the file can't be written
 
-# The minute, the face, the session, the kind of event and the tool.
+# The minute, the host or program, the session, the kind of event and the tool.
 Key = tuple[int, str, int, str, str]
 
 
@@ -27,7 +27,7 @@ class _Batch:
 
     def __init__(self) -> None:
         self.counts: dict[Key, list[int]] = {}  # events, tokens sent, tokens avoided
-        self.starts: Counter[tuple[int, str, Offer]] = Counter()  # sessions, by day and face
+        self.starts: Counter[tuple[int, str, Offer]] = Counter()  # sessions, by day and host
 
     def rows(self) -> list[tuple[object, ...]]:
         # What sessions were sent is summed by day, or long tool lists would fill the file.
@@ -98,13 +98,13 @@ os.register_at_fork(after_in_child=lambda: _Writer.__init__(_writer))
 
 
 class Recorder:
-    """Records the sessions of one face: a host, the library, or a gateway that names no host."""
+    """Counts the events of sessions under one name: a host's, "library" or "gateway"."""
 
     def __init__(self, face: str) -> None:
         self._face, self._path = face, paths.usage_file()
 
     def attach(self, session: Session, number: int = 0) -> Session:
-        """A session counts from its first event, so one that is never used leaves no trace.
+        """Count a session from its first event, so that an unused one leaves no trace.
 
         Sessions with the same `number` count as one. Without one, it gets a random number.
         """

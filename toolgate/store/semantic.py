@@ -42,7 +42,7 @@ def model_dir() -> Path:
 
 
 def missing() -> str:
-    """What keeps semantic search from working, with the mend; empty if nothing does."""
+    """What keeps semantic search from working, with the fix; empty if nothing does."""
     if not find_spec("fastembed"):
         return _NO_EXTRA
     if not all((model_dir() / name).is_file() for name in (*_FILES, WEIGHTS)):
@@ -66,7 +66,10 @@ def fetch_model() -> None:
 
 
 class Semantic:
-    """The core's `Meaning`. `problem` says why the model has stopped for good."""
+    """The embedding model in its child process, which implements `Meaning` for the search.
+
+    `problem` says why the model has stopped for good.
+    """
 
     def __init__(self) -> None:
         self._reset()
@@ -86,7 +89,7 @@ class Semantic:
             threading.Thread(target=self.learn, args=[tools], daemon=True).start()
 
     def learn(self, tools: Sequence[Tool]) -> None:
-        """As `prepare`, but waits."""
+        """Embed the tools that the model doesn't know yet, and wait until that is done."""
         if self._find(tools) is not None or missing():  # the user may yet fetch the model
             return
         with self._learning:
@@ -118,7 +121,7 @@ class Semantic:
         return rows
 
     def _ask(self, request: object, seconds: float) -> bytes | None:
-        """The child's answer. One that fails or stalls is stopped, and words alone go on."""
+        """Ask the child. If it fails or stalls it is stopped, and search uses words alone."""
         if not self._talking.acquire(timeout=seconds):
             return None
         try:
@@ -146,7 +149,7 @@ shared = cache(Semantic)
 
 
 def ready(tools: Sequence[Tool]) -> Semantic:
-    """The shared model, once it knows these tools. For callers that would rather wait."""
+    """Wait until the shared model knows these tools, and return it. Raises if it can't run."""
     model = shared()
     model.learn(tools)
     if problem := missing() or model.problem:

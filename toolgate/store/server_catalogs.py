@@ -1,7 +1,8 @@
 """What each server offered when it last ran, so that listing never has to start it.
 
 What a server offers may depend on the folder and the client, so each pair has a catalog of its own.
-A server's main catalog holds the tools of them all. Commands read it, and new sessions borrow it.
+A server's main catalog holds the tools of them all. Commands read it, and a session starts from it
+until it has its own.
 """
 
 import os
@@ -24,7 +25,7 @@ MAX_SETTINGS = 64  # of one server that are kept; the oldest go first
 
 
 class Setting(msgspec.Struct, frozen=True):
-    """Digests of all that a server's lists may depend on."""
+    """The circumstances in which a server was listed, as digests of what its lists depend on."""
 
     launch: int = 0  # its definition with the variables filled in, and its working folder
     folder: int = 0  # the session's
@@ -44,7 +45,7 @@ class Setting(msgspec.Struct, frozen=True):
 
 
 class ToolList(msgspec.Struct, frozen=True):
-    """The part of a catalog that every command reads."""
+    """A server's cached tools: the part of its catalog that every command reads."""
 
     fingerprint: int  # of the definition that it was made with
     tools: list[Tool]
@@ -87,7 +88,10 @@ def lost_tools(endpoint: Endpoint) -> dict[str, str]:
 
 
 def catalog_for(endpoint: Endpoint, setting: Setting) -> ServerCatalog | None:
-    """The catalog that a session starts from: its own, or else what it may see of the nearest."""
+    """The catalog that a session starts from: its own, or else the closest one.
+
+    What may be private to another folder or launch is removed from a borrowed catalog.
+    """
     if own := _read(_own_file(endpoint, setting), ServerCatalog):
         return own
     for path in [*_newest_first(_settings_folder(endpoint), setting.place), catalog_file(endpoint)]:
@@ -115,7 +119,7 @@ def save_catalog(endpoint: Endpoint, catalog: ServerCatalog | None) -> None:
 
 
 def update_catalog(endpoint: Endpoint, catalog: ServerCatalog) -> None:
-    """Save what a session found, and leave other sessions what they found."""
+    """Save what one session found, and keep what other sessions found."""
     with files.locked(catalog_file(endpoint)):
         main = read_catalog(endpoint, ServerCatalog)
         if main is None or main.fingerprint != catalog.fingerprint:
@@ -153,7 +157,7 @@ def tools_of(catalogs: Iterable[tuple[Endpoint, ToolList | None]]) -> list[Tool]
 
 
 def catalog_stamps() -> dict[str, files.Stamp]:
-    """By file name."""
+    """The stamp of each server's main catalog, by file name."""
     folder = _folder()
     try:
         return {name: files.stamp(folder / name) for name in os.listdir(folder) if name[0] != "."}
@@ -166,7 +170,7 @@ def catalog_file(endpoint: Endpoint) -> Path:
 
 
 def _read(path: Path, kind: type[C]) -> C | None:
-    """It is only a cache, so one that can't be read counts as missing."""
+    """Read a catalog. It is only a cache, so one that can't be read counts as missing."""
     with suppress(ToolgateError, msgspec.DecodeError, ValueError, RecursionError):
         catalog = msgspec.json.decode(files.read_bytes(path) or b"", type=kind)
         if catalog.version == VERSION:

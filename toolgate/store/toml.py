@@ -1,4 +1,4 @@
-"""Reading TOML, and checking an edit. The editor, toml_edit, is slower to import."""
+"""Reads TOML, and checks edits. The editor is in toml_edit.py, because it is slow to import."""
 
 import re
 import tomllib

@@ -8,8 +8,8 @@ from toolgate.core.usage import ANY_HOST, DAY, Count, Usage, add_up
 from toolgate.store import database, files, past_use
 from toolgate.store.paths import usage_file
 
-# In version 1, the face "gateway" stood for the gateway under any host, and no session had its
-# host's id. Now a gateway counts under its host's name, and "gateway" means that it named none.
+# The column `face` says who counted: a host, "library", or "gateway" for a gateway that names no
+# host. In version 1, "gateway" meant the gateway under any host, and no session had a host's id.
 VERSION = 2
 MAX_BYTES = 4 * files.MB  # past this, the oldest quarter goes
 

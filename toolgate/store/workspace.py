@@ -67,7 +67,7 @@ class Workspace:
             return change
 
     def undo(self, dry_run: bool = False) -> tuple[str, Change]:
-        """Take back the last change of either file. Gives its name, and what that did."""
+        """Take back the last change of either file. Returns its label, and what undoing it did."""
         with history.locked(dry_run):
             label, step = history.undo(dry_run)
             if step.file == "servers":

@@ -45,7 +45,7 @@ _SCROLLS = {"j": 3, "down": 3, "k": -3, "up": -3, "pagedown": 15, "pageup": -15}
 
 
 class Menu(App[None]):
-    """The menu's screen."""
+    """The Textual app that shows the menu."""
 
     TITLE = "toolgate"
     CSS_PATH = "menu.tcss"
@@ -85,7 +85,7 @@ class Menu(App[None]):
 
     def on_ready(self) -> None:
         if not gc.isenabled():
-            # Off for the start; from here on, short collections that skip the schemas.
+            # Collection was off during the start. Freezing keeps the schemas out of later ones.
             gc.freeze()
             gc.set_threshold(20_000)
             gc.enable()
@@ -253,7 +253,7 @@ class Menu(App[None]):
         return self.exit()
 
     def _survey(self) -> None:
-        """What the first paint need not wait for, and a key must not: hosts and recorded use."""
+        """Read the hosts' files and the usage in a thread, so that the menu never waits."""
         from toolgate.store.usage import read_usage
 
         model, hosts = self.model, HostsWorkspace().enforcers()

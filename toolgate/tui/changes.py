@@ -22,7 +22,7 @@ from toolgate.wording import brief, still, summarize, token_change, unmoved
 # Each match of a filter is written by name, and a file of thousands of names serves nobody.
 MAX_MATCHES = 100
 
-_VERBS: dict[State, str] = {"on": "on", "off": "off", "demand": "defer"}
+_VERBS = {state: verb for verb, state in switches.STATE_OF_VERB.items()}
 
 
 class Outcome(NamedTuple):
@@ -33,7 +33,7 @@ class Outcome(NamedTuple):
 
 
 def toggle(workspace: MenuWorkspace, scope: Scope, row: Row, to: Source | None) -> Outcome:
-    """Off, or back to the state before. `to` is the layer that the user chose, if any."""
+    """Switch a row off, or back to its earlier state. `to` is the layer that the user chose."""
     names = [tool.name for tool in tools_of(row)]
     if set(map(scope.policy.state, names)) - {"protected"} != {"off"}:
         return switch(workspace, scope, row, to, "off")
@@ -98,7 +98,7 @@ def save_profile(workspace: MenuWorkspace, name: str) -> Outcome:
 
 
 def _selectors(policy: Policy, row: Row) -> list[str]:
-    """A whole category stays a selector, so that it covers the tools that it gains later."""
+    """What to write for a row. A whole category stays a selector, so it covers later tools."""
     names = [tool.name for tool in tools_of(row)]
     movable = [name for name in names if policy.state(name) != "protected"]
     if not movable:

@@ -21,7 +21,7 @@ MAX_DESCRIPTION = 20_000
 MAX_PARAMETERS = 200
 
 MEANINGS: dict[State, str] = {
-    "protected": "Always sent, whatever is switched.",
+    "protected": "Always sent, whatever the rules say.",
     "on": "Sent with every request.",
     "demand": "Sent once the model loads it.",
     "off": "Never sent, loaded or run.",
@@ -44,7 +44,7 @@ def captions(outline: Outline, width: int) -> tuple[Text, Text]:
 
 
 def details(outline: Outline, width: int, low: bool) -> Iterator[Text]:
-    """A `low` pane leads with a summary and spends no line on space."""
+    """The pane's lines for the selected row. A `low` pane has a summary and no blank lines."""
     row, scope = outline.row, outline.scope
     if not (scope and row):
         return iter(())
@@ -61,7 +61,9 @@ def _tool(scope: Scope, tool: Tool, width: int, low: bool) -> Iterator[Text]:
     if not low and cell_len(tool.name) > width - 2:  # the border cuts it short
         yield from wrap(width, (tool.name, "title"))
     yield from wrap(
-        width, (f"{MARKS[state]} {STATE_WORDS[state]}", state), (f": {verdict.reason}", "muted")
+        width,
+        (f"{MARKS[state]} {STATE_WORDS[state]}", state),
+        (f", because {verdict.reason}", "muted"),
     )
     yield from _in_hosts(scope, tool, width)
     if tool.new:
@@ -92,18 +94,18 @@ def _in_hosts(scope: Scope, tool: Tool, width: int) -> Iterator[Text]:
         there = view.policy.verdicts[tool.name]
         if there.state != scope.policy.state(tool.name):
             said = f"{MARKS[there.state]} {STATE_WORDS[there.state]} in {view.host.title}"
-            yield from wrap(width, (said, there.state), (f": {there.reason}", "muted"))
+            yield from wrap(width, (said, there.state), (f", because {there.reason}", "muted"))
     yield from _gaps(having, [tool], width)
 
 
 def _gaps(views: list[View], tools: list[Tool], width: int) -> Iterator[Text]:
-    """One line for each reason, since several hosts often have the same."""
+    """A line for each reason why a state is not enforced, with the hosts to which it applies."""
     hosts: dict[str, list[str]] = {}
     for view in views:
         for why in dict.fromkeys(filter(None, (gap_in(view, tool.name) for tool in tools))):
             hosts.setdefault(why, []).append(view.host.title)
     for why, titles in hosts.items():
-        lead = "Doesn't hold" if len(tools) == 1 else "Not all of it holds"
+        lead = "Not enforced" if len(tools) == 1 else "Not fully enforced"
         yield from wrap(width, (f"{GAP} {lead} in {', '.join(titles)}: {why}.", "warning"))
 
 
@@ -164,7 +166,7 @@ def _group(outline: Outline, scope: Scope, group: Group, width: int) -> Iterator
         yield from wrap(width, ("Keys switch only the tools that match the filter.", "muted"))
     elif elsewhere > 0:
         yield line()
-        also = f"Keys also switch {count(elsewhere, 'tool')} of it in other categories."
+        also = f"Switching it also switches {count(elsewhere, 'tool')} shown in other categories."
         yield from wrap(width, (also, "warning"))
 
     uses = outline.usage.tools

@@ -26,13 +26,13 @@ _HELP = (
     ("s", "sort by name, cost or use"),
     ("J K", "scroll the details"),
     ("c", "see and accept the changes of tools"),
-    ("S  C", "scan the hosts; connect them while none is"),
+    ("S  C", "scan the hosts; connect them if none is yet"),
     ("t", "dark or light"),
     ("q", "quit; every change is already saved"),
     ("mouse", "click a state to switch it, a heading to sort"),
 )
 _BADGES = (
-    (f"{GAP} ", "reach", "The state doesn't hold in a host."),
+    (f"{GAP} ", "reach", "A host doesn't enforce the state."),
     (f"{NEW} new", "new", "Added or redefined since you last accepted."),
     (READ_ONLY, "muted", "Marked read-only by its server."),
 )
@@ -61,7 +61,7 @@ def change_lines(entries: list[Entry], width: int) -> Iterator[Text]:
 
 
 class Profiles:
-    """No profile, then each profile, then the row that saves a new one."""
+    """The profile dialog. Its rows are "No profile", each profile, and one to save a new one."""
 
     def __init__(self, scope: Scope) -> None:
         self._scope, self._policy, rules = scope, scope.everything, scope.everything.rules

@@ -14,7 +14,7 @@ from toolgate.tui.text import MARKS, Part, bar, button, fit, line, spread
 
 
 def header_lines(model: Model, width: int, tall: bool) -> Iterator[Text]:
-    """A `tall` screen has room for the budget of each host at once."""
+    """The header's lines. A `tall` screen shows a budget for each host."""
     scope = model.outline.scope
     if scope is None or scope.policy.rules.error:
         yield line((" toolgate ", "brand"))
@@ -76,7 +76,7 @@ def _fault(view: View) -> str:
 
 
 def _budget(tokens: Budget, most: int, label: str, instead: str, width: int) -> Text:
-    """`instead` stands in place of the saving, where no request shows one."""
+    """One budget line. `instead` replaces the saving where the host is not gated."""
     share, digits = tokens.sent / max(tokens.everything, 1), len(f"{most:,}")
     role = "on" if share <= 1 / 3 else "demand" if share <= 2 / 3 else "off"
     percent = abs(tokens.saved) * 100 // max(tokens.everything, 1)

@@ -39,12 +39,12 @@ class Model:
         self.outline = Outline()
         self.mode: Mode = "list"
         self.profiles: Profiles | None = None
-        self.problem = ""  # with the files; the outline keeps what they last held
+        self.problem = ""  # what is wrong with the files; the outline keeps their last content
         self.outcome = Outcome("")
         self.host = ""  # the name of the one in view, or empty for all
-        self.reach: Reach = "everywhere"  # of the changes that keys make
+        self.reach: Reach = "everywhere"  # where the changes that keys make apply
         self.enforcers: list[str] | None = None  # until the hosts are surveyed
-        self.waiting = 0  # changes of tools
+        self.waiting = 0  # the number of tool changes that wait to be accepted
         self.entries: list[Entry] = []  # the same in full, while their dialog is open
         self.offer_is_closed = False
         self.page = 1  # the rows in view
@@ -60,7 +60,7 @@ class Model:
         return f"in {scope.host.title}" if self._layer and scope and scope.host else "everywhere"
 
     def take_survey(self, enforcers: list[str]) -> None:
-        """The hosts have been looked at for the first time, or their wiring has changed."""
+        """Record which hosts enforce the gate, at the start and whenever that changes."""
         self.enforcers = enforcers
         self._workspace.look_again()
         self.follow(anyway=True)

@@ -32,7 +32,7 @@ Row = Group | Tool
 
 
 class Tally(Struct, frozen=True):
-    """What a row adds up to."""
+    """The totals of a row's tools: states, tokens, calls and marks."""
 
     states: tuple[tuple[State, int], ...]
     tokens: int
@@ -43,7 +43,7 @@ class Tally(Struct, frozen=True):
 
     @property
     def state(self) -> State | None:
-        """The state that all share. Protected tools never move, so they don't make a mix."""
+        """The state that the row's tools share, or None. Protected tools don't make it mixed."""
         movable = [state for state, _ in self.states if state != "protected"]
         return None if len(movable) > 1 else movable[0] if movable else "protected"
 
@@ -58,7 +58,7 @@ def short_name(tool: Tool) -> str:
 
 
 class Outline:
-    """The cursor stays on its tool, whatever moves around it."""
+    """The rows of the list and the cursor, which stays on its tool when the rows change."""
 
     def __init__(self) -> None:
         self.scope: Scope | None = None
@@ -69,7 +69,7 @@ class Outline:
         self.groups: list[Group] = []
         self.rows: list[Row] = []
         self.cursor = 0
-        self.dearest = {Group: 0, Tool: 0}  # the tokens that fill a bar
+        self.costliest = {Group: 0, Tool: 0}  # the tokens that fill a bar
         self._folded: set[str] = set()
         self._folded_matches: set[str] = set()  # a filter shows its matches, folded or not
         self._homes: dict[str, list[Tool]] = {}
@@ -115,7 +115,7 @@ class Outline:
             self._sort()
 
     def sort(self, order: Order) -> None:
-        """Whoever sorts wants to see what comes first."""
+        """Sort the rows, and move the cursor to the top."""
         self.order = order
         self._sort()
         self.cursor = 0
@@ -192,7 +192,7 @@ class Outline:
         for tool in sorted(tools.values(), key=lambda t: (-weight(t), t.tokens is None, t.name)):
             homes.setdefault(tool.category, []).append(tool)
         self._homes = dict(sorted(homes.items(), key=rank))
-        self.dearest = {
+        self.costliest = {
             Group: max((sum(map(cost, members)) for members in homes.values()), default=0),
             Tool: max(map(cost, tools.values()), default=0),
         }

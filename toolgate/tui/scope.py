@@ -12,7 +12,7 @@ from toolgate.hosts.workspace import HostsWorkspace
 
 
 class Scope:
-    """It never changes: new rules, new tools or another host make a new one.
+    """The tools and budgets of all hosts or of one. New rules or tools make a new Scope.
 
     `host` is the name of the chosen host, or empty for all. Until the hosts `are_surveyed`, their
     files are not read, so that the first paint doesn't wait for them.

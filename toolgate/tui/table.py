@@ -19,7 +19,7 @@ _Name = tuple[tuple[str, str], ...]
 
 
 class Columns(NamedTuple):
-    """The list's widths. Bars and descriptions come in as there is room."""
+    """The widths of the list's columns. Bars and descriptions appear where there is room."""
 
     name: int  # with the cursor and the mark
     about: int
@@ -65,12 +65,12 @@ def row_line(outline: Outline, index: int, columns: Columns) -> Text:
         name = _tool_name(row, outline.policy.state(row.name), columns.name - 1)
         about = row.description
     here = index == outline.cursor
-    return _row_line(name, about, tally, outline.dearest[type(row)], columns, here)
+    return _row_line(name, about, tally, outline.costliest[type(row)], columns, here)
 
 
 @lru_cache(maxsize=512)  # a key changes few of the rows in view
 def _row_line(
-    name: _Name, about: str, tally: Tally, dearest: int, columns: Columns, here: bool
+    name: _Name, about: str, tally: Tally, costliest: int, columns: Columns, here: bool
 ) -> Text:
     state, gap = tally.state, columns.name - 1 - sum(cell_len(words) for words, _ in name)
     parts: list[Part] = [("▌" if here else " ", "accent"), *name, " " * gap]
@@ -87,7 +87,7 @@ def _row_line(
     ]
     if columns.bar:
         shares = (tally.sent, state or "on"), (tally.tokens - tally.sent, "faint")
-        parts += [" ", bar(columns.bar, dearest, *shares)]
+        parts += [" ", bar(columns.bar, costliest, *shares)]
     text = line(*parts, (_number(tally.calls, _CALLS), "" if tally.calls else "muted"))
     text.style = "cursor" if here else ""
     return text

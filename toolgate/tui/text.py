@@ -46,7 +46,7 @@ def paragraphs(width: int, text: str) -> Iterator[Text]:
 
 
 def fit(text: str, width: int) -> str:
-    """At most `width` cells. The middle gives way, since long names differ at their ends."""
+    """Shorten text to `width` cells by cutting its middle. Long names differ at their ends."""
     if cell_len(text) <= width:
         return text
     tail = text[len(text) - width // 3 :]
@@ -63,7 +63,7 @@ def spread(left: Text, right: Text, width: int) -> Text:
 
 
 def bar(width: int, most: int, *shares: tuple[int, str], track: bool = False) -> Text:
-    """Shares of `most`, end to end. Any share above nothing shows."""
+    """A bar that shows shares of `most` end to end. Any share above zero is visible."""
     parts, total, drawn = list[Part](), 0, 0
     for amount, role in shares:
         total += amount
@@ -82,7 +82,7 @@ def button(key: str, *parts: Part) -> Text:
 
 
 def hints(keys: Iterable[tuple[str, str, str]], width: int) -> Text:
-    """Each key as it is shown, what it does and its name. The last two always fit."""
+    """The line of key hints. Each is a label, an action and a key. The last two always fit."""
     buttons = [button(key, (shown, "title"), (f" {does}", "muted")) for shown, does, key in keys]
     while len(buttons) > 2 and sum(each.cell_len + 2 for each in buttons) - 2 > width:
         del buttons[-3]

@@ -76,7 +76,7 @@ class _Choice(Struct):
 
 
 def starts_dark() -> bool:
-    """As last chosen, else as the terminal says of itself, else dark."""
+    """Whether to start dark: as the user last chose, else as COLORFGBG says, else yes."""
     with suppress(ToolgateError):
         if choice := files.read_json(_file(), _Choice):
             return bool(choice.dark)

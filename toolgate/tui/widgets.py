@@ -67,7 +67,7 @@ class _Canvas(Widget, can_focus=False):
 
 
 class Lines(_Canvas):
-    """As tall as what it draws."""
+    """A widget that is as tall as the lines that it draws."""
 
     def __init__(self, draw: Draw, id: str) -> None:
         super().__init__(id)
@@ -123,7 +123,7 @@ class _Scrolling(_Canvas, ScrollView, can_focus=False):
 
 
 class Pane(_Scrolling):
-    """Scrolling lines, drawn a little ahead of the view so that a long text costs no more."""
+    """A scrolling pane. It draws only a little ahead of the view, so a long text is not slow."""
 
     def __init__(self, draw: Draw, id: str) -> None:
         super().__init__(id)
@@ -147,6 +147,8 @@ class ToolList(_Scrolling):
     """The outline's rows, under a heading that stays in place."""
 
     class Clicked(Message):
+        """A click on a row. `on_state` says that it hit the row's state or mark."""
+
         def __init__(self, index: int, on_state: bool) -> None:
             super().__init__()
             self.index, self.on_state = index, on_state

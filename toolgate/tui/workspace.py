@@ -9,7 +9,7 @@ from toolgate.store.catalogs import Known
 
 
 class MenuWorkspace(HostsWorkspace):
-    """Keeps each host's latest view, since a budget is the slowest part of a key's work."""
+    """A workspace that caches each host's view, since views are the slowest part of a key press."""
 
     def look_again(self) -> None:
         super().look_again()
@@ -21,7 +21,7 @@ class MenuWorkspace(HostsWorkspace):
         return super().known()
 
     def take_in(self, change: Change) -> None:
-        """Look at the hosts again after a change. The views on screen tell what was before it."""
+        """Read the hosts again after a change, and keep the old views to compare with."""
         shown = self._latest
         self.look_again()  # a host may have been connected since the menu opened
         self._before = shown if change.written else {}

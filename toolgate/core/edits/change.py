@@ -31,7 +31,7 @@ class Change(Struct, frozen=True):
         return moved
 
     def tokens_added(self) -> int:
-        """Per request; negative where the change saves tokens."""
+        """The tokens that the change adds to each request. It is negative for a saving."""
         return sum(
             cost(tool) * ((self.after.state(name) in SENT) - (self.before.state(name) in SENT))
             for name, tool in self.after.tools.items()
@@ -40,7 +40,7 @@ class Change(Struct, frozen=True):
     def lifted(self) -> list[str]:
         """The entries of `userDisabled` that the change took out of the file."""
 
-        def offs(policy: Policy) -> dict[tuple[Source, str], None]:
+        def off_entries(policy: Policy) -> dict[tuple[Source, str], None]:
             return {
                 (where, entry): None
                 for where, layer in every_layer(policy.rules.config).items()
@@ -50,5 +50,7 @@ class Change(Struct, frozen=True):
                 if not is_exception(entry)
             }
 
-        remaining = offs(self.after)
-        return [entry for where, entry in offs(self.before) if (where, entry) not in remaining]
+        remaining = off_entries(self.after)
+        return [
+            entry for where, entry in off_entries(self.before) if (where, entry) not in remaining
+        ]

@@ -1,4 +1,7 @@
-"""Changes to one ordered list of selectors. They go by spelling, so they hold for later tools."""
+"""Edits of one ordered list of selectors.
+
+They compare selectors by their spelling, so they also hold for tools that appear later.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence, Set
@@ -25,7 +28,7 @@ class Neighbours:
                 self._names[key].append(at)
 
     def of(self, selector: str) -> list[str]:
-        """In the list's order."""
+        """The entries that may overlap a selector, in the list's order."""
         among: Iterable[int] = range(len(self._entries))
         if is_name(selector):
             among = sorted(self._patterns.union(*(self._names[k] for k in self._keys(selector))))
@@ -66,7 +69,7 @@ def exclude(entries: Entries, selectors: Sequence[str], known: Inventory) -> Ent
 
 
 def lift(entries: Entries, selectors: Sequence[str], known: Inventory) -> Entries:
-    """Like `exclude`, but only from the entries that a selector is no broader than."""
+    """Like `exclude`, but entries that are narrower than a selector stay in force."""
     targets = _by_fold(selectors)
     for selector, as_typed in targets.items():
         if not is_name(selector):
@@ -75,7 +78,7 @@ def lift(entries: Entries, selectors: Sequence[str], known: Inventory) -> Entrie
 
 
 def union(first: Entries, second: Entries, known: Inventory) -> Entries:
-    """One list for what either holds. Where no list can say that, it holds more than they do."""
+    """One list that holds what either list holds, or more if no list can say that exactly."""
     if not any(map(is_exception, first)) and any(map(is_exception, second)):
         first, second = second, first
     neighbours = Neighbours(first, known)
@@ -85,11 +88,11 @@ def union(first: Entries, second: Entries, known: Inventory) -> Entries:
         return is_exception(entry) and _may_hold(neighbours.of(selector), selector, known)
 
     joined = (*first, *(entry for entry in second if not reaches_back(entry)))
-    return tuple(reversed(dict.fromkeys(reversed(joined))))  # only the last of its kind counts
+    return tuple(reversed(dict.fromkeys(reversed(joined))))  # of duplicates, keep the last
 
 
 def settle(entries: Entries, wanted: Set[str], known: Inventory) -> Entries:
-    """Add the names that it takes for the list to hold just `wanted` of the known tools."""
+    """Add names and exceptions until, of the known tools, the list holds exactly `wanted`."""
     held = known.decide(entries).keys()
     entries = (*entries, *(f"!{name}" for name in sorted(held - wanted)))
     # One tool's name may be the common name of others, which its exception has just taken out.
@@ -129,7 +132,7 @@ def _is_clear(name: str, near: list[str], held: Set[str], known: Inventory) -> b
 
 
 def _lift_pattern(entries: Entries, pattern: str, known: Inventory) -> Entries:
-    """The exception goes after the broad entries, and before the narrow ones, which stay."""
+    """Add an exception for a pattern after the broader entries, and before the narrower ones."""
     selector = fold(pattern)
 
     def is_broad(entry: str) -> bool:
@@ -180,5 +183,5 @@ def _may_hold(near: Sequence[str], selector: str, known: Inventory) -> bool:
 
 
 def _tidy(entries: Iterable[str]) -> Entries:
-    """Drop exceptions that nothing comes before."""
+    """Drop the exceptions at the start of a list, where they have no effect."""
     return tuple(dropwhile(is_exception, entries))

@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 
 def select(policy: Policy, name: str | None, to: Source | None = None) -> Config:
-    """Select a profile, or none. Either ends what was modified."""
+    """Select a profile, or none. Either way, changes made under the last profile are dropped."""
     config = replace(policy.rules.config, modified={})
     name = None if name is None else find_profile(config, name)
     if not to:
@@ -32,7 +32,7 @@ def select(policy: Policy, name: str | None, to: Source | None = None) -> Config
 
 
 def save(policy: Policy, name: str) -> Config:
-    """Save the states in force, less what projects add, as one profile."""
+    """Save the states in force as a profile, without what hosts and projects add."""
     check_name(name.strip(), "profile")
     config, known = policy.check().rules.config, policy.inventory
     rules = Rules(config, Place(policy.rules.profile))
@@ -91,8 +91,8 @@ def kept_off(policy: Policy) -> list[str]:
     config, known = policy.rules.config, policy.inventory
     own = config.profiles.get(policy.rules.profile or "", Layer())
     pinned = known.decide(map(known.qualify, own.pinned or ())).keys()
-    offs = known.decide(config.user_disabled or ()).keys() - known.decide(own.user_disabled or ())
-    return sorted(name for name in pinned & offs if policy.state(name) == "off")
+    is_off = known.decide(config.user_disabled or ()).keys() - known.decide(own.user_disabled or ())
+    return sorted(name for name in pinned & is_off if policy.state(name) == "off")
 
 
 def _except(table: dict[str, T], name: str) -> dict[str, T]:

@@ -1,11 +1,11 @@
-"""Adding to `protected`. Protection overrules every other rule, so a broad target takes care."""
+"""Adds to `protected`. Protection overrules other rules, so a broad target needs exceptions."""
 
 from collections.abc import Iterator, Sequence
 
 from toolgate.core.edits import lists
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules import defaults
-from toolgate.core.rules.config import Config, Scope
+from toolgate.core.rules.config import Config
 from toolgate.core.rules.inventory import Inventory
 from toolgate.core.rules.layers import every_layer
 from toolgate.core.rules.overlap import contains, is_within, may_overlap, spelled
@@ -15,7 +15,7 @@ from toolgate.core.text import fold
 
 
 def protecting(policy: Policy, selectors: Sequence[str]) -> Entries:
-    """`protected` with the selectors, less what a narrower rule of any layer switches off."""
+    """The `protected` list with the selectors added, except what a narrower rule switches off."""
     config, known, entries = policy.rules.config, policy.inventory, policy.rules.protected
     offs = [entry for layer in every_layer(config).values() for entry in layer.user_disabled or ()]
     neighbours = lists.Neighbours([off.strip() for off in offs if not is_exception(off)], known)
@@ -33,7 +33,7 @@ def protecting(policy: Policy, selectors: Sequence[str]) -> Entries:
 
 
 def _around(entries: Entries, selector: str, spared: list[str], known: Inventory) -> Entries:
-    """The selector goes at the start of the list, where its exceptions touch no other entry."""
+    """Put a selector and its exceptions first in the list, where they affect no other entry."""
 
     def is_taken_back(entry: str) -> bool:
         inner = selector_of(entry)
@@ -49,11 +49,10 @@ def _around(entries: Entries, selector: str, spared: list[str], known: Inventory
 
 
 def _out_of_scope(config: Config, selector: str, known: Inventory) -> Iterator[str]:
-    """The categories that scopes exclude. Raises where a scope leaves out what no list can name."""
+    """The categories that scopes exclude. Raises if no list of exceptions can match a scope."""
     server = spelled(selector).server
     for source, layer in every_layer(config).items():
-        scope = layer.tool_categories
-        scope = scope if isinstance(scope, Scope) else Scope(include=scope)
+        scope = layer.category_scope
         excluded = (f"@{category_of(each)}" for each in scope.exclude if not is_exception(each))
         yield from (each for each in excluded if may_overlap(each, selector, known))
         named = category_of(selector) if selector.startswith("@") else ""

@@ -1,7 +1,7 @@
 """The commands that change tools' states. Each takes the policy in force and gives a new Config.
 
-What a command does to a tool is the same whether or not the tool is known yet. Known tools only
-decide whether it is refused, and whether an entry that would do nothing is left out.
+A command has the same effect on a tool whether or not the tool is known yet. The known tools only
+decide whether the command is refused, and whether a needless entry is left out.
 """
 
 from collections.abc import Mapping, Sequence
@@ -29,12 +29,13 @@ STATE_WORDS: Mapping[State, str] = {
     "demand": "on demand",
     "off": "off",
 }
+STATE_OF_VERB: Mapping[str, State] = {"on": "on", "off": "off", "defer": "demand"}
 
 
 def switch(
     policy: Policy, state: State, selectors: Sequence[str], to: Source | None = None
 ) -> Config:
-    """`on`, `off` and `defer`. Refuses as a whole if no tool of a target would get the state.
+    """Carry out `on`, `off` or `defer`. If no tool of a target would get the state, refuse all.
 
     `to` is the layer that --project, --host or --to-profile chose.
     """
@@ -132,7 +133,7 @@ def _offer(policy: Policy, state: State, selectors: Sequence[str], to: Source | 
 
 
 def _needs_no_entry(policy: Policy, state: State, selector: str, source: Source) -> bool:
-    """Whether a name has its state by nature, or from the profile that is being modified."""
+    """Whether a named tool has the state by default, or from the profile in force."""
 
     def has_it(name: str) -> bool:
         tool, verdict = policy.tools[name], policy.verdicts[name]
@@ -173,7 +174,7 @@ def _with_protected(policy: Policy, entries: Entries) -> Config:
 
 
 def _with_unknown(policy: Policy, selectors: Sequence[str]) -> Policy:
-    """Stand-ins for forced names, so that a rule that would overrule them is pointed out."""
+    """Add placeholder tools for names given with --force, so that conflicting rules are found."""
 
     def stand_in(name: str) -> Tool:
         server, divided, _ = name.partition("__")
@@ -208,6 +209,7 @@ def _refuse_held(policy: Policy, state: State, selectors: Sequence[str]) -> None
 
 
 def _stays(name: str, verdict: Verdict, wanted: State = "off", target: str = "") -> ToolgateError:
+    """The error for a tool that a command can't change, with the reason and the fix."""
     source, fix = verdict.source, ""
     if verdict.key == "protected":
         whole = verdict.entry if target and not is_name(target) else name
@@ -228,5 +230,5 @@ def _stays(name: str, verdict: Verdict, wanted: State = "off", target: str = "")
         "" if is_name(target) else f"Nothing that {target} selects would be {STATE_WORDS[wanted]}. "
     )
     return ToolgateError(
-        f"{others}{name} stays {STATE_WORDS[verdict.state]}: {verdict.reason}.{fix}"
+        f"{others}{name} stays {STATE_WORDS[verdict.state]}, because {verdict.reason}.{fix}"
     )

@@ -19,20 +19,26 @@ LoaderName = Literal["gate", "catalog"]
 
 
 class Table(Struct, frozen=True, omit_defaults=True, rename="camel"):
-    pass
+    """The base of every table in the file. Keys are in camel case, and defaults are not written."""
 
 
 class Scope(Table, frozen=True):
+    """The categories that `toolCategories` includes and excludes."""
+
     include: Entries | None = None
     exclude: Entries = ()
 
 
 class Category(Table, frozen=True):
+    """A category that the user defines: its description, and the selectors for its tools."""
+
     description: str = ""
     tools: Entries = ()
 
 
 class Layer(Table, frozen=True):
+    """One set of rules: the top level, a profile, a host or a project."""
+
     disabled: Entries | None = None
     user_disabled: Entries | None = None
     pinned: Entries | None = None
@@ -43,12 +49,22 @@ class Layer(Table, frozen=True):
     loader: LoaderName | None = None
     heavy_tokens: Annotated[int, Meta(ge=0)] | None = None
 
+    @property
+    def category_scope(self) -> Scope:
+        """`toolCategories` in its long form. A plain list is short for `include`."""
+        scope = self.tool_categories
+        return scope if isinstance(scope, Scope) else Scope(include=scope)
+
 
 class Project(Layer, frozen=True):
+    """The rules for one folder, which may also choose a profile."""
+
     profile: str | None = None
 
 
 class Config(Layer, frozen=True):
+    """The whole file: the top level's rules, and the tables of all other layers."""
+
     version: Annotated[int, Meta(ge=1)] | None = None
     profile: str | None = None
     protected: Entries | None = None

@@ -1,4 +1,4 @@
-"""What holds before the user has written anything."""
+"""The default rules and the built-in categories."""
 
 FLOOR = ("read", "write", "edit", "bash")
 LOADERS = (

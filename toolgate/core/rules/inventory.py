@@ -36,7 +36,10 @@ _BUILT_IN = re.compile(
 
 
 class Inventory:
-    """Tools by name, each with its home in `category`, indexed by all that selectors match."""
+    """The known tools, indexed by every name and category that a selector can match.
+
+    It also gives each tool its one home category, in `Tool.category`.
+    """
 
     def __init__(
         self, tools: Iterable[Tool], categories: Mapping[str, Category], heavy_tokens: int
@@ -67,7 +70,7 @@ class Inventory:
                 self.tools[name] = replace(tool, category=home)
 
     def _file(self, tool: Tool, heavy_tokens: int) -> str:
-        """Index a tool, and return its home if no category of the user's takes it."""
+        """Index a tool, and return the home category that it has unless the user gives it one."""
         name = tool.name
         self._by_name[name.casefold()].add(name)
         for alias in filter(None, (*tool.aliases, *tool.called, tool.common)):
@@ -160,7 +163,7 @@ def is_among(tool: Tool, common_names: Container[str]) -> bool:
 
 
 def as_glob(selector: str) -> str | None:
-    """The names that a selector stands for, where its spelling tells."""
+    """A glob for the names that a selector matches, or None if its spelling doesn't tell."""
     if selector.startswith(f"@{CONNECTOR}"):
         return selector.removeprefix(f"@{CONNECTOR}").replace(":", "_") + "__*"
     return None if selector.startswith("@") else selector

@@ -18,7 +18,7 @@ Table = Literal["top", "profiles", "modified", "hosts", "projects"]
 
 
 class Place(Struct, frozen=True):
-    """What the rules depend on besides the file."""
+    """The profile, projects and host for which the rules are read."""
 
     profile: str | None = None  # from --profile or TOOLGATE_PROFILE
     projects: tuple[str, ...] = ()  # the keys of the projects that apply, outermost first
@@ -26,7 +26,7 @@ class Place(Struct, frozen=True):
 
 
 class Source(Struct, frozen=True):
-    """The address of a layer."""
+    """Identifies one layer of the rules file, by its table and its name."""
 
     table: Table = "top"
     name: str = ""
@@ -45,7 +45,10 @@ TOP = Source()
 
 
 class Rules:
-    """The file as it reads in one place. `error` is set if it names a profile that isn't there."""
+    """The layers that are in force in one place, and the settings that follow from them.
+
+    `error` is set if the file can't be read, or if the chosen profile doesn't exist.
+    """
 
     def __init__(self, config: Config, place: Place, error: str = "") -> None:
         self.config, self.place, self.error = config, place, error

@@ -22,5 +22,5 @@ def merged(tools: Iterable[Tool]) -> list[Tool]:
 
 
 def _weight(tool: Tool) -> tuple[bool, bool, bool, bool, int]:
-    """A command should see the tool that it can change, that is known best and that costs most."""
+    """Ranks tools of one name: prefer one that can be switched, is known best and costs most."""
     return tool.is_real, not fixed_by(tool), not tool.unlisted, not tool.idle, tool.tokens or 0

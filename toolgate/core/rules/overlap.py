@@ -1,7 +1,7 @@
 """How two selectors relate, judged by their spelling and by the tables that ship with toolgate.
 
-The tools that happen to be known are no guide. A server may add one tomorrow and the cache may be
-deleted, and a command has to do the same to a tool either way. All selectors here are folded.
+The tools that happen to be known don't count: a server may add one tomorrow, or the cache may be
+deleted, and a command must have the same effect either way. All selectors here are case-folded.
 """
 
 import re
@@ -50,7 +50,7 @@ def contains(outer: str, inner: str, known: Inventory) -> bool:
         return False
     if re.search(r"[?[]", narrow):
         return wide.endswith("*") and _starts_with(narrow, wide[:-1])
-    # Only a star can stand for a star: two letters get past `?` and `[ab]`.
+    # Try each star as no character and as two, which `?` and `[ab]` in `wide` can't both match.
     return all(fnmatchcase(narrow.replace("*", filler), wide) for filler in ("", "\0\0"))
 
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules import defaults
-from toolgate.core.rules.config import Category, Config, Layer, Scope
+from toolgate.core.rules.config import Category, Config, Layer
 from toolgate.core.rules.inventory import Inventory, is_among
 from toolgate.core.rules.layers import TOP, Rules, Source
 from toolgate.core.rules.selectors import Entries, category_of, holds, selector_of
@@ -26,7 +26,7 @@ _REASONS = {
     "plumbing": "its host can't work without it",
     "floor": "it is part of the hard floor",
     "loader": "the model loads other tools with it",
-    "exclude": "its server's exclude list in servers.toml holds it",
+    "exclude": "it is in its server's exclude list in servers.toml",
     "broken": "the rules can't be read",
     "toolCategories": "toolCategories of {source} leaves its category out",
     "identities": "identities of {source} leaves its connector out",
@@ -34,7 +34,7 @@ _REASONS = {
 
 
 class Verdict(Struct, frozen=True):
-    """A state, and what decided it."""
+    """A tool's state, and the rule that decided it."""
 
     state: State
     key: str  # a key of the file, or one of the other _REASONS
@@ -43,14 +43,22 @@ class Verdict(Struct, frozen=True):
 
     @property
     def reason(self) -> str:
-        wording = _REASONS.get(self.key, '"{entry}" in {key} of {source}')
-        return wording.format(entry=self.entry, key=self.key, source=self.source)
+        """Why the tool has its state, as a clause that can follow "because"."""
+        if self.key in _REASONS:
+            return _REASONS[self.key].format(source=self.source)
+        return listed_in(self.entry, self.key, self.source or TOP)
+
+
+def listed_in(entry: str, key: str, source: Source) -> str:
+    """A clause that says where an entry stands in the rules file."""
+    return f'"{entry}" is in the {key} list {"at" if source == TOP else "of"} {source}'
 
 
 class Policy:
-    """Rules applied to tools. It never changes: new rules or new tools make a new Policy.
+    """The state of every known tool under the rules. New rules or tools make a new Policy.
 
-    `described` names and describes categories that the file doesn't: servers, and the library's.
+    `described` gives the descriptions of categories that are not in the rules file: those of
+    servers and of the library.
     """
 
     def __init__(
@@ -136,7 +144,7 @@ def _decide(rules: Rules, inventory: Inventory) -> dict[str, Verdict]:
 
 
 def fixed_by(tool: Tool) -> str:
-    """Why no rule can take a tool away, or nothing if one can."""
+    """The key of the reason why no rule can take a tool away. It is empty if a rule can."""
     if tool.kind == "catalog":
         return ""
     if is_among(tool, defaults.FLOOR):
@@ -148,8 +156,7 @@ def _out_of_scope(layer: Layer, tools: Iterable[Tool]) -> dict[str, list[str]]:
     """The tools that a layer's scopes leave out, by the key that does it."""
     if layer.tool_categories is None and layer.identities is None:
         return {}
-    scope = layer.tool_categories
-    scope = scope if isinstance(scope, Scope) else Scope(include=scope)
+    scope = layer.category_scope
     homes: dict[tuple[str, str, Entries], list[str]] = {}
     for tool in tools:
         if tool.kind != "always":
@@ -168,7 +175,7 @@ def _out_of_scope(layer: Layer, tools: Iterable[Tool]) -> dict[str, list[str]]:
 
 
 def admits(entries: Entries | None, *labels: str) -> bool:
-    """Whether a scope lets in what has one of these names. An absent scope lets in everything."""
+    """Whether a scope's list lets in any of these names. An absent list lets in everything."""
 
     def matches(entry: str) -> bool:
         pattern = category_of(entry).removeprefix(CONNECTOR)

@@ -1,4 +1,4 @@
-"""How the rules stand: tools by state, and entries that may be mistakes."""
+"""A review of the rules: the tools in each state, and entries that may be mistakes."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -12,7 +12,7 @@ from toolgate.core.tools.tool import CONNECTOR
 
 
 def shown(policy: Policy) -> list[str]:
-    """The tools worth listing: the real ones, and until there is one the default names."""
+    """The tools to list: those that exist here or, while there are none, the default names."""
     real = [name for name, tool in policy.tools.items() if tool.is_real]
     return real or [name for name in defaults.NAMES if name in policy.tools]
 
@@ -38,20 +38,16 @@ def doubts(policy: Policy) -> list[str]:
 def server_hints(policy: Policy, selectors: Iterable[str]) -> list[str]:
     """For selectors that name a server without its prefix, and so select at most built-in tools."""
     known = policy.inventory
-
-    def is_added(name: str) -> bool:
-        return known.tools[name].is_real and not known.tools[name].group
-
     return [
         f"{selector} is not the server of that name. For that, write @{server}."
         for selector in dict.fromkeys(map(selector_of, selectors))
         if (server := CONNECTOR + selector.removeprefix("@")) in known.categories
-        and not any(map(is_added, known.select(selector)))
+        and not any(known.tools[name].is_added for name in known.select(selector))
     ]
 
 
 def _own_entries(policy: Policy) -> dict[str, None]:
-    """The entries in force that are no defaults, each as it is matched."""
+    """The entries in force that the user added, in the form in which they are matched."""
     given = {"disabled": defaults.DISABLED, "protected": defaults.PROTECTED}
     return dict.fromkeys(
         policy.inventory.qualify(entry) if key == "pinned" else entry

@@ -41,5 +41,5 @@ def last_match(rules: Sequence[T], matches: Callable[[T], bool]) -> T | None:
 
 
 def holds(entries: Sequence[str], matches: Callable[[str], bool]) -> bool:
-    """Whether a list holds something: the last entry that matches it is no exception."""
+    """Whether a list holds something, that is, its last matching entry is not an exception."""
     return not is_exception(last_match(entries, matches) or "!")

@@ -1,6 +1,7 @@
 """What a person or a model means by a word: a tool, a glob, a category or all."""
 
 from collections.abc import Callable, Iterator
+from operator import attrgetter
 
 from toolgate.core.errors import ToolgateError, unknown
 from toolgate.core.rules import defaults
@@ -15,7 +16,7 @@ def resolve_target(policy: Policy, word: str, force: bool = False) -> str:
     """The selector for a word. With `force`, one that selects nothing known is taken as typed."""
     word = word.strip()
     if not word or is_exception(word) or not word.isprintable():
-        raise ToolgateError(f"'{word}' is no target. Name a tool, a glob, a category or all.")
+        raise ToolgateError(f"'{word}' is not a target. Name a tool, a glob, a category or all.")
     if fold(word) in ("all", ALL):
         return ALL
     meanings = meanings_of(policy, word)
@@ -29,7 +30,7 @@ def resolve_target(policy: Policy, word: str, force: bool = False) -> str:
 
 
 def meanings_of(policy: Policy, word: str) -> list[str]:
-    """The selectors that a word may stand for, of the most direct kind that has any."""
+    """The selectors that a word may stand for. Direct matches hide the less direct ones."""
     inventory, folded = policy.inventory, fold(word)
 
     bare = category_of(word)
@@ -51,13 +52,11 @@ def meanings_of(policy: Policy, word: str) -> list[str]:
             or any(wanted(policy.tools[name]) for name in inventory.select(selector))
         ]
 
-    def is_added(tool: Tool) -> bool:
-        return tool.is_real and not tool.group
-
     def is_switchable(tool: Tool) -> bool:
         return tool.is_real and policy.state(tool.name) != "protected"
 
     # A name from the defaults or from a host's table gives way to what the user has added.
+    is_added = attrgetter("is_added")
     if direct := having(exact, is_added) or having(categories, is_added):
         return direct
     if direct := having(exact, is_switchable) or (exact if folded in defaults.NAMES else []):

@@ -1,4 +1,4 @@
-"""What a person who switches `@writes` off might expect of it, and does not get."""
+"""Notes on the limits of `off @writes`, which takes some tools too many and leaves others on."""
 
 from collections.abc import Iterable
 

@@ -1,4 +1,4 @@
-"""A Chinese query in English, since that is the language of most tools."""
+"""Translates a Chinese query into English, which is the language of most tools."""
 
 import re
 from functools import cache
@@ -32,7 +32,7 @@ def _longer_words() -> re.Pattern[str]:
 
 
 def in_english(text: str) -> str:
-    """The text, word for word. Text in any other language stays as it is."""
+    """Translate Chinese text word for word. Text in any other language stays as it is."""
     if not _HAN.search(text) or _KANA.search(text):
         return text
     words = glossary()

@@ -16,21 +16,21 @@ from toolgate.core.search.query import Need, read_query
 from toolgate.core.search.terms import wording
 from toolgate.core.tools.tool import Tool
 
-MAX_QUERY = 1_000  # characters that are read
+MAX_QUERY = 1_000  # only this many characters of a query are read
 
-MIN_TERMS = 8  # that are scored, however common
-MIN_EFFORT = 2_500  # pairs of a term and a tool that are scored
-FINALISTS = 40  # the best by their words, whose names get a closer look
+MIN_TERMS = 8  # at least this many terms are scored, however common they are
+MIN_EFFORT = 2_500  # at least this many pairs of a term and a tool are scored
+FINALISTS = 40  # this many of the best matches can get a bonus for their names
 NAME_BONUS = 1.0
 WORDING_BONUS = 0.1
 SHORT_QUERY = 4  # a query of more terms than this describes a task, and names no tool
 MEANING = 4.5
 CLEAR_MATCH = 2.0  # a Chinese query that scores this much as it is needs no translation
 
-# A match is strong if it meets this share of the query, of which only so much weight counts,
+# A strong match must score MIN_SHARE of the query's weight, which is capped at MAX_WEIGHT.
 MIN_SHARE = 0.3
 MAX_WEIGHT = 2.0
-# and if it is close to the best: the further down the list, the closer.
+# It must also score CLOSE times the best score, and CLOSER more for each place down the list.
 CLOSE = 0.84
 CLOSER = 0.04
 
@@ -39,7 +39,7 @@ class Match(Struct, frozen=True):
     """A tool that a search has found."""
 
     tool: Tool
-    score: float  # beside the best match, which has 1
+    score: float  # relative to the best match, which has 1
     strong: bool  # worth loading, rather than only naming
 
 
@@ -105,7 +105,7 @@ class Index:
         return matches[: max(limit, 0)]
 
     def _by_words(self, needs: list[Need], allowed: Callable[[int], bool]) -> dict[int, float]:
-        """Each need counts once for a tool, by the stand-in that meets it best."""
+        """Score the tools. Each term of the query counts once for a tool, by its best match."""
         postings = self._postings
         ways = [
             (worth * min(need.weight, postings.rarity(term)), number, term)
@@ -131,7 +131,7 @@ class Index:
     def _favour_names(
         self, scores: dict[int, float], needs: list[Need], written: set[str], finalists: int
     ) -> None:
-        """Of siblings, the right one has no word in its name that the query didn't ask for."""
+        """Raise the score of tools whose names have few words that the query didn't ask for."""
         asked: dict[str, tuple[float, int]] = {}
         for number, need in enumerate(needs):
             for term, worth in need.stand_ins.items():

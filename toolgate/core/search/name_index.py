@@ -1,4 +1,4 @@
-"""The tools that a query calls by name. They come before any that it describes."""
+"""Finds the tools that a query names. They rank before those that it only describes."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -20,7 +20,7 @@ class NameIndex:
                 self._by_letters.setdefault(_letters(name), []).append(at)
 
     def exact(self, query: str, allowed: Callable[[int], bool]) -> list[int]:
-        """The tool of that very name, or else those that have it behind a prefix."""
+        """The tool with exactly that name, or else those that have it after a server's prefix."""
         tools, name = self._tools, query.strip("`'\" ").casefold()
         alike = self._alike(query, allowed)
         return (
@@ -30,7 +30,7 @@ class NameIndex:
         )
 
     def implied(self, query: str, allowed: Callable[[int], bool]) -> list[int]:
-        """For get_user: "get user", or a sentence with get_user in it."""
+        """The tools that a query spells in words ("get user") or mentions ("use get_user")."""
         words = [word for word in _IDENTIFIER.findall(query) if "_" in word]
         mentioned = [at for word in dict.fromkeys(words) for at in self.exact(word, allowed)]
         return list(dict.fromkeys(mentioned or self._alike(query, allowed)))

@@ -17,7 +17,10 @@ UNSEEN_TOOLS = 10  # keeps a term worth something in a catalog where most tools 
 
 
 class _Field:
-    """`damping` is how far a longer text lowers the worth of each of its terms."""
+    """The index of one text of every tool, such as its name or its description.
+
+    `damping` is how far a longer text lowers the worth of each of its terms.
+    """
 
     def __init__(self, texts: list[str], analyser: Analyser, weight: float, damping: float) -> None:
         # By chunk first, so that the loop over every word of every tool does the least.
@@ -34,7 +37,10 @@ class _Field:
 
 
 class Postings:
-    """The tools that hold each term, by position. A term is weighted when it is first asked."""
+    """An inverted index from each term to the positions of the tools that contain it.
+
+    A term's weights are worked out when it is first searched for.
+    """
 
     def __init__(self, tools: Sequence[Tool]) -> None:
         analyser = Analyser()
@@ -52,7 +58,7 @@ class Postings:
         self._counts: dict[str, int] = {}
 
     def name_terms(self, at: int) -> set[str]:
-        """Those of a tool's name, less its server's unless that leaves none."""
+        """The terms of a tool's name, without its server's terms unless that leaves none."""
         # Every chunk of both has been analysed, so any thread may ask.
         tool, terms = self._tools[at], self._analyser.terms
         name = set(terms(bare_name(tool)))

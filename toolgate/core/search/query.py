@@ -40,7 +40,7 @@ class Query(Struct, frozen=True):
 
 
 class _Lexicon:
-    """The vocabulary, as terms."""
+    """The word lists of vocabulary.py, turned into search terms."""
 
     def __init__(self) -> None:
         analyser = Analyser()
@@ -116,7 +116,10 @@ def _stand_ins(term: str, postings: Postings) -> dict[str, float]:
 
 
 def _one_slip_away(term: str) -> set[str]:
-    """With a letter more, less or out of turn. A changed letter too often makes another word."""
+    """The spellings with one letter added, dropped or swapped with the next.
+
+    A replaced letter is not tried, because it too often makes another real word.
+    """
     cuts = [(term[:at], term[at:]) for at in range(1, len(term))]
     return {
         *(head + tail[1:] for head, tail in cuts),

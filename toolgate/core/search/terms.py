@@ -22,7 +22,7 @@ _SPACES = bytes.maketrans(string.punctuation.encode(), b" " * len(string.punctua
 
 
 class Analyser(dict[bytes, list[str]]):
-    """Remembers each chunk's terms, as tools repeat their words. For one thread at a time."""
+    """Turns text into search terms, and caches them by chunk. It is not thread-safe."""
 
     def __init__(self) -> None:
         self.stem = snowballstemmer.stemmer("english").stemWord
@@ -42,7 +42,7 @@ class Analyser(dict[bytes, list[str]]):
 
 
 def chunks(text: str) -> list[bytes]:
-    """What spaces and punctuation part. Bytes split several times faster than a pattern would."""
+    """Split text at spaces and punctuation. Bytes split several times faster than a regex."""
     return text.encode(errors="replace").translate(_SPACES).split()
 
 
@@ -53,7 +53,7 @@ def wording(text: str) -> set[str]:
 
 
 def _words(word: str) -> list[str]:
-    """A word in plain letters; of `getUser` or `GitHub`, both the parts and the whole."""
+    """A word in lower case without accents. `getUser` gives both its parts and the whole."""
     if not word.isascii():
         word = _ACCENT.sub("", unicodedata.normalize("NFD", word))
     whole = word.casefold()

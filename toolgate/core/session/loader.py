@@ -78,7 +78,7 @@ def find(
 
 
 def _is_active(offer: Offer, granted: Container[str], tool: Tool) -> bool:
-    """The model has such a tool already, so it is never suggested."""
+    """Whether the model has a tool already. Such a tool is never suggested."""
     return tool.name not in offer.loadable or tool.name in granted
 
 

@@ -24,7 +24,7 @@ Loading = Literal["grant", "describe", "none"]
 
 
 class Grants(Struct):
-    """All that a session has to remember. Dicts serve as ordered sets."""
+    """The tools and categories that a session has loaded. The dicts serve as ordered sets."""
 
     tools: dict[str, str] = {}  # in the order granted, each with its category
     categories: dict[str, None] = {}  # those loaded whole
@@ -32,7 +32,10 @@ class Grants(Struct):
 
 
 class Session:
-    """`offered` is the tools that the host has activated at any time; None means all."""
+    """One conversation with a model: the tools that it has, has loaded and may call.
+
+    `offered` names the tools that the host has activated at any time. None means all tools.
+    """
 
     def __init__(
         self,
@@ -84,7 +87,7 @@ class Session:
         return self.offer.loaders if self.loading == "grant" else [self.offer.describer]
 
     def admit(self, name: str) -> Tool:
-        """The tool to run for a call. Raises the refusal, worded for the model, if there's none."""
+        """Return the tool to run for a call, or raise a refusal that is worded for the model."""
         offer, verdict = self.offer, self.policy.verdicts.get(name)
         tool = offer.tools.get(name)
         waiting = name in offer.loadable and name not in self.grants.tools
@@ -147,12 +150,12 @@ class Session:
         if self.loading == "grant" and not self.offer.is_pinned(category):
             others = [name for name in self.loaded() if name != category]
             if category not in self.loaded() and len(others) >= self.policy.rules.max_loaded:
-                mend = "Activate single tools by name instead"
+                fix = "Activate single tools by name instead"
                 if self.policy.rules.loader == "catalog":
-                    mend = "Unload one with tool_catalog_unload first"
+                    fix = "Unload one with tool_catalog_unload first"
                 raise ToolgateError(
                     f"Can't load {category}: the limit is {self.policy.rules.max_loaded} loaded"
-                    f" categories ({some(others, 20)}). {mend}."
+                    f" categories ({some(others, 20)}). {fix}."
                 )
             self._check_room(members)
             self.grants.categories[category] = None

@@ -9,7 +9,7 @@ from toolgate.core.tools.tool import Tool
 
 
 class BuiltIn(NamedTuple):
-    """One row of a host's table."""
+    """What toolgate knows in advance about one built-in tool of a host."""
 
     group: str  # its built-in category
     common: str = ""

@@ -51,7 +51,7 @@ def _is_hidden(char: str) -> bool:
 
 
 def _in_order(value: Any, key: str = "") -> Any:
-    """Servers build lists from sets, so they come in another order at each start."""
+    """Sort keys and lists. Servers build lists from sets, so their order changes at each start."""
     if isinstance(value, dict):
         return {name: _in_order(value[name], name) for name in sorted(value)}
     if isinstance(value, list):

@@ -37,7 +37,7 @@ def server_tool(server: str, definition: Any, account: str = "") -> Tool:
 
 
 def also_of(tool: Tool, servers: Iterable[str]) -> Tool:
-    """A server's tool that rules for these other names of its server match too."""
+    """Give a server's tool aliases, so that rules for the server's other names match it too."""
     others = tuple(name for name in dict.fromkeys(servers) if name != tool.server)
     if not others:
         return tool
@@ -48,7 +48,7 @@ def also_of(tool: Tool, servers: Iterable[str]) -> Tool:
 
 
 def as_called(tool: Tool, name: str) -> Tool:
-    """A tool under its host's name for it. Rules and statistics still go by toolgate's."""
+    """Rename a tool to its host's name for it. Rules and statistics keep toolgate's name."""
     if tool.name == name:
         return tool
     return replace(tool, name=name, listed_as=tool.own_name, aliases=(tool.name, *tool.aliases))
@@ -68,13 +68,13 @@ def connector_tool(category: str, definition: Json) -> Tool:
 
 
 def distinct(tools: Sequence[Tool]) -> list[Tool]:
-    """Servers' tools under names that differ."""
+    """Add a checksum to the names that several servers' tools share."""
     uses = Counter(tool.name for tool in tools)
     return [_hashed(tool, MAX_NAME) if uses[tool.name] > 1 else tool for tool in tools]
 
 
 def shortened(tools: Sequence[Tool], limit: int) -> list[Tool]:
-    """Servers' tools under names that a host can take."""
+    """Shorten the names that are longer than a host's limit."""
     return [
         replace(_hashed(tool, limit), listed_as=tool.name) if len(tool.name) > limit else tool
         for tool in tools
@@ -98,7 +98,7 @@ def with_checksum(name: str) -> str:
 
 
 def _hashed(tool: Tool, limit: int) -> Tool:
-    """The full name stays as an alias, so that the same rules reach the tool in every host."""
+    """Rename a tool with a checksum. Its full name stays as an alias, so rules still match it."""
     origin = "\0".join((tool.server, tool.account, tool.remote_name))
     name = f"{tool.name[: limit - 9]}_{crc32(origin.encode()):08x}"
     return replace(tool, name=name, aliases=(tool.name, *tool.aliases))

@@ -159,7 +159,7 @@ def _add(whole: Json, part: Json) -> None:
 
 
 def _either(branches: list[Json]) -> Json:
-    """One object for several alternatives. What it can't demand, it says in words."""
+    """Merge alternative schemas into one object. Its description lists the alternatives."""
     choices: dict[str, list[Any]] = {}
     for branch in branches:
         for name, schema in branch["properties"].items():

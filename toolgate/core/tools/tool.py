@@ -57,13 +57,18 @@ class Tool(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @property
     def own_name(self) -> str:
-        """The same in every host, so statistics go by it."""
+        """The tool's name in commands and statistics, which is the same in every host."""
         return self.listed_as or self.name
 
     @property
     def is_real(self) -> bool:
-        """Whether something here has it, rather than only its name being known."""
+        """Whether a host, server or program here has the tool. Otherwise only its name is known."""
         return bool(self.hosts or self.server) or self.tokens is not None
+
+    @property
+    def is_added(self) -> bool:
+        """Whether the user added the tool, so that it exists here and is not built into a host."""
+        return self.is_real and not self.group
 
     def as_text(self) -> str:
         """The definition as a model reads it: compact JSON of name, description and schema."""
