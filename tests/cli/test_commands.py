@@ -58,7 +58,7 @@ def test_a_broad_target_leaves_a_narrow_off_and_says_so(user, github, command):
     [
         (("off", "advisor", "subagnt"), 1, "Did you mean subagent"),
         (("off", "advisor", "bash"), 1, "hard floor"),
-        (("off", "!advisor"), 1, "no target"),
+        (("off", "!advisor"), 1, "not a target"),
         (("off", "zz*"), 1, "Unknown target"),
         (("profile", "nope"), 1, "lean, full"),
         (("profile", "lean", "--delete"), 1, "built in"),

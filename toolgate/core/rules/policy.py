@@ -21,7 +21,7 @@ SENT: tuple[State, ...] = ("protected", "on")
 
 _REASONS = {
     "default": "no rule matches it",
-    "catalog": "catalog tools load on demand unless they are pinned",
+    "catalog": "it is a catalog tool that is not pinned",
     "deferred": "its host loads it on demand unless it is pinned",
     "plumbing": "its host can't work without it",
     "floor": "it is part of the hard floor",
