@@ -65,6 +65,16 @@ def test_a_change_that_is_taken_back_and_a_second_server_are_not_new(user, serve
     assert waiting(user) == {}
 
 
+def test_removing_a_server_and_undoing_that_accepts_nothing(user, relist):
+    user.run("off", "@new")
+    relist(POISONED, CHANGE, DESTROY)
+    user.run("server", "remove", "acme")
+    assert waiting(user) == {}
+    user.run("undo")
+    user.run("server", "refresh")
+    assert waiting(user) == {"acme__look": "redefined"} and off(user) == {"acme__look"}
+
+
 def test_a_tool_that_is_announced_late_belongs_to_the_first_listing(user, servers):
     announcing = {"tools": {"listChanged": True}}
     servers.add("slow", extra={"late": definition("late")}, capabilities=announcing)

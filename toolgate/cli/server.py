@@ -13,7 +13,7 @@ from toolgate.core.servers import Server, check_servers, endpoints, expand
 from toolgate.core.tables import spelling
 from toolgate.core.text import count, one_line
 from toolgate.core.tools.tool import Json
-from toolgate.store import server_catalogs
+from toolgate.store import baselines, server_catalogs
 from toolgate.store.server_catalogs import ToolList, read_catalog, read_failure
 from toolgate.store.servers import Servers, change_servers, read_servers
 
@@ -112,6 +112,7 @@ def remove(name: Name, dry_run: DryRun = False, quiet: Quiet = False) -> None:
 
         note_removed(registry.hosts(), removed)
     for endpoint in () if dry_run else endpoints(removed):
+        baselines.set_aside(endpoint)
         server_catalogs.save_catalog(endpoint, None)
         server_catalogs.save_failure(endpoint, None)
         if endpoint.server.url:

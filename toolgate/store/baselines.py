@@ -171,6 +171,22 @@ def forget(origin: Origin) -> None:
             _write_waiting(waiting)
 
 
+def set_aside(endpoint: Endpoint) -> None:
+    """Keep a copy of the baseline of a server that is being removed, for `undo`."""
+    path = Origin("server", endpoint.label).file
+    with files.locked(waiting_file()):
+        files.write(path.with_suffix(".removed"), files.read_bytes(path), files.PRIVATE)
+
+
+def bring_back(endpoint: Endpoint) -> None:
+    """Restore a removed server's baseline, so that what was not accepted is still new."""
+    path = Origin("server", endpoint.label).file
+    with files.locked(waiting_file()):
+        if (data := files.read_bytes(path.with_suffix(".removed"))) is not None:
+            files.write(path, data, files.PRIVATE)
+            files.write(path.with_suffix(".removed"), None)
+
+
 def entries(accept: bool = False) -> list[Entry]:
     """All changes that wait. With `accept`, exactly those become part of the baselines."""
     found: list[Entry] = []

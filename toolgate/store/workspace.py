@@ -9,10 +9,12 @@ from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.config import VERSION, Config
 from toolgate.core.rules.layers import Rules, Source, profiles, under_profile
 from toolgate.core.rules.policy import Policy
+from toolgate.core.servers import endpoints
 from toolgate.core.tables import spelling
-from toolgate.store import catalogs, files, history, paths
+from toolgate.store import baselines, catalogs, files, history, paths
 from toolgate.store.config import decode_config, encode_config, first_config, read_config
 from toolgate.store.places import find_place, project_key
+from toolgate.store.servers import decode_servers
 
 # Takes the policy in force, and the layer to write to if the user chose one.
 Edit = Callable[[Policy, Source | None], Config]
@@ -71,6 +73,8 @@ class Workspace:
         with history.locked(dry_run):
             label, step = history.undo(dry_run)
             if step.file == "servers":
+                if not dry_run:
+                    _bring_back_baselines(step)
                 return label, Change(*[self.policy(checked=False)] * 2)
             before, after = (self._policy(decode_config(d)) for d in (step.after, step.before))
             return label, Change(before, after)
@@ -103,3 +107,11 @@ class Workspace:
             known = self.known()
             self._last, self._known_stamp = Policy(rules, known.tools, known.described), stamp
         return self._last
+
+
+def _bring_back_baselines(undone: history.Step) -> None:
+    """Give the servers that `undo` has brought back the baselines that they had."""
+    stayed = decode_servers(undone.after)
+    for endpoint in endpoints(decode_servers(undone.before)):
+        if endpoint.name not in stayed:
+            baselines.bring_back(endpoint)
