@@ -150,3 +150,12 @@ def test_a_record_of_the_first_release_can_be_undone(user):
     user.write(user.state / "history/000000000.json", json.dumps(record))
     assert "Undid `off all`" in user.run("undo").stdout
     assert user.config.read_text() == "version=1"
+
+
+def test_undo_brings_back_the_only_server_of_a_hand_written_file(user):
+    written = '[servers.only]\ncommand = "true"\n'
+    user.servers.parent.mkdir(parents=True, exist_ok=True)
+    user.servers.write_text(written)
+    user.run("server", "remove", "only")
+    assert "server remove only" in user.run("undo").stdout
+    assert user.servers.read_text() == written

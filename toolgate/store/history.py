@@ -85,6 +85,8 @@ def _loss(newest_first: list[Step]) -> Step | None:
     """The step that emptied or removed a file, if that is the last thing that happened."""
     latest = {step.file: step for step in reversed(newest_first)}
     for file, step in latest.items():
+        if not (step.after or b"").strip():
+            continue  # the step itself emptied the file, by removing the last server
         last = newest_first[0]
         was_there = last is step or last.other == crc32(step.after or b"") != _checksum(file)
         if was_there and not (files.read_bytes(_path(file)) or b"").strip():
