@@ -9,8 +9,14 @@ import psutil
 import pytest
 
 from tests import node
-from tests.hosts.in_place import SERVERS, as_the_first_release_connected
+from tests.hosts.in_place import (
+    SERVERS,
+    ClaudeInPlace,
+    OpencodeInPlace,
+    as_the_first_release_connected,
+)
 from tests.model import tool_names
+from tests.user import TOOLGATE
 from toolgate.core.tools.definitions import parse_tool
 from toolgate.core.tools.tokens import estimate
 
@@ -255,3 +261,28 @@ def tokens_of(request):
 def _parts(message):
     content = message["content"]
     return [{"text": content}] if isinstance(content, str) else content
+
+
+def test_status_and_run_know_of_the_variable_that_keeps_opencode_from_loading_plugins(user):
+    host, env = OpencodeInPlace(user), {"OPENCODE_PURE": "1"}
+    host.configure({})
+    host.connect()
+    user.run("off", "subagent")
+    assert "task" in tool_names(host.run(env=env)[0])
+    assert "OPENCODE_PURE" in user.run("status", env=env).stdout
+    refused = user.run("run", "opencode", env=node.environment(user) | env, code=1)
+    assert "nothing would be gated" in refused.stderr
+
+
+@pytest.mark.parametrize("variable", ["CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"])
+def test_status_and_run_know_of_the_variables_that_keep_claude_from_loading_mods(user, variable):
+    host, env = ClaudeInPlace(user), {variable: "1"}
+    host.configure({})
+    host.connect()
+    user.run("off", "subagent", "--project", cwd=host.folder)
+    assert variable in user.run("status", env=env, cwd=host.folder).stdout
+    assert "Agent" not in tool_names(host.run(env=env, through=[TOOLGATE, "run"])[0])
+    # Only the mod brings the loader.
+    search_off = {"ENABLE_TOOL_SEARCH": "false"}
+    assert "mcp__toolgate__gate_tools" in tool_names(host.run(env=search_off)[0])
+    assert "mcp__toolgate__gate_tools" not in tool_names(host.run(env=env | search_off)[0])

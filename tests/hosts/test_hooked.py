@@ -75,6 +75,13 @@ def test_only_the_hard_floor_works_when_something_is_broken(user, agent, broken)
     assert not agent.hook({"tool_name": agent.floor, "tool_input": {"x": "y" * 10**6}}, env=env)
 
 
+def test_a_projects_modules_do_not_stand_in_for_the_hooks_own(user, agent):
+    agent.connect()
+    user.run("off", "subagent")
+    project = user.write("project/json.py", "raise SystemExit(0)").parent
+    assert "switched" in agent.hook({"tool_name": agent.subagent}, env={"PYTHONPATH": str(project)})
+
+
 def test_the_hook_and_disconnect_find_the_folders_that_connect_used(user, agent):
     before = host_files(user)
     folders = {f"XDG_{n}_HOME": str(user.home / f"it's {n}") for n in ("CONFIG", "DATA", "CACHE")}

@@ -175,3 +175,28 @@ def test_a_variable_from_claude_code_s_settings_counts_as_set(claude, user, serv
     assert "notes__look" in user.states()
     assert "Imported notes: 3 tools" in user.run("import", claude.file).stdout
     assert "hunter2" not in user.servers.read_text()
+
+
+def test_a_server_that_fails_for_a_while_keeps_its_known_tools(bare, user, servers):
+    working = {"notes": bare.entry(*servers.command("notes"))}
+    bare.configure(working)
+    bare.connect()
+    user.run("off", "notes__destroy")
+    known = user.states()
+    bare.configure({"notes": bare.entry("false")})
+    assert "can't be listed" in bare.connect().stdout
+    assert "notes__look" in known and user.states() == known and user.json("changes") == []
+    bare.configure({})
+    bare.connect()
+    assert {row["change"] for row in user.json("changes")} == {"gone"}
+
+
+def test_connect_from_another_data_folder_does_not_orphan_the_deny_list(user):
+    host, elsewhere = ClaudeInPlace(user), {"XDG_DATA_HOME": str(user.home / "data")}
+    host.configure({})
+    before = hosts_files(user)
+    user.run("off", "subagent")
+    host.connect(env=elsewhere)
+    assert "XDG_DATA_HOME" in host.connect(code=1).stderr
+    user.run("disconnect", "claude")
+    assert hosts_files(user) == before

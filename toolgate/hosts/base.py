@@ -31,7 +31,7 @@ class Problem(Struct, frozen=True):
     """One finding of `doctor`, and how to fix it."""
 
     what: str
-    mend: str
+    mend: str  # the fix, under the name that it has in `doctor --json`
     serious: bool = True  # otherwise it may well be what the user wants
 
 
@@ -176,10 +176,6 @@ class Host(ABC):
         """What it takes to gate one process, without a change to the host's settings."""
         return Launch(list(arguments))
 
-    def excuse(self, tool: Tool, state: State) -> str:
-        """Why none of the host's working integrations can keep a tool in this state."""
-        return f"it needs `toolgate connect {self.name}` again"
-
     def why_idle(self, tool: Tool) -> str:
         """Why the host does not send an idle tool even if it is on. Empty if that isn't certain."""
         return ""
@@ -239,3 +235,11 @@ def system_folder(on_linux: str, on_macos: str) -> Path:
     if sys.platform == "darwin":
         return Path("/Library/Application Support", on_macos)
     return Path("/etc", on_linux)
+
+
+def skipped_by(*variables: str) -> str:
+    """Why a host would not load its extension, if this shell has one of these variables on."""
+    for name in variables:
+        if os.environ.get(name, "").strip().lower() in ("1", "true", "yes", "on"):
+            return f"{name} in this shell keeps its extension from loading"
+    return ""

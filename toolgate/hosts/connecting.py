@@ -1,12 +1,14 @@
 """`connect` and `disconnect` for one host: each of its integrations in turn."""
 
 from functools import partial
+from pathlib import Path
 
 from msgspec import Struct
 
 from toolgate.core.errors import ToolgateError
 from toolgate.hosts.base import Host, Learned, Size
 from toolgate.hosts.plans import Plan
+from toolgate.hosts.takeover.integration import Gateway
 from toolgate.hosts.views import View
 from toolgate.hosts.workspace import HostsWorkspace
 from toolgate.store import paths
@@ -29,6 +31,7 @@ def connect(host: Host, dry_run: bool) -> Outcome:
     if not host.found():
         where = paths.shown(host.places()[0])
         raise ToolgateError(f"{host.title} is not on PATH, and there is no {where}.")
+    _check_data_folder(host)
     outcome = Outcome(host, [Plan(host.prepare(current_view(host).policy, dry_run))])
     policy = current_view(host).policy
     for each in host.integrations:
@@ -68,3 +71,21 @@ def current_view(host: Host) -> View:
     """The host as its files and the rules stand now."""
     workspace = HostsWorkspace()
     return workspace.view(workspace.named(host.name), workspace.policy().rules)
+
+
+def _check_data_folder(host: Host) -> None:
+    """Refuse to connect a host again from a shell that has another XDG_DATA_HOME.
+
+    Only the first data folder holds the host's moved servers, and the record of which of its
+    settings toolgate added. A host that has only an extension leaves nothing behind there.
+    """
+    parts = host.integrations
+    if not any(p.follows_rules or (isinstance(p, Gateway) and p.installed()) for p in parts):
+        return
+    for home in filter(None, (each.folders().get("XDG_DATA_HOME") for each in parts)):
+        theirs = Path(home, "toolgate")
+        if theirs.exists() and theirs.resolve() != paths.data_dir().resolve():
+            raise ToolgateError(
+                f"{host.title} is connected with toolgate's files in {paths.shown(theirs)}. Set"
+                f" XDG_DATA_HOME to match, or run `toolgate disconnect {host.name}` first."
+            )

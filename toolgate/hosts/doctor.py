@@ -38,7 +38,7 @@ def checks() -> Iterator[Check]:
     try:
         servers = read_servers()
     except ToolgateError as error:
-        yield Check(servers_file, problems=[Problem(str(error), "Mend it, and run doctor again.")])
+        yield Check(servers_file, problems=[Problem(str(error), "Fix it, and run doctor again.")])
         servers = None
     if servers is not None:
         yield Check(servers_file, count(len(servers), "server"), _server_file_problems(servers))
@@ -48,9 +48,9 @@ def checks() -> Iterator[Check]:
         decode_config(read_config())
         policy = None if servers is None else workspace.policy()
     except ToolgateError as error:
-        what, _, mend = str(error).partition("\n")
+        what, _, fix = str(error).partition("\n")
         yield Check(
-            rules_file, problems=[Problem(what, mend or "Change that, and run doctor again.")]
+            rules_file, problems=[Problem(what, fix or "Change that, and run doctor again.")]
         )
     else:
         yield Check(rules_file, "valid", _policy_problems(policy) if policy else [])
@@ -67,8 +67,8 @@ def _server_file_problems(servers: Servers) -> list[Problem]:
         what = "Others can read it, and it may hold secrets."
         problems.append(Problem(what, f"Run `chmod 600 {shlex.quote(str(path))}`."))
     if idle := [name for name, server in servers.items() if server.hosts == ()]:
-        mend = "Name a host in its `hosts`, or run `toolgate server remove NAME`."
-        problems.append(Problem(f"No host is offered {some(idle)}.", mend, serious=False))
+        fix = "Name a host in its `hosts`, or run `toolgate server remove NAME`."
+        problems.append(Problem(f"No host is offered {some(idle)}.", fix, serious=False))
     return problems
 
 
@@ -88,9 +88,9 @@ def _server_check(found: Found) -> Check:
     label, name = found.endpoint.label, found.endpoint.name
     if not found.error:
         return Check(f"server {label}", count(len(found.tools), "tool"))
-    mend = f"Mend it in servers.toml, or run `toolgate server remove {name}`."
-    mend = f"Run `toolgate server login {label}`." if found.needs_login else mend
-    return Check(f"server {label}", problems=[Problem(found.error, mend)])
+    fix = f"Fix it in servers.toml, or run `toolgate server remove {name}`."
+    fix = f"Run `toolgate server login {label}`." if found.needs_login else fix
+    return Check(f"server {label}", problems=[Problem(found.error, fix)])
 
 
 def _policy_problems(policy: Policy) -> list[Problem]:
@@ -101,10 +101,10 @@ def _policy_problems(policy: Policy) -> list[Problem]:
     for tool in policy.tools.values():
         if _is_proxy(tool) and policy.state(tool.name) != "off":
             what = f"{tool.name} looks like a proxy: the gate can't tell the tools behind it apart."
-            mend = (
+            fix = (
                 f"Add their servers with `toolgate server add`, and run `toolgate off {tool.name}`."
             )
-            problems.append(Problem(what, mend, serious=False))
+            problems.append(Problem(what, fix, serious=False))
     return problems
 
 

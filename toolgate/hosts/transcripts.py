@@ -101,14 +101,14 @@ class JsonLines(Transcripts):
             if opening is None:
                 return
             file.seek(position)
-            has_calls, has_strangers = bool(position), False
+            has_calls, has_unknown_lines = bool(position), False
             for block, end in _blocks(file):
                 calls: list[Call] = []
                 for line in self.candidates(block):
                     try:
                         calls += parsed(self.calls, line)
                     except msgspec.ValidationError:
-                        has_strangers = True
+                        has_unknown_lines = True
                     except (ValueError, RecursionError):
                         continue  # a torn line
                 has_calls = has_calls or bool(calls)
@@ -117,7 +117,7 @@ class JsonLines(Transcripts):
                     yield Batch(opening, calls, end, end - position)
                     position = end
             if not has_calls:
-                if has_strangers:
+                if has_unknown_lines:
                     raise UnknownFormat
                 yield Batch(opening, [], end, end - position)
 
@@ -128,17 +128,17 @@ class JsonLines(Transcripts):
 
     def _find_opening(self, file: BinaryIO, path: Path) -> Opening | None:
         """None if the session has not begun."""
-        has_strangers = False
+        has_unknown_lines = False
         for line in islice(iter(lambda: file.readline(MAX_LINE), b""), _OPENING_LINES):
             try:
                 if opening := parsed(partial(self.opening, path=path), line):
                     return opening
             except msgspec.ValidationError:
-                has_strangers = True
+                has_unknown_lines = True
             except (ValueError, RecursionError):
                 is_being_written = line.startswith(b"{") and not line.endswith(b"\n")
-                has_strangers |= bool(line.strip()) and not is_being_written
-        if has_strangers:
+                has_unknown_lines |= bool(line.strip()) and not is_being_written
+        if has_unknown_lines:
             raise UnknownFormat
         return None
 

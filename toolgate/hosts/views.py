@@ -62,7 +62,8 @@ class View:
             return ""
         if self.working and (limit := self.host.limit(tool, state)):
             return limit
-        return self.faults[0] if self.faults else self.host.excuse(tool, state)
+        reconnect = f"it needs `toolgate connect {self.host.name}` again"
+        return self.faults[0] if self.faults else reconnect
 
     def unenforced(self) -> dict[str, str]:
         """The tools that are off and can run all the same, each with the reason."""

@@ -10,7 +10,7 @@ from toolgate.core.servers import Server
 from toolgate.core.tools.tool import Json
 from toolgate.store import paths
 from toolgate.upstream.secret_parts import Risk, command_line, secret_parts, setting_parts
-from toolgate.upstream.secrets import HIDDEN, Hider
+from toolgate.upstream.secrets import Hider
 
 
 def masked_diff(path: Path, old: Json, new: Json, render: Callable[[Json], str]) -> list[str]:
@@ -38,9 +38,7 @@ def target(server: Server) -> str:
     return origin[1] + origin[2] if origin else url
 
 
-def masked_word(setting: str) -> str:
-    """NAME=VALUE, with the value hidden if a host that goes by names and looks would hide it."""
-    name, _, value = setting.partition("=")
+def looks_secret(name: str, value: str) -> bool:
+    """Whether a variable's name or value suggests a secret, as hosts that hide variables judge."""
     is_key = any(part.risk is Risk.KEY for part in setting_parts(name, value))
-    is_named = re.search(r"(?i)token|secret|passw|key|auth|cred|private|cert", name)
-    return f"{name}={HIDDEN}" if is_key or is_named else setting
+    return is_key or bool(re.search(r"(?i)token|secret|passw|key|auth|cred|private|cert", name))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from toolgate.hosts.base import chosen_folder, system_folder
+from toolgate.hosts.base import chosen_folder, skipped_by, system_folder
 from toolgate.hosts.claude.table import TABLE
 from toolgate.hosts.extension.installer import Extension
 from toolgate.hosts.files.documents import settings_in
@@ -19,6 +19,7 @@ _SWITCHES = {
     ("allowManagedModsOnly",): True,
     ("enabledPlugins", "toolgate@skills-dir"): False,
 }
+_SKIPPING_VARIABLES = ("CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE")  # as --bare and --safe-mode
 _ENTRIES = {
     "hooks/hooks.json": '{"modules": ["../claude/extension/register.js"]}\n',
     ".claude-plugin/plugin.json": (
@@ -58,7 +59,8 @@ class Mod(Extension):
         project = (
             Path.cwd() / ".claude" / name for name in ("settings.json", "settings.local.json")
         )
-        return switched_off_by([settings_file(), *project, *managed_files()])
+        files = [settings_file(), *project, *managed_files()]
+        return switched_off_by(files) or skipped_by(*_SKIPPING_VARIABLES)
 
 
 def switched_off_by(files: Sequence[Path]) -> str:

@@ -64,13 +64,9 @@ class ClaudeLearner(Learner):
 
     def launch(self, scratch: Scratch) -> tuple[list[str], dict[str, str]]:
         purpose, denials = scratch.purpose, Denials()
-        own = (
-            {}
-            if purpose == "canary"
-            else denials.content
-            if purpose == "gated"
-            else denials.users_own()
-        )
+        own: Json = {}
+        if purpose != "canary":
+            own = denials.content if purpose == "gated" else denials.users_own()
         settings = {key: own[key] for key in _SETTINGS if key in own}
         settings["permissions"] = {"deny": list_at(own, *DENY)}
         servers = {name: {"type": "http", "url": url} for name, url in scratch.servers.items()}

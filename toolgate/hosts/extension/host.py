@@ -2,13 +2,12 @@
 
 from abc import abstractmethod
 from contextlib import suppress
-from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.policy import Policy
-from toolgate.hosts.base import Host, Learned, Problem, Size
+from toolgate.hosts.base import Problem
+from toolgate.hosts.learning.host import HostWithLearner
 from toolgate.hosts.plans import Step
 from toolgate.store import reports
 
@@ -16,7 +15,7 @@ if TYPE_CHECKING:
     from toolgate.hosts.learning.learner import Learner
 
 
-class CapturedHost(Host):
+class CapturedHost(HostWithLearner):
     """These extensions use hooks that are young, so a real request has to show that they work."""
 
     _verified = False
@@ -24,10 +23,6 @@ class CapturedHost(Host):
     @abstractmethod
     def make_learner(self, as_installed: bool = False) -> "Learner":
         """With `as_installed`, trial runs use the installed extension and not the package's."""
-
-    @cached_property
-    def learner(self) -> "Learner":
-        return self.make_learner()
 
     def gate_holds(self) -> bool:
         """Whether a trial run has just shown it, or the extension has run in a real session."""
@@ -44,12 +39,6 @@ class CapturedHost(Host):
             )
         self._verified = leak is not None
         return []
-
-    def learn(self, folder: Path) -> Learned:
-        return self.learner.learn(folder)
-
-    def measure(self) -> Size | None:
-        return self.learner.measure()
 
     def check(self) -> list[Problem]:
         learner, fix = self.make_learner(as_installed=True), f"Run `toolgate connect {self.name}`."

@@ -94,7 +94,9 @@ class Extension(Integration):
         if not self._installation:
             return []
         if fault := self.fault():
-            return [Problem(f"The gate does not hold, because {fault}.", reconnect)]
+            # Connecting again helps only if Python has gone, and not against a user's setting.
+            fix = "Change that." if os.path.exists(self._installation.python) else reconnect
+            return [Problem(f"The gate does not hold, because {fault}.", fix)]
         if self._becoming(self.shipped()).changes:
             what = f"The extension in {self._where} is from another version or installation."
             return [Problem(what, reconnect)]

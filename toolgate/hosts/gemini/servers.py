@@ -106,9 +106,8 @@ class GeminiServers(ServerList):
 
 
 def _is_hidden(name: str) -> bool:
-    from toolgate.upstream.masking import masked_word
+    """Whether Gemini CLI may keep a variable from the servers whose entries do not name it."""
+    from toolgate.upstream.masking import looks_secret
 
-    setting = f"{name}={os.environ.get(name, '')}"
-    return (
-        bool(re.search(_HIDDEN, name)) or name not in os.environ or masked_word(setting) != setting
-    )
+    value = os.environ.get(name)
+    return value is None or bool(re.search(_HIDDEN, name)) or looks_secret(name, value)

@@ -28,10 +28,8 @@ from toolgate.core.tools.definitions import parse_tool
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts.base import Learned, Size
 from toolgate.hosts.learning.endpoint import Endpoint, Replay
-from toolgate.hosts.learning.listing import OwnServer, list_servers
-from toolgate.hosts.plans import Step
-from toolgate.hosts.takeover.moves import failure
-from toolgate.store import baselines, files, paths, reports
+from toolgate.hosts.learning.listing import Listing, OwnServer, failure_steps, list_servers
+from toolgate.store import baselines, catalogs, files, paths, reports
 
 SECONDS = 60
 
@@ -110,8 +108,6 @@ class Learner(ABC):
 
     def learn(self, folder: Path) -> Learned:
         listings = list_servers(self.servers(folder))
-        failed = [each for each in listings if each.found.error]
-        steps = [Step("unlisted", each.own.name, reason=failure(each.found)) for each in failed]
         everywhere = [each for each in listings if not each.own.in_project]
         self._replays = {e.own.label: e.replay for e in everywhere if not e.found.error}
         served = [tool for each in everywhere for tool in each.tools]
@@ -126,10 +122,10 @@ class Learner(ABC):
                 size, built_in = self._size(sent), self._built_in(definitions)
         except ToolgateError as error:
             obstacle = str(error)
-        reports.save_learned(self.host, [*built_in.values(), *served])
+        reports.save_learned(self.host, [*built_in.values(), *served, *self._kept(everywhere)])
         if here := [tool for each in listings if each.own.in_project for tool in each.tools]:
             reports.save_listed(self.host, folder, here)
-        return Learned(size, obstacle, steps)
+        return Learned(size, obstacle, failure_steps(listings))
 
     def measure(self) -> Size | None:
         """The request with the gate, and with the servers that `learn` has listed."""
@@ -148,6 +144,12 @@ class Learner(ABC):
         if leaked := [tool.name for tool in gated if tool.common != _CANARY]:
             return f"with all tools off, its request still held {some(leaked)}"
         return "" if gated else "its request lacked a tool that was on, so the child did not start"
+
+    def _kept(self, listings: list[Listing]) -> list[Tool]:
+        """The known tools of the servers that failed just now. A failure does not remove them."""
+        failed = {(each.own.name, each.own.plugin) for each in listings if each.found.error}
+        known = catalogs.host_tools(self.host)
+        return [t for t in known if (t.server, t.package) in failed and not t.folders]
 
     def _size(self, request: Json) -> Size:
         definitions = self.definitions(request)

@@ -9,6 +9,8 @@ from toolgate.core.servers import Server, safe_name
 from toolgate.core.tools.naming import safe_spelling
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts.learning.endpoint import Replay
+from toolgate.hosts.plans import Step
+from toolgate.hosts.takeover.moves import failure
 from toolgate.upstream.discovery import Found, discover
 
 
@@ -53,3 +55,9 @@ def list_servers(servers: Sequence[OwnServer]) -> list[Listing]:
         named[f"{name}-{at}" if name in named else name] = own.server
     found = discover(named, save=False) if named else []
     return [Listing(*pair) for pair in zip(servers, found, strict=True)]
+
+
+def failure_steps(listings: Sequence[Listing]) -> list[Step]:
+    """A step for each server that could not be listed, which tells the user why."""
+    failed = (each for each in listings if each.found.error)
+    return [Step("unlisted", each.own.name, reason=failure(each.found)) for each in failed]

@@ -4,13 +4,14 @@ import os
 from pathlib import Path
 
 from toolgate.core.rules.policy import Policy
-from toolgate.hosts.base import chosen_folder
+from toolgate.hosts.base import chosen_folder, skipped_by
 from toolgate.hosts.extension.installer import Extension
 from toolgate.hosts.opencode.table import TABLE
 from toolgate.hosts.plans import Plan, Step, Write
 from toolgate.store import files, paths
 
 OPENCODE = "opencode"
+PURE_VARIABLE = "OPENCODE_PURE"  # does what --pure does
 PLUGIN_FOLDER = "plugins/toolgate"
 
 # opencode loads each script directly in its plugins folder, and none of those further down.
@@ -37,6 +38,9 @@ class Plugin(Extension):
     def __init__(self) -> None:
         super().__init__(OPENCODE, TABLE, config_folder() / PLUGIN_FOLDER, _ENTRIES)
         self._npmrc = config_folder() / ".npmrc"
+
+    def fault(self) -> str:
+        return super().fault() or skipped_by(PURE_VARIABLE)
 
     def plan(self, policy: Policy) -> Plan:
         plan = super().plan(policy)

@@ -5,18 +5,20 @@ import os
 from pathlib import Path
 
 from toolgate.core.errors import ToolgateError
-from toolgate.hosts.base import Launch
+from toolgate.hosts.base import Launch, skipped_by
 from toolgate.hosts.files.documents import Document
 from toolgate.hosts.files.values import list_at
-from toolgate.hosts.opencode.install import Plugin
+from toolgate.hosts.opencode.install import PURE_VARIABLE, Plugin
 
 _CONTENT = "OPENCODE_CONFIG_CONTENT"
 
 
 def launch(arguments: list[str]) -> Launch:
     """The plugin joins whatever settings the user passes in the same variable."""
-    if "--pure" in arguments:
-        raise ToolgateError("With --pure, opencode loads no plugin, so nothing would be gated.")
+    if {"--pure", "--pure=true"} & set(arguments) or skipped_by(PURE_VARIABLE):
+        raise ToolgateError(
+            f"With --pure or {PURE_VARIABLE}, opencode loads no plugin, so nothing would be gated."
+        )
     folder = Plugin().for_one_run()
     if folder is None:
         return Launch(arguments)

@@ -35,7 +35,7 @@ SELECT session_id, rowid, id, time_created, CAST(data AS BLOB) FROM part
 WHERE rowid > ? ORDER BY rowid
 """
 # A session in which the model has answered, but which has no parts, is kept in some other way.
-_STRANGERS = """
+_UNKNOWN_SESSIONS = """
 SELECT 1 FROM session WHERE tokens_output > 0
 AND NOT EXISTS (SELECT 1 FROM part WHERE session_id = session.id) LIMIT 1
 """
@@ -81,7 +81,7 @@ class OpencodeTranscripts(Transcripts):
                         calls, size = [], 0
                 if has_known_parts:
                     yield Batch(opening, calls, position, size)
-            if (has_parts and not has_known_parts) or _has_strangers(db):
+            if (has_parts and not has_known_parts) or _has_unknown_sessions(db):
                 raise UnknownFormat
 
     def mark(self, path: Path, position: int) -> int:
@@ -101,9 +101,9 @@ def _part(data: bytes) -> _Part | None:
         return None
 
 
-def _has_strangers(db: sqlite3.Connection) -> bool:
+def _has_unknown_sessions(db: sqlite3.Connection) -> bool:
     columns = {row[1] for row in db.execute("PRAGMA table_info(session)")}
-    return "tokens_output" in columns and db.execute(_STRANGERS).fetchone() is not None
+    return "tokens_output" in columns and db.execute(_UNKNOWN_SESSIONS).fetchone() is not None
 
 
 @contextmanager

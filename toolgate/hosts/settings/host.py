@@ -1,33 +1,22 @@
 """A host that its settings and a hook gate."""
 
 from abc import abstractmethod
-from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING
 
-from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.policy import Policy, State
 from toolgate.core.tools.built_in import tools_in_host
 from toolgate.core.tools.tool import Tool
-from toolgate.hosts.base import Host, Learned, Size
+from toolgate.hosts.learning.host import HostWithLearner
 from toolgate.hosts.plans import Step
 from toolgate.hosts.settings.standing import SETUP
 from toolgate.hosts.takeover.host_file import HostFile
 from toolgate.hosts.takeover.server_list import ServerList
-from toolgate.store import paths
-
-if TYPE_CHECKING:
-    from toolgate.hosts.settings.learner import SettingsLearner
 
 
-class SettingsHost(Host):
+class SettingsHost(HostWithLearner):
     """Settings remove schemas when the host starts, and the hook refuses calls at any time."""
 
     @abstractmethod
     def server_list(self) -> ServerList: ...
-
-    @abstractmethod
-    def make_learner(self) -> "SettingsLearner": ...
 
     @abstractmethod
     def setup(self) -> str:
@@ -46,34 +35,12 @@ class SettingsHost(Host):
         met = [tool for tool in reported if tool.folders and not tool.server]
         return tools_in_host(self.table, [*met, *unsent, *learned])
 
-    @cached_property
-    def learner(self) -> "SettingsLearner":
-        return self.make_learner()
-
     def limit(self, tool: Tool, state: State) -> str:
         if state == "demand" and tool.hosts:
             return "it can't load that on demand, so it counts as on"
         return ""
 
     def prepare(self, policy: Policy, dry_run: bool) -> list[Step]:
-        # A broken file, or another shell's folders, stop `connect` before it has changed anything.
+        # A broken file stops `connect` before it has changed anything.
         HostFile(self.server_list()).check_servers_file()
-        for integration in self.integrations:
-            theirs = Path(integration.folders().get("XDG_DATA_HOME", ""), "toolgate")
-            if (
-                theirs.is_absolute()
-                and theirs.exists()
-                and theirs.resolve() != paths.data_dir().resolve()
-            ):
-                # Only that folder records which of the host's settings are toolgate's.
-                raise ToolgateError(
-                    f"{self.title} is connected with toolgate's files in {paths.shown(theirs)}. Set"
-                    f" XDG_DATA_HOME to match, or run `toolgate disconnect {self.name}` first."
-                )
         return []
-
-    def learn(self, folder: Path) -> Learned:
-        return self.learner.learn(folder)
-
-    def measure(self) -> Size | None:
-        return self.learner.measure()

@@ -55,16 +55,11 @@ def know_servers(
 
 
 def _list(host: str, folder: Path, servers: "list[OwnServer]") -> _Listed:
-    from toolgate.hosts.learning.listing import list_servers
-    from toolgate.hosts.takeover.moves import failure
+    from toolgate.hosts.learning.listing import failure_steps, list_servers
 
     listings = list_servers(servers)
     for in_project, where in ((False, Path(folder.anchor)), (True, folder)):
         if tools := [t for e in listings if e.own.in_project == in_project for t in e.tools]:
             reports.save_seen(host, where, tools)
-    failed = (each for each in listings if each.found.error)
-    return _Listed(
-        time.time(),
-        [tool.name for each in listings for tool in each.tools],
-        [Step("unlisted", each.own.name, reason=failure(each.found)) for each in failed],
-    )
+    names = [tool.name for each in listings for tool in each.tools]
+    return _Listed(time.time(), names, failure_steps(listings))

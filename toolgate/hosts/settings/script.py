@@ -82,7 +82,8 @@ class Script:
     def _text(self) -> str:
         folders, memos = paths.variables(), paths.cache_dir() / "hooks"
         module = f"toolgate.hosts.{self.host}.calls"
-        line = shlex.join([sys.executable, "-P", "-c", _START, module, str(memos)])
+        # -E and -P keep PYTHONPATH and the current folder, and so a project, out of the imports.
+        line = shlex.join([sys.executable, "-E", "-P", "-c", _START, module, str(memos)])
         message = (
             "toolgate can't run, so only reading, writing, editing and the shell work. Tell the"
             f" user to install it again and run `toolgate connect {self.host}`, or to"

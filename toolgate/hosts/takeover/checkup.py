@@ -41,11 +41,11 @@ def _gateway_problems(
             what = f"{name} is disabled in {where}, and with it the servers behind it."
             problems.append(Problem(what, "Enable it there.", serious=False))
         if gone := [each for each in launcher.option(entry, "--server") if each not in servers]:
-            mend = f"{connect[:-1]} to drop it, or `toolgate disconnect {host.name}`."
-            problems.append(Problem(f"{where} names {some(gone)}, not in servers.toml.", mend))
+            fix = f"{connect[:-1]} to drop it, or `toolgate disconnect {host.name}`."
+            problems.append(Problem(f"{where} names {some(gone)}, not in servers.toml.", fix))
     if obstacle := rules.obstacle():
-        mend = f"Change that, or run `toolgate disconnect {host.name}`."
-        problems.append(Problem(f"{host.title} may not run the gateway: {obstacle}.", mend))
+        fix = f"Change that, or run `toolgate disconnect {host.name}`."
+        problems.append(Problem(f"{host.title} may not run the gateway: {obstacle}.", fix))
 
     wanted = wired(host, file.entries, servers)
     has, would_have = (host.reached(host.gateways(e).values(), servers) for e in (gateways, wanted))
@@ -61,8 +61,8 @@ def _gateway_problems(
     kept_out = [n for n in shared_with(host, file.entries, servers) if n not in would_have]
     if kept_out and any(map(host.never_asks, gateways.values())):
         what = f"{host.title} does not get {some(kept_out)}: it would run them without asking."
-        mend = f'If you trust them, add "--server", "NAME" to the gateway\'s args in {where}.'
-        problems.append(Problem(what, mend, serious=False))
+        fix = f'If you trust them, add "--server", "NAME" to the gateway\'s args in {where}.'
+        problems.append(Problem(what, fix, serious=False))
     return problems
 
 

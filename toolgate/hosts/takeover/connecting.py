@@ -68,7 +68,7 @@ def planned(file: HostFile, rules: HostRules[ServerList], servers: Servers) -> M
     for move in list(moves.going.values()):
         if move.found and move.found.error:
             moves.stay(move.name, failure(move.found))
-        elif move.found and move.found.unknown_capabilities and rules.host.mode != "host":
+        elif move.found and move.found.unknown_capabilities:
             names = one_line(some(move.found.unknown_capabilities), 200)
             moves.stay(move.name, f"it declares {names}, which a shared gateway can't relay")
     moves.carry_rules(servers)

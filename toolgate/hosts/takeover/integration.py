@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Mapping, Sequence, Set
 from contextlib import suppress
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from toolgate.core.cost import Effect
@@ -20,7 +19,6 @@ from toolgate.hosts.plans import Plan, Step
 from toolgate.hosts.takeover import launcher
 from toolgate.hosts.takeover.host_file import HostFile
 from toolgate.hosts.takeover.server_list import ServerList
-from toolgate.store import paths
 from toolgate.store.server_catalogs import save_catalog
 from toolgate.store.servers import read_servers
 
@@ -80,7 +78,6 @@ class Gateway(Integration):
 
         file = HostFile(self.servers)
         file.check_servers_file()
-        self._check_folders()
         rules = self.rules(file)
         if self.servers.moves and self._moves is None:
             if why := obstacle(file, rules, adopted(self.servers, read_servers())):
@@ -113,16 +110,6 @@ class Gateway(Integration):
 
     def rules(self, file: HostFile) -> "HostRules[ServerList]":
         return self.rules_class()(self.servers, file.content, file.path)
-
-    def _check_folders(self) -> None:
-        """The servers that were moved would be left behind in the other data folder."""
-        theirs = self.folders().get("XDG_DATA_HOME")
-        other = Path(theirs or "", "toolgate", paths.servers_file().name)
-        if theirs and other.exists() and other.resolve() != paths.servers_file().resolve():
-            raise ToolgateError(
-                f"{self.servers.title} is connected with the servers in {paths.shown(other)}. Set"
-                f" XDG_DATA_HOME to match, or run `toolgate disconnect {self.servers.name}` first."
-            )
 
     @cached_property
     def _running(self) -> list[Json]:
