@@ -81,7 +81,7 @@ def test_a_programs_mistakes_raise(catalog):
         "already registered": lambda: Gate(catalog, tools=[entity_add]),
         "loader tool": lambda: Gate(tools=[definition("gate_tools")]),
         "by keyword": lambda: Gate(tools=[positional]),
-        "no function": lambda: Gate(tools=["read_file"]),
+        "not a function": lambda: Gate(tools=["read_file"]),
         "Did you mean pinned": lambda: Gate(catalog, pined=["web"]),
         "userDisabled: expected a list": lambda: Gate(catalog, user_disabled="crawl"),
         "Unknown profile": lambda: Gate(catalog, profile="nope"),

@@ -80,7 +80,7 @@ History = tuple[LoaderCall, ...]
 
 
 class Recent(Generic[V]):
-    """The values that were used last, by key."""
+    """A thread-safe cache that keeps the most recently used values."""
 
     def __init__(self, size: int) -> None:
         self._size, self._lock = size, Lock()
@@ -144,7 +144,7 @@ class Adapter(Generic[T]):
         return Turn(tools, listing, partial(self._replayed, first, listing), history, self._loads)
 
     def _listing(self, tools: Sequence[T]) -> _Listing:
-        """As a rule the tools are those of the last request, which is quicker to tell."""
+        """The listing for these tools. Most often they are those of the last request."""
         last, last_keys, listing = self._last
         if listing and len(last) == len(tools) and all(map(is_, last, tools)):
             return listing

@@ -94,7 +94,7 @@ class Client(Audience):
         self._publish(method, {}, lambda wanted: f"{kind}ListChanged" in wanted)
 
     async def listen(self, id: Id, wanted: Json) -> None:
-        """Send a stateless client the news that it asked for, until it cancels."""
+        """Send a stateless client the notifications that it asked for, until it cancels."""
         self._listeners[id] = wanted
         try:
             agreed = {"notifications": wanted, "_meta": {SUBSCRIPTION_KEY: id}}
@@ -116,7 +116,7 @@ class Client(Audience):
         return "tasks" in self.capabilities if method.startswith("tasks/") else bool(self._only())
 
     def _is_own(self, method: str) -> bool:
-        """Whether a notification is the invention of the server that the gateway stands in for."""
+        """Whether a notification is a custom one of the server that the gateway stands in for."""
         return method not in _OLDER_NEWS and bool(self._only())
 
     def _publish(self, method: str, params: Json, wants: Callable[[Json], bool]) -> None:

@@ -77,7 +77,7 @@ class ServerGate:
         return self.live.policy
 
     def follow(self) -> None:
-        """Take in both files. `policy` is another object if anything changed."""
+        """Take in changes of the rules and servers. After any, `policy` is a new object."""
         connectors, new_rules = self.connectors, self.live.refresh()
         if connectors.outdated():
             connectors.follow()
@@ -115,7 +115,7 @@ class ServerGate:
         return self._surfaces[loading]
 
     def open_servers(self) -> list[Upstream]:
-        """Those that aren't off as a whole, and so may show their resources and prompts."""
+        """The servers that are not entirely off, and so may show their resources and prompts."""
         policy = self.policy
         allowed = {label_of(t) for name, t in policy.tools.items() if policy.state(name) != "off"}
         return [
@@ -217,7 +217,7 @@ class ServerGate:
         self.follow()
 
     def _may_offer(self, upstream: Upstream) -> bool:
-        """Whether it is worth asking: a server that is off as a whole is never started."""
+        """Whether a server may have a tool that is not off. If not, it is never started."""
         return upstream in self.open_servers() or self._may_add(upstream)
 
     def _may_add(self, upstream: Upstream) -> bool:
@@ -231,7 +231,7 @@ class ServerGate:
         return self.connectors.missing("" if self._options.own_names else tool)
 
     async def _instructions(self, servers: list[Upstream], seconds: float) -> list[str]:
-        """Waits this long for those that are cached only for another folder."""
+        """The servers' instructions. It waits `seconds` for those not cached for this folder."""
         lacking = [each for each in servers if each.catalog and each.catalog.instructions is None]
         await self.connectors.renew("tools", lacking, seconds)
         texts = {each.endpoint.name: each.catalog.instructions for each in servers if each.catalog}

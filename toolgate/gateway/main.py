@@ -34,7 +34,7 @@ def parser() -> argparse.ArgumentParser:
 
 
 def main() -> None:
-    gc.disable()  # what the imports make is kept for good, so there is nothing to collect
+    gc.disable()  # the imports create no garbage, so collecting would only cost time
     given = parser().parse_args()
     import asyncio
 

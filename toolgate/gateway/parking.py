@@ -71,7 +71,7 @@ class Parking:
         return {"resultType": "input_required", "inputRequests": questions, "requestState": handle}
 
     async def attended(self) -> None:
-        """From within a call: wait while its client thinks it stopped at a question."""
+        """Wait, from within a call, until the client has answered the call's open questions."""
         for call in [each for each in self._calls if each.task is asyncio.current_task()]:
             if call.questions:
                 await asyncio.wait([answer for _, answer in call.questions.values()])
@@ -106,7 +106,8 @@ class Parking:
         call, expiry = self._parked.get(params["requestState"], (None, None))
         if call is None or expiry is None or call.subject != subject:
             raise RpcError(
-                messages.INVALID_PARAMS, "This requestState has expired, or is another's."
+                messages.INVALID_PARAMS,
+                "This requestState has expired, or belongs to another request.",
             )
         del self._parked[params["requestState"]]
         expiry.cancel()

@@ -87,7 +87,7 @@ class Relay:
         return {key: self.directory.lists[key]}
 
     async def _await_lists(self, kind: str) -> None:
-        """A catalog that is borrowed from another folder can't say what its server has here."""
+        """Wait for the lists of the servers whose catalogs are borrowed from another folder."""
         borrowing = [
             each
             for each in self._gate.open_servers()

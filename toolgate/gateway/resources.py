@@ -16,7 +16,7 @@ from toolgate.protocol.views import view_of, with_view
 from toolgate.upstream.pool import label_of
 from toolgate.upstream.server import Upstream
 
-MAX_LINKS = 10_000  # that a session remembers the server of
+MAX_LINKS = 10_000  # the number of links whose server a session remembers
 
 _APART, _VIEW_APART = "toolgate://", "ui://toolgate/"  # hosts show a view only under ui://
 _LINKING = ("content", "messages")  # the parts of a result that hold links

@@ -103,7 +103,7 @@ class Gateway:
         elif method != "ping":
             client.version = client.version or messages.HANDSHAKES[0]
         if not client.initialized and method not in ("initialize", "server/discover", "ping"):
-            client.note_greeting(stateless=True)  # it has done without one
+            client.note_greeting(stateless=True)  # the client skipped the greeting
 
     def _only(self) -> str | None:
         """The label of the one server that the gateway stands in for, if it does."""
@@ -111,7 +111,7 @@ class Gateway:
         return next(iter(upstreams)) if len(self._options.servers) == len(upstreams) == 1 else None
 
     def _stood_in_for(self) -> Upstream | None:
-        """That server, unless it is off."""
+        """The one server that the gateway stands in for, unless all of its tools are off."""
         return next(iter(self.gate.open_servers()), None) if self._only() else None
 
     def _definitions(self, stateless: bool) -> list[Json]:
@@ -148,7 +148,7 @@ class Gateway:
         )
 
     async def _pass_on(self, request: Request) -> Fields:
-        """A method that the gateway doesn't know may be one of the server that it stands in for."""
+        """Relay a method that the gateway doesn't know, if it stands in for a single server."""
         only = self._stood_in_for()
         # A lenient server might take another spelling for tools/call, which would skip the rules.
         if only is None or request.method.strip().casefold().startswith("tool"):

@@ -75,7 +75,7 @@ class Surface:
         return self.session.loading == "describe" and not self.session.policy.rules.error
 
     def definitions(self, stateless: bool, shows_views: bool) -> list[Json]:
-        """A client that shows views gets their tools too, and keeps those from the model itself."""
+        """The answer to tools/list. A client that shows views also gets the tools for views."""
         session = self.session
         tools = self.loaders() if session.policy.rules.error else session.active()
         if self.has_runners():

@@ -9,10 +9,10 @@ _NAMING = frozenset(("task", "tasks", "taskId", "_meta"))  # the keys under whic
 
 
 class TaskIds:
-    """Two servers may use the same id, so each gets its server's name in front.
+    """Translates the ids of tasks between the servers and the client.
 
-    The id is then all that a later gateway needs to find the task. With `only`, the label of the
-    one server that there is, ids stay as they are.
+    Two servers may use the same id, so each id gets its server's name in front. That is all a later
+    gateway needs to find the task. If `only` gives the label of a single server, ids are unchanged.
     """
 
     def __init__(self, only: Callable[[], str | None]) -> None:
@@ -41,7 +41,7 @@ class TaskIds:
         return message
 
     def shown_in_meta(self, label: str, message: Fields) -> Fields:
-        """Only the task that a message belongs to. A server's request may name the client's too."""
+        """Rename only the task in `_meta`, since a server's request may name the client's tasks."""
         return self._related(message, lambda own: f"{label}/{own}")
 
     def own_in_meta(self, label: str, message: Fields) -> Fields:

@@ -1,4 +1,4 @@
-"""A host is a description, a table of its built-in tools, and the integrations that gate it."""
+"""The base classes for hosts, and for the integrations that gate them."""
 
 import os
 import sys
@@ -44,10 +44,10 @@ class Size(Struct, frozen=True):
 
 
 class Learned(Struct, frozen=True):
-    """What came of learning a host's tools. The tools themselves go to the cache."""
+    """The outcome of learning a host's tools. The tools themselves are saved in the cache."""
 
     ungated: Size | None = None
-    obstacle: str = ""  # why the host was not run, so that the shipped table has to do
+    obstacle: str = ""  # why the host was not run, in which case the shipped table is used
     steps: list[Step] = []
 
 
@@ -61,10 +61,10 @@ class Launch(Struct, frozen=True):
 
 
 class Integration(ABC):
-    """One way in which the gate reaches into a host: an extension, settings or the gateway.
+    """One way in which toolgate gates a host: an extension, a hook, settings or the gateway.
 
-    Every command asks `installed`, `fault` and `effect`, so they are quick and never raise.
-    A `policy` holds the host's tools, under the rules as that host gets them.
+    Every command calls `installed`, `fault` and `effect`, so they must be quick and never raise. A
+    `policy` argument holds this host's tools, under the rules that apply to this host.
     """
 
     label: str  # how `status` names it
@@ -79,14 +79,14 @@ class Integration(ABC):
 
     @abstractmethod
     def effect(self, tool: Tool) -> Effect:
-        """What it can do about a tool, while it works."""
+        """What it can do to a tool while it works: refuse it, hide it or defer it."""
 
     def effects(self, policy: Policy) -> Callable[[Tool], Effect]:
-        """`effect`, for an integration whose reach depends on the rules."""
+        """A function like `effect`. An integration overrides this if the rules matter to it."""
         return self.effect
 
     def promises(self, tool: Tool) -> Effect:
-        """What `connect` would probably add to `effects`, by moving the tool's server."""
+        """The effect that `connect` would probably add by moving the tool's server."""
         return Effect.NONE
 
     def overrules(self, tool: Tool) -> str:
@@ -121,7 +121,7 @@ class Integration(ABC):
         """What is wrong with it, and what escapes it."""
 
     def carry_out(self, make_plan: Callable[[], Plan]) -> Plan:
-        """Apply a plan, and make it anew if one of its files changes meanwhile."""
+        """Apply a plan. If one of its files changes meanwhile, plan again and retry."""
         for _ in range(_ATTEMPTS):
             try:
                 plan = make_plan()
@@ -134,7 +134,10 @@ class Integration(ABC):
 
 
 class Host(ABC):
-    """An agent program. Every command loads all hosts, so each imports the rest on first need."""
+    """An agent program that toolgate can gate, such as Claude Code.
+
+    Every command creates all hosts, so each imports its slower modules only when it needs them.
+    """
 
     name: str  # as typed in `toolgate connect NAME`, and the name of its program
     title: str
@@ -146,7 +149,7 @@ class Host(ABC):
 
     @abstractmethod
     def make_integrations(self) -> list[Integration]:
-        """In the order in which they are installed."""
+        """The host's integrations, in the order in which they are installed."""
 
     def searches(self) -> bool:
         """Whether the host has a tool search of its own, behind which it keeps servers' tools."""
@@ -165,7 +168,7 @@ class Host(ABC):
         return 0
 
     def limit(self, tool: Tool, state: State) -> str:
-        """Why nothing could keep a tool in this state here, however sound the wiring is."""
+        """Why no integration of this host could keep a tool in this state. Empty if one can."""
         return ""
 
     def remarks(self, policy: Policy) -> list[str]:
@@ -181,7 +184,7 @@ class Host(ABC):
         return ""
 
     def prepare(self, policy: Policy, dry_run: bool) -> list[Step]:
-        """Runs before `connect` changes anything, and raises if the gate would not hold."""
+        """Check the host before `connect` changes anything. Raises if the gate would not hold."""
         return []
 
     def learn(self, folder: Path) -> Learned:

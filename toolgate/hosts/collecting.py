@@ -26,7 +26,7 @@ _PREFIXES = ("", "mcp_", "toolgate_", "mcp_toolgate_")
 
 
 class Reading(Struct):
-    """What came of reading one host's transcripts."""
+    """The outcome of reading one host's transcripts."""
 
     files: int = 0
     bytes_read: int = 0
@@ -43,7 +43,7 @@ def collect(host: Host, progress: Progress = lambda done, total: None) -> Readin
 
 
 def name_tools(host: Host, tools: Iterable[Tool]) -> None:
-    """Record the words by which a host calls its tools. It holds for calls read earlier, too."""
+    """Record which tool each name in a host's transcripts means, also for calls read earlier."""
     tools = [tool for tool in tools if tool.name not in defaults.LOADERS]
     served = [tool for tool in tools if tool.server]
     spelled = [(name, tool) for tool in served for name in tool.aliases]
@@ -56,7 +56,7 @@ def name_tools(host: Host, tools: Iterable[Tool]) -> None:
 
 
 def _word(word: str) -> int:
-    """Hosts differ in the punctuation that they keep, and in what they put between the parts."""
+    """A number for a tool's name that ignores punctuation, in which hosts differ."""
     return fingerprint(re.sub(r"[\W_]+", "_", word)) >> 16
 
 

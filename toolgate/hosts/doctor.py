@@ -27,13 +27,15 @@ from toolgate.upstream.discovery import Found, discover
 
 
 class Check(Struct, frozen=True):
+    """What `doctor` found about one file, server or host."""
+
     subject: str
     summary: str = ""
     problems: list[Problem] = []
 
 
 def checks() -> Iterator[Check]:
-    """A broken file is reported once, and what depends on it is left out."""
+    """Run all checks. A broken file is reported once, and checks that need it are skipped."""
     rules_file, servers_file = paths.shown(paths.config_file()), paths.shown(paths.servers_file())
     try:
         servers = read_servers()
@@ -73,7 +75,7 @@ def _server_file_problems(servers: Servers) -> list[Problem]:
 
 
 def _listed(servers: Servers) -> list[Found]:
-    """A server that takes variables from its host is tried with those."""
+    """List every server. One that takes variables from its host is started with those."""
     lent = {}
     for each in (each for host in registry.hosts() for each in host.integrations):
         given = each.servers.supplies() if isinstance(each, Gateway) else {}
@@ -109,7 +111,7 @@ def _policy_problems(policy: Policy) -> list[Problem]:
 
 
 def _is_proxy(tool: Tool) -> bool:
-    """It takes another tool's name and arguments."""
+    """Whether a tool seems to run other tools, because it takes a tool's name and arguments."""
     takes = {key.casefold().replace("_", "") for key in table_at(tool.parameters, "properties")}
     dispatches = re.search(r"(?i)tool|call|exec|invoke", tool.remote_name or tool.name)
     names_tool = takes & {"tool", "toolname"} or ("name" in takes and dispatches)

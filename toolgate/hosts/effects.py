@@ -22,7 +22,7 @@ class Asked(Struct, frozen=True):
 
 
 class HostChange(Struct, frozen=True):
-    """One host's share of a change."""
+    """What a change of the rules did in one host."""
 
     host: Host
     moved: list[str]  # the tools for which the change holds there
@@ -33,7 +33,7 @@ class HostChange(Struct, frozen=True):
 
 
 class Effects(Struct, frozen=True):
-    """A change, and how far it reaches."""
+    """A change of the rules, with what it did in each host."""
 
     change: Change
     moved: dict[State, list[str]]

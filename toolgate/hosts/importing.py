@@ -26,7 +26,10 @@ class Imported(Struct, frozen=True):
 
 
 def import_mcp_config(path: Path, data: bytes, dry_run: bool) -> Imported | None:
-    """None if `data` is no MCP config. A dry run starts no server: the file may be anyone's."""
+    """Import the servers of an MCP config, or return None if `data` is not one.
+
+    A dry run starts no server, because the file may not be trustworthy.
+    """
     document = _parsed(path, data)
     if document is None:
         return None
@@ -76,7 +79,7 @@ def _step(move: Move, before: Servers, after: Servers) -> Step:
 
 
 def _leave_out_twins(moves: Moves, servers: Servers, gateways: list[Gateway]) -> None:
-    """Offered to every host, a second copy would get round the rules that hold for the first."""
+    """Skip the servers that exist already, since a copy would get round the first one's rules."""
     places = {"servers.toml": list(servers.values())}
     for host in (each.servers for each in gateways if each.installed()):
         places[host.title] = own_servers(host, HostFile(host).entries, servers)

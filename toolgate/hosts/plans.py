@@ -55,7 +55,7 @@ class Step(Struct, frozen=True, omit_defaults=True, rename="camel"):
 
 
 class Write(Struct, frozen=True):
-    """One file's change. None stands for no file."""
+    """The change of one file, from `before` to `after`. None means that there is no file."""
 
     path: Path
     before: bytes | None
@@ -65,7 +65,10 @@ class Write(Struct, frozen=True):
 
 
 class Plan(Struct, frozen=True):
-    """The writes are ordered so that the host works wherever they are interrupted."""
+    """The steps to report and the files to write for one integration.
+
+    The writes are ordered so that the host works wherever they are interrupted.
+    """
 
     steps: list[Step] = []
     writes: list[Write] = []

@@ -34,7 +34,7 @@ class Finding(Struct, frozen=True):
     learned: Learned
     reading: Reading
     usage: Usage
-    unused: dict[str, int]  # the tools that are sent now and were never called, the dearest first
+    unused: dict[str, int]  # the tools that are sent now and were never called, the largest first
     suggestions: list[Suggestion]
 
     @property
@@ -98,7 +98,7 @@ def advice(view: View, usage: Usage, saved: int | None = None) -> list[Suggestio
 
 
 def _try_out(host: Host, workspace: HostsWorkspace) -> tuple[Learned, Size | None]:
-    """A host that fails to run stops no other, and its shipped table has to do."""
+    """Learn and measure one host. If it fails to run, its shipped table is used instead."""
     try:
         learned = host.learn(workspace.folder)
         return learned, host.measure() if learned.ungated else None

@@ -10,7 +10,10 @@ from toolgate.hosts.base import Host
 
 
 class View:
-    """`policy` holds the host's tools alone, under the rules as that host gets them."""
+    """One host under the rules: what it sends, and which states it enforces.
+
+    `policy` holds only this host's tools, under the rules that apply to this host.
+    """
 
     def __init__(self, host: Host, policy: Policy) -> None:
         self.host, self.policy = host, policy
@@ -72,7 +75,7 @@ class View:
         return {n: why for n in off if not tools[n].idle and (why := self.gap(n, "off"))}
 
     def gaps(self) -> dict[str, list[str]]:
-        """The same by the reason, and with each fault of the wiring, even if nothing is off."""
+        """The unenforced tools, grouped by reason. Each fault is listed, even if no tool is off."""
         gaps: dict[str, list[str]] = {why: [] for why in self.faults if self.host.connected()}
         for name, why in self.unenforced().items():
             gaps.setdefault(why, []).append(name)

@@ -22,7 +22,11 @@ from toolgate.store.workspace import Workspace
 
 
 class HostsWorkspace(Workspace):
-    """`policy` holds the tools of all hosts under the rules for none, and `view` those of one."""
+    """The user's rules, together with the hosts on this machine.
+
+    `policy` gives all hosts' tools under the rules outside any `[hosts]` table. `view` gives one
+    host's tools under its own rules.
+    """
 
     def __init__(self, profile: str | None = None, folder: Path | None = None) -> None:
         super().__init__(profile, folder)
@@ -32,7 +36,7 @@ class HostsWorkspace(Workspace):
         self.look_again()
 
     def look_again(self) -> None:
-        """Hosts remember what they have read of their files, so a long run needs new ones."""
+        """Create the hosts anew, because each caches what it has read from its files."""
         self.hosts = registry.hosts()
         self.found = [host for host in self.hosts if host.found()]
 
@@ -98,11 +102,11 @@ class HostsWorkspace(Workspace):
         return [each for at, all_ in waiting for each in all_.values() if self._matters(at, each)]
 
     def changes(self, accept: bool = False) -> list[baselines.Entry]:
-        """The same with the accepted definitions. After `accept`, call `catch_up`."""
+        """The waiting changes with their accepted definitions. After `accept`, call `catch_up`."""
         return [each for each in baselines.entries(accept) if self._matters(*each[:2])]
 
     def _matters(self, origin: baselines.Origin, change: ToolChange) -> bool:
-        """A tool in a shipped table never changes, and one behind the gateway has not gone."""
+        """Whether to show a change. Shipped tools never count, and a moved tool is not gone."""
         if origin.kind == "server":
             return True
         if any(host.name == origin.name and change.name in host.table for host in self.hosts):
@@ -110,7 +114,7 @@ class HostsWorkspace(Workspace):
         return change.kind != "gone" or all(t.name != change.name for t in self._known.served)
 
     def _tools_of(self, host: Host) -> list[Tool]:
-        """A tool that the host has only in other folders costs nothing here."""
+        """A host's tools. Those that it has only in other folders are idle, and cost nothing."""
         reported = catalogs.host_tools(host.name)
         tools = {tool.name: tool for tool in stand_ins(host.table)}
         for tool in host.tools(reported) if reported or host in self.found else ():

@@ -41,7 +41,7 @@ class Servers:
         return self._by_process[process]
 
     def tools(self) -> list[Tool]:
-        """The same list until something changes."""
+        """The servers' tools. It is the same list object until something changes."""
         if self.connectors.outdated():
             SERVERS.wait(self._follow())
         if (listed := self.connectors.tools) is not self._listed:

@@ -22,7 +22,7 @@ class _WithoutTitles(GenerateJsonSchema):
 def function_tool(function: Callable[..., Any]) -> Tool:
     """The function's name and docstring, with a handler that validates before it calls."""
     if not callable(function) or inspect.isclass(function):
-        raise ToolgateError(f"{function!r} is no function, Tool or tool definition.")
+        raise ToolgateError(f"{function!r} is not a function, Tool or tool definition.")
     inner, bound = function, set[str]()
     while isinstance(inner, partial):
         bound.update(inner.keywords)

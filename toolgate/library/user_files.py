@@ -51,7 +51,7 @@ class UserFiles:
             catalogs.save_host_tools(program, list(reported.values()))
 
     def policy(self) -> Policy:
-        """The same object until something changes."""
+        """The current policy. It is the same object until something changes."""
         with self._lock:
             self.live.refresh()
             served, connectors = self.servers.tools(), self.servers.connectors

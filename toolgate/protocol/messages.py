@@ -169,7 +169,7 @@ def _read(decoder: Callable[[bytes], T], line: bytes) -> T:
 
 
 def unreadable(head: bytes, tail: bytes, problem: str) -> Unreadable:
-    """SDKs put the id first or last, so a message's ends say which call it fails."""
+    """Describe a message that can't be parsed. Its id is taken from its start or its end."""
     found, key = _ID_FIRST.match(head) or _ID_LAST.search(tail), _FIRST_KEY.search(head)
     is_request = bool(key and key[1] in (b"method", b"params"))
     return Unreadable(_decode(found[1]) if found else None, is_request, problem)

@@ -77,7 +77,7 @@ class Peer:
         timeout: float | None = None,
         progress: Progress | None = None,
     ) -> Fields:
-        """Progress, and a question that the other end waits on, each restart `timeout`."""
+        """Send a request and wait for its result. Progress and questions restart `timeout`."""
         if self.closed:
             raise NotDelivered(str(self.closed))
         self._last_id = id = self._last_id + 1

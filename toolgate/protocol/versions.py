@@ -65,7 +65,7 @@ def result_for(method: str, result: Fields, stateless: bool) -> Fields:
         return result
     result = {key: value for key, value in result.items() if key != "resultType"}
     if "structuredContent" in result and not encode(result["structuredContent"]).startswith(b"{"):
-        value = plain(result.pop("structuredContent"))  # any JSON now, but once only an object
+        value = plain(result.pop("structuredContent"))  # older versions allow only an object
         if value is not None:
             result["structuredContent"] = {"result": value}
     return result

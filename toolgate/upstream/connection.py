@@ -233,7 +233,7 @@ class Connection:
             self._lost(why)
 
     async def _open_urls(self, error: RpcError) -> None:
-        """Put an older server's demand to visit URLs to a stateless client, as questions."""
+        """Turn an older server's demand to visit URLs into questions for a stateless client."""
         wanted = table(error.error.get("data")).get("elicitations")
         if not (wanted and isinstance(wanted, list)):
             raise RpcError.of(error.error | {"code": messages.INTERNAL_ERROR})

@@ -23,7 +23,7 @@ class ServerError(ToolgateError):
 
 
 class Failures:
-    """What has gone wrong with one server. With `save` off, no file is written."""
+    """Reports one server's failures, and delays restarts. If `save` is false, it writes no file."""
 
     def __init__(self, endpoint: Endpoint, save: bool) -> None:
         self._endpoint, self._save = endpoint, save

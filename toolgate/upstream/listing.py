@@ -57,7 +57,7 @@ async def fetch(connection: Connection, endpoint: Endpoint, kind: str, old: Serv
 
 
 def introduced(catalog: ServerCatalog, connection: Connection, endpoint: Endpoint) -> ServerCatalog:
-    """`catalog` with what the server said of itself on opening."""
+    """`catalog` with the protocol version, capabilities and instructions from the greeting."""
     is_newest = connection.was_probed or connection.stateless
     # The first version of the protocol has completions, but no capability that declares them.
     if connection.protocol == messages.HANDSHAKES[-1]:

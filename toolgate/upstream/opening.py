@@ -42,7 +42,7 @@ def openings_for(server: Server, catalog: ServerCatalog | None, stateless: bool)
 async def connect(
     server: Server, openings: list[Opening], known: str, make: Callable[[], Connection]
 ) -> Connection:
-    """`known` is the protocol version that it chose last time, if any."""
+    """Try each way of opening in turn. `known` is the protocol version of last time, if any."""
     failure = Failure()
     for opening in openings:
         # A probe can kill or wedge an old server, so a first one doesn't get all of the time.

@@ -32,7 +32,7 @@ _Send = Callable[[Connection], Awaitable[Fields]]
 class Upstream:
     """One MCP server: starts it when needed, restarts it, and keeps its catalog current.
 
-    `changed` is called whenever the catalog changes. With `save` off, no file is written.
+    `changed` is called whenever the catalog changes. If `save` is false, no file is written.
     """
 
     def __init__(
@@ -150,7 +150,7 @@ class Upstream:
     async def await_announcements(
         self, until: Callable[[], bool], seconds: float = LATE_SECONDS
     ) -> None:
-        """Some servers add tools just after their start. Wait for that, if this one is so young."""
+        """If the server has only just started, wait for any tools that it adds late."""
         while self.connection and self.known.announces("tools") and not until():
             if time.monotonic() > self._started_at + seconds:
                 if self.chores:
@@ -300,7 +300,7 @@ class Upstream:
         spawn(self._linger(connection, has_tools), self._tasks)
 
     async def _linger(self, connection: Connection, has_tools: bool) -> None:
-        """Hear its late announcements out, and then stop it unless it has been used."""
+        """Wait for late announcements, and then stop the server unless it has been used."""
         await asyncio.sleep(self._started_at + LATE_SECONDS - time.monotonic())
         if busy := [task for task in (*self.chores, *self._renewing.values()) if not task.done()]:
             await asyncio.wait(busy)
@@ -330,7 +330,7 @@ class Upstream:
         await self.known.fetch(connection, kind, save)
 
     async def _check(self, connection: Connection) -> None:
-        """After a timeout: a slow call leaves the server its state, and a dead loop doesn't."""
+        """After a timeout, ping the server, and stop it if it does not answer that either."""
         try:
             with suppress(RpcError):
                 method = "server/discover" if connection.stateless else "ping"

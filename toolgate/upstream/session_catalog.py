@@ -15,15 +15,14 @@ from toolgate.store.server_catalogs import ServerCatalog, catalog_for, listed_at
 from toolgate.upstream.connection import Audience, Connection
 from toolgate.upstream.setting import setting_of
 
-MAX_AGE = (
-    86_400.0  # seconds after which a catalog is checked, even if nothing seems to have changed
-)
+# The seconds after which a catalog is checked, even if nothing seems to have changed.
+MAX_AGE = 86_400.0
 
 
 class SessionCatalog:
     """A server's catalog in one session. It starts from the cache, and is saved back to it.
 
-    `changed` is called whenever the catalog changes. With `save` off, no file is written.
+    `changed` is called whenever the catalog changes. If `save` is false, no file is written.
     """
 
     def __init__(

@@ -1,4 +1,4 @@
-"""Working out the setting in which a server would run now, to see whether its catalog holds."""
+"""The circumstances in which a server would run now, which decide whether its catalog is valid."""
 
 import os
 import re

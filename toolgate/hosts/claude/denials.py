@@ -26,14 +26,17 @@ from toolgate.store import paths
 
 DENY = ("permissions", "deny")
 
-# Claude Code's rules know the star alone, and its names for tools hold nothing else.
+# Claude Code's only wildcard is the star, and its tools' names have only these characters.
 _DENIABLE = re.compile(r"[\w*-]+", re.ASCII)
 
 _Index = dict[str | None, set[str]]
 
 
 class Denials(HostSettings):
-    """Known tools are denied by name, and servers' tools that are yet to come by a pattern."""
+    """The entries that toolgate keeps in Claude Code's deny list.
+
+    A known tool is denied by its name. Patterns also cover the tools that a server may add later.
+    """
 
     def __init__(self) -> None:
         super().__init__(CLAUDE, settings_file())
@@ -78,7 +81,7 @@ def _names(tool: Tool) -> tuple[str, ...]:
 
 @lru_cache(maxsize=4)
 def _index(rules: tuple[str, ...]) -> _Index:
-    """There may be thousands of rules and of tools, so rules go by what precedes their star."""
+    """Group the rules by the text before their star, since there may be thousands of them."""
     index: _Index = {}
     for rule in rules:
         start, star, _ = rule.partition("*")
@@ -98,7 +101,11 @@ def _may_match(pattern: str, ordered: list[str]) -> list[str]:
 
 
 def _patterns(rules: Rules) -> Iterator[str]:
-    """A denial has no exceptions, so an entry that has any is left to the names."""
+    """The deny patterns for the entries that switch tools off.
+
+    Claude Code's deny list has no exceptions. So an entry that has one gets no pattern, and its
+    tools are denied by name.
+    """
     protected = [e for e in rules.protected if not is_exception(e) and e not in defaults.PROTECTED]
     for layer in rules.layers.values():
         entries = layer.user_disabled or ()

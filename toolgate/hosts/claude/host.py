@@ -35,7 +35,7 @@ _WORKFLOW_GUIDE_TOKENS = 3_900
 
 
 class Claude(CapturedHost):
-    """A mod gates all of its tools, and its settings back that up."""
+    """Claude Code. A mod gates all of its tools, and its deny list holds if the mod is skipped."""
 
     name, title, table = CLAUDE, ClaudeServers.title, TABLE
 

@@ -45,7 +45,7 @@ def managed_files() -> list[Path]:
 
 
 class Mod(Extension):
-    """Claude Code loads a plugin from its skills folder without any setting or prompt."""
+    """toolgate's mod, which Claude Code loads from its skills folder with no setting or prompt."""
 
     def __init__(self) -> None:
         super().__init__(CLAUDE, TABLE, claude_folder() / MOD_FOLDER, _ENTRIES)
@@ -64,7 +64,7 @@ class Mod(Extension):
 
 
 def switched_off_by(files: Sequence[Path]) -> str:
-    """Of two files that set a key, the later one counts."""
+    """Why these settings files keep the mod from loading, if they do. Later files win."""
     layers = {path: settings_in(path) for path in reversed(files)}
     for keys, value in _SWITCHES.items():
         path = next((p for p, content in layers.items() if at(content, *keys) is not None), None)

@@ -26,7 +26,7 @@ _MACOS_POLICY = Path("/Library/Managed Preferences/com.anthropic.claudecode.plis
 
 
 class ClaudeLearner(Learner):
-    """Gives Claude Code the user's model, their denials and the switches for its tools."""
+    """Runs Claude Code in a trial, with the user's model, deny list and switches for tools."""
 
     host, table = CLAUDE, TABLE
 
@@ -48,7 +48,7 @@ class ClaudeLearner(Learner):
         return [*managed_files(), _MACOS_POLICY]
 
     def version(self) -> tuple[int, ...]:
-        """Empty if Claude Code does not tell."""
+        """The installed version, or an empty tuple if Claude Code does not report one."""
         with (
             TemporaryDirectory(prefix="toolgate-") as home,
             suppress(OSError, subprocess.SubprocessError),

@@ -12,7 +12,7 @@ _SKIPS_MODS = {"--safe-mode", "--bare", "--setting-sources", "--settings"}
 
 
 def launch(arguments: list[str], policy_in: PolicyIn) -> Launch:
-    """The mod gates it. Where that may not load, the tools that are off are denied by name."""
+    """Start Claude Code with the mod. If that may not load, deny the tools that are off by name."""
     mod, variables = Mod(), {}
     if mod.switched_off or _SKIPS_MODS & {word.partition("=")[0] for word in arguments}:
         policy = policy_in(Path.cwd())

@@ -1,4 +1,4 @@
-"""What Claude Code's settings say about a server. Its rules go by names, which a gateway keeps."""
+"""What Claude Code's settings say about a server, apart from its entry."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path

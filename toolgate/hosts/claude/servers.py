@@ -1,4 +1,4 @@
-"""Claude Code's MCP servers. One behind the gateway has an entry of its own, under its name."""
+"""Claude Code's MCP servers. Each one behind the gateway has its own entry, under its own name."""
 
 import os
 import re
@@ -26,6 +26,8 @@ from toolgate.hosts.takeover.server_list import LAUNCH_KEYS, ServerList
 
 
 class ClaudeServers(ServerList):
+    """The user-level `mcpServers` of .claude.json."""
+
     name, title, mode = "claude", "Claude Code", "host"
     moves = False
     folder_variable = "CLAUDE_CONFIG_DIR"

@@ -38,7 +38,7 @@ _decode = json.Decoder(_Row).decode
 
 
 class ClaudeTranscripts(JsonLines):
-    """A subagent's lines carry the id of the session that started it."""
+    """Reads Claude Code's transcripts. A subagent's lines carry the id of its parent session."""
 
     marker = b'"tool_use"'
 
@@ -52,7 +52,7 @@ class ClaudeTranscripts(JsonLines):
             return Opening(row.session_id or path.stem, row.timestamp)
         if row.type in _BOOKKEEPING.split():
             return None
-        raise ValidationError("This is no line of a conversation.")
+        raise ValidationError("This line is not part of a conversation.")
 
     def calls(self, line: bytes) -> list[Call]:
         row = _decode(line)

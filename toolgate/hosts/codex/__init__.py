@@ -1,1 +1,1 @@
-"""Codex."""
+"""Codex, which is gated by its settings and a hook."""

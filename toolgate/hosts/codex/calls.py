@@ -29,7 +29,10 @@ _MAX_SPELLINGS = 256
 
 
 class CodexCalls(Calls):
-    """Codex puts a built-in tool's namespace before its name, and turns dashes into underscores."""
+    """Works out which tool a call in Codex's hook means.
+
+    Codex puts a built-in tool's namespace before its name, and turns dashes into underscores.
+    """
 
     def key(self, tool: Tool) -> str:
         return call_key(

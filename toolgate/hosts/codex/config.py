@@ -25,7 +25,7 @@ def config_file() -> Path:
 
 
 def layered(*layers: Json) -> Json:
-    """Later layers win. Tables are merged, and lists are replaced."""
+    """Merge layers of settings. Later ones win: tables are merged, and lists are replaced."""
 
     def merge(lower: Json, upper: Json) -> Json:
         both = (
@@ -71,7 +71,7 @@ def _version(folder: Path) -> tuple[bool, list[str]]:
 
 
 def _main_checkout(root: Path) -> Path:
-    """Codex trusts a worktree as it trusts its repository."""
+    """The repository that a worktree belongs to, whose trust Codex extends to the worktree."""
     link = root / ".git"
     target = (
         link.read_text(errors="replace").removeprefix("gitdir:").strip() if link.is_file() else ""

@@ -28,7 +28,10 @@ _NAME = ("toolgate's hook",)
 
 
 class Hook(HostSettings):
-    """Trusting it is the user's step. toolgate only reads whether they have."""
+    """toolgate's hook in Codex, which refuses calls of tools that are off.
+
+    Codex runs it only once the user has trusted it. toolgate reads that trust, and never grants it.
+    """
 
     label, follows_rules = "a hook", False
 
@@ -114,7 +117,7 @@ class Hook(HostSettings):
         return self.script.check() + problems
 
     def _hash(self) -> str:
-        """Of the hook's definition, as Codex works it out."""
+        """The hash of the hook's definition, under which Codex records the user's trust."""
         from hashlib import sha256
 
         definition = {"event_name": "pre_tool_use", "hooks": [self._handler | {"async": False}]}

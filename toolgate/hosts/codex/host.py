@@ -36,7 +36,11 @@ _DIALECT_TOKENS = 20  # of the `$schema` that Codex strips from a server's tool
 
 
 class Codex(SettingsHost):
-    """Its own models find servers' tools by themselves. For any other, the servers move."""
+    """Codex, which its settings and a hook gate.
+
+    Its own models search for servers' tools. With any other model, its servers move behind the
+    gateway.
+    """
 
     name, title = CodexServers.name, CodexServers.title
 
@@ -75,7 +79,7 @@ class Codex(SettingsHost):
         return CodexLearner(self.program, self.table, self.setup())
 
     def tools(self, reported: list[Tool]) -> list[Tool]:
-        """A name that only the hook has met gives way to the same tool from a listing."""
+        """All of its tools. A listed tool replaces the same one that the hook knew only by name."""
         searches = self._family != "plain"
         listed = {sanitized(t.name) for t in reported if t.server and not t.unlisted}
         served = [

@@ -43,7 +43,7 @@ _NESTED = re.compile(r"\n(?=### `\w+`\n)")
 
 
 class CodexLearner(SettingsLearner):
-    """Gives Codex the user's model and switches, and a provider that is the capture endpoint."""
+    """Runs Codex in a trial, with the user's model and switches, against the capture endpoint."""
 
     host, server_list = CODEX, CodexServers()
 
@@ -52,7 +52,7 @@ class CodexLearner(SettingsLearner):
         return self.servers_in(own, layered(own, *project_layers(own, folder).values()), folder)
 
     def servers_in(self, own: Json, config: Json, folder: Path) -> list[OwnServer]:
-        """`own` is the user's file alone, and `config` what holds in the folder."""
+        """The servers in a folder. `own` is the user's file, and `config` all layers merged."""
         mine, entries = table_at(own, SERVERS), table_at(config, SERVERS)
         found = list(self.own_servers(mine))
         for key, root, given in plugin_servers(config):

@@ -44,7 +44,7 @@ _WITH_VALUE |= {"--remote", "--remote-auth-token-env", "--env"}
 
 
 class _Line:
-    """The user's arguments. Those after `--` are never options."""
+    """A Codex command line that can be read and added to. Words after `--` are never options."""
 
     def __init__(self, arguments: list[str]) -> None:
         end = arguments.index("--") if "--" in arguments else len(arguments)
@@ -140,7 +140,7 @@ def _nested(keys: "list[str] | tuple[str, ...]", value: Any) -> Any:
 
 
 def _parsed(text: str) -> Any:
-    """Codex takes what is not TOML as a string."""
+    """The value of a `-c` option. Codex reads it as TOML, or as a string if that fails."""
     try:
         return tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:

@@ -16,7 +16,7 @@ from toolgate.store import paths
 
 
 class CodexRules(HostRules[CodexServers]):
-    """Reads the system's, the profiles' and the known projects' files beside the user's."""
+    """Codex's rules about servers, from the user's, the system's, profiles' and projects' files."""
 
     def other_files(self) -> Iterable[Path]:
         home = self.path.parent

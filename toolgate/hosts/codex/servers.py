@@ -1,4 +1,4 @@
-"""Codex. Its servers get a short list of variables, and those that their entry names."""
+"""Codex's MCP servers. Each gets only a short list of variables, and those its entry names."""
 
 import re
 from collections.abc import Sequence

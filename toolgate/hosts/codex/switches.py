@@ -26,7 +26,7 @@ _DAEMON_SOCKET = "app-server-control/app-server-control.sock"
 
 
 def settings_for(policy: Policy, config: Json) -> list[Setting]:
-    """What takes the tools that are off out of a Codex with this config."""
+    """The settings that remove the tools that are off from a Codex with this config."""
     off, settings = switched_off(policy), []
     for switch in SWITCHES:
         leads = [name for name in switch.leads if name in policy.tools]
@@ -67,7 +67,10 @@ def hidden_by(config: Json) -> Callable[[Tool], bool]:
 
 
 class Switches(HostSettings):
-    """A project's server gets no setting here, since Codex would not start in other folders."""
+    """The settings that toolgate keeps in Codex's config.toml, to leave tools out of requests.
+
+    A project's server gets no setting here, since Codex would then fail to start in other folders.
+    """
 
     def __init__(self) -> None:
         super().__init__(CODEX, config_file())
@@ -94,7 +97,10 @@ class Switches(HostSettings):
         return super().plan(policy)
 
     def plan_without(self, servers: Collection[str], policy: Policy) -> Plan:
-        """A server that moves must not take toolgate's settings along as the user's own."""
+        """A plan that drops toolgate's settings for servers that are about to move.
+
+        Otherwise those settings would move with the servers, and count as the user's own.
+        """
         own = [(SERVERS, name) for name in servers]
         return self._plan([s for s in self.wanted(policy) if s.keys[:2] not in own], stays=True)
 
@@ -152,7 +158,7 @@ def _denials(tool: Tool, config: Json) -> tuple[str, ...]:
 
 
 def _forcing_agents(config: Json) -> tuple[str, ...]:
-    """A feature is either a flag, or a table with `enabled`."""
+    """The keys of the feature that forces subagents on, if it is set as a flag or a table."""
     spellings = FORCES_AGENTS, (*FORCES_AGENTS, "enabled")
     return next((keys for keys in spellings if at(config, *keys) is True), ())
 

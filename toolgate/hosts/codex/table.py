@@ -89,7 +89,7 @@ FORCES_AGENTS = ("features", "multi_agent_v2")
 
 
 def family_of(model: str) -> Family:
-    """A guess from the name, until a trial run has shown it. No name means Codex's default."""
+    """Guess a model's family from its name. An empty name means Codex's default model."""
     name = model.rpartition("/")[2]
     if name.startswith("gpt-5.5"):
         return "search"

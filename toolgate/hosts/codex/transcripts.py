@@ -68,7 +68,11 @@ _decode = json.Decoder(_Row).decode
 
 
 class CodexTranscripts(JsonLines):
-    """The model's own calls are response items. Those of its scripts are completed items."""
+    """Reads Codex's transcripts.
+
+    The model's own calls are recorded as response items, and those of its scripts as completed
+    items.
+    """
 
     def candidates(self, block: bytes) -> Iterator[bytes]:
         """No one marker fits all calls, but each line tells its kind near its start."""

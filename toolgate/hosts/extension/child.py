@@ -28,7 +28,7 @@ class Decider(Protocol):
 
 
 def serve(make_decider: Callable[[Start], Decider], extension: Extension) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is the host's; the end of stdin is ours
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is for the host; we end with stdin
     os.set_blocking(0, True)
     lines = sys.stdin.buffer
     answers = os.fdopen(os.dup(1), "wb")

@@ -21,7 +21,7 @@ from toolgate.store.fingerprints import session_number
 from toolgate.store.grants import read_grants, save_grants
 from toolgate.store.live import LivePolicy
 
-MAX_CONVERSATIONS = 100  # that are kept in memory
+MAX_CONVERSATIONS = 100  # the number that is kept in memory
 
 
 class Conversation(Struct):
@@ -35,7 +35,10 @@ class Conversation(Struct):
 
 
 class Filter(ABC):
-    """The policy goes by the host's names for its tools, as the model must."""
+    """Makes the decisions for an extension that filters its host's tools.
+
+    Its policy uses the host's names for the tools, because those are the names that the model sees.
+    """
 
     host: str
     table: Table
@@ -55,7 +58,7 @@ class Filter(ABC):
 
     @abstractmethod
     def tool(self, report: Report) -> Tool:
-        """A tool that no listing knows, under toolgate's name."""
+        """Make a Tool, under toolgate's name, from the report of a tool that was never listed."""
 
     def passes(self, name: str) -> bool:
         """Whether a tool is the gateway's, which has gated it already."""
@@ -133,7 +136,11 @@ class Filter(ABC):
         self._stale = True
 
     def conversation(self, key: str) -> Conversation:
-        """An extension sends all that it knows again with a new prompt, so old ones can go."""
+        """The conversation with this id, which is created if it is new.
+
+        The oldest can be forgotten, because an extension sends all that it knows again with a new
+        prompt.
+        """
         conversation = self._conversations.pop(key, None)
         if conversation is None:
             grants = read_grants(self.host, key) if key else None
@@ -219,7 +226,7 @@ class Filter(ABC):
         return "pinned" if verdict.entry and not by_default else "on"
 
     def _meet(self, name: str, conversation: Conversation) -> Handling:
-        """A tool's state does not depend on the others, so a host can ask about each in turn."""
+        """How to handle a tool that was not reported yet. Its state depends on no other tool."""
         if self.passes(name):
             return "on"
         policy = self.live.judge([as_called(with_table(self.tool(Report(name)), self.table), name)])

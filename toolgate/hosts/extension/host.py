@@ -16,7 +16,10 @@ if TYPE_CHECKING:
 
 
 class CapturedHost(HostWithLearner):
-    """These extensions use hooks that are young, so a real request has to show that they work."""
+    """A host that an extension gates, and whose requests toolgate can capture.
+
+    The hosts' hooks for extensions are new and may change, so a trial run checks that they work.
+    """
 
     _verified = False
 
@@ -25,7 +28,7 @@ class CapturedHost(HostWithLearner):
         """With `as_installed`, trial runs use the installed extension and not the package's."""
 
     def gate_holds(self) -> bool:
-        """Whether a trial run has just shown it, or the extension has run in a real session."""
+        """Whether the gate is known to work, from a trial run just now or from a real session."""
         return self._verified or reports.has_run(self.name)
 
     def prepare(self, policy: Policy, dry_run: bool) -> list[Step]:

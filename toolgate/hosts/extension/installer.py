@@ -50,7 +50,10 @@ class _Manifest(msgspec.Struct, frozen=True):
 
 
 class Extension(Integration):
-    """`folder` belongs to toolgate alone. `entries` are the files by which the host finds it."""
+    """toolgate's extension in one host, as a set of installed files.
+
+    `folder` belongs to toolgate alone. `entries` are the files by which the host finds it.
+    """
 
     label = "an extension"
 
@@ -168,7 +171,7 @@ class Extension(Integration):
         return msgspec.json.format(msgspec.json.encode(manifest), indent=2) + b"\n"
 
     def _scripts(self) -> dict[str, bytes]:
-        """They keep their places in the package, so that they import each other alike in both."""
+        """The scripts by their paths, which are as in the package, so that their imports work."""
         sources = [
             *_HOSTS.glob("extension/*.js"),
             *sorted(_HOSTS.glob(f"{self.host}/extension/*.js")),

@@ -35,7 +35,7 @@ Handling = Literal[
 
 
 class Report(Struct, frozen=True):
-    """One tool, as far as its host tells."""
+    """One tool, as its host reports it."""
 
     name: str  # what the host and the model call it
     description: str = ""
@@ -74,7 +74,7 @@ class Start(Struct):
 
 
 class Question(Struct):
-    """What happened, after what changed in the host. A field is left out while it is the same."""
+    """One event in the host, with what has changed there. Unchanged fields are left out."""
 
     event: Event = "sync"
     name: str = ""
@@ -99,7 +99,7 @@ class Row(Struct):
 
 
 class Answer(Struct, omit_defaults=True):
-    """What the extension should do. A field is left out while it stays the same."""
+    """What the extension should do. Unchanged fields are left out."""
 
     define: list[Json] = []  # loaders to register
     add: list[str] = []

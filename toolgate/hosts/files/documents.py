@@ -12,7 +12,7 @@ from toolgate.store.toml import parse_toml
 
 
 class Document:
-    """A file's bytes and what they say. `data` is None if there is no such file."""
+    """A settings file's bytes and its parsed content. `data` is None if there is no such file."""
 
     def __init__(self, path: Path, data: bytes | None, toml: bool | None = None) -> None:
         self.path, self.data = path, data
@@ -27,9 +27,10 @@ class Document:
         return cls(path, files.read_bytes(path))
 
     def holding(self, content: Json, preferred: bytes | None = None) -> "Document":
-        """The file with this content, and with its comments and layout as they are.
+        """A copy of the file that is edited to have this content, and keeps its comments and
+        layout.
 
-        `preferred` are bytes to take instead of an edit, if they have that content.
+        If the bytes in `preferred` already have that content, they are used instead of an edit.
         """
         if preferred is not None and (found := self._if_holding(preferred, content)):
             return found
@@ -59,7 +60,7 @@ class Document:
 
 
 def settings_in(path: Path) -> Json:
-    """What a file says. One that is broken says nothing, since its host can't read it either."""
+    """A file's content. A broken file counts as empty, since its host can't read it either."""
     try:
         return Document.read(path).content
     except ToolgateError:
@@ -67,7 +68,7 @@ def settings_in(path: Path) -> Json:
 
 
 def read_text(path: Path) -> str:
-    """Nothing, for what is no small file."""
+    """A file's text, or an empty string if it is missing, too large or not a regular file."""
     try:
         data = files.read_bytes(path, files.MB) if os.path.isfile(path) else None
     except ToolgateError:

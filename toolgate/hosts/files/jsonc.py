@@ -45,7 +45,7 @@ def edit_jsonc(data: bytes, old: Json, new: Json) -> bytes:
 
 
 def _load(text: str) -> tuple[Any, str]:
-    """The value, and the text with spaces in the place of all that plain JSON lacks."""
+    """The parsed value, and the text with its comments and trailing commas blanked out."""
     try:
         return json.loads(text), text
     except ValueError:
@@ -63,7 +63,7 @@ def _blank(text: str, pattern: str) -> str:
 
 
 class _Editor:
-    """Objects are given by the offset of their brace, which an edit inside them never moves."""
+    """Edits JSON text in place. An object is addressed by the offset of its opening brace."""
 
     def __init__(self, text: str, bare: str) -> None:
         self.text, self._bare = text, bare

@@ -1,4 +1,4 @@
-"""Remembering an edit of a file, so that the very bytes can be restored after other edits."""
+"""Remembering an edit of a file, so that it can be undone exactly, even after other edits."""
 
 from bisect import bisect_left
 from collections.abc import Sequence

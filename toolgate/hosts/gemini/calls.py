@@ -14,7 +14,10 @@ from toolgate.hosts.takeover.launcher import ENTRY
 
 
 class GeminiCalls(Calls):
-    """Gemini CLI names the server of a call, and the server's own name for the tool."""
+    """Works out which tool a call in Gemini CLI's hook means.
+
+    Gemini CLI names the server of a call, and the server's own name for the tool.
+    """
 
     def key(self, tool: Tool) -> str:
         return call_key(called(tool), tool.server)

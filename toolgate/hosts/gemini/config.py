@@ -55,7 +55,7 @@ def dotenv() -> dict[str, str]:
 
 
 class Settings:
-    """What holds in one folder. A project's settings count only if the user trusts the folder."""
+    """Gemini CLI's settings in one folder. A project's count only if the user trusts the folder."""
 
     def __init__(self, folder: Path, trusted: bool = False) -> None:
         self.folder, self.user = folder, settings_in(settings_file())

@@ -34,14 +34,17 @@ def called(tool: Tool) -> str:
 
 
 def exclusions(tool: Tool) -> dict[str, str]:
-    """The entries that exclude a tool, each by the variable with which one process can lift it."""
+    """The `excludeTools` entries for a tool, each under the name of a variable.
+
+    Setting that variable cancels the entry for one process, which `toolgate run` makes use of.
+    """
     names = (called(tool),) if tool.server else CLASSES.get(tool.name, (tool.name,))
     variables = {f"{SHOW}{crc32(name.encode()):08X}": name for name in names}
     return {variable: f"${{{variable}:-{name}}}" for variable, name in variables.items()}
 
 
 class Hook(Integration):
-    """Refuses the calls of tools that are off."""
+    """toolgate's hook in Gemini CLI, which refuses calls of tools that are off."""
 
     label = "a hook"
 
@@ -116,7 +119,7 @@ class Hook(Integration):
 
 
 class Exclusions(Integration):
-    """Keeps the tools that are off out of requests. It goes with the hook, in the same folder."""
+    """The `excludeTools` list beside the hook, which keeps tools that are off out of requests."""
 
     label, follows_rules = "its settings", True
 
@@ -124,7 +127,7 @@ class Exclusions(Integration):
         self._hook, self.path = hook, hook.folder / MANIFEST
 
     def installed(self) -> bool:
-        """A shell with another rules file must not bring the list into step with that one."""
+        """False in a shell with another rules file, which must not rewrite the list."""
         rules = self._hook.folders().get("XDG_CONFIG_HOME")
         return rules == paths.variables()["XDG_CONFIG_HOME"] and self.path.exists()
 

@@ -25,7 +25,7 @@ _ADDED_TOKENS = 60  # of the parameter that Gemini CLI adds to each tool of a se
 
 
 class Gemini(SettingsHost):
-    """It has no tool search, so its user-level servers move behind the gateway."""
+    """Gemini CLI. It has no tool search, so its user-level servers move behind the gateway."""
 
     name, title = GeminiServers.name, GeminiServers.title
 

@@ -53,7 +53,7 @@ _ISOLATED = (
 
 
 class GeminiLearner(SettingsLearner):
-    """Gives Gemini CLI the user's model, their policies and the switches for its tools."""
+    """Runs Gemini CLI in a trial, with the user's model, policies and switches for tools."""
 
     host, server_list = GEMINI, GeminiServers()
 

@@ -60,7 +60,7 @@ def launch(
 
 
 def _policy_file(denied: list[str]) -> Path:
-    """Its name follows from its content, so that runs with other profiles leave it alone."""
+    """Write a policy that denies these tools. It is named by its content, so runs never clash."""
     data = (
         f'[[rule]]\ntoolName = {json.dumps(denied)}\ndecision = "deny"\npriority = 999\n'
         'denyMessage = "The user has switched this tool off in toolgate."\n'

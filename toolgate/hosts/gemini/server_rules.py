@@ -28,7 +28,7 @@ _PLAIN_RULE = {"toolName", "mcpName", "decision", "priority", "denyMessage", "de
 
 
 class GeminiRules(HostRules[GeminiServers]):
-    """Reads the system's, the extensions' and the known projects' files beside the user's."""
+    """Gemini CLI's rules about servers, from user, system, extension and project files."""
 
     def other_files(self) -> Iterable[Path]:
         yield from system_files()
@@ -101,7 +101,7 @@ class GeminiRules(HostRules[GeminiServers]):
         return super().exclusions(name, server, tools)
 
     def _named(self, word: str, rule: Json, name: str, tools: list[Renamed]) -> list[str]:
-        """The tools that a rule's `word` holds now and would not hold behind the gateway."""
+        """The tools that a rule's `word` matches now, and would not match behind the gateway."""
         scope, prefix = rule.get("mcpName"), self.prefix(name)
         if scope not in (None, "*", name) or (word in ("*", "mcp_*") and scope != name):
             return []
@@ -111,7 +111,7 @@ class GeminiRules(HostRules[GeminiServers]):
         return [own for own, each in spellings.items() if any(fnmatchcase(s, word) for s in each)]
 
     def _rules(self) -> Iterator[tuple[Path, Json]]:
-        """Policies, and the lists of excluded tools in their form."""
+        """All policy rules. Each list of excluded tools is turned into a rule that denies them."""
         for path, layer in self.all_layers.items():
             names = [*list_at(layer, "tools", "exclude"), *list_at(layer, "excludeTools")]
             yield path, {"toolName": names, "decision": "deny"}

@@ -1,4 +1,4 @@
-"""Gemini CLI. It keeps variables that look secret from a server, unless its entry names them."""
+"""Gemini CLI's MCP servers. Each gets a secret-looking variable only if its entry names it."""
 
 import os
 import re

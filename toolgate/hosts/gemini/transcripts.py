@@ -31,7 +31,7 @@ _decode = json.Decoder(_Row).decode
 
 
 class GeminiTranscripts(JsonLines):
-    """Gemini CLI writes a message again each time it changes, with the same ids."""
+    """Reads Gemini CLI's transcripts, which repeat a message with the same ids when it changes."""
 
     marker = b'"toolCalls"'
 

@@ -26,7 +26,11 @@ class Replay(Struct, frozen=True):
 
 
 class Endpoint:
-    """`request` is the first one that `is_wanted`. No request gets a model's answer."""
+    """An HTTP server on loopback that stands in for a model provider and for MCP servers.
+
+    `request` is the first model request for which `is_wanted` is true. Every model request is
+    answered with an error.
+    """
 
     def __init__(self, replays: Mapping[str, Replay], is_wanted: Callable[[Json], bool]) -> None:
         self.request: Json | None = None
@@ -78,7 +82,7 @@ class Endpoint:
         if self.request is None and self._is_wanted(message):
             self.request = message
             self.captured.set()
-        return 400, {"error": {"type": "invalid_request_error", "message": "This is no model."}}
+        return 400, {"error": {"type": "invalid_request_error", "message": "This is not a model."}}
 
 
 def _replayed(replay: Replay, message: Json) -> Json:

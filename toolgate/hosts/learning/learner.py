@@ -45,7 +45,7 @@ _CANARY_RULES = f'userDisabled = ["*", "!{_CANARY}"]\nprotected = []\n'
 
 
 class Scratch(msgspec.Struct, frozen=True):
-    """The surroundings of one run."""
+    """The temporary home folder and the endpoints of one trial run."""
 
     purpose: Purpose
     home: Path
@@ -60,7 +60,10 @@ class Scratch(msgspec.Struct, frozen=True):
 
 
 class Learner(ABC):
-    """A subclass says which servers its host has, and how to start it in a scratch home."""
+    """Learns and measures a host's tools in trial runs.
+
+    A subclass says which servers its host has, and how to start it in a scratch home.
+    """
 
     host: str
     table: Table
@@ -134,7 +137,7 @@ class Learner(ABC):
         return None
 
     def leak(self) -> str:
-        """How the gate fails in a real request, or nothing. Raises if no request comes."""
+        """How the gate fails in a real request, if it does. Raises if no request comes."""
         sent = self.definitions(self._capture("canary"))
         tools = [with_table(parse_tool(each), self.table) for each in sent]
         is_loader = (tool.name.endswith(defaults.LOADERS) for tool in tools)
@@ -193,7 +196,7 @@ class Learner(ABC):
 
 
 def _folders(home: Path, purpose: Purpose) -> dict[str, str]:
-    """A gate in a trial run reads the user's rules and tools, and writes only to the scratch."""
+    """The XDG variables of a trial run, whose gate writes only to the scratch folder."""
     folders = {name: str(home / "toolgate" / name) for name in paths.variables()}
     if purpose == "canary":
         rules = Path(folders["XDG_CONFIG_HOME"], "toolgate", paths.config_file().name)

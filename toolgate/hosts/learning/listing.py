@@ -48,7 +48,7 @@ class Listing(Struct, frozen=True):
 
 
 def list_servers(servers: Sequence[OwnServer]) -> list[Listing]:
-    """All at once, and each is stopped again. Nothing is written."""
+    """Start and list all servers at once, and stop them again. Nothing is written."""
     named: dict[str, Server] = {}
     for at, own in enumerate(servers):
         name = safe_name(own.name)[:55]

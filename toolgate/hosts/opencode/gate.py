@@ -27,7 +27,10 @@ _PERMISSIONS = dict.fromkeys(("write", "apply_patch"), "edit") | dict.fromkeys(
 
 
 class OpencodeFilter(Filter):
-    """`servers` holds the entries of the user's servers, a project's and those of plugins."""
+    """Makes the decisions for opencode's plugin.
+
+    `servers` holds the entries of the user's servers, a project's and those of plugins.
+    """
 
     host, table = OPENCODE, TABLE
 
@@ -68,9 +71,9 @@ class OpencodeFilter(Filter):
         }
 
     def missing_definitions(self, conversation: Conversation) -> list[Tool]:
-        """No hook shows a server's descriptions, so one that `connect` has not listed is asked.
+        """List the servers that `connect` did not, since no hook shows their tools' descriptions.
 
-        opencode runs that server already. Another process asks it, so that this one stays small.
+        This happens in another process, so that this long-lived one stays small.
         """
         import subprocess
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class Opencode(CapturedHost):
-    """A plugin gates all of its tools."""
+    """opencode. A plugin gates all of its tools."""
 
     name, title, table = OPENCODE, OPENCODE, TABLE
 

@@ -29,10 +29,12 @@ def config_folder() -> Path:
 
 
 class Plugin(Extension):
-    """With any plugin, opencode waits at its start for an npm install into its config folder.
+    """toolgate's plugin for opencode.
 
-    Until that has succeeded once, npm's retries would make each start without a network take over
-    a minute. So an .npmrc there turns them off, unless the user has one of their own.
+    With any plugin, opencode waits at its start for an npm install into its config folder.
+
+    Until that has succeeded once, npm's retries would make each start without a network take over a
+    minute. So an .npmrc there turns them off, unless the user has one of their own.
     """
 
     def __init__(self) -> None:

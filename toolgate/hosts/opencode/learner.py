@@ -23,7 +23,7 @@ _MACOS_POLICY = Path("/Library/Managed Preferences/ai.opencode.managed.plist")
 
 
 class OpencodeLearner(Learner):
-    """Gives opencode the user's permissions, and a made-up model under the name of theirs."""
+    """Runs opencode in a trial, with the user's permissions and the name of their model."""
 
     host, table = OPENCODE, TABLE
 

@@ -27,6 +27,8 @@ Permissions = list[tuple[str, Any]]
 
 
 class OpencodeRules(HostRules[OpencodeServers]):
+    """opencode's rules about servers, which `import` carries over and `disconnect` compares."""
+
     def other_files(self) -> Iterable[Path]:
         yield from self.host.user_files()
         for folder in (system_folder("opencode", "opencode"), *project_folders(()), *self._folders):

@@ -1,4 +1,4 @@
-"""opencode. It merges several files of the user's; toolgate edits the one that has the servers."""
+"""opencode's MCP servers. It merges several files, and toolgate edits the one with the servers."""
 
 import os
 import re
@@ -27,6 +27,8 @@ FILE_NAMES = ("opencode.json", "opencode.jsonc")
 
 
 class OpencodeServers(ServerList):
+    """The `mcp` table of opencode's config."""
+
     name, title, mode = "opencode", "opencode", "list"
     moves = False
     key = "mcp"
@@ -80,7 +82,7 @@ class OpencodeServers(ServerList):
 
 
 def _claim(path: Path) -> tuple[bool, bool]:
-    """The file with the gateway comes first, and then one with servers."""
+    """How well a file suits as the one to edit: best with the gateway, and next with servers."""
     try:
         data = files.read_bytes(path) or b""
     except ToolgateError:

@@ -50,7 +50,7 @@ _decode = json.Decoder(_Part).decode
 
 
 class OpencodeTranscripts(Transcripts):
-    """A position is the row id of the last part that was read."""
+    """Reads opencode's database. A position is the row id of the last part that was read."""
 
     def files(self) -> Iterable[Path]:
         folder = chosen_folder("XDG_DATA_HOME", Path.home() / ".local/share") / OPENCODE
@@ -85,7 +85,7 @@ class OpencodeTranscripts(Transcripts):
                 raise UnknownFormat
 
     def mark(self, path: Path, position: int) -> int:
-        """SQLite gives the row ids of deleted sessions out again."""
+        """A checksum of the row's own id, because SQLite reuses the row ids of deleted sessions."""
         with _opened(path) as db:
             row = db.execute("SELECT id FROM part WHERE rowid = ?", [position]).fetchone()
             return crc32(repr(row).encode())

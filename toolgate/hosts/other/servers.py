@@ -16,7 +16,7 @@ from toolgate.hosts.takeover.integration import Gateway
 
 
 class OtherServers(ClaudeServers):
-    """They write Claude Code's entries, each with a few keys of its own."""
+    """The servers in any other host's config: entries like Claude Code's, with a few more keys."""
 
     name, title = "imported", "the host"
     settings = ClaudeServers.settings + (

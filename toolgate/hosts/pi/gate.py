@@ -66,7 +66,7 @@ class PiGate:
         return answer
 
     def save(self) -> None:
-        """Tell the CLI about pi's tools. A cache, so a full disk must not stop the gate."""
+        """Record pi's tools for the commands. It is only a cache, so a failure is ignored."""
         if self._unsaved:
             self._unsaved = False
             complete = self._start.attended and self._session.loading == "grant"
@@ -100,13 +100,16 @@ class PiGate:
         return new_rules or question != Question(question.event, question.name, question.arguments)
 
     def _lost_with(self, question: Question) -> list[str]:
-        """A package that misses one of its tools in a resumed session may drop the others too."""
+        """The other tools of restored packages, which may drop all of theirs if they miss one."""
         tools = self._known.tools
         packages = {tools[name].package for name in question.restore if name in tools} - {PI, LOOSE}
         return [n for n in question.earlier if n in tools and tools[n].package in packages]
 
     def _adopt(self, activated: list[str], registered: Container[str]) -> None:
-        """What a tool activates, the model asked for. Not so a server that connects meanwhile."""
+        """Count the tools that another tool activated as loaded, since the model asked for them.
+
+        The tools of a server that merely connected at the same time do not count.
+        """
         for name in activated if self._callers else ():
             tool = self._known.policy.tools.get(name)
             if tool and (name in registered or (tool.package in self._callers and not tool.server)):
@@ -165,7 +168,7 @@ class PiGate:
         return ""
 
     def _proxied_refusal(self, name: str, server: str, tool: str) -> str:
-        """The same for a call through pi-mcp-adapter. Rules for its server reach the tool too."""
+        """Why a call through pi-mcp-adapter may not run. Rules for its server apply to it too."""
         policy = self._known.policy
         direct = policy.tools.get(name, Tool(name))
         try:

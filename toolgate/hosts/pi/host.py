@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class Pi(Host):
-    """An extension gates all of its tools. It gets no server from servers.toml."""
+    """pi. An extension gates all of its tools, and it gets no server from servers.toml."""
 
     name, title, table = PI, "pi", TABLE
     _probed: list[Tool] | None = None

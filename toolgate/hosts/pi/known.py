@@ -19,7 +19,11 @@ from toolgate.store.reports import save_seen
 
 
 class Known:
-    """The policy goes by pi's names, as the model must. `tools` has them under toolgate's."""
+    """The tools that pi has in one session.
+
+    The policy uses pi's names, which the model sees. `tools` maps those to Tools with toolgate's
+    names.
+    """
 
     def __init__(self, reports: list[Report], live: LivePolicy) -> None:
         self._live = live
@@ -33,7 +37,7 @@ class Known:
         return self._live.policy
 
     def follow(self) -> None:
-        """New rules may spell a tool whose name had to be guessed."""
+        """Take in new rules, which may give the real spelling of a name that had to be guessed."""
         if self._guessed:
             self._read()
 

@@ -100,7 +100,11 @@ def _merge_projects(projects: dict[str, Project], old: dict[str, _Scope]) -> dic
 
 
 def _merge_protected(merged: Config, before: Config, old: _File) -> Config:
-    """Protection overrules an off, so neither side's may undo the other side's offs."""
+    """Merge the two lists of protected tools.
+
+    Protection overrules a rule that switches a tool off. So neither file's list may bring back a
+    tool that the other file has switched off.
+    """
     had = defaults.PROTECTED if before.protected is None else before.protected
     kept = _extend((), old.protected or ()) or ()
     offs = [entry for scope in (old, *old.projects.values()) for entry in scope.off]
@@ -141,7 +145,7 @@ def _may_select(selector: str, name: str) -> bool:
 def _extend(
     entries: Entries | None, more: Iterable[str], unwritten: Entries = ()
 ) -> Entries | None:
-    """The list with what it lacks of `more`. One that lacks nothing stays as it is, even absent."""
+    """Add the entries of `more` that the list lacks. If there are none, an absent list stays so."""
     current = unwritten if entries is None else entries
     had = set(map(fold, current))
     new = {fold(entry): entry.strip() for entry in more if entry.strip() and fold(entry) not in had}

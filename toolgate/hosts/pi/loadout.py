@@ -4,7 +4,10 @@ from collections.abc import Iterable, Set
 
 
 class Loadout:
-    """The gate only takes tools out of pi's active list, and gives back only those that it took."""
+    """pi's active tools, and those that the gate has taken from it.
+
+    The gate only takes tools out of pi's active list, and gives back only those that it took.
+    """
 
     def __init__(self) -> None:
         self.active: set[str] = set()
@@ -21,7 +24,7 @@ class Loadout:
         return bool(self.loaders) and self.loaders.isdisjoint(self.active)
 
     def observe(self, active: Iterable[str], loaders: Iterable[str]) -> list[str]:
-        """Take in pi's list, and return the tools that were activated behind the gate."""
+        """Take in pi's list, and return the tools that something other than the gate activated."""
         activated = [name for name in active if name not in self.active]
         self.active, self.loaders = set(active), set(loaders)
         self.withheld -= self.active

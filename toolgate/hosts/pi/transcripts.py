@@ -45,7 +45,7 @@ _decode = json.Decoder(_Row).decode
 
 
 class PiTranscripts(JsonLines):
-    """Packages keep the sessions of subagents in folders below their parent's file."""
+    """Reads pi's transcripts, and those of subagents in the folders below their parent's file."""
 
     # Every call has `arguments`, and a nested one `argumentsBytes` if those were too long to keep.
     marker = b'"arguments'

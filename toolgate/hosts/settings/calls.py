@@ -16,7 +16,7 @@ from toolgate.store.live import LivePolicy
 
 
 class Calls(ABC):
-    """A subclass says how its host names a call to a hook."""
+    """Decides the calls that a hook is shown. A subclass says how its host names them."""
 
     def __init__(self, host: Host) -> None:
         self.host = host
@@ -27,14 +27,14 @@ class Calls(ABC):
 
     @abstractmethod
     def tool(self, name: str, server: str, remote_name: str, folder: Path) -> Tool | None:
-        """The tool behind a call, from its name alone. None for the gateway's, which gates them."""
+        """The tool that a call means, from its name alone. None if the gateway gates the call."""
 
     def spellings(self, tool: Tool) -> Tool:
         """A tool that is known by the host's name alone, with each name that it may really have."""
         return tool
 
     def decide(self, name: str, server: str, remote_name: str, where: str) -> Json:
-        """A memo with the answer to this call, and to those of all tools known in the folder."""
+        """Decide this call and those of all tools known in the folder, as a memo for the hook."""
         host, folder, key = self.host.name, Path(where), call_key(name, server)
         sources = [paths.config_file(), paths.data_dir(), catalogs.host_file(host)]
         sources.append(baselines.waiting_file())

@@ -20,7 +20,7 @@ class Setting(Struct, frozen=True, omit_defaults=True):
 
 
 class Added(Struct, frozen=True, omit_defaults=True):
-    """A setting that toolgate put in, with all that it takes to take it out."""
+    """A setting that toolgate added, with what is needed to remove it again."""
 
     setting: Setting
     existing: int  # how many of its keys were there already

@@ -13,7 +13,10 @@ from toolgate.hosts.takeover.server_list import ServerList
 
 
 class SettingsHost(HostWithLearner):
-    """Settings remove schemas when the host starts, and the hook refuses calls at any time."""
+    """A host that is gated by its own settings and a hook.
+
+    Settings remove schemas when the host starts, and the hook refuses calls at any time.
+    """
 
     @abstractmethod
     def server_list(self) -> ServerList: ...
@@ -28,7 +31,7 @@ class SettingsHost(HostWithLearner):
         return [tool for tool in reported if tool.extra.get(SETUP) == setup]
 
     def built_in(self, reported: list[Tool]) -> list[Tool]:
-        """What was learned with another setup gives way to the table."""
+        """The built-in tools. What was learned with another model or other settings is ignored."""
         learned = self.learned(reported)
         # A row without tokens may be a tool that the host has and does not send.
         unsent = [Tool(n, idle=True) for n, row in self.table.items() if row.tokens and learned]

@@ -32,7 +32,10 @@ class Ledger(msgspec.Struct, frozen=True):
 
 
 class HostSettings(Integration):
-    """A subclass says which settings it wants. Only those that toolgate added are ever removed."""
+    """The settings that toolgate keeps in one of a host's files.
+
+    A subclass says which settings it wants. Only those that toolgate added are ever removed.
+    """
 
     label = "its settings"
     follows_rules = True
@@ -57,7 +60,7 @@ class HostSettings(Integration):
         return [each.setting for each in self._read_ledger()[1].added]
 
     def installed(self) -> bool:
-        """A shell with another rules file must not bring the settings into step with that one."""
+        """False in a shell with another rules file, which must not rewrite the settings."""
         try:
             data, ledger = self._read_ledger()
         except ToolgateError:
@@ -88,7 +91,7 @@ class HostSettings(Integration):
         return [Problem(what, f"Run `toolgate connect {self.host}`.")]
 
     def _plan(self, wanted: list[Setting], stays: bool) -> Plan:
-        """Each change starts from the user's own bytes, so one patch always leads back to them."""
+        """Edit the file anew from the user's own bytes, so that a single patch restores them."""
         (recorded, old), file = self._read_ledger(), Document.read(self.path)
         own = without_settings(file.content, old.added)
         try:

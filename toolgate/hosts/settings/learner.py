@@ -23,7 +23,10 @@ from toolgate.store.servers import read_servers
 
 
 class SettingsLearner(Learner):
-    """Without the gate the host gets the servers behind the gateway, and with it the gateway."""
+    """The learner for a host whose servers may be behind the gateway.
+
+    A trial without the gate gets those servers directly. A trial with it gets the gateway's tools.
+    """
 
     server_list: ServerList
 
@@ -67,7 +70,7 @@ class SettingsLearner(Learner):
         return replays
 
     def _gateway(self) -> dict[str, Replay]:
-        """It is listed with a state folder of its own, to keep this out of the statistics."""
+        """List the gateway's tools. A temporary state folder keeps that out of the statistics."""
         with TemporaryDirectory(prefix="toolgate-", ignore_cleanup_errors=True) as state:
             own = []
             for entry in self.server_list.running()[:1]:

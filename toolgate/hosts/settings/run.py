@@ -21,7 +21,7 @@ _FAILED_SECONDS = 600
 
 
 class _Listed(msgspec.Struct, frozen=True):
-    """When one set of servers was last listed, and what came of it."""
+    """When one set of servers was last listed, and the outcome."""
 
     at: float
     tools: list[str]

@@ -39,7 +39,9 @@ exit 2
 
 
 class Script:
-    """`floor` holds the names under which the hook sees the tools that no rule can take away.
+    """The shell script that a host runs as its hook.
+
+    `floor` holds the names under which the hook sees the tools that no rule can take away.
 
     `removal` tells a user how to take the hook out by hand. Where the variable `sandbox` is set,
     toolgate is out of reach, and calls go through.

@@ -1,4 +1,4 @@
-"""What `connect` changed in a host's file, so that `disconnect` can restore the very bytes."""
+"""What `connect` changed in a host's file, so that `disconnect` can restore it byte for byte."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -44,7 +44,7 @@ class Backup(msgspec.Struct):
 
 
 def read_backup(host: ServerList) -> Backup:
-    """`disconnect` can do without it, so one that is damaged counts as missing."""
+    """A host's backup. A damaged one counts as missing, since `disconnect` works without it."""
     with suppress(ToolgateError):
         backup: Backup | None = files.read_json(_changes_file(host), Backup)
         if backup and backup.version == VERSION:
@@ -53,7 +53,7 @@ def read_backup(host: ServerList) -> Backup:
 
 
 def saving(host: ServerList, backup: Backup, before: bytes | None) -> list[Write]:
-    """The copy is for people, and shows the file from before the first `connect`."""
+    """The writes that save a backup, and for the user a copy of the file before any `connect`."""
     first = before is not None and len(backup.patches) <= 1
     copy = [writing(copy_file(host), before, files.PRIVATE)] if first else []
     data = msgspec.json.encode(backup)

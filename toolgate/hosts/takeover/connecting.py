@@ -24,7 +24,7 @@ from toolgate.store.servers import Servers
 
 
 def connection(file: HostFile, rules: HostRules[ServerList], moves: Moves | None) -> Plan:
-    """The gateway in the place of the servers that move, and in step with servers.toml."""
+    """The plan that replaces the moving servers with the gateway, and updates its entry."""
     host, stored = file.host, ServersFile()
     going = list(moves.going.values()) if moves else []
     if any(file.entries.get(move.name) != move.entry for move in going):
@@ -92,7 +92,10 @@ def obstacle(file: HostFile, rules: HostRules[ServerList], servers: Servers) -> 
 
 
 def _match_approval(file: HostFile, moves: Moves) -> None:
-    """One entry has one setting for when to ask, so only servers that agree on it can share it."""
+    """Keep in the host each server that differs from the gateway in when the host asks first.
+
+    The gateway's entry has a single such setting for all of its servers.
+    """
     host, going = file.host, list(moves.going.values())
     weights: Counter[str] = Counter()
     for move in going:

@@ -1,4 +1,4 @@
-"""What the hosts' ways of writing down a server have in common."""
+"""Helpers for reading and writing the entries of servers, which all hosts share."""
 
 import glob
 import re
@@ -23,7 +23,7 @@ def setting(entry: Json, key: str, kind: Any, default: T) -> T:
     try:
         value: T = default if entry.get(key) is None else msgspec.convert(entry[key], kind)
     except msgspec.ValidationError:
-        raise Stays(f"its {key} is not of the type that it should be") from None
+        raise Stays(f"its {key} has the wrong type") from None
     return value
 
 

@@ -23,7 +23,11 @@ class HostFile(Document):
         self.host, self.entries = host, host.entries(self.content, path)
 
     def check_servers_file(self) -> None:
-        """In a shell with another XDG_DATA_HOME, every server would seem to have been removed."""
+        """Raise if servers.toml is missing although the host names servers in it.
+
+        That happens in a shell with another XDG_DATA_HOME, where all servers would seem to be
+        removed.
+        """
         gateways, servers = self.host.gateways(self.entries).values(), paths.servers_file()
         if not servers.exists() and any(launcher.option(each, "--server") for each in gateways):
             raise ToolgateError(
@@ -32,7 +36,7 @@ class HostFile(Document):
             )
 
     def check_data_folder(self) -> None:
-        """For when this data folder knows nothing of the host: another may hold its servers."""
+        """Raise if the gateway's entry does not say which data folder holds the host's servers."""
         gateways = self.host.gateways(self.entries).values()
         if not all(map(launcher.pinned_folders, gateways)):
             raise ToolgateError(

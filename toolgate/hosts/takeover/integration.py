@@ -31,7 +31,10 @@ RulesClass = Callable[[], "type[HostRules[Any]]"]
 
 
 class Gateway(Integration):
-    """Brings a host the servers of servers.toml, and moves its own there if that saves tokens."""
+    """The gateway as an integration, which offers a host the servers of servers.toml.
+
+    It also moves the host's own servers there, if that saves tokens.
+    """
 
     label = "the gateway"
 
@@ -140,9 +143,9 @@ def note_removed(
 
 
 class GiveBack(Integration):
-    """Returns the servers that an earlier release moved out of a host that is now gated in place.
+    """The integration that returns moved servers to a host which can now gate them in place.
 
-    `gate_holds` says whether the new gate is known to work in this host.
+    `gate_holds` says whether that gate is known to work. `wait` is the reason to give until then.
     """
 
     label = "the gateway"

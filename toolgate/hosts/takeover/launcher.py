@@ -16,7 +16,7 @@ FOLDERS = "--folders"
 
 
 def program() -> str:
-    """An absolute path, because a host that starts from a desktop has another PATH."""
+    """The gateway's absolute path, because a host that starts from a desktop has another PATH."""
     import shutil
     import sysconfig
 
@@ -65,7 +65,7 @@ def pinned_folders(entry: Json) -> dict[str, str]:
 
 
 def with_folders(line: Sequence[str]) -> list[str]:
-    """A host that starts from a desktop lacks the shell's XDG variables, so the entry has them."""
+    """`line` with the shell's XDG folders, which a host that starts from a desktop lacks."""
     return with_option(line, FOLDERS, [paths.as_option(paths.variables())])
 
 

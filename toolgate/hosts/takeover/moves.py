@@ -26,6 +26,8 @@ from toolgate.upstream.discovery import Found, discover
 
 
 class Move(Struct):
+    """One of a host's servers that is about to move behind the gateway."""
+
     name: str  # in the host
     entry: Json
     server: Server
@@ -40,7 +42,10 @@ class Move(Struct):
 
 
 class Moves:
-    """Each step takes servers out of `going`, and gives the reason in `staying`."""
+    """A host's servers, sorted into those that can move and those that have to stay.
+
+    Each check takes servers out of `going`, and gives the reason in `staying`.
+    """
 
     def __init__(self, rules: HostRules[ServerList], entries: Json) -> None:
         self._host, self._rules = rules.host, rules
@@ -71,7 +76,7 @@ class Moves:
             move.found = answers[move.known_as]
 
     def carry_rules(self, servers: Servers) -> None:
-        # What a server excludes decides its name, which rules may match: so, twice.
+        # This runs twice, because a server's exclusions decide its name, which rules may match.
         for _ in range(2):
             self.placed(servers)
             for move in list(self.going.values()):

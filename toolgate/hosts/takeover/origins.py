@@ -10,12 +10,15 @@ from toolgate.store.servers import Servers
 
 
 def homes(host: ServerList, server: Server) -> list[str]:
-    """The origins of a server that are this host, in whichever folder."""
+    """Those of a server's origins that name this host, with its settings in any folder."""
     return [origin for origin in server.origins if origin.split(" ")[0] == host.name]
 
 
 def adopted(host: ServerList, servers: Servers) -> Servers:
-    """`servers`, where one from a home of the host that was never connected here is this home's."""
+    """`servers`, with this host as the origin of those that came from it on another machine.
+
+    Such an origin names a settings folder that was never connected here.
+    """
 
     def adopt(server: Server) -> Server:
         others = [

@@ -28,7 +28,7 @@ from toolgate.store.servers import Servers
 
 
 class Return:
-    """The servers on their way back to one host."""
+    """Plans the return of moved servers to one host."""
 
     def __init__(self, file: HostFile, rules: HostRules[ServerList]) -> None:
         self.file, self.host, self.rules = file, file.host, rules
@@ -38,7 +38,7 @@ class Return:
         self.gateways = file.host.gateways(file.entries)
         self.entries = dict(file.entries)
         self.returned: list[str] = []  # by their names in the host
-        self.whole: set[str] = set()  # those of which nothing is lost, by their names in our file
+        self.whole: set[str] = set()  # those that lose nothing, by their names in servers.toml
         self.notes: list[Step] = []
 
     def of_all(self) -> Plan:
@@ -75,7 +75,7 @@ class Return:
         return Plan(steps, writes + backups.dropping(host))
 
     def of_some(self, keeps: Callable[[str, Server], str]) -> Plan:
-        """For a host whose servers are now gated in place, where that enforces no less.
+        """For `connect`: return the servers that the host can now gate just as well in place.
 
         `keeps` gives the reason why a server has to stay behind the gateway, if it has to.
         """
@@ -189,7 +189,7 @@ def _with_denials(host: ServerList, server: Server, tools: list[Tool], gateway: 
 def _entry_now(
     host: ServerList, server: Server, tools: list[Tool], original: Original | None, gateway: Json
 ) -> Json:
-    """The entry as it was, with the edits made since to the server and to its stand-in."""
+    """The original entry, with the edits made since in servers.toml and in the gateway's entry."""
     names = [tool.remote_name for tool in tools]
     entry = now = host.write(server, names)
     if original:

@@ -33,7 +33,11 @@ class Renamed(NamedTuple):
 
 
 class HostRules(Generic[H]):
-    """`document` is the content of `path`. Other files count only if that is the host's own."""
+    """The rules in a host's settings that concern its servers. Each host has a subclass.
+
+    `document` is the content of `path`. The host's other files are read only if `path` is its real
+    config, and not some other file to import.
+    """
 
     def __init__(self, host: H, document: Json, path: Path) -> None:
         self.host, self.document, self.path = host, document, path
@@ -62,14 +66,14 @@ class HostRules(Generic[H]):
         return ""
 
     def check(self, name: str, server: Server) -> None:
-        """Raise Stays for what can be told without starting the server."""
+        """Raise Stays if the server can't move, for a reason that shows without starting it."""
         for path, layer in self.layers.items():
             if name in table_at(layer, self.host.key):
                 raise Stays(f"{paths.shown(path)} sets it too")
         self.check_login(name, server)
 
     def check_login(self, name: str, server: Server) -> None:
-        """Some servers list their tools to anyone, and give more to who has logged in."""
+        """Raise Stays if the host has logged in, since the server may offer less without that."""
         logins = self.login_file() if server.url and self.installed else None
         if logins and re.search(f'"{re.escape(name)}["|]', read_text(logins)):
             raise Stays(f"{self.host.title} has logged in to it")
@@ -131,7 +135,7 @@ class HostRules(Generic[H]):
 
     @cached_property
     def _matchers(self) -> list[tuple[Path, str]]:
-        """All but those that match any tool, which go on doing so."""
+        """The hooks' matchers, except those that match every tool and so survive a move."""
         found = [(path, str(at(group, "matcher") or "*")) for path, group in self._hooks]
         return [(path, matcher) for path, matcher in found if matcher.strip() not in ("*", ".*")]
 
@@ -151,7 +155,7 @@ class HostRules(Generic[H]):
 
 
 def project_folders(known: Iterable[str]) -> list[Path]:
-    """Those that the host remembers, and those around the current one."""
+    """The projects that the host remembers, and the current folder with its parents."""
     return list(dict.fromkeys([*map(Path, known), Path.cwd(), *Path.cwd().parents]))
 
 
@@ -162,7 +166,7 @@ def _rules_in(path: Path) -> str:
 
 
 def _loses(matcher: str, tool: Renamed) -> bool:
-    """Whether a hook's matcher holds a tool now, and would miss it behind the gateway."""
+    """Whether a hook's matcher matches a tool now, and would miss it behind the gateway."""
     try:
         still = all(re.search(matcher, name) for name in (tool.new, *tool.others))
         return bool(re.search(matcher, tool.old)) and not still

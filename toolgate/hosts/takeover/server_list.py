@@ -26,16 +26,16 @@ class ServerList(ABC):
 
     name: str
     title: str
-    mode: ClassVar[str]  # in which the host runs the gateway
+    mode: ClassVar[str]  # the `--mode` in which the host runs the gateway
     # Whether moving its servers makes its requests smaller. If not, it gets only those of others.
     moves: bool = True
     key: ClassVar[str] = "mcpServers"
     folder_variable: ClassVar[str] = ""
-    # An entry's keys that move with it, or whose loss gives the model nothing.
+    # The keys that an entry may have and still move: they are carried over, or are safe to drop.
     settings: ClassVar[str]
     # The key for a call's time limit, and the limit without it.
     timeout: ClassVar[tuple[str, float]] = "timeout", 0
-    timeout_units: ClassVar[int] = 1000  # in a second
+    timeout_units: ClassVar[int] = 1000  # how many of that key's units make a second
     # The keys for a start's time limit, each with its units in a second.
     start_limits: ClassVar[dict[str, int]] = {}
 
@@ -44,18 +44,18 @@ class ServerList(ABC):
 
     @abstractmethod
     def read(self, entry: Json) -> Server:
-        """Raises Stays."""
+        """Translate a host's entry to a Server. Raises Stays if that is not possible."""
 
     @abstractmethod
     def write(self, server: Server, tools: Sequence[str] = ()) -> Json:
-        """The nearest entry to `server`, whose known tools are given by its own names."""
+        """The entry that comes closest to `server`. `tools` are its own names for its tools."""
 
     @abstractmethod
     def claim(self, content: Json, path: Path) -> int:
         """How sure it is that a file to import is this host's, from 0 for not at all to 3."""
 
     def patient(self, server: Server, entry: Json) -> Server:
-        """`server`, waited for at least as long as the host waits for `entry`."""
+        """`server`, with time limits at least as long as those in the host's `entry`."""
 
         def seconds(keys: dict[str, int]) -> float:
             given = [entry[k] / n for k, n in keys.items() if isinstance(entry.get(k), int | float)]

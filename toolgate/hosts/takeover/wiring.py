@@ -25,9 +25,9 @@ def wired(host: ServerList, entries: Json, servers: Servers, moves: Sequence[Mov
 
 
 def shared_with(host: ServerList, entries: Json, servers: Servers) -> list[str]:
-    """The servers from elsewhere that the host may have.
+    """The servers in servers.toml that did not come from the host, and that it may be offered.
 
-    Not one that it has in its own right, with other rules or disabled: that would get round them.
+    A server that the host has itself is left out, because a copy would get round its rules for it.
     """
     own = own_servers(host, entries, servers)
     left = {fold(name) for name, each in entries.items() if not launcher.runs_gateway(each)}
@@ -61,7 +61,7 @@ def twins(host: ServerList, entries: Json, servers: Servers) -> list[str]:
 
 
 def is_twin(server: Server, other: Server) -> bool:
-    """One program with other variables is another account, and so another server."""
+    """Whether two servers are the same. With other variables or headers, it is another account."""
     same_account = (server.env, server.headers) == (other.env, other.headers)
     return same_program(server, other) and same_account
 

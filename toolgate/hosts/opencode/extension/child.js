@@ -56,7 +56,7 @@ export class Child {
     return this.#take(number);
   }
 
-  // The same, but opencode goes on meanwhile.
+  // Like `ask`, but it does not block opencode while it waits.
   async askPatiently(question) {
     const deadline = Date.now() + LOADER_SECONDS * 1000;
     const number = this.#send(question, deadline);

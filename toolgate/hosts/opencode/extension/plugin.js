@@ -14,7 +14,8 @@ export async function Toolgate({ client, directory }) {
   const defined = new Map();
   let config = {};
   let agents;
-  let leading; // opencode defines a tool once for all sessions, so the loader describes the user's
+  // The user's own conversation. opencode defines a loader once for all sessions, so it describes this one.
+  let leading;
 
   function tell(text) {
     const message = `toolgate: ${text}`;

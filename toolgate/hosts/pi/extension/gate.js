@@ -30,7 +30,7 @@ export class Gate {
     [this.#pi, this.#start, this.#tell] = [pi, start, tell];
   }
 
-  // One question at a time, so that each tells of pi as the answer before it left it.
+  // One question at a time, so that each reports pi's state after the previous answer was applied.
   ask(question = {}) {
     const answer = this.#queue.then(() => this.#ask(question));
     this.#queue = answer.catch(() => {});
@@ -41,7 +41,7 @@ export class Gate {
     return this.ask({ event: "save", restore: [...this.taken], earlier: this.#earlier });
   }
 
-  // A command needs pi's tools on file, and is the moment to try a stopped child again.
+  // Saves pi's tools, which a command needs. It also retries a child that has stopped.
   prepareCommand() {
     this.#down = false;
     return this.ask({ event: "save" });

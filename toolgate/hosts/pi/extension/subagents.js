@@ -6,7 +6,7 @@ import { fileURLToPath, pathToFileURL } from "node:url";
 
 const PARENTS = (globalThis[Symbol.for("toolgate.parents")] ??= new Set());
 
-// Children run in their parent's process, or in one of their own that says so.
+// Children run in their parent's process, or in one of their own with PI_SUBAGENT_CHILD set.
 export function isSubagent() {
   return PARENTS.size > 0 || process.env.PI_SUBAGENT_CHILD === "1";
 }
