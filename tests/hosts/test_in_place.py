@@ -7,6 +7,8 @@ import pytest
 
 from tests.hosts.in_place import ClaudeInPlace, as_the_first_release_connected
 from tests.user import BIN
+from toolgate.core.tools.tool import Tool
+from toolgate.store import paths, reports
 
 MINE = b'\xef\xbb\xbf{\r\n\t"permissions": { "deny": ["WebFetch"] }, // mine\r\n\t"x": 1\r\n}'
 
@@ -189,6 +191,17 @@ def test_a_server_that_fails_for_a_while_keeps_its_known_tools(bare, user, serve
     bare.configure({})
     bare.connect()
     assert {row["change"] for row in user.json("changes")} == {"gone"}
+
+
+def test_a_built_in_tool_stays_known_and_denied_when_the_host_cannot_be_run(user):
+    host = ClaudeInPlace(user)
+    host.configure({})
+    assert paths.cache_dir() == user.cache
+    reports.save_learned("claude", [Tool("Novel", "Not in the shipped table.", {"type": "object"})])
+    user.run("off", "Novel")
+    host.connect()
+    assert user.json("changes") == []
+    assert '"Novel"' in (user.home / ".claude/settings.json").read_text()
 
 
 def test_connect_from_another_data_folder_does_not_orphan_the_deny_list(user):

@@ -125,7 +125,8 @@ class Learner(ABC):
                 size, built_in = self._size(sent), self._built_in(definitions)
         except ToolgateError as error:
             obstacle = str(error)
-        reports.save_learned(self.host, [*built_in.values(), *served, *self._kept(everywhere)])
+        kept = self._kept(everywhere, has_run=not obstacle)
+        reports.save_learned(self.host, [*built_in.values(), *served, *kept])
         if here := [tool for each in listings if each.own.in_project for tool in each.tools]:
             reports.save_listed(self.host, folder, here)
         return Learned(size, obstacle, failure_steps(listings))
@@ -148,11 +149,19 @@ class Learner(ABC):
             return f"with all tools off, its request still held {some(leaked)}"
         return "" if gated else "its request lacked a tool that was on, so the child did not start"
 
-    def _kept(self, listings: list[Listing]) -> list[Tool]:
-        """The known tools of the servers that failed just now. A failure does not remove them."""
+    def _kept(self, listings: list[Listing], has_run: bool) -> list[Tool]:
+        """The known tools that could not be seen this time. A failure does not remove them.
+
+        These are the tools of the servers that failed. If the host has not run, they are also the
+        names of its built-in tools that the shipped table lacks.
+        """
         failed = {(each.own.name, each.own.plugin) for each in listings if each.found.error}
-        known = catalogs.host_tools(self.host)
-        return [t for t in known if (t.server, t.package) in failed and not t.folders]
+        known = [tool for tool in catalogs.host_tools(self.host) if not tool.folders]
+        kept = [tool for tool in known if (tool.server, tool.package) in failed]
+        if not has_run:
+            others = (t for t in known if not t.server and t.name not in self.table)
+            kept += [Tool(tool.name, tokens=tool.tokens) for tool in others]
+        return kept
 
     def _size(self, request: Json) -> Size:
         definitions = self.definitions(request)
