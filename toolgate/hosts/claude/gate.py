@@ -17,7 +17,10 @@ from toolgate.store.servers import read_servers
 
 
 class ClaudeFilter(Filter):
-    """`servers` holds the providers that Claude Code has named: `mcp:SERVER` or `PLUGIN@SOURCE`."""
+    """Makes the decisions for Claude Code's mod.
+
+    `servers` holds the providers that Claude Code has named: `mcp:SERVER` or `PLUGIN@SOURCE`.
+    """
 
     host, table, loader_prefix = CLAUDE, TABLE, "mcp__toolgate__"
 
