@@ -110,6 +110,12 @@ def _in_host(change: HostChange) -> Iterator[Line]:
     if change.moved:
         tokens = _tokens(change.tokens_added) if change.tokens_added else "tokens stay the same"
         yield Line(f"In {title}: {some(change.moved, 3)}; {tokens}.")
+    if change.still_sent:
+        yield Line(
+            f"{title} refuses {some(change.still_sent, 3)}, but its settings can't leave that"
+            " out of the request here.",
+            "warning",
+        )
     for reason, names in change.gaps.items():
         yield Line(f"No effect in {title} on {some(names, 3)}: {reason}.", "warning")
     yield from map(Line, change.remarks)

@@ -88,7 +88,7 @@ def _overruled(change: Change, name: str | None) -> list[str]:
 
 def _tokens(workspace: HostsWorkspace, policy: Policy, name: str) -> Json:
     """What each host would send in a request under one profile."""
-    rules = Rules(policy.rules.config, Place(name, policy.rules.place.projects))
+    rules = Rules(policy.rules.config, Place(name, policy.rules.place.projects)).once_selected()
     views = workspace.views(rules)
     return {
         "tokens": total_budget(policy.with_rules(rules), views).sent,

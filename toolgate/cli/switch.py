@@ -38,7 +38,7 @@ def _switcher(verb: str, summary: str) -> Callable[..., None]:
     ) -> None:
         workspace, selectors = HostsWorkspace(), list[str]()
         asked, layer = (
-            Asked(switches.STATE_OF_VERB[verb], selectors),
+            Asked(switches.STATE_OF_VERB[verb], selectors, to_profile is not None),
             _layer(workspace, project, host, to_profile),
         )
 

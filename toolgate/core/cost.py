@@ -86,11 +86,20 @@ def costs(
     weigh: Callable[[Tool], int] = own_tokens,
 ) -> dict[str, int]:
     """Each tool's share of what `budget` says is sent."""
-    return {
-        name: _sent(tool, whole, policy.state(name), effect(tool), searches)
+    shares = (
+        (name, share(tool, policy.state(name), effect(tool), searches, weigh))
         for name, tool in policy.tools.items()
-        if (whole := cost(tool) and weigh(tool))
-    }
+        if cost(tool) and weigh(tool)
+    )
+    return dict(shares)
+
+
+def share(
+    tool: Tool, state: State, can: Effect, searches: bool, weigh: Callable[[Tool], int]
+) -> int:
+    """What one tool adds to a request."""
+    whole = cost(tool) and weigh(tool)
+    return whole and _sent(tool, whole, state, can, searches)
 
 
 def request_budget(

@@ -1,11 +1,13 @@
 """`connect` and `disconnect` for one host: each of its integrations in turn."""
 
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
 
 from toolgate.core.errors import ToolgateError
+from toolgate.hosts import registry
 from toolgate.hosts.base import Host, Learned, Size
 from toolgate.hosts.plans import Plan
 from toolgate.hosts.takeover.integration import Gateway
@@ -62,6 +64,10 @@ def disconnect(host: Host, dry_run: bool) -> Outcome:
             each.revert() if dry_run else each.carry_out(each.revert)
             for each in reversed(host.integrations)
         ]
+        # The servers that are back have their tools in the host again, and not behind the gateway.
+        if not dry_run and any(step.kind == "return" for plan in plans for step in plan.steps):
+            with suppress(ToolgateError):  # `scan` can make up for it
+                registry.named(host.name, registry.hosts()).learn(Path.cwd())
     finally:
         paths.pin({})
     return Outcome(host, plans)

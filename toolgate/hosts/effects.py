@@ -19,6 +19,7 @@ class Asked(Struct, frozen=True):
 
     state: State
     selectors: Sequence[str]
+    in_profile: bool = False  # whether it wrote to a profile, which need not be selected
 
 
 class HostChange(Struct, frozen=True):
@@ -29,6 +30,7 @@ class HostChange(Struct, frozen=True):
     tokens_added: int
     gaps: dict[str, list[str]]  # the tools for which it has no effect, by the reason
     failure: str = ""  # why its settings could not be brought up to date
+    still_sent: list[str] = []  # those of `moved` that are off, and are only refused
     remarks: list[str] = []  # what the user should know about its gate, and did not before
 
 
@@ -46,9 +48,11 @@ def take_effect(
 ) -> Effects:
     """Bring the hosts' settings up to date, even if no rule has changed, and see the result."""
     old, new = change.before.rules, change.after.rules
+    if asked and asked.in_profile:
+        old, new = old.once_selected(), new.once_selected()
     earlier = {view.host: view for view in workspace.views(old)}
     told = {remark for view in earlier.values() for remark in view.remarks()}
-    failures = {} if dry_run else workspace.catch_up(new)
+    failures = {} if dry_run else workspace.catch_up(change.after.rules)
     moved, hosts, in_hosts = change.moved(), [], set[str]()
     for host in workspace.hosts:
         is_meant = host.name == new.place.host
@@ -95,10 +99,18 @@ def _host_change(
     for name in [n for n in real if not (active and policy.tools[n].idle) or n in by_name]:
         changed = was[name].state != now[name].state
         unsent = wanted[name] in SENT and after.why_unsent(name)
-        if why := unsent or after.gap(name, wanted[name]):
+        why = unsent or after.gap(name, wanted[name])
+        # A tool that was off comes back even in a host that can't keep it on demand.
+        if why and not (
+            changed
+            and was[name].state == "off"
+            and after.is_sent(name)
+            and not before.is_sent(name)
+        ):
             gaps.setdefault(why, []).append(name)
         # Switching a tool on changes nothing in a host that has sent it all along.
         elif changed and not (wanted[name] in SENT and before.gap(name, was[name].state)):
             moved.append(name)
     added = after.budget.sent - before.budget.sent if moved else 0
-    return HostChange(after.host, moved, added, gaps, failure)
+    still_sent = [name for name in moved if now[name].state == "off" and after.is_sent(name)]
+    return HostChange(after.host, moved, added, gaps, failure, still_sent)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import cached_property
 
-from toolgate.core.cost import Budget, Effect, budget, costs
+from toolgate.core.cost import Budget, Effect, budget, costs, share
 from toolgate.core.rules.policy import Policy, State
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts.base import Host
@@ -55,6 +55,19 @@ class View:
         added = self.host.surcharge(self.policy) if self.working else 0
         return Budget(tokens.sent + added, tokens.everything)
 
+    def is_sent(self, name: str) -> bool:
+        """Whether a request holds a tool's definition or its name."""
+        tool = self.policy.tools[name]
+        return bool(
+            share(
+                tool,
+                self.policy.state(name),
+                self.effect(tool),
+                self.host.searches(),
+                self.host.weigh,
+            )
+        )
+
     def gap(self, name: str, state: State) -> str:
         """Why the host does not keep a tool in this state. Empty if it does."""
         needed = {"off": Effect.REFUSES | Effect.HIDES, "demand": Effect.DEFERS}.get(state)
@@ -72,7 +85,7 @@ class View:
         """The tools that are off and can run all the same, each with the reason."""
         tools, verdicts = self.policy.tools, self.policy.verdicts
         off = (name for name, verdict in verdicts.items() if verdict.state == "off")
-        return {n: why for n in off if not tools[n].idle and (why := self.gap(n, "off"))}
+        return {n: why for n in off if _can_run(tools[n]) and (why := self.gap(n, "off"))}
 
     def gaps(self) -> dict[str, list[str]]:
         """The unenforced tools, grouped by reason. Each fault is listed, even if no tool is off."""
@@ -95,6 +108,11 @@ class View:
         if not installed:
             return ["it is not connected"]
         return [each.fault() for each in installed if each not in self.working]
+
+
+def _can_run(tool: Tool) -> bool:
+    """A server's tool that costs nothing may still be within reach of the host's search."""
+    return not tool.idle or bool(tool.server and not tool.folders)
 
 
 def total_budget(policy: Policy, views: list[View]) -> Budget:

@@ -91,6 +91,13 @@ class Rules:
         """The same file in the same place, as one host gets it."""
         return Rules(self.config, replace(self.place, host=host), self.error)
 
+    def once_selected(self) -> "Rules":
+        """The rules as they are after `toolgate profile` has selected the profile in force.
+
+        A host's settings follow the profile that the file selects, and no other.
+        """
+        return Rules(replace(self.config, profile=self.profile), self.place, self.error)
+
     def _setting(self, key: str, default: Any) -> Any:
         values = (getattr(layer, key) for layer in reversed(self.layers.values()))
         return next((value for value in values if value is not None), default)

@@ -124,7 +124,8 @@ async function call($, e, next) {
 }
 
 async function end($, e, next) {
-  if (e.reason !== "clear" && e.reason !== "resume") await (await opening)?.close();
+  // The child may have ended already.
+  if (e.reason !== "clear" && e.reason !== "resume") await (await opening)?.close().catch(() => {});
   return next(e);
 }
 
