@@ -208,7 +208,8 @@ class Filter(ABC):
             handling |= {name: "on" for name in self._reports if name not in handling}
             answer.handling, conversation.told = handling, True
             answer.instructions = self.instructions(conversation)
-            answer.define = [tool.definition("anthropic") for tool in session.offer.loaders]
+            loaders = () if self.searches(conversation) else session.offer.loaders
+            answer.define = [tool.definition("anthropic") for tool in loaders]
         if self.live.problem != self._problem:
             self._problem = self.live.problem
             answer.notices = [self._problem] * bool(self._problem)

@@ -39,6 +39,10 @@ export class Gate {
     return (this.facts.active ?? []).filter((name) => this.handling(name) === handling);
   }
 
+  begin() {
+    if (!this.#child) [this.#child, this.#told] = [new Child(this.#engine, this.#installation, this.#start), new Told()];
+  }
+
   // One question at a time, since the child answers in order.
   ask(question = {}) {
     const answer = this.#queue.then(() => this.#ask(question));
@@ -61,7 +65,7 @@ export class Gate {
   async #ask(question) {
     while (!this.#down) {
       try {
-        if (!this.#child) [this.#child, this.#told] = [new Child(this.#engine, this.#installation, this.#start), new Told()];
+        this.begin();
         const changes = this.#told.changes(this.facts, this.session);
         return await this.#follow(await this.#child.ask({ ...question, ...changes, session: this.session }));
       } catch (error) {

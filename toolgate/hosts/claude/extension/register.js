@@ -46,7 +46,11 @@ async function current($) {
 async function start($, e, next) {
   const gate = await open($, e.isInteractive);
   $.clock.every(1000, () => gate.tick());
-  await (await current($)).ask();
+  // A loader has to be registered by now. Where Claude Code's own search will do, the child can
+  // start while Claude Code does.
+  const [tools, setting] = await Promise.all([$.tool.list(), $.env.get("ENABLE_TOOL_SEARCH"), gate.begin()]);
+  const searches = (setting ?? "true") === "true" && tools.some(({ name }) => name === "ToolSearch");
+  if (!searches) await (await current($)).ask();
   return next(e);
 }
 
