@@ -18,7 +18,7 @@ from tests.gateway.wire import Servers
 from tests.hosts.agents import Codex
 from tests.user import TOOLGATE, User, definition
 
-ROUNDS = 11
+ROUNDS = 5
 BARE = "import typer\n\ndef main(name: str):\n    print(name)\n\ntyper.run(main)\n"
 # In an order that leaves the files as they were, so that every change writes.
 COMMANDS = """\
@@ -30,6 +30,8 @@ why TOOL
 search create an issue
 stats
 stats --suggest
+changes
+scan
 off TOOL
 on TOOL
 defer TOOL

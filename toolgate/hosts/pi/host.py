@@ -65,7 +65,11 @@ class Pi(Host):
     def check(self) -> list[Problem]:
         tools = catalogs.host_tools(PI)
         if self.connected() and not tools:
-            return [Problem("pi has not reported its tools.", "Run `toolgate connect pi`.")]
+            return [
+                Problem(
+                    "pi has not reported its tools.", "Run `toolgate connect pi`.", serious=False
+                )
+            ]
         return [rival] if (rival := _rival(tools)) else []
 
     def _probe(self) -> list[Tool] | None:
