@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable
 from enum import IntFlag
+from functools import cache, lru_cache
+from typing import Literal
 from weakref import WeakKeyDictionary
 
 from msgspec import Struct
@@ -48,6 +50,7 @@ def own_tokens(tool: Tool) -> int:
     return tool.tokens or 0
 
 
+@lru_cache(maxsize=20_000)  # a change weighs each name before and after
 def name_tokens(name: str) -> int:
     """What a deferred tool costs: its name, on a line of its own."""
     return estimate(name) + 1
@@ -72,7 +75,7 @@ def budget(
         can = effect(tool)
         sent += _sent(tool, whole, policy.state(name), can, searches)
         everything += _ungated(tool, whole, searches)
-        if Effect.DEFERS in can and Effect.DROPS not in can and not searches:
+        if not searches and _form("demand", can) == "deferred":
             with_loader.add(name)
     if with_loader:
         sent += sum(map(weigh, Offer(policy, with_loader).loaders))
@@ -127,13 +130,22 @@ def request_budget(
 
 
 def _sent(tool: Tool, whole: int, state: State, can: Effect, searches: bool) -> int:
-    if Effect.DROPS in can or (state == "off" and Effect.HIDES in can):
-        return 0
-    if state == "off" or Effect.DEFERS not in can:
+    form = _form(state, can)
+    if form == "ungated":
         return _ungated(tool, whole, searches)
-    if state == "demand":
+    if form == "deferred":
         return _named(tool) if searches else 0
-    return whole
+    return whole if form == "whole" else 0
+
+
+@cache  # testing a flag is slow, and this is asked for every tool
+def _form(state: State, can: Effect) -> Literal["gone", "ungated", "deferred", "whole"]:
+    """How a tool goes into a request."""
+    if Effect.DROPS in can or (state == "off" and Effect.HIDES in can):
+        return "gone"
+    if state == "off" or Effect.DEFERS not in can:
+        return "ungated"
+    return "deferred" if state == "demand" else "whole"
 
 
 def _ungated(tool: Tool, whole: int, searches: bool) -> int:
