@@ -92,7 +92,7 @@ def test_a_parked_question_is_resumed_once_and_only_for_its_own_tool(user, serve
     again = retry("one__look")
     assert "decline" in text_of(wire.result("tools/call", **again))
     assert "expired" in wire.error("tools/call", **again)["message"]
-    assert "another's" in wire.error("tools/call", **retry("one__change"))["message"]
+    assert "another request" in wire.error("tools/call", **retry("one__change"))["message"]
 
     again = retry("one__look")
     user.run("off", "one__look")

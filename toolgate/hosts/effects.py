@@ -101,12 +101,8 @@ def _host_change(
         unsent = wanted[name] in SENT and after.why_unsent(name)
         why = unsent or after.gap(name, wanted[name])
         # A tool that was off comes back even in a host that can't keep it on demand.
-        if why and not (
-            changed
-            and was[name].state == "off"
-            and after.is_sent(name)
-            and not before.is_sent(name)
-        ):
+        is_back = changed and was[name].state == "off" and not before.is_sent(name)
+        if why and not (is_back and why == after.host.limit(policy.tools[name], "demand")):
             gaps.setdefault(why, []).append(name)
         # Switching a tool on changes nothing in a host that has sent it all along.
         elif changed and not (wanted[name] in SENT and before.gap(name, was[name].state)):
