@@ -89,12 +89,11 @@ def costs(
     weigh: Callable[[Tool], int] = own_tokens,
 ) -> dict[str, int]:
     """Each tool's share of what `budget` says is sent."""
-    shares = (
-        (name, share(tool, policy.state(name), effect(tool), searches, weigh))
+    return {
+        name: _sent(tool, whole, policy.state(name), effect(tool), searches)
         for name, tool in policy.tools.items()
-        if cost(tool) and weigh(tool)
-    )
-    return dict(shares)
+        if (whole := cost(tool) and weigh(tool))
+    }
 
 
 def share(

@@ -30,7 +30,7 @@ class View:
     @cached_property
     def costs(self) -> dict[str, int]:
         """What each tool adds to a request."""
-        return costs(self.policy, self.effect, self.host.searches(), self.host.weigh)
+        return costs(self.policy, self.effect, self._searches, self.host.weigh)
 
     def effect(self, tool: Tool) -> Effect:
         effect = Effect.NONE
@@ -50,23 +50,20 @@ class View:
         return [integration.effects(self.policy) for integration in self.working]
 
     @cached_property
+    def _searches(self) -> bool:
+        return self.host.searches()  # this may read a file, and `is_sent` asks for every tool
+
+    @cached_property
     def budget(self) -> Budget:
-        tokens = budget(self.policy, self.effect, self.host.searches(), weigh=self.host.weigh)
+        tokens = budget(self.policy, self.effect, self._searches, weigh=self.host.weigh)
         added = self.host.surcharge(self.policy) if self.working else 0
         return Budget(tokens.sent + added, tokens.everything)
 
     def is_sent(self, name: str) -> bool:
         """Whether a request holds a tool's definition or its name."""
         tool = self.policy.tools[name]
-        return bool(
-            share(
-                tool,
-                self.policy.state(name),
-                self.effect(tool),
-                self.host.searches(),
-                self.host.weigh,
-            )
-        )
+        state, can = self.policy.state(name), self.effect(tool)
+        return bool(share(tool, state, can, self._searches, self.host.weigh))
 
     def gap(self, name: str, state: State) -> str:
         """Why the host does not keep a tool in this state. Empty if it does."""
