@@ -46,8 +46,8 @@ async function current($) {
 async function start($, e, next) {
   const gate = await open($, e.isInteractive);
   $.clock.every(1000, () => gate.tick());
-  // A loader has to be registered by now. Where Claude Code's own search will do, the child can
-  // start while Claude Code does.
+  // A loader has to be registered before the session starts. Where Claude Code's own search will
+  // do, no loader is needed, so this step is skipped.
   const [tools, setting] = await Promise.all([$.tool.list(), $.env.get("ENABLE_TOOL_SEARCH"), gate.begin()]);
   const searches = (setting ?? "true") === "true" && tools.some(({ name }) => name === "ToolSearch");
   if (!searches) await (await current($)).ask();
