@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 import pytest
 
 from toolgate.hosts import scanning
-from toolgate.hosts.transcripts import MAX_LINE
+from toolgate.hosts.parts.transcripts import MAX_LINE
 from toolgate.store import past_use, usage
 from toolgate.store.fingerprints import session_number
 

@@ -11,7 +11,7 @@ import pytest
 from tests.gateway.wire import Servers
 from tests.hosts.hooked import OWN_MODEL, HookedCodex, HookedGemini
 from tests.user import BIN, TOOLGATE
-from toolgate.hosts.codex.host import Codex
+from toolgate.hosts.codex.spec import Codex
 from toolgate.hosts.connecting import connect
 
 
@@ -257,7 +257,7 @@ def test_an_administrators_requirements_keep_codexs_servers_and_its_hook(
     original = agent.configure({"notes": agent.entry(*servers.command("notes"))}).read_bytes()
     rules = "allow_managed_hooks_only = true\n[mcp_servers.notes]\n"
     system = user.write("etc/requirements.toml", rules).parent
-    for module in ("server_rules", "hook"):
+    for module in ("permissions", "hook"):
         monkeypatch.setattr(f"toolgate.hosts.codex.{module}.SYSTEM", system)
     monkeypatch.setenv("PATH", str(BIN))
     steps = [step for plan in connect(Codex(), dry_run=False).plans for step in plan.steps]

@@ -12,8 +12,8 @@ from toolgate.core.errors import ToolgateError
 from toolgate.core.text import count, some
 from toolgate.core.tools.tool import Json
 from toolgate.hosts import connecting, registry
-from toolgate.hosts.base import Host, Size
 from toolgate.hosts.connecting import Outcome
+from toolgate.hosts.spec import Host, Size
 from toolgate.store.servers import read_servers
 from toolgate.wording import not_enforced
 

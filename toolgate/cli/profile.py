@@ -15,7 +15,7 @@ from toolgate.core.rules.layers import profiles as known_profiles
 from toolgate.core.rules.policy import Policy
 from toolgate.core.text import fold, some
 from toolgate.core.tools.tool import Json
-from toolgate.hosts.views import total_budget
+from toolgate.hosts.view import total_budget
 from toolgate.hosts.workspace import HostsWorkspace
 from toolgate.store.workspace import THIS_PROJECT
 

@@ -13,7 +13,7 @@ from toolgate.core.rules.layers import Rules
 from toolgate.core.rules.policy import Policy
 from toolgate.core.text import some
 from toolgate.hosts import registry
-from toolgate.hosts.base import Host, Launch
+from toolgate.hosts.spec import Host, Launch
 from toolgate.store.baselines import marked, read_waiting
 from toolgate.store.catalogs import host_tools
 from toolgate.store.config import decode_config, read_config

@@ -16,9 +16,9 @@ from toolgate.core.suggestions import ENOUGH_SESSIONS, Suggestion
 from toolgate.core.text import count, some
 from toolgate.core.tools.tool import Json
 from toolgate.hosts import scanning
-from toolgate.hosts.base import Host
 from toolgate.hosts.collecting import Reading
 from toolgate.hosts.scanning import Finding
+from toolgate.hosts.spec import Host
 from toolgate.store import paths
 
 _COSTLIEST = 5

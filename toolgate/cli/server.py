@@ -108,7 +108,7 @@ def remove(name: Name, dry_run: DryRun = False, quiet: Quiet = False) -> None:
     change_servers(lambda now: {k: v for k, v in now.items() if k not in removed}, label, dry_run)
     if not dry_run:
         from toolgate.hosts import registry
-        from toolgate.hosts.takeover.integration import note_removed
+        from toolgate.hosts.parts.gateway import note_removed
 
         note_removed(registry.hosts(), removed)
     for endpoint in () if dry_run else endpoints(removed):
@@ -247,7 +247,7 @@ def _report_lost(server: str, lost: dict[str, str]) -> None:
 def name_hosts_behind(added: str = "") -> None:
     """Warn of connected hosts that need `connect` again, or that won't get the `added` server."""
     from toolgate.hosts import registry
-    from toolgate.hosts.takeover.integration import lacks_servers
+    from toolgate.hosts.parts.gateway import lacks_servers
 
     server = read_servers().get(added)
     for host in (each for each in registry.hosts() if each.connected()):

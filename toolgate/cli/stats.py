@@ -21,7 +21,7 @@ from toolgate.core.suggestions import ENOUGH_SESSIONS, Adviser, Suggestion
 from toolgate.core.text import count, one_line
 from toolgate.core.usage import Usage
 from toolgate.hosts.scanning import advice, catch_up
-from toolgate.hosts.views import View, total_budget
+from toolgate.hosts.view import View, total_budget
 from toolgate.hosts.workspace import HostsWorkspace
 from toolgate.store.usage import clear_usage, read_usage
 

@@ -9,7 +9,7 @@ from toolgate.core.rules.review import doubts, state_counts, unmatched
 from toolgate.core.servers import endpoints
 from toolgate.core.text import fold
 from toolgate.core.tools.tool import Json
-from toolgate.hosts.views import View, total_budget
+from toolgate.hosts.view import View, total_budget
 from toolgate.hosts.workspace import HostsWorkspace
 from toolgate.store import paths
 from toolgate.store.server_catalogs import lost_tools, read_failure

@@ -12,8 +12,8 @@ from toolgate.core.rules import defaults
 from toolgate.core.tools.naming import shortened
 from toolgate.core.tools.tool import Tool
 from toolgate.gateway.surface import name_limit
-from toolgate.hosts.base import Host
-from toolgate.hosts.transcripts import Transcripts, UnknownFormat
+from toolgate.hosts.parts.transcripts import Transcripts, UnknownFormat
+from toolgate.hosts.spec import Host
 from toolgate.store import past_use
 from toolgate.store.fingerprints import fingerprint, session_number
 from toolgate.store.past_use import Bookmark, Ledger

@@ -8,10 +8,10 @@ from msgspec import Struct
 
 from toolgate.core.errors import ToolgateError
 from toolgate.hosts import registry
-from toolgate.hosts.base import Host, Learned, Size
+from toolgate.hosts.parts.gateway import Gateway
 from toolgate.hosts.plans import Plan
-from toolgate.hosts.takeover.integration import Gateway
-from toolgate.hosts.views import View
+from toolgate.hosts.spec import Host, Learned, Size
+from toolgate.hosts.view import View
 from toolgate.hosts.workspace import HostsWorkspace
 from toolgate.store import paths
 

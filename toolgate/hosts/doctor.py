@@ -14,11 +14,11 @@ from toolgate.core.servers import variables
 from toolgate.core.text import count, some
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts import registry
-from toolgate.hosts.base import Problem
 from toolgate.hosts.files.values import table_at
+from toolgate.hosts.parts.gateway import Gateway, lacks_servers
+from toolgate.hosts.spec import Problem
 from toolgate.hosts.takeover.entries import supplied
-from toolgate.hosts.takeover.integration import Gateway, lacks_servers
-from toolgate.hosts.views import View
+from toolgate.hosts.view import View
 from toolgate.hosts.workspace import HostsWorkspace
 from toolgate.store import paths, semantic
 from toolgate.store.config import decode_config, read_config

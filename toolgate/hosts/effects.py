@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from toolgate.core.edits.change import Change
 from toolgate.core.edits.switches import STATE_WORDS, held_back
 from toolgate.core.rules.policy import SENT, State
-from toolgate.hosts.base import Host
-from toolgate.hosts.views import View
+from toolgate.hosts.spec import Host
+from toolgate.hosts.view import View
 from toolgate.hosts.workspace import HostsWorkspace
 from toolgate.store import catalogs
 

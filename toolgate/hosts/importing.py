@@ -9,9 +9,9 @@ from toolgate.core.errors import ToolgateError
 from toolgate.hosts import registry
 from toolgate.hosts.files.documents import Document
 from toolgate.hosts.other.servers import other_hosts
+from toolgate.hosts.parts.gateway import Gateway
 from toolgate.hosts.plans import Plan, Step
 from toolgate.hosts.takeover.host_file import HostFile, ServersFile
-from toolgate.hosts.takeover.integration import Gateway
 from toolgate.hosts.takeover.moves import Move, Moves, failure
 from toolgate.hosts.takeover.wiring import is_twin, own_servers
 from toolgate.store import history, paths

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from toolgate.core.errors import unknown
 from toolgate.core.text import fold
-from toolgate.hosts.base import Host
-from toolgate.hosts.claude.host import Claude
-from toolgate.hosts.codex.host import Codex
-from toolgate.hosts.gemini.host import Gemini
-from toolgate.hosts.opencode.host import Opencode
-from toolgate.hosts.pi.host import Pi
+from toolgate.hosts.claude.spec import Claude
+from toolgate.hosts.codex.spec import Codex
+from toolgate.hosts.gemini.spec import Gemini
+from toolgate.hosts.opencode.spec import Opencode
+from toolgate.hosts.pi.spec import Pi
+from toolgate.hosts.spec import Host
 
 
 def hosts() -> list[Host]:

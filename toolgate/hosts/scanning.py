@@ -12,9 +12,9 @@ from toolgate.core.rules.policy import Policy
 from toolgate.core.suggestions import ENOUGH_SESSIONS, Adviser, Suggestion, is_unused
 from toolgate.core.text import some
 from toolgate.core.usage import Usage
-from toolgate.hosts.base import Host, Learned, Size
 from toolgate.hosts.collecting import Reading, collect, name_tools
-from toolgate.hosts.views import View
+from toolgate.hosts.spec import Host, Learned, Size
+from toolgate.hosts.view import View
 from toolgate.hosts.workspace import HostsWorkspace
 from toolgate.store.past_use import scanned_hosts
 from toolgate.store.usage import read_usage

@@ -13,9 +13,9 @@ from toolgate.core.rules.policy import Policy
 from toolgate.core.tools.built_in import stand_ins
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts import registry
-from toolgate.hosts.base import Host
-from toolgate.hosts.takeover.integration import note_removed
-from toolgate.hosts.views import View
+from toolgate.hosts.parts.gateway import note_removed
+from toolgate.hosts.spec import Host
+from toolgate.hosts.view import View
 from toolgate.store import baselines, catalogs, reports
 from toolgate.store.servers import read_servers
 from toolgate.store.workspace import Workspace

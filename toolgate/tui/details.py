@@ -12,7 +12,7 @@ from toolgate.core.edits.switches import STATE_WORDS
 from toolgate.core.rules.policy import State
 from toolgate.core.text import count, one_line
 from toolgate.core.tools.tool import Json, Tool
-from toolgate.hosts.views import View
+from toolgate.hosts.view import View
 from toolgate.tui.outline import Group, Outline, short_name
 from toolgate.tui.scope import Scope, gap_in
 from toolgate.tui.text import GAP, MARKS, NEW, bar, fit, line, paragraphs, spread, wrap

@@ -7,7 +7,7 @@ from rich.text import Text
 from toolgate.core.cost import Budget
 from toolgate.core.rules.review import state_counts
 from toolgate.core.text import count
-from toolgate.hosts.views import View
+from toolgate.hosts.view import View
 from toolgate.tui.model import Model
 from toolgate.tui.scope import Scope
 from toolgate.tui.text import MARKS, Part, bar, button, fit, line, spread

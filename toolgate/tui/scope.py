@@ -7,7 +7,7 @@ from toolgate.core.cost import Budget
 from toolgate.core.rules.layers import Rules
 from toolgate.core.rules.policy import Policy
 from toolgate.core.tools.tool import Tool
-from toolgate.hosts.views import View, total_budget
+from toolgate.hosts.view import View, total_budget
 from toolgate.hosts.workspace import HostsWorkspace
 
 

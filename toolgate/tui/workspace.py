@@ -2,8 +2,8 @@
 
 from toolgate.core.edits.change import Change
 from toolgate.core.rules.layers import Rules
-from toolgate.hosts.base import Host
-from toolgate.hosts.views import View
+from toolgate.hosts.spec import Host
+from toolgate.hosts.view import View
 from toolgate.hosts.workspace import HostsWorkspace
 from toolgate.store.catalogs import Known
 

@@ -2,7 +2,7 @@
 
 from toolgate.hosts.claude.gate import ClaudeFilter
 from toolgate.hosts.claude.install import Mod
-from toolgate.hosts.extension.child import serve
+from toolgate.hosts.parts.child import serve
 
 if __name__ == "__main__":
     serve(ClaudeFilter, Mod())

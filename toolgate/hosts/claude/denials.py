@@ -19,9 +19,9 @@ from toolgate.core.rules.selectors import is_exception, is_name, selector_of
 from toolgate.core.text import starting_with
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts.claude.install import CLAUDE, settings_file
+from toolgate.hosts.files.entries import Setting
 from toolgate.hosts.files.values import list_at
-from toolgate.hosts.settings.entries import Setting
-from toolgate.hosts.settings.integration import HostSettings
+from toolgate.hosts.parts.settings import HostSettings
 from toolgate.store import paths
 
 DENY = ("permissions", "deny")

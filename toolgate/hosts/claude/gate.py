@@ -9,8 +9,8 @@ from toolgate.core.tools.naming import safe_spelling
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts.claude.install import CLAUDE
 from toolgate.hosts.claude.table import SEARCH, SEARCH_VARIABLE, TABLE, allows_search
-from toolgate.hosts.extension.filtering import Conversation, Filter
-from toolgate.hosts.extension.messages import Answer, Question, Report
+from toolgate.hosts.parts.filtering import Conversation, Filter
+from toolgate.hosts.parts.messages import Answer, Question, Report
 from toolgate.store import catalogs
 from toolgate.store.reports import is_in
 from toolgate.store.servers import read_servers

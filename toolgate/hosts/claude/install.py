@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from toolgate.hosts.base import chosen_folder, skipped_by, system_folder
 from toolgate.hosts.claude.table import TABLE
-from toolgate.hosts.extension.installer import Extension
 from toolgate.hosts.files.documents import settings_in
 from toolgate.hosts.files.values import at
+from toolgate.hosts.parts.extension import Extension
+from toolgate.hosts.spec import chosen_folder, skipped_by, system_folder
 from toolgate.store import paths
 
 CLAUDE = "claude"

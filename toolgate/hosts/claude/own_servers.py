@@ -11,10 +11,10 @@ from toolgate.hosts.claude.server_rules import ClaudeRules
 from toolgate.hosts.claude.servers import ClaudeServers
 from toolgate.hosts.files.documents import settings_in
 from toolgate.hosts.files.values import at, list_at, table_at
-from toolgate.hosts.learning.listing import OwnServer
+from toolgate.hosts.parts.listing import OwnServer
+from toolgate.hosts.parts.servers import is_disabled
 from toolgate.hosts.takeover import launcher
 from toolgate.hosts.takeover.entries import Stays, supplied
-from toolgate.hosts.takeover.server_list import is_disabled
 from toolgate.store.places import project_root
 
 _KEY = ClaudeServers.key

@@ -3,9 +3,9 @@
 import os
 from pathlib import Path
 
-from toolgate.hosts.base import Launch, PolicyIn
 from toolgate.hosts.claude.install import Mod
 from toolgate.hosts.settings.standing import switched_off
+from toolgate.hosts.spec import Launch, PolicyIn
 
 _PLUGINS = "CLAUDE_CODE_PLUGIN_DIRS"
 _SKIPS_MODS = {"--safe-mode", "--bare", "--setting-sources", "--settings"}

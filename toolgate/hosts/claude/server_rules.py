@@ -8,8 +8,8 @@ from toolgate.core.tools.tool import Tool
 from toolgate.hosts.claude.install import claude_folder, managed_files
 from toolgate.hosts.claude.servers import ClaudeServers
 from toolgate.hosts.files.values import at, list_at
+from toolgate.hosts.parts.permissions import HostRules
 from toolgate.hosts.takeover.entries import Stays
-from toolgate.hosts.takeover.rules import HostRules
 from toolgate.store import paths
 
 _ALLOWED, _DENIED = "allowedMcpServers", "deniedMcpServers"

@@ -7,10 +7,11 @@ from pathlib import Path
 
 from toolgate.core.servers import Server, variables
 from toolgate.core.tools.tool import Json
-from toolgate.hosts.base import chosen_folder
 from toolgate.hosts.claude.install import claude_folder, settings_file
 from toolgate.hosts.files.documents import settings_in
 from toolgate.hosts.files.values import table_at
+from toolgate.hosts.parts.servers import LAUNCH_KEYS, ServerList
+from toolgate.hosts.spec import chosen_folder
 from toolgate.hosts.takeover import launcher
 from toolgate.hosts.takeover.entries import (
     Stays,
@@ -22,7 +23,6 @@ from toolgate.hosts.takeover.entries import (
     texts,
     to_references,
 )
-from toolgate.hosts.takeover.server_list import LAUNCH_KEYS, ServerList
 
 
 class ClaudeServers(ServerList):

@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import Struct, ValidationError, json
 
 from toolgate.hosts.claude.install import claude_folder
-from toolgate.hosts.transcripts import Call, JsonLines, Opening
+from toolgate.hosts.parts.transcripts import Call, JsonLines, Opening
 
 # The kinds of line that Claude Code also writes for a session in which nothing was said.
 _BOOKKEEPING = (

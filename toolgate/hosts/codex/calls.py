@@ -16,11 +16,11 @@ from toolgate.hosts.codex.config import (
     plugin_servers,
     project_layers,
 )
-from toolgate.hosts.codex.host import Codex
 from toolgate.hosts.codex.names import prefix, sanitized
+from toolgate.hosts.codex.spec import Codex
 from toolgate.hosts.files.documents import settings_in
 from toolgate.hosts.files.values import table_at
-from toolgate.hosts.settings.calls import Calls
+from toolgate.hosts.parts.calls import Calls
 from toolgate.hosts.settings.hook import call_key
 from toolgate.hosts.takeover.launcher import ENTRY
 

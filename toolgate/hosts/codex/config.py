@@ -6,9 +6,9 @@ from functools import reduce
 from pathlib import Path
 
 from toolgate.core.tools.tool import Json
-from toolgate.hosts.base import chosen_folder
 from toolgate.hosts.files.documents import settings_in
 from toolgate.hosts.files.values import at, table_at
+from toolgate.hosts.spec import chosen_folder
 from toolgate.store.places import project_root
 
 CODEX = "codex"

@@ -8,16 +8,16 @@ from pathlib import Path
 from toolgate.core.cost import Effect
 from toolgate.core.rules.policy import Policy
 from toolgate.core.tools.tool import Json, Tool
-from toolgate.hosts.base import Problem
 from toolgate.hosts.codex.config import CODEX, SYSTEM, codex_home, layered, project_layers
 from toolgate.hosts.codex.switches import Switches
 from toolgate.hosts.codex.table import UNHOOKED
 from toolgate.hosts.files.documents import Document, settings_in
+from toolgate.hosts.files.entries import Setting
 from toolgate.hosts.files.values import at, list_at, table_at
+from toolgate.hosts.parts.settings import HostSettings
 from toolgate.hosts.plans import Plan, Step, Write
-from toolgate.hosts.settings.entries import Setting
-from toolgate.hosts.settings.integration import HostSettings
 from toolgate.hosts.settings.script import Script
+from toolgate.hosts.spec import Problem
 from toolgate.store import paths
 
 TRUST = "Codex runs toolgate's hook only once you have trusted it. Start Codex, and do so in /hooks"

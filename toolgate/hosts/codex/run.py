@@ -9,7 +9,6 @@ import msgspec
 
 from toolgate.core.cost import Effect
 from toolgate.core.tools.tool import Json
-from toolgate.hosts.base import Launch, PolicyIn
 from toolgate.hosts.codex.config import (
     CODEX,
     SERVERS,
@@ -22,14 +21,15 @@ from toolgate.hosts.codex.hook import Hook
 from toolgate.hosts.codex.switches import DAEMON, Switches, hidden_by, settings_for
 from toolgate.hosts.codex.table import SWITCHES
 from toolgate.hosts.files.documents import settings_in
+from toolgate.hosts.files.entries import with_settings
 from toolgate.hosts.files.values import at, table_at
-from toolgate.hosts.settings.entries import with_settings
 from toolgate.hosts.settings.run import know_servers
 from toolgate.hosts.settings.standing import switched_off
+from toolgate.hosts.spec import Launch, PolicyIn
 from toolgate.store.reports import is_in
 
 if TYPE_CHECKING:
-    from toolgate.hosts.codex.learner import CodexLearner
+    from toolgate.hosts.codex.trial import CodexLearner
 
 # These commands start no session, and some of them refuse settings as arguments.
 _SESSIONLESS = (

@@ -11,6 +11,7 @@ from toolgate.core.servers import Server, escape, variables, with_texts
 from toolgate.core.tools.tool import Json
 from toolgate.hosts.codex.config import config_file
 from toolgate.hosts.files.values import at, list_at, table_at
+from toolgate.hosts.parts.servers import ServerList
 from toolgate.hosts.takeover import launcher
 from toolgate.hosts.takeover.entries import (
     Stays,
@@ -23,7 +24,6 @@ from toolgate.hosts.takeover.entries import (
     to_references,
     tool_lists,
 )
-from toolgate.hosts.takeover.server_list import ServerList
 
 _APPROVAL = "default_tools_approval_mode"
 _ALWAYS_PASSED = (

@@ -11,14 +11,14 @@ from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.policy import Policy
 from toolgate.core.text import some
 from toolgate.core.tools.tool import Json, Tool
-from toolgate.hosts.base import Problem
 from toolgate.hosts.codex.config import CODEX, SERVERS, config_file, layered, project_layers
 from toolgate.hosts.codex.table import FORCES_AGENTS, SWITCHES
+from toolgate.hosts.files.entries import Setting, with_settings
 from toolgate.hosts.files.values import at, list_at, table_at
+from toolgate.hosts.parts.settings import HostSettings
 from toolgate.hosts.plans import Plan
-from toolgate.hosts.settings.entries import Setting, with_settings
-from toolgate.hosts.settings.integration import HostSettings
 from toolgate.hosts.settings.standing import is_hosted, is_saved, standing, switched_off
+from toolgate.hosts.spec import Problem
 from toolgate.store import paths
 
 DAEMON = Setting(("features", "daemon_auto_start"), False)

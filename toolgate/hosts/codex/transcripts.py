@@ -10,7 +10,7 @@ from typing import Literal
 from msgspec import Raw, Struct, json
 
 from toolgate.hosts.codex.servers import CodexServers
-from toolgate.hosts.transcripts import Call, JsonLines, Opening
+from toolgate.hosts.parts.transcripts import Call, JsonLines, Opening
 
 _HEAD = 400  # bytes
 _BY_TYPE = {

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.policy import Policy
-from toolgate.hosts.base import Problem
 from toolgate.hosts.learning.host import HostWithLearner
 from toolgate.hosts.plans import Step
+from toolgate.hosts.spec import Problem
 from toolgate.store import reports
 
 if TYPE_CHECKING:
-    from toolgate.hosts.learning.learner import Learner
+    from toolgate.hosts.parts.trial import Learner
 
 
 class CapturedHost(HostWithLearner):

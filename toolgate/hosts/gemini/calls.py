@@ -6,9 +6,9 @@ from toolgate.core.hosted import hosted_tool
 from toolgate.core.tools.built_in import with_table
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts.gemini.extension import called
-from toolgate.hosts.gemini.host import Gemini
+from toolgate.hosts.gemini.spec import Gemini
 from toolgate.hosts.gemini.table import TABLE
-from toolgate.hosts.settings.calls import Calls
+from toolgate.hosts.parts.calls import Calls
 from toolgate.hosts.settings.hook import call_key
 from toolgate.hosts.takeover.launcher import ENTRY
 

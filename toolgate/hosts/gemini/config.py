@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from toolgate.core.tools.tool import Json
-from toolgate.hosts.base import chosen_folder, system_folder
 from toolgate.hosts.files.documents import read_text, settings_in
 from toolgate.hosts.files.values import at, list_at
+from toolgate.hosts.spec import chosen_folder, system_folder
 
 GEMINI = "gemini"
 SERVERS = "mcpServers"

@@ -15,7 +15,6 @@ from toolgate.core.errors import ToolgateError
 from toolgate.core.rules import defaults
 from toolgate.core.rules.policy import Policy
 from toolgate.core.tools.tool import Json, Tool
-from toolgate.hosts.base import Integration, Problem
 from toolgate.hosts.files.documents import settings_in
 from toolgate.hosts.files.values import list_at
 from toolgate.hosts.gemini.config import EXTENSION, GEMINI, MANIFEST, Settings, extension_folder
@@ -24,6 +23,7 @@ from toolgate.hosts.gemini.table import CLASSES, TABLE
 from toolgate.hosts.plans import Plan, Step, Write, writing
 from toolgate.hosts.settings.script import Script
 from toolgate.hosts.settings.standing import is_saved, standing, switched_off
+from toolgate.hosts.spec import Integration, Problem
 from toolgate.store import paths
 
 SHOW = "TOOLGATE_SHOW_"

@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from zlib import crc32
 
-from toolgate.hosts.base import Launch, PolicyIn
 from toolgate.hosts.files.values import table_at
 from toolgate.hosts.gemini.config import GEMINI, SERVERS, Settings, gemini_folder
 from toolgate.hosts.gemini.extension import SHOW, Exclusions, Hook, called, exclusions
 from toolgate.hosts.settings.run import know_servers
 from toolgate.hosts.settings.standing import switched_off
+from toolgate.hosts.spec import Launch, PolicyIn
 from toolgate.store import files, paths
 
 if TYPE_CHECKING:
-    from toolgate.hosts.gemini.learner import GeminiLearner
+    from toolgate.hosts.gemini.trial import GeminiLearner
 
 # These start no session, and take no --policy.
 _SESSIONLESS = "mcp extensions extension skills skill hooks hook gemma -h --help -v --version"

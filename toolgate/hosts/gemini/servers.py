@@ -9,6 +9,7 @@ from toolgate.core.servers import Server, variables
 from toolgate.core.tools.tool import Json
 from toolgate.hosts.files.values import table_at
 from toolgate.hosts.gemini.config import dotenv, settings_file
+from toolgate.hosts.parts.servers import ServerList
 from toolgate.hosts.takeover import launcher
 from toolgate.hosts.takeover.entries import (
     Stays,
@@ -22,7 +23,6 @@ from toolgate.hosts.takeover.entries import (
     to_references,
     tool_lists,
 )
-from toolgate.hosts.takeover.server_list import ServerList
 
 _OWN_KEYS = {"httpUrl", "trust", "includeTools", "excludeTools"}
 _REFERENCE = r"\$(?:(?P<bare>[A-Za-z_]\w*)|\{(?P<name>[A-Za-z_]\w*)(?::-(?P<default>[^}]*))?\})"

@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import Struct, json
 
 from toolgate.hosts.gemini.servers import GeminiServers
-from toolgate.hosts.transcripts import Call, JsonLines, Opening
+from toolgate.hosts.parts.transcripts import Call, JsonLines, Opening
 
 
 class _Header(Struct, rename="camel"):

@@ -5,10 +5,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from toolgate.hosts.base import Host, Learned, Size
+from toolgate.hosts.spec import Host, Learned, Size
 
 if TYPE_CHECKING:
-    from toolgate.hosts.learning.learner import Learner
+    from toolgate.hosts.parts.trial import Learner
 
 
 class HostWithLearner(Host):

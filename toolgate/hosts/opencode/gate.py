@@ -11,10 +11,10 @@ from toolgate.core.hosted import hosted_tool
 from toolgate.core.rules.selectors import last_match
 from toolgate.core.tools.naming import safe_spelling
 from toolgate.core.tools.tool import Tool
-from toolgate.hosts.extension.filtering import Conversation, Filter
-from toolgate.hosts.extension.messages import Report, Start
 from toolgate.hosts.opencode.install import OPENCODE
 from toolgate.hosts.opencode.table import TABLE
+from toolgate.hosts.parts.filtering import Conversation, Filter
+from toolgate.hosts.parts.messages import Report, Start
 from toolgate.hosts.takeover import launcher
 from toolgate.store.reports import is_in
 

@@ -4,10 +4,10 @@ import os
 from pathlib import Path
 
 from toolgate.core.rules.policy import Policy
-from toolgate.hosts.base import chosen_folder, skipped_by
-from toolgate.hosts.extension.installer import Extension
 from toolgate.hosts.opencode.table import TABLE
+from toolgate.hosts.parts.extension import Extension
 from toolgate.hosts.plans import Plan, Step, Write
+from toolgate.hosts.spec import chosen_folder, skipped_by
 from toolgate.store import files, paths
 
 OPENCODE = "opencode"

@@ -7,11 +7,11 @@ import msgspec
 
 from toolgate.core.tools.naming import safe_spelling
 from toolgate.core.tools.tool import Json
-from toolgate.hosts.learning.listing import OwnServer, list_servers
 from toolgate.hosts.opencode.servers import OpencodeServers
+from toolgate.hosts.parts.listing import OwnServer, list_servers
+from toolgate.hosts.parts.servers import is_disabled
 from toolgate.hosts.takeover import launcher
 from toolgate.hosts.takeover.entries import Stays
-from toolgate.hosts.takeover.server_list import is_disabled
 
 
 def prefix(name: str) -> str:

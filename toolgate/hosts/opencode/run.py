@@ -5,10 +5,10 @@ import os
 from pathlib import Path
 
 from toolgate.core.errors import ToolgateError
-from toolgate.hosts.base import Launch, skipped_by
 from toolgate.hosts.files.documents import Document
 from toolgate.hosts.files.values import list_at
 from toolgate.hosts.opencode.install import PURE_VARIABLE, Plugin
+from toolgate.hosts.spec import Launch, skipped_by
 
 _CONTENT = "OPENCODE_CONFIG_CONTENT"
 

@@ -10,6 +10,7 @@ from toolgate.core.errors import ToolgateError
 from toolgate.core.servers import Server
 from toolgate.core.tools.tool import Json
 from toolgate.hosts.opencode.install import config_folder
+from toolgate.hosts.parts.servers import ServerList
 from toolgate.hosts.takeover import launcher
 from toolgate.hosts.takeover.entries import (
     Stays,
@@ -20,7 +21,6 @@ from toolgate.hosts.takeover.entries import (
     texts,
     to_references,
 )
-from toolgate.hosts.takeover.server_list import ServerList
 from toolgate.store import files
 
 FILE_NAMES = ("opencode.json", "opencode.jsonc")

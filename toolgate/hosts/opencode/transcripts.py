@@ -15,9 +15,8 @@ from zlib import crc32
 
 from msgspec import Struct, json
 
-from toolgate.hosts.base import chosen_folder
 from toolgate.hosts.opencode.install import OPENCODE
-from toolgate.hosts.transcripts import (
+from toolgate.hosts.parts.transcripts import (
     MAX_LINE,
     Batch,
     Call,
@@ -26,6 +25,7 @@ from toolgate.hosts.transcripts import (
     UnknownFormat,
     parsed,
 )
+from toolgate.hosts.spec import chosen_folder
 
 _ROWS_IN_BATCH = 1000
 _CALL_START = re.compile(rb'\{"type":"tool","tool":"([\w.-]+)"')

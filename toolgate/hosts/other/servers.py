@@ -10,9 +10,9 @@ from toolgate.core.tools.tool import Json
 from toolgate.hosts.claude.server_rules import ClaudeRules
 from toolgate.hosts.claude.servers import ClaudeServers
 from toolgate.hosts.files.values import table_at
+from toolgate.hosts.parts.gateway import Gateway
 from toolgate.hosts.takeover import launcher
 from toolgate.hosts.takeover.entries import Stays, exclusion, from_references, text, texts
-from toolgate.hosts.takeover.integration import Gateway
 
 
 class OtherServers(ClaudeServers):

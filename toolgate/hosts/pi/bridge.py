@@ -1,6 +1,6 @@
 """Where pi's extension starts its Python child."""
 
-from toolgate.hosts.extension.child import serve
+from toolgate.hosts.parts.child import serve
 from toolgate.hosts.pi.gate import PiGate
 from toolgate.hosts.pi.install import extension
 

@@ -13,7 +13,7 @@ from toolgate.core.session.loader import Reply, is_loader, run_loader
 from toolgate.core.session.session import Session
 from toolgate.core.tools.naming import server_tool
 from toolgate.core.tools.tool import Json, Tool
-from toolgate.hosts.extension.messages import Answer, Memory, Question, Row, Start
+from toolgate.hosts.parts.messages import Answer, Memory, Question, Row, Start
 from toolgate.hosts.pi.known import Known
 from toolgate.hosts.pi.loadout import Loadout
 from toolgate.hosts.pi.packages import LOOSE, PI

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from toolgate.hosts.base import chosen_folder
-from toolgate.hosts.extension.installer import Extension
+from toolgate.hosts.parts.extension import Extension
 from toolgate.hosts.pi.packages import PI
 from toolgate.hosts.pi.table import TABLE
+from toolgate.hosts.spec import chosen_folder
 
 
 def agent_folder() -> Path:

@@ -10,7 +10,7 @@ from toolgate.core.rules.policy import Policy
 from toolgate.core.rules.selectors import is_name
 from toolgate.core.rules.targets import entries
 from toolgate.core.tools.naming import as_called
-from toolgate.hosts.extension.messages import Report
+from toolgate.hosts.parts.messages import Report
 from toolgate.hosts.pi.packages import PI
 from toolgate.hosts.pi.reports import read_tools
 from toolgate.store import catalogs

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from toolgate.core.errors import ToolgateError
 from toolgate.core.text import one_line
 from toolgate.core.tools.tool import Tool
-from toolgate.hosts.extension.messages import Report
+from toolgate.hosts.parts.messages import Report
 from toolgate.hosts.pi.reports import read_tools
 from toolgate.store import files
 

@@ -11,7 +11,7 @@ from toolgate.core.rules.defaults import LOADERS
 from toolgate.core.tools.built_in import with_table
 from toolgate.core.tools.naming import PROVIDER_LIMIT, distinct, server_tool
 from toolgate.core.tools.tool import Tool
-from toolgate.hosts.extension.messages import Report
+from toolgate.hosts.parts.messages import Report
 from toolgate.hosts.pi.packages import package_name
 from toolgate.hosts.pi.table import TABLE
 

@@ -1,7 +1,7 @@
 """`toolgate run pi`."""
 
-from toolgate.hosts.base import Launch
 from toolgate.hosts.pi.install import extension
+from toolgate.hosts.spec import Launch
 
 # These start no session, and must be the first argument.
 _COMMANDS = ("install", "remove", "uninstall", "update", "list", "config", "auth", "mcp")

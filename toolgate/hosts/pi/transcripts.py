@@ -9,8 +9,8 @@ from typing import Literal
 from msgspec import Struct, json
 
 from toolgate.hosts.files.documents import settings_in
+from toolgate.hosts.parts.transcripts import Call, JsonLines, Opening
 from toolgate.hosts.pi.install import agent_folder
-from toolgate.hosts.transcripts import Call, JsonLines, Opening
 
 
 class _Header(Struct):

@@ -6,10 +6,10 @@ from toolgate.core.rules.policy import Policy, State
 from toolgate.core.tools.built_in import tools_in_host
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts.learning.host import HostWithLearner
+from toolgate.hosts.parts.servers import ServerList
 from toolgate.hosts.plans import Step
 from toolgate.hosts.settings.standing import SETUP
 from toolgate.hosts.takeover.host_file import HostFile
-from toolgate.hosts.takeover.server_list import ServerList
 
 
 class SettingsHost(HostWithLearner):

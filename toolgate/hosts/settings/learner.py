@@ -10,12 +10,12 @@ from msgspec.structs import replace
 from toolgate.core.servers import endpoints, escape
 from toolgate.core.tools.built_in import Table
 from toolgate.core.tools.tool import Json
-from toolgate.hosts.learning.endpoint import Replay
-from toolgate.hosts.learning.learner import Learner, Purpose
-from toolgate.hosts.learning.listing import OwnServer, list_servers
+from toolgate.hosts.parts.endpoint import Replay
+from toolgate.hosts.parts.listing import OwnServer, list_servers
+from toolgate.hosts.parts.servers import ServerList, is_disabled
+from toolgate.hosts.parts.trial import Learner, Purpose
 from toolgate.hosts.takeover import launcher
 from toolgate.hosts.takeover.entries import Stays, supplied
-from toolgate.hosts.takeover.server_list import ServerList, is_disabled
 from toolgate.store import paths
 from toolgate.store.catalogs import served_tools
 from toolgate.store.server_catalogs import ServerCatalog, read_catalog

@@ -14,7 +14,7 @@ from toolgate.hosts.plans import Step
 from toolgate.store import catalogs, files, paths, reports
 
 if TYPE_CHECKING:
-    from toolgate.hosts.learning.listing import OwnServer
+    from toolgate.hosts.parts.listing import OwnServer
 
 _LISTED_SECONDS = 86_400  # a server may gain tools under the same command
 _FAILED_SECONDS = 600
@@ -55,7 +55,7 @@ def know_servers(
 
 
 def _list(host: str, folder: Path, servers: "list[OwnServer]") -> _Listed:
-    from toolgate.hosts.learning.listing import failure_steps, list_servers
+    from toolgate.hosts.parts.listing import failure_steps, list_servers
 
     listings = list_servers(servers)
     for in_project, where in ((False, Path(folder.anchor)), (True, folder)):

@@ -15,9 +15,9 @@ from functools import cached_property
 from pathlib import Path
 
 from toolgate.core.errors import ToolgateError
-from toolgate.hosts.base import Problem
 from toolgate.hosts.plans import Write, writing
 from toolgate.hosts.settings.hook import REFUSED
+from toolgate.hosts.spec import Problem
 from toolgate.store import files, paths
 
 _FACTS = "# Installed with: "

@@ -10,8 +10,8 @@ from toolgate.core.errors import ToolgateError
 from toolgate.core.servers import Server
 from toolgate.core.tools.tool import Json
 from toolgate.hosts.files.patches import Patch, patch_between
+from toolgate.hosts.parts.servers import ServerList
 from toolgate.hosts.plans import Write, writing
-from toolgate.hosts.takeover.server_list import ServerList
 from toolgate.store import files, paths
 
 VERSION = 1

@@ -3,12 +3,12 @@
 import shutil
 
 from toolgate.core.text import some
-from toolgate.hosts.base import Problem
+from toolgate.hosts.parts.permissions import HostRules
+from toolgate.hosts.parts.servers import ServerList, is_disabled
+from toolgate.hosts.spec import Problem
 from toolgate.hosts.takeover import launcher
 from toolgate.hosts.takeover.connecting import planned
 from toolgate.hosts.takeover.host_file import HostFile
-from toolgate.hosts.takeover.rules import HostRules
-from toolgate.hosts.takeover.server_list import ServerList, is_disabled
 from toolgate.hosts.takeover.wiring import TWIN, shared_with, twins, wired
 from toolgate.store import paths
 from toolgate.store.servers import Servers, read_servers

@@ -9,6 +9,8 @@ from collections import Counter
 from toolgate.core.errors import ToolgateError
 from toolgate.core.text import one_line, some
 from toolgate.core.tools.tool import Json
+from toolgate.hosts.parts.permissions import HostRules
+from toolgate.hosts.parts.servers import ServerList
 from toolgate.hosts.plans import Plan, Step
 from toolgate.hosts.takeover import backups
 from toolgate.hosts.takeover.entries import same_launch
@@ -16,8 +18,6 @@ from toolgate.hosts.takeover.host_file import HostFile, ServersFile
 from toolgate.hosts.takeover.launcher import ENTRY
 from toolgate.hosts.takeover.moves import Move, Moves, failure
 from toolgate.hosts.takeover.origins import adopted, homes
-from toolgate.hosts.takeover.rules import HostRules
-from toolgate.hosts.takeover.server_list import ServerList
 from toolgate.hosts.takeover.wiring import TWIN, shared_with, twins, wired
 from toolgate.store import paths
 from toolgate.store.servers import Servers

@@ -6,9 +6,9 @@ from toolgate.core.errors import ToolgateError
 from toolgate.core.servers import servers_table
 from toolgate.core.tools.tool import Json
 from toolgate.hosts.files.documents import Document
+from toolgate.hosts.parts.servers import ServerList
 from toolgate.hosts.plans import Write
 from toolgate.hosts.takeover import launcher
-from toolgate.hosts.takeover.server_list import ServerList
 from toolgate.store import files, paths
 from toolgate.store.servers import Servers, decode_servers, encode_servers
 from toolgate.store.toml import MAX_BYTES

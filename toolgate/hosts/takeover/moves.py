@@ -14,12 +14,12 @@ from toolgate.core.text import fold, one_line
 from toolgate.core.tools.naming import distinct, server_tool, shortened
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.gateway.surface import name_limit
+from toolgate.hosts.parts.permissions import HostRules
+from toolgate.hosts.parts.servers import ServerList
 from toolgate.hosts.takeover import launcher
 from toolgate.hosts.takeover.backups import read_backup
 from toolgate.hosts.takeover.entries import Stays, same_launch, supplied
 from toolgate.hosts.takeover.origins import released
-from toolgate.hosts.takeover.rules import HostRules
-from toolgate.hosts.takeover.server_list import ServerList
 from toolgate.store.server_catalogs import save_catalog
 from toolgate.store.servers import Servers
 from toolgate.upstream.discovery import Found, discover

@@ -4,8 +4,8 @@ from msgspec.structs import replace
 
 from toolgate.core.servers import Server
 from toolgate.core.text import fold
+from toolgate.hosts.parts.servers import ServerList
 from toolgate.hosts.takeover.backups import has_backup
-from toolgate.hosts.takeover.server_list import ServerList
 from toolgate.store.servers import Servers
 
 

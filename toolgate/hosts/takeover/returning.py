@@ -13,14 +13,14 @@ from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts.files.documents import Document
 from toolgate.hosts.files.patches import patch_between, reverted
 from toolgate.hosts.files.values import table_at
+from toolgate.hosts.parts.permissions import HostRules
+from toolgate.hosts.parts.servers import LAUNCH_KEYS, ServerList
 from toolgate.hosts.plans import Plan, Step
 from toolgate.hosts.takeover import backups, launcher
 from toolgate.hosts.takeover.backups import Original
 from toolgate.hosts.takeover.entries import Stays, exclusion, own_reference, same_launch
 from toolgate.hosts.takeover.host_file import HostFile, ServersFile
 from toolgate.hosts.takeover.origins import adopted, released
-from toolgate.hosts.takeover.rules import HostRules
-from toolgate.hosts.takeover.server_list import LAUNCH_KEYS, ServerList
 from toolgate.hosts.takeover.wiring import wired
 from toolgate.store import paths
 from toolgate.store.server_catalogs import ToolList, read_catalog

@@ -6,12 +6,12 @@ from contextlib import suppress
 from toolgate.core.servers import Server
 from toolgate.core.text import fold
 from toolgate.core.tools.tool import Json
+from toolgate.hosts.parts.servers import ServerList
 from toolgate.hosts.takeover import launcher
 from toolgate.hosts.takeover.entries import Stays, same_program
 from toolgate.hosts.takeover.launcher import ENTRY
 from toolgate.hosts.takeover.moves import Move
 from toolgate.hosts.takeover.origins import homes
-from toolgate.hosts.takeover.server_list import ServerList
 from toolgate.store.servers import Servers
 
 TWIN = "the host has a server of that name or definition already, under rules of its own"

@@ -1,6 +1,6 @@
 // toolgate's Python as a child process, through the calls that Claude Code gives a mod.
 
-import { SECONDS, encode, ended, firstLine, python } from "../../extension/protocol.js";
+import { SECONDS, encode, ended, firstLine, python } from "../../parts/protocol.js";
 
 export class Child {
   answered = false;

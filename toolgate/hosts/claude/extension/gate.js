@@ -1,7 +1,7 @@
 // Tells the child what Claude Code has, and keeps its answers. No decision is made here, except
 // that without a child only the hard floor is left.
 
-import { Told, stopped, withoutChild } from "../../extension/protocol.js";
+import { Told, stopped, withoutChild } from "../../parts/protocol.js";
 import { Child } from "./child.js";
 
 export const LOADER_PREFIX = "mcp__toolgate__";

@@ -7,7 +7,7 @@ import { execFileSync, spawn } from "node:child_process";
 import { closeSync, constants, existsSync, mkdtempSync, openSync, readSync, rmSync, writeSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { SECONDS, encode, ended, firstLine, python } from "../../extension/protocol.js";
+import { SECONDS, encode, ended, firstLine, python } from "../../parts/protocol.js";
 
 const { O_NONBLOCK, O_RDONLY, O_WRONLY } = constants;
 const NEVER_SET = new Int32Array(new SharedArrayBuffer(4));

@@ -1,7 +1,7 @@
 // Tells the child what opencode has, and keeps its answers. No decision is made here, except that
 // without a child only the hard floor is left.
 
-import { Told, stopped, withoutChild } from "../../extension/protocol.js";
+import { Told, stopped, withoutChild } from "../../parts/protocol.js";
 import { Child } from "./child.js";
 
 // One of opencode's sessions. A subagent has its own.

@@ -3,7 +3,7 @@
 import { spawn } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { createInterface } from "node:readline";
-import { SECONDS, encode, ended, firstLine, python } from "../../extension/protocol.js";
+import { SECONDS, encode, ended, firstLine, python } from "../../parts/protocol.js";
 
 export function installation() {
   return JSON.parse(readFileSync(new URL("../../package.json", import.meta.url), "utf8")).toolgate;

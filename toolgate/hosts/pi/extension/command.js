@@ -1,7 +1,7 @@
 // /tool-gate: toolgate's own commands, or pi's picker when there is none.
 
 import { existsSync } from "node:fs";
-import { python } from "../../extension/protocol.js";
+import { python } from "../../parts/protocol.js";
 import { installation } from "./child.js";
 
 const SUBCOMMANDS = "status list why search stats on off defer all protect unprotect profile reset undo doctor help";

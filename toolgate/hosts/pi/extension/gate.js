@@ -1,7 +1,7 @@
 // Tells the child what changed in pi, and does what it answers. No decision is made here, except
 // that without a child only the hard floor is left.
 
-import { stopped, withoutChild } from "../../extension/protocol.js";
+import { stopped, withoutChild } from "../../parts/protocol.js";
 import { Child, installation } from "./child.js";
 import { report, sameList, sameTool } from "./tools.js";
 

@@ -1,7 +1,7 @@
 // Run once by `toolgate connect pi`: writes down pi's tools.
 
 import { writeFileSync } from "node:fs";
-import { encode } from "../../extension/protocol.js";
+import { encode } from "../../parts/protocol.js";
 import { report } from "./tools.js";
 
 const NAME = "toolgate_probe";

@@ -14,8 +14,8 @@ from toolgate.hosts.claude.denials import DENY, Denials
 from toolgate.hosts.claude.install import CLAUDE, MOD_FOLDER, Mod, managed_files
 from toolgate.hosts.claude.table import SEARCH_VARIABLE, TABLE
 from toolgate.hosts.files.values import list_at, table_at
-from toolgate.hosts.learning.learner import Learner, Scratch
-from toolgate.hosts.learning.listing import OwnServer
+from toolgate.hosts.parts.listing import OwnServer
+from toolgate.hosts.parts.trial import Learner, Scratch
 
 # The user's settings and variables that change which tools are sent, and can't do anything else.
 _SETTINGS = ("model", "disableWorkflows", "disableBundledSkills")

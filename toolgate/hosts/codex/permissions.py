@@ -9,9 +9,9 @@ from toolgate.hosts.codex.config import SYSTEM
 from toolgate.hosts.codex.names import prefix, sanitized
 from toolgate.hosts.codex.servers import CodexServers
 from toolgate.hosts.files.values import at, table_at
+from toolgate.hosts.parts.permissions import HostRules, Renamed, project_folders
 from toolgate.hosts.takeover.entries import Stays
 from toolgate.hosts.takeover.launcher import ENTRY
-from toolgate.hosts.takeover.rules import HostRules, Renamed, project_folders
 from toolgate.store import paths
 
 

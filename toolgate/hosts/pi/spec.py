@@ -9,15 +9,15 @@ from toolgate.core.rules import defaults
 from toolgate.core.rules.policy import Policy
 from toolgate.core.text import some
 from toolgate.core.tools.tool import Tool
-from toolgate.hosts.base import Host, Integration, Launch, Learned, PolicyIn, Problem
 from toolgate.hosts.pi.install import agent_folder, extension
 from toolgate.hosts.pi.packages import PI
 from toolgate.hosts.pi.table import TABLE
 from toolgate.hosts.plans import Step
+from toolgate.hosts.spec import Host, Integration, Launch, Learned, PolicyIn, Problem
 from toolgate.store import catalogs, files, paths, reports
 
 if TYPE_CHECKING:
-    from toolgate.hosts.transcripts import Transcripts
+    from toolgate.hosts.parts.transcripts import Transcripts
 
 
 class Pi(Host):

@@ -18,9 +18,9 @@ from toolgate.hosts.files.values import at, list_at, table_at
 from toolgate.hosts.gemini.config import SYSTEM, extension_folder, system_files
 from toolgate.hosts.gemini.names import prefix, spelled
 from toolgate.hosts.gemini.servers import GeminiServers
+from toolgate.hosts.parts.permissions import HostRules, Renamed, project_folders
 from toolgate.hosts.takeover.entries import Stays
 from toolgate.hosts.takeover.launcher import ENTRY
-from toolgate.hosts.takeover.rules import HostRules, Renamed, project_folders
 from toolgate.store import files, paths
 from toolgate.store.toml import parse_toml
 

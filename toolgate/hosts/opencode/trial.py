@@ -5,15 +5,15 @@ import re
 from pathlib import Path
 
 from toolgate.core.tools.tool import Json
-from toolgate.hosts.base import system_folder
 from toolgate.hosts.files.documents import settings_in
 from toolgate.hosts.files.values import table_at
-from toolgate.hosts.learning.learner import Learner, Scratch
-from toolgate.hosts.learning.listing import OwnServer
 from toolgate.hosts.opencode import own_servers
 from toolgate.hosts.opencode.install import OPENCODE, PLUGIN_FOLDER, Plugin
 from toolgate.hosts.opencode.servers import FILE_NAMES, OpencodeServers
 from toolgate.hosts.opencode.table import TABLE
+from toolgate.hosts.parts.listing import OwnServer
+from toolgate.hosts.parts.trial import Learner, Scratch
+from toolgate.hosts.spec import system_folder
 
 # The user's settings and variables that change which tools are sent, and can't do anything else.
 _SETTINGS = ("permission", "tools")

@@ -12,7 +12,6 @@ from toolgate.core.rules import defaults
 from toolgate.core.rules.policy import Policy, State
 from toolgate.core.tools.built_in import Table
 from toolgate.core.tools.tool import Json, Tool
-from toolgate.hosts.base import Integration, Launch, PolicyIn
 from toolgate.hosts.codex.config import SERVERS, codex_home, config_file
 from toolgate.hosts.codex.hook import Hook
 from toolgate.hosts.codex.names import sanitized
@@ -20,16 +19,17 @@ from toolgate.hosts.codex.servers import CodexServers
 from toolgate.hosts.codex.switches import Switches, left_out
 from toolgate.hosts.codex.table import RESOURCE_TOOLS, UNHOOKED, Family, family_of, table_for
 from toolgate.hosts.files.values import table_at
+from toolgate.hosts.parts.gateway import Gateway, GiveBack
+from toolgate.hosts.parts.servers import is_disabled
 from toolgate.hosts.plans import Step
 from toolgate.hosts.settings.host import SettingsHost
-from toolgate.hosts.takeover.integration import Gateway, GiveBack
-from toolgate.hosts.takeover.server_list import is_disabled
+from toolgate.hosts.spec import Integration, Launch, PolicyIn
 from toolgate.store import catalogs
 
 if TYPE_CHECKING:
-    from toolgate.hosts.codex.learner import CodexLearner
-    from toolgate.hosts.codex.server_rules import CodexRules
-    from toolgate.hosts.transcripts import Transcripts
+    from toolgate.hosts.codex.permissions import CodexRules
+    from toolgate.hosts.codex.trial import CodexLearner
+    from toolgate.hosts.parts.transcripts import Transcripts
 
 _RUNNER_TOKENS = 105  # of gate_read and gate_call, which come with the gateway's loader
 _DIALECT_TOKENS = 20  # of the `$schema` that Codex strips from a server's tool
@@ -74,7 +74,7 @@ class Codex(SettingsHost):
         return [self.hook, give_back, gateway, self.switches]
 
     def make_learner(self) -> "CodexLearner":
-        from toolgate.hosts.codex.learner import CodexLearner
+        from toolgate.hosts.codex.trial import CodexLearner
 
         return CodexLearner(self.program, self.table, self.setup())
 
@@ -151,6 +151,6 @@ class Codex(SettingsHost):
 
 
 def _server_rules() -> "type[CodexRules]":
-    from toolgate.hosts.codex.server_rules import CodexRules
+    from toolgate.hosts.codex.permissions import CodexRules
 
     return CodexRules

@@ -11,11 +11,11 @@ from msgspec.structs import replace
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.policy import Policy
 from toolgate.core.tools.tool import Json
-from toolgate.hosts.base import Integration, Problem
 from toolgate.hosts.files.documents import Document, settings_in
+from toolgate.hosts.files.entries import Added, Setting, with_settings, without_settings
 from toolgate.hosts.files.patches import Patch, patch_between, reverted
 from toolgate.hosts.plans import Plan, Step, Write
-from toolgate.hosts.settings.entries import Added, Setting, with_settings, without_settings
+from toolgate.hosts.spec import Integration, Problem
 from toolgate.store import files, paths
 
 VERSION = 1

@@ -26,9 +26,9 @@ from toolgate.core.text import one_line, some
 from toolgate.core.tools.built_in import Table, tools_in_host, with_table
 from toolgate.core.tools.definitions import parse_tool
 from toolgate.core.tools.tool import Json, Tool
-from toolgate.hosts.base import Learned, Size
-from toolgate.hosts.learning.endpoint import Endpoint, Replay
-from toolgate.hosts.learning.listing import Listing, OwnServer, failure_steps, list_servers
+from toolgate.hosts.parts.endpoint import Endpoint, Replay
+from toolgate.hosts.parts.listing import Listing, OwnServer, failure_steps, list_servers
+from toolgate.hosts.spec import Learned, Size
 from toolgate.store import baselines, catalogs, files, paths, reports
 
 SECONDS = 60

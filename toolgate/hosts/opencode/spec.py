@@ -5,19 +5,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from toolgate.core.rules.policy import Policy
-from toolgate.hosts.base import Integration, Launch, PolicyIn
 from toolgate.hosts.extension.host import CapturedHost
 from toolgate.hosts.files.documents import Document
 from toolgate.hosts.opencode.install import OPENCODE, Plugin, config_folder
 from toolgate.hosts.opencode.servers import OpencodeServers
 from toolgate.hosts.opencode.table import TABLE
+from toolgate.hosts.parts.gateway import Gateway, GiveBack
 from toolgate.hosts.plans import Step
-from toolgate.hosts.takeover.integration import Gateway, GiveBack
+from toolgate.hosts.spec import Integration, Launch, PolicyIn
 
 if TYPE_CHECKING:
-    from toolgate.hosts.opencode.learner import OpencodeLearner
-    from toolgate.hosts.opencode.server_rules import OpencodeRules
-    from toolgate.hosts.transcripts import Transcripts
+    from toolgate.hosts.opencode.permissions import OpencodeRules
+    from toolgate.hosts.opencode.trial import OpencodeLearner
+    from toolgate.hosts.parts.transcripts import Transcripts
 
 
 class Opencode(CapturedHost):
@@ -38,7 +38,7 @@ class Opencode(CapturedHost):
         return [Plugin(), GiveBack(gateway, self.gate_holds), gateway]
 
     def make_learner(self, as_installed: bool = False) -> "OpencodeLearner":
-        from toolgate.hosts.opencode.learner import OpencodeLearner
+        from toolgate.hosts.opencode.trial import OpencodeLearner
 
         return OpencodeLearner(self.program, as_installed=as_installed)
 
@@ -53,6 +53,6 @@ class Opencode(CapturedHost):
 
 
 def _server_rules() -> "type[OpencodeRules]":
-    from toolgate.hosts.opencode.server_rules import OpencodeRules
+    from toolgate.hosts.opencode.permissions import OpencodeRules
 
     return OpencodeRules

@@ -8,7 +8,7 @@ from toolgate.core.hosted import hosted_tool
 from toolgate.core.servers import Server, safe_name
 from toolgate.core.tools.naming import safe_spelling
 from toolgate.core.tools.tool import Tool
-from toolgate.hosts.learning.endpoint import Replay
+from toolgate.hosts.parts.endpoint import Replay
 from toolgate.hosts.plans import Step
 from toolgate.hosts.takeover.moves import failure
 from toolgate.upstream.discovery import Found, discover

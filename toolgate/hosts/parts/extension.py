@@ -22,8 +22,8 @@ from toolgate.core.rules import defaults
 from toolgate.core.rules.policy import Policy
 from toolgate.core.tools.built_in import Table
 from toolgate.core.tools.tool import Tool
-from toolgate.hosts.base import Integration, Problem
 from toolgate.hosts.plans import Plan, Step, writing
+from toolgate.hosts.spec import Integration, Problem
 from toolgate.store import files, paths
 
 MANIFEST = "package.json"
@@ -173,7 +173,7 @@ class Extension(Integration):
     def _scripts(self) -> dict[str, bytes]:
         """The scripts by their paths, which are as in the package, so that their imports work."""
         sources = [
-            *_HOSTS.glob("extension/*.js"),
+            *_HOSTS.glob("parts/*.js"),
             *sorted(_HOSTS.glob(f"{self.host}/extension/*.js")),
         ]
         scripts = {str(path.relative_to(_HOSTS)): path.read_bytes() for path in sources}

@@ -23,10 +23,10 @@ from toolgate.hosts.codex.names import prefix
 from toolgate.hosts.codex.servers import CodexServers
 from toolgate.hosts.codex.switches import Switches
 from toolgate.hosts.codex.table import SWITCHES
+from toolgate.hosts.files.entries import Setting, with_settings
 from toolgate.hosts.files.values import at, list_at, table_at
-from toolgate.hosts.learning.learner import Scratch
-from toolgate.hosts.learning.listing import OwnServer
-from toolgate.hosts.settings.entries import Setting, with_settings
+from toolgate.hosts.parts.listing import OwnServer
+from toolgate.hosts.parts.trial import Scratch
 from toolgate.hosts.settings.learner import SettingsLearner
 from toolgate.hosts.settings.standing import SETUP
 

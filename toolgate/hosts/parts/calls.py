@@ -9,8 +9,8 @@ from pathlib import Path
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.policy import Policy
 from toolgate.core.tools.tool import Json, Tool
-from toolgate.hosts.base import Host
 from toolgate.hosts.settings.hook import call_key, stamp
+from toolgate.hosts.spec import Host
 from toolgate.store import baselines, catalogs, files, paths, reports
 from toolgate.store.live import LivePolicy
 

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.policy import SENT, Policy
-from toolgate.hosts.base import Integration, Launch, PolicyIn
 from toolgate.hosts.claude.denials import Denials
 from toolgate.hosts.claude.install import (
     CLAUDE,
@@ -22,13 +21,14 @@ from toolgate.hosts.claude.table import SEARCH, SEARCH_VARIABLE, TABLE, allows_s
 from toolgate.hosts.extension.host import CapturedHost
 from toolgate.hosts.files.documents import Document, settings_in
 from toolgate.hosts.files.values import at, list_at
+from toolgate.hosts.parts.gateway import Gateway, GiveBack
 from toolgate.hosts.plans import Step
-from toolgate.hosts.takeover.integration import Gateway, GiveBack
+from toolgate.hosts.spec import Integration, Launch, PolicyIn
 
 if TYPE_CHECKING:
-    from toolgate.hosts.claude.learner import ClaudeLearner
     from toolgate.hosts.claude.server_rules import ClaudeRules
-    from toolgate.hosts.transcripts import Transcripts
+    from toolgate.hosts.claude.trial import ClaudeLearner
+    from toolgate.hosts.parts.transcripts import Transcripts
 
 FIRST_WITH_MODS = (2, 1, 287)
 _WORKFLOW_GUIDE_TOKENS = 3_900
@@ -52,7 +52,7 @@ class Claude(CapturedHost):
         return [Mod(), Denials(), GiveBack(gateway, self.gate_holds), gateway]
 
     def make_learner(self, as_installed: bool = False) -> "ClaudeLearner":
-        from toolgate.hosts.claude.learner import ClaudeLearner
+        from toolgate.hosts.claude.trial import ClaudeLearner
 
         return ClaudeLearner(self.program, self.searches(), as_installed)
 

@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING
 from toolgate.core.rules import defaults
 from toolgate.core.tools.built_in import Table
 from toolgate.core.tools.tool import Tool
-from toolgate.hosts.base import Integration, Launch, PolicyIn
 from toolgate.hosts.gemini.config import chosen_model, extension_folder, settings_file
 from toolgate.hosts.gemini.extension import Exclusions, Hook
 from toolgate.hosts.gemini.servers import GeminiServers
 from toolgate.hosts.gemini.table import EARLIER_TABLE, TABLE
+from toolgate.hosts.parts.gateway import Gateway
 from toolgate.hosts.settings.host import SettingsHost
-from toolgate.hosts.takeover.integration import Gateway
+from toolgate.hosts.spec import Integration, Launch, PolicyIn
 
 if TYPE_CHECKING:
-    from toolgate.hosts.gemini.learner import GeminiLearner
-    from toolgate.hosts.gemini.server_rules import GeminiRules
-    from toolgate.hosts.transcripts import Transcripts
+    from toolgate.hosts.gemini.permissions import GeminiRules
+    from toolgate.hosts.gemini.trial import GeminiLearner
+    from toolgate.hosts.parts.transcripts import Transcripts
 
 _ADDED_TOKENS = 60  # of the parameter that Gemini CLI adds to each tool of a server
 
@@ -55,7 +55,7 @@ class Gemini(SettingsHost):
         return [hook, Exclusions(hook), Gateway(GeminiServers(), _server_rules)]
 
     def make_learner(self) -> "GeminiLearner":
-        from toolgate.hosts.gemini.learner import GeminiLearner
+        from toolgate.hosts.gemini.trial import GeminiLearner
 
         return GeminiLearner(self.program, self.table, self.setup())
 
@@ -70,6 +70,6 @@ class Gemini(SettingsHost):
 
 
 def _server_rules() -> "type[GeminiRules]":
-    from toolgate.hosts.gemini.server_rules import GeminiRules
+    from toolgate.hosts.gemini.permissions import GeminiRules
 
     return GeminiRules

@@ -14,13 +14,13 @@ from toolgate.core.rules.selectors import is_exception, last_match
 from toolgate.core.servers import Server
 from toolgate.core.tools.naming import safe_spelling
 from toolgate.core.tools.tool import Json, Tool
-from toolgate.hosts.base import system_folder
 from toolgate.hosts.files.values import table_at
 from toolgate.hosts.opencode.install import config_folder
 from toolgate.hosts.opencode.servers import FILE_NAMES, OpencodeServers
+from toolgate.hosts.parts.permissions import HostRules, Renamed, project_folders
+from toolgate.hosts.spec import system_folder
 from toolgate.hosts.takeover.entries import Stays, exclusion
 from toolgate.hosts.takeover.launcher import ENTRY
-from toolgate.hosts.takeover.rules import HostRules, Renamed, project_folders
 
 # Patterns over tools' names, each with its action. The last match decides.
 Permissions = list[tuple[str, Any]]

@@ -11,8 +11,8 @@ from typing import Protocol
 import msgspec
 
 from toolgate.core.errors import ToolgateError
-from toolgate.hosts.extension.installer import Extension
-from toolgate.hosts.extension.messages import VERSION, Answer, Question, Start
+from toolgate.hosts.parts.extension import Extension
+from toolgate.hosts.parts.messages import VERSION, Answer, Question, Start
 from toolgate.store import paths
 
 

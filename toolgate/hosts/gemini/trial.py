@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from toolgate.core.tools.definitions import parse_tool
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts.files.documents import read_text, settings_in
+from toolgate.hosts.files.entries import Setting, with_settings
 from toolgate.hosts.files.values import at, list_at, table_at
 from toolgate.hosts.gemini.config import (
     EXTENSION,
@@ -23,9 +24,8 @@ from toolgate.hosts.gemini.config import (
 )
 from toolgate.hosts.gemini.names import prefix
 from toolgate.hosts.gemini.servers import GeminiServers
-from toolgate.hosts.learning.learner import Scratch
-from toolgate.hosts.learning.listing import OwnServer
-from toolgate.hosts.settings.entries import Setting, with_settings
+from toolgate.hosts.parts.listing import OwnServer
+from toolgate.hosts.parts.trial import Scratch
 from toolgate.hosts.settings.learner import SettingsLearner
 from toolgate.hosts.settings.standing import SETUP
 from toolgate.store import files

@@ -19,7 +19,7 @@ from toolgate.hosts.plans import Overtaken, Plan, Step, write_all
 from toolgate.store import paths
 
 if TYPE_CHECKING:
-    from toolgate.hosts.transcripts import Transcripts
+    from toolgate.hosts.parts.transcripts import Transcripts
 
 _ATTEMPTS = 5
 

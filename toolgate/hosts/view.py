@@ -6,7 +6,7 @@ from functools import cached_property
 from toolgate.core.cost import Budget, Effect, budget, costs, share
 from toolgate.core.rules.policy import Policy, State
 from toolgate.core.tools.tool import Tool
-from toolgate.hosts.base import Host
+from toolgate.hosts.spec import Host
 
 
 class View:

@@ -14,17 +14,17 @@ from toolgate.core.rules.selectors import selector_of
 from toolgate.core.servers import Server, endpoints, safe_name
 from toolgate.core.text import fold
 from toolgate.core.tools.tool import Json, Tool
-from toolgate.hosts.base import Host, Integration, Problem
+from toolgate.hosts.parts.servers import ServerList
 from toolgate.hosts.plans import Plan, Step
+from toolgate.hosts.spec import Host, Integration, Problem
 from toolgate.hosts.takeover import launcher
 from toolgate.hosts.takeover.host_file import HostFile
-from toolgate.hosts.takeover.server_list import ServerList
 from toolgate.store.server_catalogs import save_catalog
 from toolgate.store.servers import read_servers
 
 if TYPE_CHECKING:
+    from toolgate.hosts.parts.permissions import HostRules
     from toolgate.hosts.takeover.moves import Moves
-    from toolgate.hosts.takeover.rules import HostRules
 
 # Imports the class that reads a host's other settings.
 RulesClass = Callable[[], "type[HostRules[Any]]"]

@@ -15,7 +15,7 @@ from toolgate.core.session.session import Session
 from toolgate.core.tools.built_in import Table, tools_in_host, with_table
 from toolgate.core.tools.naming import as_called
 from toolgate.core.tools.tool import Json, Tool
-from toolgate.hosts.extension.messages import Answer, Handling, Question, Report, Start
+from toolgate.hosts.parts.messages import Answer, Handling, Question, Report, Start
 from toolgate.store import catalogs, reports
 from toolgate.store.fingerprints import session_number
 from toolgate.store.grants import read_grants, save_grants

@@ -16,8 +16,8 @@ from toolgate.core.servers import Server
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts.files.documents import read_text, settings_in
 from toolgate.hosts.files.values import at, list_at, table_at
+from toolgate.hosts.parts.servers import ServerList
 from toolgate.hosts.takeover.entries import Stays
-from toolgate.hosts.takeover.server_list import ServerList
 from toolgate.store import paths
 
 H = TypeVar("H", bound=ServerList, covariant=True)
