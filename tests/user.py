@@ -3,7 +3,10 @@
 import json
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
+
+from tests import warm
 
 ROOT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent
@@ -35,14 +38,17 @@ class User:
         self.cache = home / ".cache/toolgate"
         self.env = {"HOME": str(home), "PATH": f"{BIN}:/usr/bin:/bin", "LANG": "C.UTF-8"}
 
-    def run(self, *args, code=0, env=None, cwd=None, **options):
-        """Run `toolgate`, and check its exit code unless `code` is None."""
-        done = subprocess.run(
+    def run(self, *args, code=0, env=None, cwd=None, installed=False, **options):
+        """Run `toolgate`, and check its exit code unless `code` is None.
+
+        It runs in a fork of a Python that has done the imports. With `installed`, it starts afresh
+        as it does from a shell, and takes any option of `subprocess.run`.
+        """
+        start = partial(subprocess.run, capture_output=True, text=True) if installed else warm.run
+        done = start(
             [TOOLGATE, *map(str, args)],
             env=self.env | (env or {}),
             cwd=cwd or self.home,
-            capture_output=True,
-            text=True,
             **{"timeout": 120, "input": ""} | options,
         )
         assert code is None or done.returncode == code, done.stdout + done.stderr

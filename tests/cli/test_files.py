@@ -171,6 +171,7 @@ def test_a_full_disk_leaves_the_old_file(user):
         "off",
         "recall",
         code=1,
+        installed=True,
         env={"PYTHONDONTWRITEBYTECODE": "1"},  # Python would leave its own files cut short
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (99, 99)),
     )

@@ -44,14 +44,17 @@ def test_an_outsized_file_is_refused_under_a_memory_cap(user, path, command, sta
     elif kind == "endless":
         file.unlink()
         file.symlink_to("/dev/zero")
-    error = user.run(*command.split(), code=1, preexec_fn=cap_memory).stderr
+    error = user.run(*command.split(), code=1, installed=True, preexec_fn=cap_memory).stderr
     assert file.name in error and ("too deeply" if kind == "deep" else "limit of") in error
 
 
 def test_a_deep_schema_is_refused(user):
     schema = json.loads('{"items":' * 200 + "{}" + "}" * 200)
     file = user.write("tools.json", json.dumps([{"name": "deep", "inputSchema": schema}]))
-    assert "100 levels" in user.run("import", file, code=1, preexec_fn=cap_memory).stderr
+    assert (
+        "100 levels"
+        in user.run("import", file, code=1, installed=True, preexec_fn=cap_memory).stderr
+    )
 
 
 def test_outsized_messages_are_refused_under_a_memory_cap(servers, gateway):
