@@ -40,7 +40,8 @@ export class Gate {
   }
 
   begin() {
-    if (!this.#child) [this.#child, this.#told] = [new Child(this.#engine, this.#installation, this.#start), new Told()];
+    if (!this.#child)
+      [this.#child, this.#told] = [new Child(this.#engine, this.#installation, this.#start), new Told()];
   }
 
   // One question at a time, since the child answers in order.

@@ -43,7 +43,8 @@ export class Gate {
   }
 
   isSent(conversation, name) {
-    if (!conversation.handling.has(name)) conversation.handling.set(name, this.ask(conversation, { event: "meet", name }).text);
+    if (!conversation.handling.has(name))
+      conversation.handling.set(name, this.ask(conversation, { event: "meet", name }).text);
     if (this.stopped) return this.#installation.floor.includes(name);
     return ["on", "pinned"].includes(conversation.handling.get(name));
   }

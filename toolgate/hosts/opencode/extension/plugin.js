@@ -29,7 +29,8 @@ export async function Toolgate({ client, directory }) {
     if (conversation.prompt === `${prompt} ${agent}`) return conversation;
     // Other plugins may add servers after this one has seen the config, so it is read late.
     const servers = Object.entries(config.mcp ?? {}).filter(([, entry]) => entry?.type && entry.enabled !== false);
-    if (servers.length !== Object.keys(gate.facts.servers).length) gate.facts = { ...gate.facts, servers: Object.fromEntries(servers) };
+    if (servers.length !== Object.keys(gate.facts.servers).length)
+      gate.facts = { ...gate.facts, servers: Object.fromEntries(servers) };
     agents ??= client.app.agents();
     const [{ data: all }, { data: session }] = await Promise.all([agents, client.session.get({ path: { id } })]);
     const own = all?.find(({ name }) => name === agent)?.permission ?? [];
@@ -50,7 +51,12 @@ export async function Toolgate({ client, directory }) {
       return gate.isSent(conversation, name) ? theirs[name] : false;
     };
     // Not enumerable, so that it is not stored with the message.
-    Object.defineProperty(message, "tools", { value: new Proxy(theirs, { get }), configurable: true, writable: true, enumerable: false });
+    Object.defineProperty(message, "tools", {
+      value: new Proxy(theirs, { get }),
+      configurable: true,
+      writable: true,
+      enumerable: false,
+    });
   }
 
   function report(conversation, active) {
@@ -78,13 +84,19 @@ export async function Toolgate({ client, directory }) {
         const known = leading?.loaders.get(name);
         if (known) Object.assign(definition, { description: known.description, jsonSchema: known.input_schema });
       } else if (!defined.has(name)) {
-        defined.set(name, { name, description: String(definition.description ?? "") || name, parameters: definition.jsonSchema });
+        defined.set(name, {
+          name,
+          description: String(definition.description ?? "") || name,
+          parameters: definition.jsonSchema,
+        });
         gate.facts = { ...gate.facts, tools: [...defined.values()] };
       }
     },
 
     "experimental.chat.system.transform": async ({ sessionID }, { system }) => {
-      const text = gate.stopped ? `Tell the user this from toolgate: ${gate.stopped}` : sessionID && gate.conversation(sessionID).instructions;
+      const text = gate.stopped
+        ? `Tell the user this from toolgate: ${gate.stopped}`
+        : sessionID && gate.conversation(sessionID).instructions;
       if (text) system.push(text);
     },
 

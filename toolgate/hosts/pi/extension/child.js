@@ -20,7 +20,9 @@ export class Child {
     const installed = installation();
     const [program, ...args] = python(installed, "toolgate.hosts.pi.bridge");
     const child = (this.#process = spawn(program, args));
-    child.on("error", (error) => this.#fail(`${child.spawnfile} can't be run (${error.code})`));
+    child.on("error", (/** @type {NodeJS.ErrnoException} */ error) => {
+      this.#fail(`${child.spawnfile} can't be run (${error.code})`);
+    });
     child.on("close", (code, signal) => this.#fail(ended(signal ?? `status ${code}`, this.#said)));
     child.stdin.on("error", () => {}); // "close" follows, and says more
     child.stderr.on("data", (data) => (this.#said = (this.#said + data).slice(-2000)));
@@ -28,6 +30,7 @@ export class Child {
       if (line.startsWith("{")) this.#waiting?.resolve(line);
     });
     // An idle child must not keep pi alive; the timer of a question does while one is open.
+    // @ts-expect-error The pipes are sockets, which Node's types don't say.
     for (const handle of [child, child.stdin, child.stdout, child.stderr]) handle.unref();
     child.stdin.write(firstLine(installed, start));
   }

@@ -76,7 +76,10 @@ async function pickTool(ctx, rows, last) {
       `${printable(name).padEnd(names)}  ${state.padEnd(states)}  ${tokens.toLocaleString("en").padStart(6)}`;
     const sorted = tools.toSorted((a, b) => b.tokens - a.tokens);
     // pi's cursor always starts on the first line, so the list starts at the tool chosen last.
-    const at = Math.max(0, sorted.findIndex((row) => row.name === last.tool));
+    const at = Math.max(
+      0,
+      sorted.findIndex((row) => row.name === last.tool),
+    );
     const row = await choose(ctx, "Tools, their states and estimated tokens", [...sorted.splice(at), ...sorted], line);
     last.tool = row?.name;
     return row;

@@ -83,7 +83,10 @@ export class Gate {
         this.#down = !this.#child?.answered;
         this.#child?.close();
         this.#child = undefined;
-        this.#tell(this.#down ? stopped("pi", error) : `The gate restarts: ${error.message}.`, this.#down ? "error" : "warning");
+        this.#tell(
+          this.#down ? stopped("pi", error) : `The gate restarts: ${error.message}.`,
+          this.#down ? "error" : "warning",
+        );
       }
     }
     return this.#withoutChild(question);
@@ -106,7 +109,8 @@ export class Gate {
   }
 
   #changes() {
-    const [sent, changes] = [this.#sent, {}];
+    const sent = this.#sent;
+    const changes = {};
     const active = this.#pi.getActiveTools();
     // pi wraps every tool anew when any is registered, so the first one tells whether to look.
     const registered = active.some((name) => this.loaders.has(name)) ? this.#registered : undefined;

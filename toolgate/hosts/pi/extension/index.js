@@ -30,7 +30,12 @@ export default function toolgate(pi) {
   function open(ctx, reloaded = false) {
     if (gate) return gate;
     // A subagent's definition has chosen its tools already, so it only loses those that are off.
-    const start = { folder: ctx.cwd, attended: ctx.hasUI, loader: !isSubagent(), session: ctx.sessionManager.getSessionId() };
+    const start = {
+      folder: ctx.cwd,
+      attended: ctx.hasUI,
+      loader: !isSubagent(),
+      session: ctx.sessionManager.getSessionId(),
+    };
     gate = new Gate(pi, start, (text, level) => show(ctx, `toolgate: ${text}`, level));
     gate.recall(ctx.sessionManager.getEntries(), reloaded);
     return gate;

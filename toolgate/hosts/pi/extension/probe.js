@@ -20,7 +20,10 @@ export default function probe(pi) {
   });
 
   function write() {
-    const tools = report(pi.getAllTools().filter((tool) => tool.name !== NAME), registered);
+    const tools = report(
+      pi.getAllTools().filter((tool) => tool.name !== NAME),
+      registered,
+    );
     writeFileSync(process.env.TOOLGATE_PROBE, encode({ tools, active: pi.getActiveTools() }));
   }
 

@@ -11,7 +11,11 @@ export function withoutLateTools(message, gate, active) {
   const added = toolsAdded
     .filter(({ name }) => !needless.has(name) && (active.has(name) || !gate.taken.has(name)))
     .map((tool) => (outdated(tool) ? { ...tool, description: gate.loaders.get(tool.name) } : tool));
-  return declaring(message, added, toolsRemoved.filter(({ name }) => !needless.has(name)));
+  return declaring(
+    message,
+    added,
+    toolsRemoved.filter(({ name }) => !needless.has(name)),
+  );
 }
 
 // Some models are sent every past declaration. A tool that the gate has taken keeps only its
