@@ -17,28 +17,39 @@ import socket
 import subprocess
 import sys
 import threading
+from contextlib import ExitStack
 from functools import cache
 from importlib import import_module
+from itertools import cycle
 from tempfile import TemporaryFile
 
 import typer
 
 PACKAGES = ["toolgate.cli", "toolgate.gateway", "toolgate.hosts"]
+# Forks of one process order their sets alike. Several take turns, so that an output or a checksum
+# that depends on that order still differs from one command to the next.
+_TURNS = cycle(range(3))
 
 
 class Fork:
     """A running program, with the part of `subprocess.Popen` that the tests use.
 
-    `streams` are the files that become its stdin, stdout and stderr.
+    Each stream is a file. `stdin` and `stdout` may also be `subprocess.PIPE`.
     """
 
-    def __init__(self, line, env, cwd, streams):
+    def __init__(self, line, *, env, cwd, stdin, stdout, stderr):
         self.args, self.returncode = line, None
         ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        with theirs:
+        with theirs, ExitStack() as their_ends:
+            if stdin == subprocess.PIPE:
+                stdin, self.stdin = _open_pipe()
+                their_ends.enter_context(stdin)
+            if stdout == subprocess.PIPE:
+                self.stdout, stdout = _open_pipe()
+                their_ends.enter_context(stdout)
             request = json.dumps([line, env, os.path.abspath(cwd)], default=os.fspath).encode()
-            descriptors = [each.fileno() for each in (theirs, *streams)]
-            socket.send_fds(_start_server(), [request], descriptors)
+            descriptors = [each.fileno() for each in (theirs, stdin, stdout, stderr)]
+            socket.send_fds(_start_server(next(_TURNS)), [request], descriptors)
         self._reports = ours
         self.pid = int(ours.recv(16))
 
@@ -54,6 +65,9 @@ class Fork:
         if self.returncode is None:
             os.kill(self.pid, number)
 
+    def terminate(self):
+        self.send_signal(signal.SIGTERM)
+
     def kill(self):
         self.send_signal(signal.SIGKILL)
 
@@ -63,7 +77,7 @@ def run(line, env, cwd, input, timeout):
     with TemporaryFile("w+") as stdin, TemporaryFile("w+") as out, TemporaryFile("w+") as errors:
         stdin.write(input)
         stdin.seek(0)
-        process = Fork(line, env, cwd, (stdin, out, errors))
+        process = Fork(line, env=env, cwd=cwd, stdin=stdin, stdout=out, stderr=errors)
         try:
             code = process.wait(timeout)
         finally:
@@ -73,15 +87,21 @@ def run(line, env, cwd, input, timeout):
         return subprocess.CompletedProcess(line, code, out.read(), errors.read())
 
 
+def _open_pipe():
+    reading, writing = os.pipe()
+    return open(reading, "rb"), open(writing, "wb")
+
+
 @cache
-def _start_server():
-    """Start the process that forks, and return the socket that it takes requests from."""
+def _start_server(number):
+    """Start a process that forks, and return the socket that it takes requests from."""
+    measuring = {name: value for name, value in os.environ.items() if name.startswith("COVERAGE_")}
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
     with theirs:
         server = subprocess.Popen(
             [sys.executable, "-P", __file__, str(theirs.fileno())],
-            env={"HOME": "/nonexistent", "LANG": "C.UTF-8"},
-            # These are not seekable, as a pipe is not. Python asks that only when it starts.
+            env={"HOME": "/nonexistent", "LANG": "C.UTF-8"} | measuring,
+            # Python looks at its streams only when it starts, so they are pipes from the start.
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             pass_fds=[theirs.fileno()],
@@ -89,13 +109,13 @@ def _start_server():
 
     @atexit.register
     def stop():
-        ours.close()
-        server.communicate()
+        with server:
+            ours.close()
 
     return ours
 
 
-def _import_everything():
+def _warm_up():
     for package in map(import_module, PACKAGES):
         for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
             import_module(module.name)
@@ -104,6 +124,8 @@ def _import_everything():
     # Typer imports much more when it first parses a command line.
     app = import_module("toolgate.cli.main").app
     typer.main.get_command(app).make_context("toolgate", ["--profile", "any"])
+    if "coverage" in sys.modules:
+        sys.modules["coverage"].Coverage.current().save()  # or each fork would save the imports
     gc.freeze()  # a collection would make each fork copy these objects
 
 
@@ -156,7 +178,7 @@ def _run_and_exit(script):
 
 
 def _main():
-    _import_everything()
+    _warm_up()
     (line, env, cwd), (reports, *streams) = _serve(socket.socket(fileno=int(sys.argv[1])))
     _fork_and_watch(reports, streams)
     os.chdir(cwd)

@@ -111,7 +111,7 @@ def test_a_client_that_was_registered_in_advance_logs_in_and_refreshes(user, gat
     user.env |= {"SECRET": client["client_secret"], "BROWSER": f"{browser} %s &"}
     options = ["--client-id", client["client_id"], "--client-secret", "${SECRET}"]
     user.run("server", "add", "far", "--url", remote.url, *options, "--redirect-uri", back)
-    assert client["client_id"] in user.run("server", "login", "far").stderr
+    assert client["client_id"] in user.run("server", "login", "far", installed=True).stderr
 
     wire = gateway("--mode", "host")
     wire.said("far__expire")

@@ -15,6 +15,7 @@ import psutil
 import tomli_w
 
 from tests.user import TOOLGATE_MCP, definition
+from tests.warm import Fork
 
 UNRULY = str(Path(__file__).with_name("unruly_server.py"))
 SDK_SERVER = str(Path(__file__).with_name("sdk_server.py"))
@@ -90,7 +91,8 @@ class Servers:
 class Wire:
     """`answer` gives the result for a request that the gateway makes of its client.
 
-    With `line`, it is the client of that command instead of the gateway.
+    With `line`, it is the client of that command instead of the gateway. With `installed`, the
+    gateway starts afresh and not as a fork, and takes any option of `subprocess.Popen`.
     """
 
     def __init__(
@@ -102,14 +104,16 @@ class Wire:
         capabilities=None,
         answer=None,
         version="2025-11-25",
+        installed=False,
         **popen,
     ):
         self.stateless, self._capabilities, self._answer = stateless, capabilities or {}, answer
         self.news, self.asked, self.last = [], [], None
         self._numbers, self._replies = count(1), defaultdict(Queue)
         self._writing = threading.Lock()
+        start = subprocess.Popen if installed or "line" in popen else Fork
         with (user.home / "gateway.stderr").open("a") as errors:
-            self.process = subprocess.Popen(
+            self.process = start(
                 popen.pop("line", [TOOLGATE_MCP, *args]),
                 env=user.env | (env or {}),
                 stdin=subprocess.PIPE,

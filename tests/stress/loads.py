@@ -23,10 +23,10 @@ def writers_beside_gateways(user, writers, gateways):
     servers.add("one", tools=[*TOOLS, *map(definition, names)])
     servers.refresh()
     user.run("off", "destroy")
-    wires = [Wire(user, "--mode", "host") for _ in range(gateways)]
+    wires = [Wire(user, "--mode", "host", installed=True) for _ in range(gateways)]
 
     def write(name):
-        user.run("off", name)
+        user.run("off", name, installed=True)
         assert all("switched off" in wire.refusal(f"one__{name}") for wire in wires)
 
     served = 0
@@ -62,7 +62,7 @@ def calls_while_servers_die(user, calls, between_kills, at_once=100):
         servers.add(name, forgetful=True)
     servers.refresh()
     user.run("off", "*__destroy")
-    wire, waiting, failed, memory = Wire(user), deque(), 0, []
+    wire, waiting, failed, memory = Wire(user, installed=True), deque(), 0, []
 
     def check(number, server, tool, sent):
         result = wire.reply(number)["result"]

@@ -59,7 +59,7 @@ def test_a_deep_schema_is_refused(user):
 
 def test_outsized_messages_are_refused_under_a_memory_cap(servers, gateway):
     servers.add("one")
-    wire = gateway("--mode", "host", preexec_fn=cap_memory)
+    wire = gateway("--mode", "host", installed=True, preexec_fn=cap_memory)
     head = b'{"jsonrpc":"2.0","id":"%s","method":"tools/call","params":{"name":"one__look",'
     wire.expect("deep")
     wire.write(head % b"deep" + b'"arguments":{"a":' + DEEP.encode() + b"\n")
