@@ -19,7 +19,8 @@ def finish(
 ) -> None:
     """Update the hosts and report the change. Every command that changes the rules ends here."""
     if quiet:
-        for failure in () if dry_run else workspace.catch_up(change.after.rules).values():
+        failures = {} if dry_run else workspace.catch_up(asked.released if asked else ())
+        for failure in failures.values():
             warn(failure, "warning")
         return
     for line in describe(take_effect(workspace, change, dry_run, asked), dry_run, notes):

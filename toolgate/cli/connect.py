@@ -1,7 +1,12 @@
 """The `connect` and `disconnect` commands."""
 
+import os
+import shutil
+import sys
+import sysconfig
 from collections.abc import Callable
-from typing import Annotated
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -11,15 +16,21 @@ from toolgate.cli.output import Styled, say, say_json, say_table, tell, warn
 from toolgate.core.errors import ToolgateError
 from toolgate.core.text import count, some
 from toolgate.core.tools.tool import Json
-from toolgate.hosts import connecting, registry
-from toolgate.hosts.connecting import Outcome
-from toolgate.hosts.spec import Host, Size
+from toolgate.hosts import registry
+from toolgate.hosts.files.gateway_line import ENTRY, PROGRAM
+from toolgate.hosts.plans import Size
+from toolgate.hosts.snapshot import Snapshot
+from toolgate.hosts.workspace import HostsWorkspace
+from toolgate.store import paths
 from toolgate.store.servers import read_servers
 from toolgate.wording import not_enforced
 
+if TYPE_CHECKING:
+    from toolgate.hosts.connecting import Outcome
+
 _Host = Annotated[
     str | None,
-    typer.Argument(metavar="HOST", help=f"{', '.join(each.name for each in registry.hosts())}."),
+    typer.Argument(metavar="HOST", help=f"{', '.join(registry.NAMES)}."),
 ]
 
 
@@ -37,13 +48,16 @@ def connect(
     if (host is not None) + every + print_entry > 1:
         raise typer.BadParameter("Give only one of HOST, --all and --print.")
     if print_entry:
-        from toolgate.hosts.other.servers import entry_to_paste
-
-        say_json(entry_to_paste())
+        say_json(_entry_to_paste())
         if kept := [name for name, server in read_servers().items() if server.hosts is not None]:
             warn(f"To offer {some(kept)} there, remove their `hosts` in servers.toml.", "warning")
     elif host is not None or every:
-        _each(host, connecting.connect, _tell_connected, dry_run, quiet, as_json)
+        from toolgate.hosts import connecting
+
+        def act(each: Snapshot) -> "Outcome":
+            return connecting.connect(each, dry_run, _would_ask if dry_run else _ask)
+
+        _each(host, act, _tell_connected, dry_run, quiet, as_json)
     elif as_json:
         say_json([_described(each) for each in registry.hosts()])
     else:
@@ -60,22 +74,27 @@ def disconnect(
     """Take the gate out of an agent, and leave the agent as it was."""
     if (host is not None) == every:
         raise typer.BadParameter("Give either a HOST or --all.")
-    _each(host, connecting.disconnect, _tell_disconnected, dry_run, quiet, as_json)
+    from toolgate.hosts import connecting
+
+    act = partial(connecting.disconnect, dry_run=dry_run)
+    _each(host, act, _tell_disconnected, dry_run, quiet, as_json)
 
 
 def _each(
     word: str | None,
-    act: Callable[[Host, bool], Outcome],
-    report: Callable[[Outcome, bool], None],
+    act: Callable[[Snapshot], "Outcome"],
+    report: Callable[["Outcome", bool], None],
     dry_run: bool,
     quiet: bool,
     as_json: bool,
 ) -> None:
-    """Act on the named host, or on all that are found. If one fails, the others still go ahead."""
+    """Act on the named host, or on every folder of all hosts. If one fails, the others still go ahead."""
     known = registry.hosts()
-    hosts = (
-        [each for each in known if each.found()] if word is None else [registry.named(word, known)]
-    )
+    if word is None:
+        hosts = [each for each in known if each.found or each.connection]
+        hosts += [other for each in known for other in each.siblings]
+    else:
+        hosts = [registry.named(word, known)]
     results: list[Json] = []
     speaks = not (quiet or as_json)
     if not hosts and speaks:
@@ -86,29 +105,32 @@ def _each(
         if results and speaks:
             say()
         try:
-            outcome = act(host, dry_run)
+            outcome = act(host)
         except ToolgateError as error:
-            warn(str(error) if word else f"{host.title}: {error}")
+            warn(str(error) if word else f"{host.full_title}: {error}")
             results.append(_described(host) | {"error": str(error)})
             continue
-        results.append(_described(registry.named(host.name, registry.hosts())) | _facts(outcome))
+        results.append(_described(outcome.host) | _facts(outcome))
         if speaks:
-            plans.show(outcome.plans, dry_run, host.title)
+            plans.show(outcome.plan, dry_run, host.title)
             report(outcome, dry_run)
+        if outcome.failure:
+            warn(outcome.failure)
+            results[-1]["error"] = outcome.failure
     if as_json:
         say_json(results if word is None else results[0])
     if any("error" in result for result in results):
         raise typer.Exit(1)
 
 
-def _facts(outcome: Outcome) -> Json:
+def _facts(outcome: "Outcome") -> Json:
     sizes = {"before": outcome.learned and outcome.learned.ungated, "after": outcome.gated}
-    return plans.as_data(outcome.plans) | sizes
+    return plans.as_data(outcome.plan) | sizes
 
 
-def _tell_connected(outcome: Outcome, dry_run: bool) -> None:
-    title, learned = outcome.host.title, outcome.learned
-    view = connecting.current_view(outcome.host)
+def _tell_connected(outcome: "Outcome", dry_run: bool) -> None:
+    title, learned, workspace = outcome.host.full_title, outcome.learned, HostsWorkspace()
+    view = workspace.view(outcome.host, workspace.policy().rules)
     if learned and learned.obstacle:
         tell(
             f"{title} was not run to learn its tools, because {learned.obstacle}. toolgate uses"
@@ -120,42 +142,71 @@ def _tell_connected(outcome: Outcome, dry_run: bool) -> None:
     elif learned and view.budget.everything:
         before, after = view.budget.everything, view.budget.sent
         tell(f"Estimated tokens of tools in a request: {before:,} before, {after:,} after.")
-    if not outcome.changed:
-        state = "already connected" if view.host.connected() else "not connected: no server to gate"
-        tell(f"{title} is {state}. Nothing was changed.")
+    if not outcome.plan.changes:
+        tell(f"{title} is already connected. Nothing was changed.")
     elif not dry_run:
         tell(f"Connected {title}; restart it if it is running.")
-    for reason, names in view.gaps().items() if view.host.connected() and not dry_run else ():
+    for reason, names in view.gaps().items() if view.host.connected and not dry_run else ():
         tell(f"{not_enforced(names)}: {reason}.", "warning")
     for remark in () if dry_run else view.remarks():
         tell(remark)
 
 
-def _tell_disconnected(outcome: Outcome, dry_run: bool) -> None:
-    if not outcome.changed:
-        tell(f"{outcome.host.title} is not connected.")
+def _tell_disconnected(outcome: "Outcome", dry_run: bool) -> None:
+    host = outcome.host
+    if outcome.failure:
+        return
+    if not outcome.plan.changes:
+        tell(f"{host.full_title} is not connected.")
     elif not dry_run:
-        tell(f"Disconnected {outcome.host.title}; restart it if it is running.")
+        tell(f"Disconnected {host.full_title}; restart it if it is running.")
+    if others := [paths.shown(each.folder) for each in host.siblings]:
+        tell(f"{host.title} is still connected in {some(others)}.", "dim")
+
+
+def _ask(question: str) -> bool:
+    try:
+        return typer.confirm(question, err=True)
+    except typer.Abort:
+        if sys.stdin.isatty():
+            raise
+        print(file=sys.stderr)
+        return False
+
+
+def _would_ask(question: str) -> bool:
+    warn(f"Would ask: {question}", "warning")
+    return True
+
+
+def _entry_to_paste() -> Json:
+    """The path is absolute, because a host that starts from a desktop has another PATH."""
+    beside = os.path.dirname(sys.argv[0]), sysconfig.get_path("scripts"), *os.get_exec_path()
+    program = shutil.which(PROGRAM, path=os.pathsep.join(filter(None, beside)))
+    if not program:
+        raise ToolgateError(f"Can't find {PROGRAM} beside toolgate. Install toolgate again.")
+    folders = ["--folders", paths.as_option(paths.variables())]
+    return {"mcpServers": {ENTRY: {"command": os.path.abspath(program), "args": folders}}}
 
 
 def _size(size: Size) -> str:
     return f"{size.bytes:,} bytes ({count(size.tools, 'tool')}, about {size.tokens:,} tokens)"
 
 
-def _show_hosts(hosts: list[Host]) -> None:
+def _show_hosts(hosts: list[Snapshot]) -> None:
     say_table([[host.name, host.title, _status(host)] for host in hosts])
-    if waiting := [host.name for host in hosts if host.found() and not host.connected()]:
+    if waiting := [host.name for host in hosts if host.found and not host.connected]:
         tell(f"\nNext: `toolgate connect {waiting[0]}`. Add --dry-run to see the changes first.")
     else:
         tell("\nFor any other host, `toolgate connect --print` gives an entry to paste.")
 
 
-def _status(host: Host) -> Styled:
-    if host.connected():
+def _status(host: Snapshot) -> Styled:
+    if host.connected:
         return Styled("connected", "good")
-    return Styled("not connected", "warning") if host.found() else Styled("not found", "dim")
+    return Styled("not connected", "warning") if host.found else Styled("not found", "dim")
 
 
-def _described(host: Host) -> Json:
-    found, connected = host.found(), host.connected()
+def _described(host: Snapshot) -> Json:
+    found, connected = host.found, host.connected
     return {"name": host.name, "title": host.title, "found": found, "connected": connected}

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from contextlib import suppress
 
 import typer
 
@@ -17,6 +18,8 @@ def edit() -> None:
     """Open the rules in $EDITOR, then check them."""
     workspace = HostsWorkspace()
     workspace.create()
+    with suppress(ToolgateError):
+        workspace.policy()  # the entries for a rule that is about to go are this machine's
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
     while True:
         # As with git, the variable is a shell command, and may carry options.
@@ -37,5 +40,5 @@ def edit() -> None:
     tell(f"{paths.shown(paths.config_file())} is valid.")
     for doubt in doubts(policy):
         tell(doubt, "warning")
-    for failure in workspace.catch_up(policy.rules).values():
+    for failure in workspace.catch_up().values():
         warn(failure, "warning")

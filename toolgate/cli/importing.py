@@ -70,7 +70,7 @@ def _import_settings(file: Path, data: bytes, content: Any, dry_run: bool, quiet
         return True
     imported = import_mcp_config(file, data, dry_run)
     if imported and not quiet:
-        plans.show([imported.plan], dry_run)
+        plans.show(imported.plan, dry_run)
         if not imported.plan.steps:
             tell(f"{file} has no server to import.")
         elif imported.plan.changes:

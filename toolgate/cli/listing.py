@@ -17,6 +17,7 @@ from toolgate.core.rules.targets import entries, resolve_target
 from toolgate.core.rules.writes import writes_notes
 from toolgate.core.text import count, fold
 from toolgate.core.tools.tool import Json
+from toolgate.hosts.parts import gateway
 from toolgate.hosts.workspace import HostsWorkspace
 
 
@@ -135,7 +136,7 @@ def _hosts_by_server(workspace: HostsWorkspace, only: str | None) -> dict[str, l
     """The hosts that get each server of servers.toml through the gateway."""
     hosts: dict[str, list[str]] = {}
     for host in [workspace.named(only)] if only else workspace.found:
-        for server in host.served():
+        for server in gateway.served(host):
             hosts.setdefault(server, []).append(host.name)
     return hosts
 

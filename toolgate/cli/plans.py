@@ -1,7 +1,7 @@
 """Showing a plan as sentences, as a diff or as JSON."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 
 import msgspec
@@ -16,13 +16,12 @@ from toolgate.upstream.masking import masked_diff
 
 # For each kind of step: its verb once it is done and in a dry run, and the sentence.
 _SENTENCES: dict[Kind, tuple[str, str, str]] = {
-    "install": ("Installed", "Would install", "{verb} the extension in {subject}."),
-    "current": ("", "", "The extension in {subject} is up to date."),
-    "uninstall": ("Removed", "Would remove", "{verb} the extension from {subject}."),
+    "install": ("Installed", "Would install", "{verb} toolgate's files in {subject}."),
+    "uninstall": ("Removed", "Would remove", "{verb} toolgate's files from {subject}."),
     "restrict": ("Added", "Would add", "{verb} to {subject}: {names}."),
     "release": ("Removed", "Would remove", "{verb} from {subject}: {names}."),
     "adopt": ("Imported", "Would import", "{verb} the rules in {subject}."),
-    "move": ("Moved", "Would move", "{verb} {subject}{tools}{excluded}.{naming}"),
+    "borrow": ("Borrowed", "Would borrow", "{verb} {subject}{tools}, to load on demand."),
     "stay": ("", "", "{subject} stays: {reason}."),
     "withhold": ("", "", "{subject} is not offered: {reason}."),
     "import": ("Imported", "Would import", "{verb} {subject}{alias}{tools}{but}."),
@@ -33,27 +32,25 @@ _SENTENCES: dict[Kind, tuple[str, str, str]] = {
     "partial": ("", "", "{host} can't take all of {subject}'s settings. Check its entry."),
     "unlisted": ("", "", "The tools of {subject} become known once {host} has run: {reason}."),
     "offer": ("Offered", "Would offer", "{verb} these from servers.toml too: {names}."),
-    "drop": ("Removed", "Would remove", "{verb} the entries whose servers are gone: {names}."),
-    "return": ("Put", "Would put", "{verb} back: {names}."),
+    "return": ("Gave", "Would give", "{verb} back to {host}: {names}."),
     "keep": ("", "", "Still in servers.toml: {names}."),
     "lost": ("", "", "Removed or replaced since `connect`, and kept in {subject}: {names}."),
-    "copy": ("is", "would be", "The old file {verb} kept as {subject}."),
+    "note": ("", "", "{reason}"),
 }
 
 
-def show(plans: Sequence[Plan], dry_run: bool, host: str = "") -> None:
-    """Print each step of the plans as a sentence. A dry run also prints the diffs."""
-    for plan in plans:
-        for step in plan.steps:
-            say(_sentence(step, dry_run, host))
-    for line in _diffs(plans) if dry_run else ():
+def show(plan: Plan, dry_run: bool, host: str = "") -> None:
+    """Print each step of a plan as a sentence. A dry run also prints the diffs."""
+    for step in plan.steps:
+        say(_sentence(step, dry_run, host))
+    for line in _diffs(plan) if dry_run else ():
         say(Styled(line, {"+": "good", "-": "off"}.get(line[:1], "")))
 
 
-def as_data(plans: Sequence[Plan]) -> Json:
-    changed = (paths.shown(write.path) for plan in plans for write in plan.changes)
+def as_data(plan: Plan) -> Json:
+    changed = (paths.shown(write.path) for write in plan.changes)
     return {
-        "steps": msgspec.to_builtins([step for plan in plans for step in plan.steps]),
+        "steps": msgspec.to_builtins(plan.steps),
         "files": list(dict.fromkeys(changed)),
     }
 
@@ -61,7 +58,6 @@ def as_data(plans: Sequence[Plan]) -> Json:
 def _sentence(step: Step, dry_run: bool, host: str) -> str:
     done, would, template = _SENTENCES[step.kind]
     renamed = step.known_as not in ("", step.subject)
-    naming = f" In servers.toml it is {step.known_as}." if renamed else ""
     return template.format(
         verb=would if dry_run else done,
         host=host,
@@ -69,16 +65,14 @@ def _sentence(step: Step, dry_run: bool, host: str) -> str:
         names=some(step.names, 20),
         reason=step.reason,
         but=step.reason and f", but {step.reason}",
-        alias=f" as {step.known_as}" * renamed,
-        naming=f" It is the same as {step.known_as} in servers.toml." if step.shared else naming,
+        alias=f" as {step.known_as}" if renamed else "",
         tools="" if step.tools is None else f": {count(step.tools, 'tool')}",
-        excluded=f", {step.excluded:,} of them excluded as before" * bool(step.excluded),
     )
 
 
-def _diffs(plans: Sequence[Plan]) -> Iterator[str]:
+def _diffs(plan: Plan) -> Iterator[str]:
     """Diff only the parsed lists of servers, because the text around them may hold secrets."""
-    for write in (write for plan in plans for write in plan.changes):
+    for write in plan.changes:
         if write.tables:
             old, new = write.tables
             for key in {**old, **new}:

@@ -13,7 +13,8 @@ from toolgate.core.rules.layers import Rules
 from toolgate.core.rules.policy import Policy
 from toolgate.core.text import some
 from toolgate.hosts import registry
-from toolgate.hosts.spec import Host, Launch
+from toolgate.hosts.snapshot import Snapshot
+from toolgate.hosts.spec import Launch
 from toolgate.store.baselines import marked, read_waiting
 from toolgate.store.catalogs import host_tools
 from toolgate.store.config import decode_config, read_config
@@ -37,9 +38,9 @@ def run(
         os.environ["TOOLGATE_PROFILE"] = profile
         Policy(_rules_in(Path.cwd()), ()).check()  # an unknown profile is an error
     launch = Launch(arguments)
-    for host in registry.hosts():
-        if host.name == os.path.basename(program):
-            launch = host.launch(arguments, partial(_policy_in, host))
+    if (name := os.path.basename(program)) in registry.NAMES:
+        host = registry.snapshot(name)
+        launch = host.spec.launch(host, arguments, partial(_policy_in, host))
     for step in launch.steps:
         warn(f"Tools of {step.subject} that are off may be sent: {step.reason}.", "warning")
     if launch.unenforced:
@@ -52,9 +53,9 @@ def _rules_in(folder: Path, host: str | None = None) -> Rules:
     return Rules(config, find_place(config, folder, host=host))
 
 
-def _policy_in(host: Host, folder: Path) -> Policy:
+def _policy_in(host: Snapshot, folder: Path) -> Policy:
     """The policy for the host's own tools. The gateway gates the servers that are behind it."""
-    tools = marked(host.tools(host_tools(host.name)), read_waiting(), host.name)
+    tools = marked(host.spec.tools(host, host_tools(host.name)), read_waiting(), host.name)
     return Policy(_rules_in(folder, host.name), tools).check()
 
 

@@ -18,7 +18,7 @@ from toolgate.core.tools.tool import Json
 from toolgate.hosts import scanning
 from toolgate.hosts.collecting import Reading
 from toolgate.hosts.scanning import Finding
-from toolgate.hosts.spec import Host
+from toolgate.hosts.snapshot import Snapshot
 from toolgate.store import paths
 
 _COSTLIEST = 5
@@ -86,7 +86,7 @@ def suggestion_json(each: Suggestion) -> Json:
     }
 
 
-def skipped_notes(host: Host, reading: Reading) -> list[str]:
+def skipped_notes(host: Snapshot, reading: Reading) -> list[str]:
     """A sentence for each reason why some of a host's transcripts could not be read."""
     by_reason = defaultdict(list)
     for path, reason in reading.skipped.items():
@@ -153,7 +153,7 @@ def _described(finding: Finding) -> Json:
     return {
         "name": finding.host.name,
         "title": finding.host.title,
-        "connected": finding.host.connected(),
+        "connected": finding.host.connected,
         "sent": finding.now,
         "ungated": finding.ungated,
         "gated": finding.gated,
@@ -186,7 +186,7 @@ def _progress_bar() -> Iterator[scanning.Progress]:
         bar.add_task("Learning your agents' tools", total=None)
         tasks = {}
 
-        def advance(host: Host, done: int, total: int) -> None:
+        def advance(host: Snapshot, done: int, total: int) -> None:
             if not total:
                 return
             if host not in tasks:

@@ -106,11 +106,6 @@ def remove(name: Name, dry_run: DryRun = False, quiet: Quiet = False) -> None:
     removed = _named([name], read_servers())
     label = f"server remove {', '.join(removed)}"
     change_servers(lambda now: {k: v for k, v in now.items() if k not in removed}, label, dry_run)
-    if not dry_run:
-        from toolgate.hosts import registry
-        from toolgate.hosts.parts.gateway import note_removed
-
-        note_removed(registry.hosts(), removed)
     for endpoint in () if dry_run else endpoints(removed):
         baselines.set_aside(endpoint)
         server_catalogs.save_catalog(endpoint, None)
@@ -247,15 +242,15 @@ def _report_lost(server: str, lost: dict[str, str]) -> None:
 def name_hosts_behind(added: str = "") -> None:
     """Warn of connected hosts that need `connect` again, or that won't get the `added` server."""
     from toolgate.hosts import registry
-    from toolgate.hosts.parts.gateway import lacks_servers
+    from toolgate.hosts.parts import gateway
 
     server = read_servers().get(added)
-    for host in (each for each in registry.hosts() if each.connected()):
-        if lacks_servers(host):
+    for host in (each for each in registry.hosts() if each.connected):
+        if gateway.is_behind(host):
             connect = f"`toolgate connect {host.name}`"
             what = f"{host.title} does not get it until you run {connect}."
             tell(what if server else f"Run {connect} to bring {host.title} up to date.", "warning")
-        elif server and server.is_offered_to(host.name) and added not in host.served():
+        elif server and server.is_offered_to(host.name) and added not in gateway.served(host):
             tell(f"{host.title} does not get it. See `toolgate doctor`.", "warning")
 
 

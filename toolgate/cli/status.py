@@ -25,6 +25,10 @@ def status(host: InHost = None, as_json: AsJson = False) -> None:
     views = workspace.views(everything.rules)
     if host is not None:
         views = [workspace.view(workspace.named(host), everything.rules)]
+    siblings = {
+        view.host.name: [workspace.view(each, everything.rules) for each in view.host.siblings]
+        for view in views
+    }
     policy = everything if host is None else views[0].policy
     rules, counts, tokens = policy.rules, state_counts(policy), total_budget(policy, views)
     enforcers = workspace.enforcers()
@@ -43,7 +47,9 @@ def status(host: InHost = None, as_json: AsJson = False) -> None:
                 "project": project,
                 "hosts": enforcers,
                 "tokens": {"sent": tokens.sent, "saved": tokens.saved, "all": tokens.everything},
-                "byHost": {view.host.name: _host_json(view) for view in views},
+                "byHost": {
+                    view.host.name: _host_json(view, siblings[view.host.name]) for view in views
+                },
                 "unmatched": unmatched(reviewed),
                 "failures": failures,
                 "changes": len(workspace.waiting()),
@@ -71,7 +77,8 @@ def status(host: InHost = None, as_json: AsJson = False) -> None:
     if views:
         say()
     for view in views:
-        _show_host(view)
+        for each in (view, *siblings[view.host.name]):
+            _show_host(each)
     for warning in (*doubts(reviewed), *_unknown_hosts(workspace, policy), *failures):
         tell(f"\n{warning}", "warning")
     if waiting := workspace.waiting():
@@ -82,35 +89,36 @@ def status(host: InHost = None, as_json: AsJson = False) -> None:
     return None
 
 
-def _host_json(view: View) -> Json:
+def _host_json(view: View, siblings: list[View]) -> Json:
     return {
-        "connected": view.host.connected(),
+        "connected": view.host.connected,
         "sent": view.budget.sent,
         "ungated": view.budget.everything,
         "unenforced": sorted(view.unenforced()),
-        "behind": view.is_behind(),
+        "behind": view.is_behind or any(each.is_behind for each in siblings),
+        "folders": [str(each.host.folder) for each in (view, *siblings) if each.host.connected],
+        "left": [str(entry) for each in (view, *siblings) for entry in each.left],
     }
 
 
 def _show_host(view: View) -> None:
     tokens, name = view.budget, view.host.name
+    where = f"in {paths.shown(view.host.folder)}, " if view.host.siblings else ""
     if view.working:
         how = " and ".join(dict.fromkeys(each.label for each in view.working))
         _line(
-            name, f"gated by {how}: ~{tokens.sent:,} tokens sent, {tokens.everything:,} without it"
+            name,
+            f"{where}gated by {how}: ~{tokens.sent:,} tokens sent, {tokens.everything:,} without it",
         )
     else:
-        state = "not gated" if view.host.connected() else "not connected"
-        _line(name, Styled(state, "warning"), f": ~{tokens.sent:,} tokens sent")
+        state = "not gated" if view.host.connected else "not connected"
+        _line(name, where, Styled(state, "warning"), f": ~{tokens.sent:,} tokens sent")
     for why, tools in view.gaps().items():
         _line("", Styled(f"{not_enforced(tools)}: {why}.", "warning"))
     for remark in view.remarks():
         _line("", remark)
-    if view.is_behind():
-        _line(
-            "",
-            Styled(f"Its settings are behind the rules. Run `toolgate connect {name}`.", "warning"),
-        )
+    for problem in view.problems():
+        _line("", Styled(f"{problem.what} {problem.mend}", "warning"))
 
 
 def _unknown_hosts(workspace: HostsWorkspace, policy: Policy) -> list[str]:

@@ -33,7 +33,7 @@ def changes(
     before = workspace.policy()
     entries = workspace.changes(accept)
     after = workspace.policy()
-    failures = workspace.catch_up(after.rules) if accept else {}
+    failures = workspace.catch_up() if accept else {}
     if as_json:
         say_json([_row(entry) for entry in entries])
     elif not quiet:

@@ -1,7 +1,7 @@
 """The contents of servers.toml, as values."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Annotated, Any
@@ -15,7 +15,7 @@ from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.selectors import Entries, holds, is_glob, selector_of
 from toolgate.core.tables import Reader, check_version, read_named, read_struct
 from toolgate.core.text import fold, one_line
-from toolgate.core.tools.tool import Json
+from toolgate.core.tools.tool import Json, Tool
 
 VERSION = 1
 CALL_SECONDS = 600.0  # without an answer or progress, where a server sets no `timeout`
@@ -57,7 +57,7 @@ class Server(Struct, frozen=True, omit_defaults=True, rename="camel"):
     hosts: tuple[str, ...] | None = None
     exclude: Entries = ()
     accounts: dict[str, Account] = {}
-    origins: dict[str, str] = {}  # its name in each host that `connect` took it from
+    origins: dict[str, str] = {}  # other names by which rules know it, by the host that used each
 
     def is_offered_to(self, host: str | None) -> bool:
         """Whether a host gets this server. An unnamed client gets only those for all hosts."""
@@ -79,6 +79,7 @@ class Endpoint(Struct, frozen=True):
     account: str
     server: Server  # with the account's settings in it
     withheld: tuple[str, ...] = ()  # variables that it doesn't inherit
+    lender: str = ""  # the host's folder that defines it, if it is not in servers.toml
 
     @property
     def label(self) -> str:
@@ -86,6 +87,8 @@ class Endpoint(Struct, frozen=True):
 
     @property
     def file_name(self) -> str:
+        if self.lender:
+            return f"{safe_name(self.name)}@{self.lender}-{crc32(self.name.encode()):08x}"
         return self.label.replace(":", ".")
 
     @property
@@ -95,6 +98,20 @@ class Endpoint(Struct, frozen=True):
         how = s.command, s.args, s.env, s.cwd, s.url, s.headers
         client = (s.client_id, s.client_secret) if s.client_id else ()
         return digest(*how, *client)
+
+
+class Loan(Struct, frozen=True):
+    """The servers that the gateway borrows from the host that has started it."""
+
+    lender: str = ""
+    servers: dict[str, Server] = {}
+    defined: Sequence[Server] = ()  # all that the host has: a copy would get round its rules
+    left_out: dict[str, str] = {}  # why it does not run the others, by their names
+    withheld: tuple[str, ...] = ()  # the variables that no server inherits
+    # Gives those of a server's tools that the host's rules allow, and why others are left out.
+    admit: Callable[[str, list[Tool]], tuple[list[Tool], dict[str, str]]] = lambda _, t: (t, {})
+    # Is told when a server has listed other tools than before.
+    report: Callable[[str, list[Tool]], None] = lambda name, tools: None
 
 
 class _File(Struct, frozen=True, omit_defaults=True, rename="camel"):
@@ -137,6 +154,12 @@ def check_servers(servers: Mapping[str, Server]) -> None:
             raise ToolgateError(
                 f"{first} and {endpoint.label} would give their tools the same names. Rename one."
             )
+
+
+def is_twin(one: Server, other: Server) -> bool:
+    """Whether two servers are the same. With other variables or headers, it is another account."""
+    keys = "command", "args", "url", "env", "headers"
+    return all(getattr(one, key) == getattr(other, key) for key in keys)
 
 
 def safe_name(name: str) -> str:

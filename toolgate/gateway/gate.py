@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.policy import Policy
+from toolgate.core.servers import Loan
 from toolgate.core.session.loader import MAX_ACTIVATE, run_loader
 from toolgate.core.session.session import Loading
 from toolgate.core.text import fold
@@ -37,6 +38,7 @@ class Options(Struct, frozen=True):
     servers: tuple[str, ...] = ()
     profile: str | None = None
     withheld: tuple[str, ...] = ()
+    loan: Loan | None = None
 
     @property
     def own_names(self) -> bool:
@@ -69,6 +71,7 @@ class ServerGate:
             client,
             partial(loop.call_soon, changed),
             self._may_offer,
+            options.loan,
         )
         self._take_tools()
 

@@ -5,6 +5,10 @@ import gc
 
 from toolgate.version import __version__
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from toolgate.core.servers import Loan
+
 
 def parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
@@ -33,9 +37,9 @@ def parser() -> argparse.ArgumentParser:
     return parser
 
 
-def main() -> None:
+def main(arguments: list[str] | None = None, loan: "Loan | None" = None) -> None:
     gc.disable()  # the imports create no garbage, so collecting would only cost time
-    given = parser().parse_args()
+    given = parser().parse_args(arguments)
     import asyncio
 
     from toolgate.gateway.gate import Options
@@ -43,12 +47,13 @@ def main() -> None:
     from toolgate.store import paths
 
     try:
-        paths.pin(paths.from_option(given.folders) if given.folders else {})
+        if given.folders:
+            paths.pin(paths.from_option(given.folders))
     except ValueError as error:
         parser().error(f"--folders: {error}")
 
     withheld = tuple(name.strip() for name in given.withhold.split(","))
-    options = Options(given.mode, given.host, tuple(given.server), given.profile, withheld)
+    options = Options(given.mode, given.host, tuple(given.server), given.profile, withheld, loan)
     gc.freeze()
     gc.set_threshold(20_000)
     gc.enable()

@@ -13,7 +13,7 @@ from toolgate.core.tools.naming import shortened
 from toolgate.core.tools.tool import Tool
 from toolgate.gateway.surface import name_limit
 from toolgate.hosts.parts.transcripts import Transcripts, UnknownFormat
-from toolgate.hosts.spec import Host
+from toolgate.hosts.snapshot import Snapshot
 from toolgate.store import past_use
 from toolgate.store.fingerprints import fingerprint, session_number
 from toolgate.store.past_use import Bookmark, Ledger
@@ -33,16 +33,14 @@ class Reading(Struct):
     skipped: dict[str, str] = {}  # the reason for each file that could not be read, by its path
 
 
-def collect(host: Host, progress: Progress = lambda done, total: None) -> Reading:
+def collect(host: Snapshot, progress: Progress = lambda done, total: None) -> Reading:
     """Read what is new. `name_tools` then says which tools the calls were for."""
-    reader = host.transcripts()
-    if reader is None:
-        return Reading()
+    reader = host.spec.transcripts(host)
     with past_use.ledger(host.name) as ledger:
         return _Collector(host.name, reader, ledger, progress).run()
 
 
-def name_tools(host: Host, tools: Iterable[Tool]) -> None:
+def name_tools(host: Snapshot, tools: Iterable[Tool]) -> None:
     """Record which tool each name in a host's transcripts means, also for calls read earlier."""
     tools = [tool for tool in tools if tool.name not in defaults.LOADERS]
     served = [tool for tool in tools if tool.server]

@@ -1,97 +1,189 @@
-"""`connect` and `disconnect` for one host: each of its integrations in turn."""
+"""`connect` and `disconnect` for one folder of a host."""
 
+import os
+from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from toolgate.core.errors import ToolgateError
-from toolgate.hosts import registry
-from toolgate.hosts.parts.gateway import Gateway
-from toolgate.hosts.plans import Plan
-from toolgate.hosts.spec import Host, Learned, Size
-from toolgate.hosts.view import View
+from toolgate.hosts import launcher, migration, reconcile, registry
+from toolgate.hosts.files.gateway_line import is_launched
+from toolgate.hosts.launcher import Connection
+from toolgate.hosts.parts import borrowing, gateway
+from toolgate.hosts.parts.trial import Trial
+from toolgate.hosts.plans import Learned, Plan, Size, Step, Write
+from toolgate.hosts.reconcile import Goal, Request
+from toolgate.hosts.snapshot import Snapshot
+from toolgate.hosts.spec import Wanted
 from toolgate.hosts.workspace import HostsWorkspace
-from toolgate.store import paths
+from toolgate.store import files, history, paths
 
 
 class Outcome(Struct):
     """What connecting or disconnecting a host did, or would do."""
 
-    host: Host
-    plans: list[Plan]
+    host: Snapshot  # as it is afterwards
+    plan: Plan
     learned: Learned | None = None
     gated: Size | None = None  # the request that the host sends now
-
-    @property
-    def changed(self) -> bool:
-        return any(plan.changes for plan in self.plans)
+    failure: str = ""  # what is left undone
 
 
-def connect(host: Host, dry_run: bool) -> Outcome:
-    if not host.found():
-        where = paths.shown(host.places()[0])
-        raise ToolgateError(f"{host.title} is not on PATH, and there is no {where}.")
-    _check_data_folder(host)
-    outcome = Outcome(host, [Plan(host.prepare(current_view(host).policy, dry_run))])
-    policy = current_view(host).policy
-    for each in host.integrations:
-        make_plan = partial(each.plan, policy)
-        outcome.plans.append(make_plan() if dry_run else each.carry_out(make_plan))
-    if dry_run:
-        return outcome
-
+def connect(host: Snapshot, dry_run: bool, confirm: Callable[[str], bool]) -> Outcome:
+    """Install the gate. `confirm` asks the user a question that has yes or no for an answer."""
+    _check(host)
     workspace = HostsWorkspace()
-    workspace.create()
-    outcome.learned = host.learn(workspace.folder)
-    outcome.plans.append(Plan(outcome.learned.steps))
-    # The tools that have just become known may be off, too.
-    policy = current_view(host).policy
-    for each in host.integrations:
-        if each.follows_rules:
-            outcome.plans.append(each.carry_out(partial(each.plan, policy)))
-    outcome.gated = host.measure() if outcome.learned.ungated else None
+    staying = migration.reasons_to_stay(host, workspace.policy().rules.config, confirm)
+    returning = migration.migrate(host, staying)
+    trial = host.spec.trial(host.after(returning.plan.writes))
+    first, learned = Plan(trial.prepare(dry_run)), None
+    if not dry_run:
+        workspace.create()
+        migration.hand_over_baselines(host, returning)
+        learned = trial.learn()
+    elif host.spec.servers and host.spec.servers.lends(host):
+        _ = trial.listings  # servers are listed outside the lock
+
+    def make_plan() -> tuple[Snapshot, Plan]:
+        now = registry.snapshot(host.name, host.chosen)
+        return now, _connection(now, trial, staying, dry_run)
+
+    host, plan = _carry_out(make_plan, dry_run)
+    outcome = Outcome(host, first + plan + Plan(learned.steps if learned else []), learned)
+    if learned and gateway.borrowed(host):
+        borrowing.save_catalogs(host, trial.listings)
+    if learned and learned.ungated:
+        outcome.gated = trial.measure(host)
     return outcome
 
 
-def disconnect(host: Host, dry_run: bool) -> Outcome:
+def disconnect(host: Snapshot, dry_run: bool) -> Outcome:
+    """Take out all that toolgate has put there. A broken file does not stop the rest."""
+    failures: list[str] = []
+
+    def make_plan() -> tuple[Snapshot, Plan]:
+        now, plan = registry.snapshot(host.name, host.chosen), Plan()
+        failures[:] = _unreadable(now)
+        try:
+            plan = migration.migrate(now).plan
+        except ToolgateError as error:
+            failures[:] = [str(error)]
+        plan += reconcile.plan(now.after(plan.writes), Goal(), _in_use_by(now.siblings))
+        return now, plan + Plan([], [_registering(now, None)])
+
     # This shell's XDG variables may lead to other files than those that `connect` wrote.
-    folders = {name: path for each in host.integrations for name, path in each.folders().items()}
-    paths.pin(folders)
+    paths.pin(host.connection.folders if host.connection else migration.earlier_folders(host))
     try:
-        plans = [
-            each.revert() if dry_run else each.carry_out(each.revert)
-            for each in reversed(host.integrations)
-        ]
-        # The servers that are back have their tools in the host again, and not behind the gateway.
-        if not dry_run and any(step.kind == "return" for plan in plans for step in plan.steps):
+        after, plan = _carry_out(make_plan, dry_run)
+        if not dry_run and any(write.path == paths.servers_file() for write in plan.changes):
             with suppress(ToolgateError):  # `scan` can make up for it
-                registry.named(host.name, registry.hosts()).learn(Path.cwd())
+                after.spec.trial(after).learn()  # servers that are back have their tools here again
     finally:
         paths.pin({})
-    return Outcome(host, plans)
+    for mark in () if dry_run or host.siblings else launcher.session_marks().glob(f"{host.name}-*"):
+        files.write(mark, None)
+    failure = f"{failures[0]} Fix that, and disconnect again." if failures else ""
+    return Outcome(registry.snapshot(host.name, host.chosen), plan, failure=failure)
 
 
-def current_view(host: Host) -> View:
-    """The host as its files and the rules stand now."""
-    workspace = HostsWorkspace()
-    return workspace.view(workspace.named(host.name), workspace.policy().rules)
+def _carry_out(
+    make_plan: Callable[[], tuple[Snapshot, Plan]], dry_run: bool
+) -> tuple[Snapshot, Plan]:
+    with history.locked(dry_run):
+        return make_plan() if dry_run else reconcile.carry_out(make_plan)
 
 
-def _check_data_folder(host: Host) -> None:
-    """Refuse to connect a host again from a shell that has another XDG_DATA_HOME.
+def _check(host: Snapshot) -> None:
+    """Raise if the host can't be connected, before anything has been started or changed."""
+    if not host.found:
+        where = paths.shown(host.spec.places(host)[0])
+        raise ToolgateError(f"{host.title} is not on PATH, and there is no {where}.")
+    servers = [host.spec.servers.file(host)] if host.spec.servers else []
+    for path in (*host.shared_kinds, *servers):
+        host.document(path)
+    for name in host.spec.extension.entries if host.spec.extension else ():
+        path = Path(os.path.normpath(host.own_folder / name))
+        starts = host.spec.outside.get(str(path.relative_to(host.folder)))
+        if starts and not (host.read(path) or starts[0]).startswith(starts):
+            raise ToolgateError(f"{paths.shown(path)} is not toolgate's. Move it away first.")
+    # Only that data folder has an earlier release's record of what it changed.
+    folders = host.earlier.folders if host.earlier else migration.earlier_folders(host)
+    theirs = Path(folders.get("XDG_DATA_HOME", paths.data_dir().parent), "toolgate")
+    has_record = any((theirs / name).exists() for name in ("backups", "settings"))
+    if has_record and theirs.resolve() != paths.data_dir().resolve():
+        raise ToolgateError(
+            f"{host.title} is connected with toolgate's files in {paths.shown(theirs)}. Set"
+            f" XDG_DATA_HOME to match, or run `toolgate disconnect {host.name}` first."
+        )
 
-    Only the first data folder holds the host's moved servers, and the record of which of its
-    settings toolgate added. A host that has only an extension leaves nothing behind there.
-    """
-    parts = host.integrations
-    if not any(p.follows_rules or (isinstance(p, Gateway) and p.installed()) for p in parts):
-        return
-    for home in filter(None, (each.folders().get("XDG_DATA_HOME") for each in parts)):
-        theirs = Path(home, "toolgate")
-        if theirs.exists() and theirs.resolve() != paths.data_dir().resolve():
-            raise ToolgateError(
-                f"{host.title} is connected with toolgate's files in {paths.shown(theirs)}. Set"
-                f" XDG_DATA_HOME to match, or run `toolgate disconnect {host.name}` first."
+
+def _connection(now: Snapshot, trial: Trial, staying: dict[str, str], dry_run: bool) -> Plan:
+    returning = migration.migrate(now, staying)
+    connection = Connection.here(now.name, now.chosen, now.own_folder)
+    plan = Plan([], [_registering(now, connection)]) + returning.plan
+    host, workspace = now.after(plan.writes), HostsWorkspace()
+    policy = workspace.standing(host, workspace.policy().rules.config)
+    wanted = [part.wants(host, policy) for part in host.spec.parts]
+    if form := host.spec.servers:
+        lending = None
+        if form.lends(host) or gateway.borrowed(host):
+            listed = [tool for each in trial.listings for tool in each.tools] if dry_run else []
+            unknown = [replace(t, hosts=(host.name,)) for t in listed if t.name not in policy.tools]
+            lending, steps = borrowing.choose(
+                host, policy.with_tools(unknown), trial.listings, returning.gateways
             )
+            plan += Plan(steps)
+        wanted.append(gateway.wanted_gateway(host, lending, returning.gateways))
+        plan += Plan(_offers(now, host, wanted[-1]))
+    plan += reconcile.plan(host, reconcile.goal(host, policy, wanted, Request()))
+    old, new = (each.held("hook") for each in (now, now.after(plan.writes)))
+    if old and [entry.value for entry in old] != [entry.value for entry in new]:
+        again = f"toolgate's hook is a new one, so {host.title} asks you to trust it again."
+        plan += Plan([Step("note", reason=again)])
+    return plan
+
+
+def _offers(before: Snapshot, host: Snapshot, wanted: Wanted) -> list[Step]:
+    """Say which servers of servers.toml the host newly gets, and which it can't."""
+    entries = [e.value for each in wanted.entries.values() for e in each if is_launched(e.value)]
+    reached = gateway.reached(host, entries)
+    steps = [Step("withhold", name, reason=gateway.TWIN) for name in gateway.twins(host)]
+    if added := [name for name in reached if name not in gateway.served(before)]:
+        steps.append(Step("offer", names=tuple(added)))
+    if missing := [
+        n for n in gateway.shareable(host) if n not in {*reached, *gateway.served(host)}
+    ]:
+        why = gateway.obstacle(host) or f"{host.title} would run it without asking"
+        steps += [Step("withhold", name, reason=why) for name in missing]
+    return steps
+
+
+def _registering(host: Snapshot, connection: Connection | None) -> Write:
+    """Return the write that makes the launcher say this about the host's folder."""
+    listed = [connection if host.is_described_by(each) else each for each in host.connections]
+    kept = [each for each in listed if each]
+    kept += [connection] if connection and connection not in kept else []
+    return host.writing(launcher.launcher_file(), launcher.launcher_for(kept))
+
+
+def _in_use_by(others: list[Snapshot]) -> Callable[[Path], bool]:
+    """Two accounts may link one file or folder, which then stays until both are disconnected."""
+    used = [path for host in others for path in (host.own_folder, *host.shared_kinds)]
+    used += [host.folder / name for host in others for name in host.spec.outside]
+    real = [os.path.realpath(path) for path in used]
+    return lambda path: any(map(Path(os.path.realpath(path)).is_relative_to, real))
+
+
+def _unreadable(host: Snapshot) -> list[str]:
+    """Say which broken files may hold an entry of toolgate's."""
+    found = []
+    for file in map(host.shared, host.shared_kinds):
+        try:
+            if file.error and b"toolgate" in (host.read(file.path) or b""):
+                found.append(file.error)
+        except ToolgateError as error:
+            found.append(str(error))
+    return found

@@ -2,8 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 
 from msgspec import Struct
 
@@ -14,10 +13,13 @@ from toolgate.core.servers import variables
 from toolgate.core.text import count, some
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts import registry
-from toolgate.hosts.files.values import table_at
-from toolgate.hosts.parts.gateway import Gateway, lacks_servers
+from toolgate.hosts.files.documents import table_at
+from toolgate.hosts.parts import borrowing, gateway
+from toolgate.hosts.parts.script import python_fault
+from toolgate.hosts.parts.servers import is_disabled, supplied
+from toolgate.hosts.parts.settings import standing
+from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.spec import Problem
-from toolgate.hosts.takeover.entries import supplied
 from toolgate.hosts.view import View
 from toolgate.hosts.workspace import HostsWorkspace
 from toolgate.store import paths, semantic
@@ -57,8 +59,9 @@ def checks() -> Iterator[Check]:
     else:
         yield Check(rules_file, "valid", _policy_problems(policy) if policy else [])
     if policy:
-        yield from map(_host_check, workspace.views(policy.rules))
-        if not any(host.connected() for host in workspace.found):
+        for host in (*workspace.found, *workspace.siblings):
+            yield _host_check(workspace.view(host, policy.rules))
+        if not any(host.connected for host in workspace.found):
             what = "No host is connected, so only the library and pasted entries enforce the gate."
             yield Check("hosts", problems=[Problem(what, "See `toolgate connect`.", serious=False)])
 
@@ -77,9 +80,9 @@ def _server_file_problems(servers: Servers) -> list[Problem]:
 def _listed(servers: Servers) -> list[Found]:
     """List every server. One that takes variables from its host is started with those."""
     lent = {}
-    for each in (each for host in registry.hosts() for each in host.integrations):
-        given = each.servers.supplies() if isinstance(each, Gateway) else {}
-        for name in each.served() if given else ():
+    for host in registry.hosts():
+        given = host.spec.servers.supplies(host) if host.spec.servers else {}
+        for name in gateway.served(host) if given else ():
             if given.keys() & variables(servers[name]):
                 lent[name] = supplied(servers[name], given)
     others = {name: server for name, server in servers.items() if name not in lent}
@@ -119,19 +122,63 @@ def _is_proxy(tool: Tool) -> bool:
 
 
 def _host_check(view: View) -> Check:
-    host, problems = view.host, list[Problem]()
-    finders: list[Callable[[], list[Problem]]] = [
-        partial(each.check, view.policy) for each in host.integrations
-    ]
-    for find in (*finders, host.check):
-        try:
-            problems += [problem for problem in find() if problem not in problems]
-        except ToolgateError as error:
-            problems.append(Problem(str(error), "Fix that, and run doctor again."))
+    host, problems = view.host, view.problems()
     connect = f"Run `toolgate connect {host.name}`."
-    if not host.connected():
-        what = f"{host.title} is not connected, so nothing gates its tools."
-        return Check(host.title, "not connected", problems or [Problem(what, connect, False)])
-    if not any(problem.serious for problem in problems) and lacks_servers(host):
-        problems.append(Problem(f"{host.title} lacks servers that it is offered.", connect))
-    return Check(host.title, "connected", problems)
+    try:
+        servers = [host.spec.servers.file(host)] if host.spec.servers else []
+        for path in (*host.shared_kinds, *servers):
+            host.document(path)
+        if host.connected:
+            problems += [*_faults(view), *host.spec.problems(host, view.policy)]
+            problems += _gateway_problems(view) if host.spec.servers else []
+        problems += host.spec.trial(host).problems()
+    except ToolgateError as error:
+        problems = [Problem(str(error), "Fix that, and run doctor again.")]
+    if not (host.connected or problems):
+        problems.append(
+            Problem(f"{host.title} is not connected, so nothing gates its tools.", connect, False)
+        )
+    return Check(host.full_title, "connected" if host.connected else "not connected", problems)
+
+
+def _faults(view: View) -> Iterator[Problem]:
+    host, connect = view.host, f"Run `toolgate connect {view.host.name}`."
+    for fault in view.faults:
+        if fault == python_fault(host) or fault.endswith("which is gone"):
+            yield Problem(f"Only the hard floor works, because {fault}.", connect)
+        elif host.spec.extension:
+            yield Problem(f"The gate does not hold, because {fault}.", "Change that.")
+        else:  # its settings still do
+            what = f"A part of the gate does not hold in {host.title}."
+            yield Problem(what, f"{fault[:1].upper()}{fault[1:]}.", serious=False)
+
+
+def _gateway_problems(view: View) -> Iterator[Problem]:
+    host = view.host
+    where, running = paths.shown(gateway.format_of(host).gateway_file(host)), gateway.running(host)
+    for name, entry in gateway.held_gateways(host).items():
+        if is_disabled(entry):
+            what = f"{name} is disabled in {where}, and with it the servers behind it."
+            yield Problem(what, "Enable it there.", serious=False)
+    if running and host.connection is not host.earlier and (why := gateway.obstacle(host)):
+        fix = f"Change that, or run `toolgate connect {host.name}`."
+        yield Problem(f"{host.title} may not run the gateway: {why}.", fix)
+    for name in gateway.twins(host):
+        what = f"{host.title} does not get {name}: {gateway.TWIN}."
+        yield Problem(what, "Remove one of the two, or set its `hosts`.", serious=False)
+    kept_out = [name for name in gateway.shareable(host) if name not in gateway.served(host)]
+    if kept_out and running and not view.is_behind:
+        what = f"{host.title} does not get {some(kept_out)}: it would run them without asking."
+        fix = f'If you trust them, add "--server", "NAME" to the gateway\'s args in {where}.'
+        yield Problem(what, fix, serious=False)
+    yield from _borrowable(view, host)
+
+
+def _borrowable(view: View, host: Snapshot) -> Iterator[Problem]:
+    """A server that stays in its host is gated there, but its tools can't load on demand."""
+    if gateway.format_of(host).lends(host) and host.connection is not host.earlier:
+        policy, listings = standing(host, view.policy), host.spec.trial(host).listings
+        steps = borrowing.choose(host, policy, listings, {})[1]
+        if names := [step.subject for step in steps if step.kind == "borrow"]:
+            what = f"{host.title} sends all tools of {some(names)}, which could load on demand."
+            yield Problem(what, f"Run `toolgate connect {host.name}`.", serious=False)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from toolgate.core.edits.change import Change
 from toolgate.core.edits.switches import STATE_WORDS, held_back
 from toolgate.core.rules.policy import SENT, State
-from toolgate.hosts.spec import Host
+from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.view import View
 from toolgate.hosts.workspace import HostsWorkspace
 from toolgate.store import catalogs
@@ -21,11 +21,16 @@ class Asked(Struct, frozen=True):
     selectors: Sequence[str]
     in_profile: bool = False  # whether it wrote to a profile, which need not be selected
 
+    @property
+    def released(self) -> Sequence[str]:
+        """The selectors of the tools that the user wants back in every host's settings."""
+        return () if self.state == "off" or self.in_profile else self.selectors
+
 
 class HostChange(Struct, frozen=True):
     """What a change of the rules did in one host."""
 
-    host: Host
+    host: Snapshot
     moved: list[str]  # the tools for which the change holds there
     tokens_added: int
     gaps: dict[str, list[str]]  # the tools for which it has no effect, by the reason
@@ -50,15 +55,15 @@ def take_effect(
     old, new = change.before.rules, change.after.rules
     if asked and asked.in_profile:
         old, new = old.once_selected(), new.once_selected()
-    earlier = {view.host: view for view in workspace.views(old)}
+    earlier = {view.host.name: view for view in workspace.views(old)}
     told = {remark for view in earlier.values() for remark in view.remarks()}
-    failures = {} if dry_run else workspace.catch_up(change.after.rules)
+    failures = {} if dry_run else workspace.catch_up(asked.released if asked else ())
     moved, hosts, in_hosts = change.moved(), [], set[str]()
     for host in workspace.hosts:
         is_meant = host.name == new.place.host
-        if is_meant or (host in workspace.found and not new.place.host):
+        if is_meant or (host.found and not new.place.host):
             before, after = (
-                earlier.get(host) or workspace.view(host, old),
+                earlier.get(host.name) or workspace.view(host, old),
                 workspace.view(host, new),
             )
             share = _host_change(before, after, change, asked, failures.get(host.name, ""))
@@ -102,7 +107,7 @@ def _host_change(
         why = unsent or after.gap(name, wanted[name])
         # A tool that was off comes back even in a host that can't keep it on demand.
         is_back = changed and was[name].state == "off" and not before.is_sent(name)
-        if why and not (is_back and why == after.host.limit(policy.tools[name], "demand")):
+        if why and not (is_back and why == after.host.spec.limit(policy.tools[name], "demand")):
             gaps.setdefault(why, []).append(name)
         # Switching a tool on changes nothing in a host that has sent it all along.
         elif changed and not (wanted[name] in SENT and before.gap(name, was[name].state)):

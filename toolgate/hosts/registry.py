@@ -1,29 +1,50 @@
 """The hosts that toolgate knows."""
 
 from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
 
 from toolgate.core.errors import unknown
 from toolgate.core.text import fold
-from toolgate.hosts.claude.spec import Claude
-from toolgate.hosts.codex.spec import Codex
-from toolgate.hosts.gemini.spec import Gemini
-from toolgate.hosts.opencode.spec import Opencode
-from toolgate.hosts.pi.spec import Pi
-from toolgate.hosts.spec import Host
+from toolgate.hosts.snapshot import Snapshot
+from toolgate.hosts.spec import HostSpec
+
+NAMES = ("pi", "claude", "codex", "gemini", "opencode")
 
 
-def hosts() -> list[Host]:
-    return [Pi(), Claude(), Codex(), Gemini(), Opencode()]
+def spec(name: str) -> HostSpec:
+    found: HostSpec = import_module(f"toolgate.hosts.{name}.spec").SPEC
+    return found
 
 
-def named(word: str, known: Sequence[Host]) -> Host:
-    """The host that a user means by a word."""
+def snapshot(name: str, chosen: str | None = None, cwd: Path | None = None) -> Snapshot:
+    """Look at a host's folder: the one that this shell uses, unless another is `chosen`."""
+    host = Snapshot(spec(name), chosen, cwd)
+    if host.connection or not host.found:
+        return host
+    from toolgate.hosts.earlier import as_wired_earlier
+
+    return as_wired_earlier(host)
+
+
+def launched(name: str, chosen: str) -> Snapshot:
+    """Look at the host that has started this process. Two accounts may share one script."""
+    host = Snapshot(spec(name))
+    return host if host.connection else Snapshot(host.spec, chosen)
+
+
+def hosts(cwd: Path | None = None) -> list[Snapshot]:
+    return [snapshot(name, cwd=cwd) for name in NAMES]
+
+
+def named(word: str, known: Sequence[Snapshot]) -> Snapshot:
+    """Return the host that a user means by a word."""
     for host in known:
         if fold(word).replace("-", " ") in (host.name, fold(host.title)):
             return host
-    error = unknown("host", word, [host.name for host in known])
+    error = unknown("host", word, NAMES)
     error.args = (
-        f"{error} toolgate connects {', '.join(host.name for host in known)}."
+        f"{error} toolgate connects {', '.join(NAMES)}."
         " For any other, `toolgate connect --print` gives an entry to paste.",
     )
     raise error

@@ -13,20 +13,21 @@ from toolgate.core.suggestions import ENOUGH_SESSIONS, Adviser, Suggestion, is_u
 from toolgate.core.text import some
 from toolgate.core.usage import Usage
 from toolgate.hosts.collecting import Reading, collect, name_tools
-from toolgate.hosts.spec import Host, Learned, Size
+from toolgate.hosts.plans import Learned, Size
+from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.view import View
 from toolgate.hosts.workspace import HostsWorkspace
 from toolgate.store.past_use import scanned_hosts
 from toolgate.store.usage import read_usage
 
 # Is told the host whose transcripts are being read, the bytes read, and the bytes to read.
-Progress = Callable[[Host, int, int], None]
+Progress = Callable[[Snapshot, int, int], None]
 
 
 class Finding(Struct, frozen=True):
     """What a scan found out about one host. Its figures are the tokens of tools in a request."""
 
-    host: Host
+    host: Snapshot
     is_gated: bool
     ungated: int
     gated: int  # under the rules as they stand, once the host is connected
@@ -50,10 +51,10 @@ def scan(word: str | None = None, progress: Progress = lambda *_: None) -> list[
     workspace = HostsWorkspace()
     workspace.policy()  # broken rules stop it before any host is started
     hosts = workspace.found if word is None else [workspace.named(word)]
-    if hosts and hosts[0] not in workspace.found:
+    if hosts and not hosts[0].found:
         raise ToolgateError(f"{hosts[0].title} was not found, so there is nothing to scan.")
     with ThreadPoolExecutor(max(len(hosts), 1)) as pool:
-        trials = [pool.submit(_try_out, host, workspace) for host in hosts]
+        trials = [pool.submit(_try_out, host) for host in hosts]
         readings = [collect(host, partial(progress, host)) for host in hosts]
         results = [trial.result() for trial in trials]
     workspace.look_again()
@@ -65,7 +66,7 @@ def scan(word: str | None = None, progress: Progress = lambda *_: None) -> list[
     ]
 
 
-def catch_up(views: Sequence[View]) -> dict[Host, Reading]:
+def catch_up(views: Sequence[View]) -> dict[Snapshot, Reading]:
     """Read what is new in the transcripts of those hosts that the user has had scanned."""
     scanned, readings = scanned_hosts(), {}
     for view in views:
@@ -97,11 +98,12 @@ def advice(view: View, usage: Usage, saved: int | None = None) -> list[Suggestio
     return [Suggestion("connect", "", moved, max(saved, 0), why, host.name), *found]
 
 
-def _try_out(host: Host, workspace: HostsWorkspace) -> tuple[Learned, Size | None]:
+def _try_out(host: Snapshot) -> tuple[Learned, Size | None]:
     """Learn and measure one host. If it fails to run, its shipped table is used instead."""
     try:
-        learned = host.learn(workspace.folder)
-        return learned, host.measure() if learned.ungated else None
+        trial = host.spec.trial(host)
+        learned = trial.learn()
+        return learned, trial.measure(host) if learned.ungated else None
     except ToolgateError as error:
         return Learned(obstacle=str(error)), None
 
@@ -123,7 +125,7 @@ def _finding(view: View, reading: Reading, learned: Learned, measured: Size | No
         name: tokens
         for name, tokens in sorted(sent.items(), key=lambda item: (-item[1], item[0]))
         # What a host only names costs too little to mention.
-        if tokens == host.weigh(policy.tools[name])
+        if tokens == view.weigh(policy.tools[name])
         and usage.observed >= ENOUGH_SESSIONS
         and policy.state(name) != "protected"
         and is_unused(policy.tools[name], usage)

@@ -1,27 +1,31 @@
-"""The base classes for hosts, and for the integrations that gate them."""
+"""What toolgate knows about a host, as a value. A fork of a host is a copy with other names."""
 
 import os
 import sys
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence, Set
-from functools import cached_property
+from collections.abc import Callable, Mapping, Sequence
+from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
-from toolgate.core.cost import Effect
-from toolgate.core.errors import ToolgateError
+from toolgate.core.cost import Effect, own_tokens
+from toolgate.core.rules.layers import Place, Rules
 from toolgate.core.rules.policy import Policy, State
 from toolgate.core.tools.built_in import Table, tools_in_host
-from toolgate.core.tools.tool import Tool
-from toolgate.hosts.plans import Overtaken, Plan, Step, write_all
-from toolgate.store import paths
+from toolgate.core.tools.tool import Json, Tool
+from toolgate.hosts.files.entries import Entry
+from toolgate.hosts.files.shared import SharedFile
+from toolgate.hosts.plans import Step, Write
 
 if TYPE_CHECKING:
+    from toolgate.hosts.parts.calls import Calls
+    from toolgate.hosts.parts.child import Decider
+    from toolgate.hosts.parts.messages import Start
+    from toolgate.hosts.parts.servers import ServerFormat
     from toolgate.hosts.parts.transcripts import Transcripts
-
-_ATTEMPTS = 5
+    from toolgate.hosts.parts.trial import Trial
+    from toolgate.hosts.snapshot import Snapshot
 
 # Gives a host's policy in a folder, with the tools that are known at that moment.
 PolicyIn = Callable[[Path], Policy]
@@ -35,22 +39,6 @@ class Problem(Struct, frozen=True):
     serious: bool = True  # otherwise it may well be what the user wants
 
 
-class Size(Struct, frozen=True):
-    """The tools in a request that a host really sent."""
-
-    tools: int
-    bytes: int
-    tokens: int  # with the names of the tools that the host defers
-
-
-class Learned(Struct, frozen=True):
-    """The outcome of learning a host's tools. The tools themselves are saved in the cache."""
-
-    ungated: Size | None = None
-    obstacle: str = ""  # why the host was not run, in which case the shipped table is used
-    steps: list[Step] = []
-
-
 class Launch(Struct, frozen=True):
     """How `toolgate run` starts a host."""
 
@@ -60,189 +48,119 @@ class Launch(Struct, frozen=True):
     steps: list[Step] = []
 
 
-class Integration(ABC):
+class Lending(Struct, frozen=True):
+    """What `connect` has decided about the host's own servers and the gateway."""
+
+    borrowed: Sequence[str]
+    approval: Json  # the gateway's settings for when the host asks before a call
+
+
+class Wanted(Struct, frozen=True):
+    """What a part wants in a host's folder."""
+
+    files: dict[Path, bytes] = {}  # those that are toolgate's alone
+    entries: dict[Path, list[Entry]] = {}  # in the files that it shares with the user
+
+
+class Part(Struct, frozen=True):
     """One way in which toolgate gates a host: an extension, a hook, settings or the gateway.
 
-    Every command calls `installed`, `fault` and `effect`, so they must be quick and never raise. A
-    `policy` argument holds this host's tools, under the rules that apply to this host.
+    Its functions are pure. Every command calls `installed`, `fault` and `effects`, so those must be
+    quick and never raise. A policy holds this host's tools, under the rules for this host.
     """
 
     label: str  # how `status` names it
-    follows_rules = False  # whether each change of the rules has to bring it up to date
-
-    @abstractmethod
-    def installed(self) -> bool: ...
-
-    def fault(self) -> str:
-        """Why it does nothing although it is installed. Empty while it works."""
-        return ""
-
-    @abstractmethod
-    def effect(self, tool: Tool) -> Effect:
-        """What it can do to a tool while it works: refuse it, hide it or defer it."""
-
-    def effects(self, policy: Policy) -> Callable[[Tool], Effect]:
-        """A function like `effect`. An integration overrides this if the rules matter to it."""
-        return self.effect
-
-    def promises(self, tool: Tool) -> Effect:
-        """The effect that `connect` would probably add by moving the tool's server."""
-        return Effect.NONE
-
-    def overrules(self, tool: Tool) -> str:
-        """Why the host keeps a tool from the model whatever the rules say, if it is known to."""
-        return ""
-
-    def served(self) -> Set[str]:
-        """The servers of servers.toml that it brings to the host."""
-        return frozenset()
-
-    def is_behind(self, policy: Policy) -> bool:
-        """Whether it has yet to follow a change of the rules or of the servers."""
-        return False
-
-    def folders(self) -> dict[str, str]:
-        """The XDG variables with which it was installed, if it knows them."""
-        return {}
-
-    @abstractmethod
-    def plan(self, policy: Policy) -> Plan:
-        """What it takes to install it, or to bring it up to date."""
-
-    @abstractmethod
-    def revert(self) -> Plan:
-        """What it takes to leave the host as it was."""
-
-    def apply(self, plan: Plan) -> None:
-        write_all(plan)
-
-    @abstractmethod
-    def check(self, policy: Policy) -> list[Problem]:
-        """What is wrong with it, and what escapes it."""
-
-    def carry_out(self, make_plan: Callable[[], Plan]) -> Plan:
-        """Apply a plan. If one of its files changes meanwhile, plan again and retry."""
-        for _ in range(_ATTEMPTS):
-            try:
-                plan = make_plan()
-                self.apply(plan)
-            except Overtaken as overtaken:
-                path = overtaken.path
-            else:
-                return plan
-        raise ToolgateError(f"{paths.shown(path)} keeps changing. Quit its program first.")
+    wants: Callable[["Snapshot", Policy], Wanted]
+    installed: Callable[["Snapshot"], bool]
+    effects: Callable[["Snapshot", Policy], Callable[[Tool], Effect]]  # while it works
+    fault: Callable[["Snapshot"], str] = lambda host: ""  # why it does nothing although installed
 
 
-class Host(ABC):
-    """An agent program that toolgate can gate, such as Claude Code.
+class Extension(Struct, frozen=True):
+    """toolgate's JavaScript in a host, which asks a Python child for every decision."""
 
-    Every command creates all hosts, so each imports its slower modules only when it needs them.
-    """
+    package: str  # the folder of this package whose extension/ has the scripts
+    entries: Mapping[str, str]  # the files by which the host finds it, from toolgate's own folder
+    decider: "Callable[[Start, HostSpec], Decider]"
+    obstacle: Callable[["Snapshot"], str] = lambda host: ""  # why the host would not load it
+
+
+def standing_rules(rules: Rules) -> Rules:
+    """Return a host's rules outside any project, and without TOOLGATE_PROFILE."""
+    return Rules(rules.config, Place(host=rules.place.host))
+
+
+def _its_folder(host: "Snapshot") -> list[Path]:
+    return [host.folder]
+
+
+class HostSpec(Struct, frozen=True, kw_only=True):
+    """An agent program that toolgate can gate, such as Claude Code."""
 
     name: str  # as typed in `toolgate connect NAME`, and the name of its program
     title: str
-    table: Table
+    # Its folder is `below` what the `variable` names, or else below `default` in the home folder.
+    variable: str
+    default: str
+    below: str = ""
+    own_folder: str  # the folder in there that is toolgate's alone
+    table: Callable[["Snapshot"], Table]
+    parts: tuple[Part, ...]
+    # The user's files in which toolgate may have entries, each with the way it marks them.
+    shared: Callable[["Snapshot"], Mapping[Path, type[SharedFile]]] = lambda host: {}
+    # Files outside `own_folder` that are toolgate's for as long as they start in one of these ways.
+    outside: Mapping[str, tuple[bytes, ...]] = {}
+    servers: "ServerFormat | None" = None
+    extension: Extension | None = None
+    calls: "Callable[[Snapshot], Calls] | None" = None  # what decides for its hook
+    trial: Callable[["Snapshot"], "Trial"]
+    transcripts: Callable[["Snapshot"], "Transcripts"]
+    launch: Callable[["Snapshot", list[str], PolicyIn], Launch]
 
-    @abstractmethod
-    def places(self) -> list[Path]:
-        """The files and folders that show that the host is used here."""
+    # The rest are quirks. This one gives the files and folders that show that it is used here.
+    places: Callable[["Snapshot"], list[Path]] = _its_folder
+    # All of its tools, given those that it has reported.
+    tools: Callable[["Snapshot", list[Tool]], list[Tool]] = lambda host, reported: tools_in_host(
+        host.table, reported
+    )
+    # The rules that its settings follow, which are the same in every folder and shell.
+    standing: Callable[[Rules], Rules] = standing_rules
+    # Whether it has a tool search of its own, behind which it keeps servers' tools.
+    searches: Callable[["Snapshot"], bool] = lambda host: False
+    # The tokens of a tool's definition in the form in which it sends it.
+    weigher: Callable[["Snapshot"], Callable[[Tool], int]] = lambda host: own_tokens
+    # The tokens that it adds to its other tools because the gate took some away.
+    surcharge: Callable[[Policy], int] = lambda policy: 0
+    # Why no part could keep a tool in a state.
+    limit: Callable[[Tool, State], str] = lambda tool, state: ""
+    # Why a setting of the user's keeps a tool from the model, whatever the rules say.
+    overrules: Callable[["Snapshot", Tool], str] = lambda host, tool: ""
+    why_idle: str = ""  # why it does not send an idle tool that is on, if that is certain
+    # What the user should know about its gate, and what else `doctor` finds.
+    remarks: Callable[["Snapshot", Policy], list[str]] = lambda host, policy: []
+    problems: Callable[["Snapshot", Policy], list[Problem]] = lambda host, policy: []
+    # What else has to change when its files go from the first snapshot to the second.
+    follow_up: Callable[["Snapshot", "Snapshot"], list[Write]] = lambda before, after: []
 
-    @abstractmethod
-    def make_integrations(self) -> list[Integration]:
-        """The host's integrations, in the order in which they are installed."""
+    def chosen(self) -> str:
+        """Return the folder that this shell's variable names, or "" for the usual one."""
+        given = os.environ.get(self.variable)
+        return os.path.abspath(os.path.expanduser(given)) if given else ""
 
-    def searches(self) -> bool:
-        """Whether the host has a tool search of its own, behind which it keeps servers' tools."""
-        return False
-
-    def tools(self, reported: list[Tool]) -> list[Tool]:
-        """All of its tools: those of its table, and those that it has reported."""
-        return tools_in_host(self.table, reported)
-
-    def weigh(self, tool: Tool) -> int:
-        """The tokens of a tool's definition in the form in which the host sends it."""
-        return tool.tokens or 0
-
-    def surcharge(self, policy: Policy) -> int:
-        """The tokens that the host adds to its other tools because the gate took some away."""
-        return 0
-
-    def limit(self, tool: Tool, state: State) -> str:
-        """Why no integration of this host could keep a tool in this state. Empty if one can."""
-        return ""
-
-    def remarks(self, policy: Policy) -> list[str]:
-        """What the user of a connected host should know about its gate."""
-        return []
-
-    def launch(self, arguments: Sequence[str], policy_in: PolicyIn) -> Launch:
-        """What it takes to gate one process, without a change to the host's settings."""
-        return Launch(list(arguments))
-
-    def why_idle(self, tool: Tool) -> str:
-        """Why the host does not send an idle tool even if it is on. Empty if that isn't certain."""
-        return ""
-
-    def prepare(self, policy: Policy, dry_run: bool) -> list[Step]:
-        """Check the host before `connect` changes anything. Raises if the gate would not hold."""
-        return []
-
-    def learn(self, folder: Path) -> Learned:
-        """Record the tools that the host has, without a model call."""
-        return Learned(obstacle="toolgate has no way to run it without a model")
-
-    def measure(self) -> Size | None:
-        """The request that the host sends with the gate, if it can be captured."""
-        return None
-
-    def transcripts(self) -> "Transcripts | None":
-        """The reader for the host's records of past sessions, if it keeps any."""
-        return None
-
-    def check(self) -> list[Problem]:
-        """What `doctor` finds in a connected host, beyond its integrations."""
-        return []
-
-    @cached_property
-    def integrations(self) -> list[Integration]:
-        return self.make_integrations()
-
-    @cached_property
-    def program(self) -> str | None:
-        paths_to_try = (os.path.join(folder, self.name) for folder in os.get_exec_path())
-        runnable = (p for p in paths_to_try if os.path.isfile(p) and os.access(p, os.X_OK))
-        return next(map(os.path.abspath, runnable), None)
-
-    def found(self) -> bool:
-        return any(map(os.path.exists, self.places())) or bool(self.program)
-
-    def connected(self) -> bool:
-        return self.found() and any(each.installed() for each in self.integrations)
-
-    def working(self) -> list[Integration]:
-        """The integrations that exist, point to a program that is there, and are switched on."""
-        installed = (each for each in self.integrations if each.installed())
-        return [each for each in installed if not each.fault()] if self.found() else []
-
-    def served(self) -> set[str]:
-        """The servers of servers.toml that the host gets."""
-        return {name for each in self.working() for name in each.served()}
+    def folder(self, chosen: str) -> Path:
+        return Path(chosen or Path.home() / self.default, self.below)
 
 
-def chosen_folder(variable: str, default: Path) -> Path:
-    """A host's folder, which the user may have moved with an environment variable."""
-    return Path(os.path.abspath(os.path.expanduser(os.environ.get(variable) or default)))
+def later(name: str) -> Callable[..., Any]:
+    """Stand in for `MODULE:FUNCTION` of this package until it is called.
+
+    Every command loads all specs, and few need what starts a host or reads its transcripts.
+    """
+    module, _, function = name.partition(":")
+    return lambda *given: getattr(import_module(f"toolgate.hosts.{module}"), function)(*given)
 
 
 def system_folder(on_linux: str, on_macos: str) -> Path:
     if sys.platform == "darwin":
         return Path("/Library/Application Support", on_macos)
     return Path("/etc", on_linux)
-
-
-def skipped_by(*variables: str) -> str:
-    """Why a host would not load its extension, if this shell has one of these variables on."""
-    for name in variables:
-        if os.environ.get(name, "").strip().lower() in ("1", "true", "yes", "on"):
-            return f"{name} in this shell keeps its extension from loading"
-    return ""

@@ -1,12 +1,22 @@
 """One host as the rules leave it: its tools' states, what it sends, and what escapes the gate."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 
 from toolgate.core.cost import Budget, Effect, budget, costs, share
+from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.policy import Policy, State
+from toolgate.core.text import some
 from toolgate.core.tools.tool import Tool
-from toolgate.hosts.spec import Host
+from toolgate.hosts import reconcile
+from toolgate.hosts.files.entries import Entry
+from toolgate.hosts.launcher import SCRIPT
+from toolgate.hosts.parts import gateway
+from toolgate.hosts.parts.settings import standing
+from toolgate.hosts.snapshot import Snapshot
+from toolgate.hosts.spec import Problem
+from toolgate.store import paths
 
 
 class View:
@@ -15,22 +25,24 @@ class View:
     `policy` holds only this host's tools, under the rules that apply to this host.
     """
 
-    def __init__(self, host: Host, policy: Policy) -> None:
+    def __init__(self, host: Snapshot, policy: Policy) -> None:
         self.host, self.policy = host, policy
-        self.working = host.working()
+        self.working, self.weigh = host.working, host.spec.weigher(host)
+        self._searches = host.spec.searches(host)
 
     def once_connected(self, policy: Policy) -> "View":
         """The host under `policy`, as it is gated now or would be after `connect`."""
         view = View(self.host, policy)
         if not view.working:
-            view.working = self.host.integrations
-            view._effects = [*view._effects, *(each.promises for each in view.working)]
+            view.working, servers = list(self.host.spec.parts), self.host.spec.servers
+            if servers and servers.lends(self.host):
+                view._effects = [*view._effects, _once_borrowed]
         return view
 
     @cached_property
     def costs(self) -> dict[str, int]:
         """What each tool adds to a request."""
-        return costs(self.policy, self.effect, self._searches, self.host.weigh)
+        return costs(self.policy, self.effect, self._searches, self.weigh)
 
     def effect(self, tool: Tool) -> Effect:
         effect = Effect.NONE
@@ -43,37 +55,33 @@ class View:
     def why_unsent(self, name: str) -> str:
         """Why the host does not send a tool even if it is on. Empty if it does, or may."""
         tool = self.policy.tools[name]
-        return self.host.why_idle(tool) if tool.idle and tool.is_real else ""
+        return self.host.spec.why_idle if tool.idle and tool.is_real else ""
 
     @cached_property
     def _effects(self) -> list[Callable[[Tool], Effect]]:
-        return [integration.effects(self.policy) for integration in self.working]
-
-    @cached_property
-    def _searches(self) -> bool:
-        return self.host.searches()  # this may read a file, and `is_sent` asks for every tool
+        return [part.effects(self.host, self.policy) for part in self.working]
 
     @cached_property
     def budget(self) -> Budget:
-        tokens = budget(self.policy, self.effect, self._searches, weigh=self.host.weigh)
-        added = self.host.surcharge(self.policy) if self.working else 0
+        tokens = budget(self.policy, self.effect, self._searches, weigh=self.weigh)
+        added = self.host.spec.surcharge(self.policy) if self.working else 0
         return Budget(tokens.sent + added, tokens.everything)
 
     def is_sent(self, name: str) -> bool:
         """Whether a request holds a tool's definition or its name."""
         tool = self.policy.tools[name]
         state, can = self.policy.state(name), self.effect(tool)
-        return bool(share(tool, state, can, self._searches, self.host.weigh))
+        return bool(share(tool, state, can, self._searches, self.weigh))
 
     def gap(self, name: str, state: State) -> str:
         """Why the host does not keep a tool in this state. Empty if it does."""
         needed = {"off": Effect.REFUSES | Effect.HIDES, "demand": Effect.DEFERS}.get(state)
         tool = self.policy.tools[name]
-        if state != "off" and (why := max((e.overrules(tool) for e in self.working), default="")):
+        if state != "off" and self.working and (why := self.host.spec.overrules(self.host, tool)):
             return why
         if needed is None or self.effect(tool) & needed:
             return ""
-        if self.working and (limit := self.host.limit(tool, state)):
+        if self.working and (limit := self.host.spec.limit(tool, state)):
             return limit
         reconnect = f"it needs `toolgate connect {self.host.name}` again"
         return self.faults[0] if self.faults else reconnect
@@ -86,25 +94,94 @@ class View:
 
     def gaps(self) -> dict[str, list[str]]:
         """The unenforced tools, grouped by reason. Each fault is listed, even if no tool is off."""
-        gaps: dict[str, list[str]] = {why: [] for why in self.faults if self.host.connected()}
+        gaps: dict[str, list[str]] = {why: [] for why in self.faults if self.host.connected}
         for name, why in self.unenforced().items():
             gaps.setdefault(why, []).append(name)
         return gaps
 
     def remarks(self) -> list[str]:
-        return self.host.remarks(self.policy) if self.working else []
+        return self.host.spec.remarks(self.host, self.policy) if self.working else []
 
+    @cached_property
     def is_behind(self) -> bool:
-        installed = (each for each in self.host.integrations if each.installed())
-        return any(each.is_behind(self.policy) for each in installed)
+        """Whether `connect` would change a file, short of listing the servers again."""
+        host = self.host
+        if not host.connected or host.other_rules:
+            return False
+        with suppress(ToolgateError):  # a broken file is one more thing to mend
+            is_broken = any(host.shared(path).error for path in host.shared_kinds)
+            return is_broken or bool(reconcile.differences(host, self._goal))
+        return True
+
+    @cached_property
+    def left(self) -> list[Entry]:
+        """The entries that another machine's rules have put into the host's files."""
+        with suppress(ToolgateError):
+            return self._goal.left if self.host.held("switch") else []
+        return []
+
+    def problems(self) -> list[Problem]:
+        """Say what is wrong with the host's wiring, as both `status` and `doctor` report it."""
+        host, connect = self.host, f"Run `toolgate connect {self.host.name}`."
+        found = []
+        if host.connection is None and (lent := _stranded(host)) is not None:
+            what = "Its files have toolgate's wiring, but it is not connected on this machine."
+            what += f" So these servers are off: {some(lent)}." if lent else ""
+            found.append(Problem(what, f"{connect[:-1]}, or `toolgate disconnect {host.name}`."))
+        elif host.connected and host.connection is host.earlier:
+            what = "It was connected by an earlier release of toolgate, or by hand."
+            found.append(Problem(what, connect, serious=False))
+        elif host.connection and not host.connected:
+            found.append(
+                Problem(f"toolgate's files in {paths.shown(host.folder)} are gone.", connect)
+            )
+        elif left_out := _left_out(host):
+            found += [Problem(why.rpartition(" Run `")[0], connect) for why in left_out]
+        elif self.is_behind:
+            found.append(Problem("Its settings are behind the rules or the servers.", connect))
+        if self.left:
+            tools = sorted({name for entry in self.left for name in entry.tools})
+            what = f"Another machine's rules have put these into its settings: {some(list(map(str, self.left)))}."
+            fix = f"`toolgate on {tools[0]}`" if tools else f"`toolgate disconnect {host.name}`"
+            found.append(Problem(what, f"To remove such an entry, run {fix}.", serious=False))
+        return found
+
+    @cached_property
+    def _goal(self) -> reconcile.Goal:
+        host, policy = self.host, standing(self.host, self.policy)
+        wanted = [part.wants(host, policy) for part in host.spec.parts]
+        wanted += [gateway.wanted_gateway(host)] if host.spec.servers else []
+        return reconcile.goal(host, policy, wanted, reconcile.Request())
 
     @cached_property
     def faults(self) -> list[str]:
         """Why the host, or a part of it, is not gated at all."""
-        installed = [each for each in self.host.integrations if each.installed()]
-        if not installed:
+        host = self.host
+        if not host.installed:
             return ["it is not connected"]
-        return [each.fault() for each in installed if each not in self.working]
+        if host.other_rules:
+            return [f"it follows other rules, in {paths.shown(host.other_rules)}"]
+        faults = (part.fault(host) for part in host.installed if part not in self.working)
+        return list(dict.fromkeys(faults))
+
+
+def _once_borrowed(tool: Tool) -> Effect:
+    return Effect.ALL if tool.server and not (tool.folders or tool.package) else Effect.NONE
+
+
+def _stranded(host: Snapshot) -> list[str] | None:
+    """Return the borrowed servers of a host that has wiring, or None if it has no wiring."""
+    has_entries = any(host.shared(path).held for path in host.shared_kinds)
+    return gateway.borrowed(host) if has_entries or host.has(host.own_folder / SCRIPT) else None
+
+
+def _left_out(host: Snapshot) -> list[str]:
+    """Say why the gateway would not run borrowed servers in this folder."""
+    if not gateway.borrowed(host):
+        return []
+    from toolgate.hosts.parts.borrowing import loan
+
+    return list(loan(host).left_out.values())
 
 
 def _can_run(tool: Tool) -> bool:

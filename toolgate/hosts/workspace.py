@@ -1,23 +1,25 @@
 """The user's rules together with their hosts, as the commands and the menu work on them."""
 
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from toolgate.core.baseline import ToolChange
-from toolgate.core.edits.change import Change
 from toolgate.core.errors import ToolgateError
-from toolgate.core.rules.layers import Rules
+from toolgate.core.rules.config import Config
+from toolgate.core.rules.layers import Place, Rules, Source
 from toolgate.core.rules.policy import Policy
 from toolgate.core.tools.built_in import stand_ins
 from toolgate.core.tools.tool import Tool
-from toolgate.hosts import registry
-from toolgate.hosts.parts.gateway import note_removed
-from toolgate.hosts.spec import Host
+from toolgate.hosts import reconcile, registry
+from toolgate.hosts.parts import gateway
+from toolgate.hosts.plans import Plan
+from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.view import View
-from toolgate.store import baselines, catalogs, reports
-from toolgate.store.servers import read_servers
+from toolgate.store import baselines, catalogs, history, reports
+from toolgate.store.config import decode_config, read_config
 from toolgate.store.workspace import Workspace
 
 
@@ -30,70 +32,76 @@ class HostsWorkspace(Workspace):
 
     def __init__(self, profile: str | None = None, folder: Path | None = None) -> None:
         super().__init__(profile, folder)
-        self._own: dict[str, list[Tool]] = {}
         self._known = catalogs.Known([])
-        self._policies: dict[str, tuple[set[str], Policy]] = {}  # each with the servers in it
+        self._reported: dict[str, list[Tool]] = {}
+        self._own: dict[tuple[str, Path], list[Tool]] = {}  # by each host's name and folder
+        # The latest policies of each, with the servers of servers.toml that they hold.
+        self._policies: dict[tuple[str, Path], tuple[set[str], list[Policy]]] = {}
+        self._off_rules: set[str] = set()  # of all the rules that it has read
         self.look_again()
 
     def look_again(self) -> None:
-        """Create the hosts anew, because each caches what it has read from its files."""
-        self.hosts = registry.hosts()
-        self.found = [host for host in self.hosts if host.found()]
+        """Take new snapshots of the hosts."""
+        self.hosts = registry.hosts(self.folder)
+
+    @property
+    def found(self) -> list[Snapshot]:
+        return [host for host in self.hosts if host.found]
+
+    @property
+    def siblings(self) -> list[Snapshot]:
+        """The connected folders of hosts beside those that this shell uses."""
+        return [other for host in self.hosts for other in host.siblings]
 
     def known(self) -> catalogs.Known:
-        self._policies = {}
-        self._own = {host.name: self._tools_of(host) for host in self.hosts}
-        self._known = catalogs.known_tools(tool for each in self._own.values() for tool in each)
+        self._policies, self._own = {}, {}
+        self._reported = {host.name: catalogs.host_tools(host.name) for host in self.hosts}
+        self._known = catalogs.known_tools(t for host in self.hosts for t in self._tools_of(host))
         return self._known
 
-    def undo(self, dry_run: bool = False) -> tuple[str, Change]:
-        label, change = super().undo(dry_run)
-        if not (dry_run or change.written):
-            # A server that is back must again be among those that `disconnect` can recover.
-            note_removed(self.hosts, read_servers(), undone=True)
-        return label, change
+    def view(self, host: Snapshot, rules: Rules) -> View:
+        """Return one host under `rules`, which come from a policy of this workspace."""
+        return View(host, self._policy_of(host, rules.for_host(host.name)))
 
-    def view(self, host: Host, rules: Rules) -> View:
-        """One host under `rules`, which come from a policy of this workspace."""
-        rules = rules.for_host(host.name)
-        served, last = host.served(), self._policies.get(host.name)
-        if last and last[0] == served:
-            return View(host, last[1].with_rules(rules))
-        # A project's server may have the name of one behind the gateway, which does not gate it.
-        own = self._own[host.name]
-        direct = {tool.name for tool in own if not tool.idle}
-        tools = own + [t for t in self._known.served if t.server in served and t.name not in direct]
-        policy = Policy(rules, tools, self._known.described)
-        self._policies[host.name] = served, policy
-        return View(host, policy)
+    def standing(self, host: Snapshot, config: Config) -> Policy:
+        """Return the policy that a host's settings follow."""
+        rules = host.spec.standing(Rules(config, Place(host=host.name)))
+        return self._policy_of(host, rules).check()
 
     def policy_in(self, host: str | None) -> Policy:
         """The policy of the host that a user means by a word, or without one that of all tools."""
         policy = self.policy()
         return policy if host is None else self.view(self.named(host), policy.rules).policy
 
-    def named(self, word: str) -> Host:
+    def named(self, word: str) -> Snapshot:
         return registry.named(word, self.hosts)
 
     def enforcers(self) -> list[str]:
         """Where the gate is enforced, as far as can be told: a pasted entry leaves no trace."""
-        gated = [host.name for host in self.found if host.working()]
-        return gated + [catalogs.LIBRARY] * bool(catalogs.programs())
+        gated = [host.name for host in self.found if host.working]
+        return [*gated, catalogs.LIBRARY] if catalogs.programs() else gated
 
     def views(self, rules: Rules) -> list[View]:
         return [self.view(host, rules) for host in self.found]
 
-    def catch_up(self, rules: Rules) -> dict[str, str]:
-        """Bring the hosts' settings up to date. Gives the reason for each host where that fails."""
+    def catch_up(self, released: Sequence[str] = ()) -> dict[str, str]:
+        """Bring every connected folder up to date. Give the reason for each host where that fails.
+
+        `released` are the selectors of tools that the user has asked to have back.
+        """
         failures = {}
-        for host in self.found:
-            for each in host.integrations:
-                if each.follows_rules and each.installed():
-                    policy = self.view(host, rules).policy
-                    try:
-                        each.carry_out(partial(each.plan, policy))
-                    except ToolgateError as error:
-                        failures[host.name] = str(error)
+        with history.locked():
+            # Another command may have changed the rules since this one did.
+            config = decode_config(read_config())
+            for host in (*self.found, *self.siblings):
+                if host.other_rules or not (host.connection or host.held("switch")):
+                    continue
+                try:
+                    now, _ = reconcile.carry_out(partial(self._plan, host, config, released))
+                except ToolgateError as error:
+                    failures[host.name] = str(error)
+                else:
+                    self.hosts = [now if each is host else each for each in self.hosts]
         return failures
 
     def waiting(self) -> list[ToolChange]:
@@ -113,11 +121,53 @@ class HostsWorkspace(Workspace):
             return False
         return change.kind != "gone" or all(t.name != change.name for t in self._known.served)
 
-    def _tools_of(self, host: Host) -> list[Tool]:
-        """A host's tools. Those that it has only in other folders are idle, and cost nothing."""
-        reported = catalogs.host_tools(host.name)
+    def _rules(self, config: Config, to: Source | None) -> Rules:
+        self._off_rules |= reconcile.off_rules(config)
+        return super()._rules(config, to)
+
+    def _plan(
+        self, host: Snapshot, config: Config, released: Sequence[str]
+    ) -> tuple[Snapshot, Plan]:
+        if not host.is_current():
+            host = registry.snapshot(host.name, host.chosen, self.folder)
+            self._own.pop((host.name, host.folder), None)
+            self._policies.pop((host.name, host.folder), None)
+        policy = self.standing(host, config)
+        tools = set[str]().union(*map(policy.inventory.select, released))
+        request = reconcile.Request(self._off_rules, tools)
+        return host, reconcile.plan(host, reconcile.catching_up(host, policy, request))
+
+    def _policy_of(self, host: Snapshot, rules: Rules) -> Policy:
+        key, served = (host.name, host.folder), gateway.served(host)
+        had, latest = self._policies.get(key, (served, []))
+        latest = latest if had == served else []
+        for policy in latest:
+            known = policy.rules
+            if (known.place, known.error, known.config) == (rules.place, rules.error, rules.config):
+                return policy
+        if latest:
+            policy = latest[0].with_rules(rules)
+        else:
+            # A project's server may have the name of one behind the gateway, which does not gate it.
+            own = self._tools_of(host)
+            direct = {tool.name for tool in own if not tool.idle}
+            behind = (t for t in self._known.served if t.server in served and t.name not in direct)
+            policy = Policy(rules, [*own, *behind], self._known.described)
+        self._policies[key] = served, [policy, *latest[:2]]
+        return policy
+
+    def _tools_of(self, host: Snapshot) -> list[Tool]:
+        """Return a host's tools. Those that it has only elsewhere are idle, and cost nothing."""
+        if (key := (host.name, host.folder)) in self._own:
+            return self._own[key]
+        reported, form = self._reported[host.name], host.spec.servers
+        # All folders of a host share one record of its tools.
+        foreign = {n for other in host.siblings for n in form.entries(other)} if form else set()
+        foreign -= form.entries(host).keys() if form and foreign else set()
         tools = {tool.name: tool for tool in stand_ins(host.table)}
-        for tool in host.tools(reported) if reported or host in self.found else ():
-            idle = tool.idle or not reports.is_in(tool, self.folder)
+        for tool in host.spec.tools(host, reported) if reported or host.found else ():
+            idle = tool.idle or tool.server in foreign or not reports.is_in(tool, self.folder)
             tools[tool.name] = replace(tool, hosts=(host.name,), idle=idle)
-        return baselines.marked(list(tools.values()), baselines.read_waiting(), host.name)
+        named = [*tools.values(), *reconcile.stand_ins(host, tools.keys())]
+        self._own[key] = baselines.marked(named, baselines.read_waiting(), host.name)
+        return self._own[key]

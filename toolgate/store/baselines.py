@@ -109,23 +109,18 @@ def note_server(label: str, tools: Sequence[Tool], cached: Sequence[Tool]) -> No
         )
 
 
-def hand_over(endpoint: Endpoint, tools: Sequence[Tool]) -> None:
-    """A server that moves behind the gateway starts from what was accepted of it in its host."""
-    origin = Origin("server", endpoint.label)
-    for host, server in endpoint.server.origins.items():
-        with files.locked(waiting_file()):
-            theirs = None if origin.file.exists() else read_baseline(Origin("host", host))
-            if theirs and server in theirs.servers:
-                keys = {server_tool(server, {"name": k}).name: k for k in origin.keyed(tools)}
-                kept = {
-                    key: theirs.tools[name] for name, key in keys.items() if name in theirs.tools
-                }
-                _write(origin.file, Baseline(tools=kept))
+def hand_to_host(label: str, host: str, name: str) -> None:
+    """Make what was accepted of a server count for a host that now runs it as `name`."""
+    if theirs := read_baseline(Origin("server", label)):
+        with _changing(Origin("host", host), first={}) as (baseline, _):
+            baseline.tools |= {
+                server_tool(name, {"name": key}).name: each for key, each in theirs.tools.items()
+            }
+            baseline.servers.add(name)
 
 
 def is_unknown(endpoint: Endpoint) -> bool:
-    """Whether a server has no baseline, and no host from which it could get one."""
-    return not (endpoint.server.origins or Origin("server", endpoint.label).file.exists())
+    return not Origin("server", endpoint.label).file.exists()
 
 
 def start_over(label: str, tools: Sequence[Tool]) -> None:

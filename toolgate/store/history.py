@@ -56,6 +56,11 @@ def commit(step: Step) -> None:
         files.write(old, None)
 
 
+def steps() -> list[Step]:
+    """Return the changes that `undo` could still take back."""
+    return [files.read_json(record, Step) for record in _records()]
+
+
 def undo(dry_run: bool = False) -> tuple[str, Step]:
     """Take back the last change. Gives a name for that change, and the change itself."""
     steps = {record: files.read_json(record, Step) for record in reversed(_records())}
@@ -102,8 +107,7 @@ def _changed_since(step: Step, file: File) -> ToolgateError:
             " Change it back with `toolgate edit`."
         )
     return ToolgateError(
-        f"{where} was changed since `{step.label}`, by `connect`, by `disconnect` or by hand, and"
-        " `undo` can't take that back. `toolgate disconnect` gives a host its servers back."
+        f"{where} was changed since `{step.label}`, and `undo` can't take that back."
     )
 
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from toolgate.core.rules.merging import merged
 from toolgate.core.tools.tool import Tool
-from toolgate.store import baselines, catalogs, files, paths
+from toolgate.store import baselines, catalogs
 
 MAX_FOLDERS = 50  # that are remembered for one tool
 
@@ -64,16 +64,6 @@ def save_seen(
     catalogs.change_host_tools(host, change)
 
 
-def note_run(host: str) -> None:
-    """Record that the host has loaded its extension."""
-    if not has_run(host):
-        files.write(_mark(host), b"", durable=False)
-
-
-def has_run(host: str) -> bool:
-    return _mark(host).exists()
-
-
 def is_in(tool: Tool, folder: Path) -> bool:
     """Whether the tool's host has it in this folder, as far as is known."""
     return not tool.folders or any(map(folder.is_relative_to, tool.folders))
@@ -92,7 +82,3 @@ def _updated(old: Tool | None, seen: Tool, here: str, complete: bool) -> Tool:
         seen.idle if complete else old.idle,
     )
     return replace(tool, folders=folders, called=called, idle=idle)
-
-
-def _mark(host: str) -> Path:
-    return paths.cache_dir() / "hosts" / f"{host}.ran"

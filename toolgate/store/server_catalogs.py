@@ -207,11 +207,12 @@ def _write(
 
 
 def _note_changes(endpoint: Endpoint, main: ToolList | None) -> None:
+    if endpoint.lender:
+        return  # its tools belong to the baseline of its host
     if main is None:
         baselines.forget(baselines.Origin("server", endpoint.label))
     else:
         cached = read_catalog(endpoint, ToolList)
-        baselines.hand_over(endpoint, main.tools)
         baselines.note_server(endpoint.label, main.tools, cached.tools if cached else ())
 
 

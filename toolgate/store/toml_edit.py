@@ -12,13 +12,10 @@ from tomlkit.items import Array, InlineTable, Table
 
 from toolgate.core.tables import spelling
 from toolgate.core.tools.tool import Json
+from toolgate.store.toml_text import STRING_OR_COMMENT
 
 _LINE = 80
 _MANY = 100
-_STRING_OR_COMMENT = re.compile(
-    r'"""(?:\\.|[^\\])*?"{3,5}|' r"'''.*?'{3,5}|" r'"(?:\\.|[^"\\])*"|' r"'[^']*'|(#[^\n]*)",
-    re.DOTALL,
-)
 
 
 def edit_toml(data: bytes, old: Json, new: Json) -> bytes:
@@ -122,7 +119,7 @@ def _keep_comments(old: str, new: str) -> str:
 def _comments(text: str) -> dict[int, str]:
     """Comments by their line's index."""
     comments, line, seen = {}, 0, 0
-    for found in _STRING_OR_COMMENT.finditer(text):
+    for found in re.finditer(STRING_OR_COMMENT, text, re.DOTALL):
         if found[1]:
             line += text.count("\n", seen, found.start())
             comments[line], seen = found[1], found.start()

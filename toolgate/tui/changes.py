@@ -55,7 +55,7 @@ def switch(
     after = _in_view(workspace, scope, change)
     held = unmoved(after, Asked(state, selectors))
     if not held and not change.moved():
-        workspace.catch_up(change.after.rules)
+        workspace.catch_up(Asked(state, selectors).released)
         return Outcome(f"Already {STATE_WORDS[state]}: {brief([row.name])}.")
     return _outcome(workspace, change, after, held)
 
@@ -72,7 +72,8 @@ def accept(workspace: MenuWorkspace, seen: list[baselines.Entry]) -> Outcome:
         raise ToolgateError("More has changed meanwhile, so nothing was accepted. Press c again.")
     done = f"Accepted {count(len(workspace.changes(accept=True)), 'change')}."
     workspace.look_again()
-    failures = workspace.catch_up(workspace.policy().rules).values()
+    workspace.policy()
+    failures = workspace.catch_up().values()
     return Outcome(" ".join([done, *failures]), "warning" * bool(failures))
 
 
@@ -91,7 +92,7 @@ def select_profile(workspace: MenuWorkspace, name: str | None) -> Outcome:
 def save_profile(workspace: MenuWorkspace, name: str) -> Outcome:
     change = workspace.change(lambda now, _: profiles.save(now, name), f"profile {name} --save")
     workspace.take_in(change)
-    workspace.catch_up(change.after.rules)
+    workspace.catch_up()
     if change.written and spelling(name, change.before.rules.config.profiles):
         return Outcome(f"Replaced the profile {name}. Press u to get the old one back.")
     return Outcome(f"Saved the profile {name}.")

@@ -72,7 +72,7 @@ def _budgets(scope: Scope, width: int, tall: bool) -> list[Text]:
 
 
 def _fault(view: View) -> str:
-    return "" if view.working else "not gated" if view.host.connected() else "not connected"
+    return "" if view.working else "not gated" if view.host.connected else "not connected"
 
 
 def _budget(tokens: Budget, most: int, label: str, instead: str, width: int) -> Text:

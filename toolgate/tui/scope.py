@@ -55,7 +55,7 @@ class Scope:
 
     @cached_property
     def _judged(self) -> list[View]:
-        return [view for view in self.views if self.host or view.host.connected()]
+        return [view for view in self.views if self.host or view.host.connected]
 
     def _views(self, rules: Rules) -> list[View]:
         return [self._workspace.view(host, rules) for host in self.hosts]

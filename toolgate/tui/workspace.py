@@ -2,7 +2,7 @@
 
 from toolgate.core.edits.change import Change
 from toolgate.core.rules.layers import Rules
-from toolgate.hosts.spec import Host
+from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.view import View
 from toolgate.hosts.workspace import HostsWorkspace
 from toolgate.store.catalogs import Known
@@ -26,7 +26,7 @@ class MenuWorkspace(HostsWorkspace):
         self.look_again()  # a host may have been connected since the menu opened
         self._before = shown if change.written else {}
 
-    def view(self, host: Host, rules: Rules) -> View:
+    def view(self, host: Snapshot, rules: Rules) -> View:
         name, rules = host.name, rules.for_host(host.name)
         if _is_under(self._before.get(name), rules):
             return self._before.pop(name)

@@ -42,3 +42,11 @@ def looks_secret(name: str, value: str) -> bool:
     """Whether a variable's name or value suggests a secret, as hosts that hide variables judge."""
     is_key = any(part.risk is Risk.KEY for part in setting_parts(name, value))
     return is_key or bool(re.search(r"(?i)token|secret|passw|key|auth|cred|private|cert", name))
+
+
+def holds_secret(entry: Json) -> bool:
+    """Whether a server's entry spells out a password or key, and does not only name a variable."""
+    tables = (value for value in entry.values() if isinstance(value, dict))
+    literal = ((k, v) for table in tables for k, v in table.items() if isinstance(v, str) and v)
+    named = (looks_secret(k, v) for k, v in literal if not re.search(r"\$\{?\w|\{env:", v))
+    return any(named) or any(part.risk is Risk.KEY for part in secret_parts(entry))

@@ -4,10 +4,11 @@ import asyncio
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from toolgate.core.errors import ToolgateError, unknown
-from toolgate.core.servers import Endpoint, endpoints
+from toolgate.core.servers import Endpoint, Loan, endpoints, is_twin
 from toolgate.core.tables import spelling
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.protocol.messages import RpcError, plain, text_result
@@ -51,9 +52,12 @@ class Connectors:
         audience: Audience | None = None,
         changed: Callable[[], object] = lambda: None,
         is_wanted: Callable[[Upstream], bool] = lambda upstream: True,
+        loan: Loan | None = None,
     ) -> None:
         self._host, self._only, self._changed = host, only, changed
-        self._withheld, self._audience = withheld, audience or Audience()
+        self._loan = loan or Loan()
+        self._withheld, self._audience = withheld + self._loan.withheld, audience or Audience()
+        self._left_out: dict[str, str] = {}
         self._is_wanted, self._turn = is_wanted, asyncio.Semaphore(CHECKS_AT_ONCE)
         self._client: tuple[str, Json] = "", {}
         self._path = paths.servers_file()
@@ -141,9 +145,14 @@ class Connectors:
         ]
 
     def missing(self, tool: str = "") -> dict[str, str]:
-        """Why servers have no catalog: all of them, or those that `tool` may belong to."""
+        """Say why servers or tools are missing: all of them, or those that `tool` may mean."""
         unlisted = {each.endpoint.label: each for each in self.owners(tool) if not each.catalog}
-        return {
+        left_out = {
+            name: why
+            for name, why in (self._loan.left_out | self._left_out).items()
+            if tool in ("", name) or tool.startswith(f"{name}__")
+        }
+        return left_out | {
             label: str(
                 each.failures.of_start
                 or read_failure(each.endpoint)
@@ -202,18 +211,24 @@ class Connectors:
             name: server
             for name, server in servers.items()
             if (name in named or not named)
+            and name not in self._loan.servers
+            and not any(is_twin(server, each) for each in self._loan.defined)
             and (server.is_offered_to(self._host) or (named and server.hosts and not self._host))
         }
-        if named == {None}:
+        if named == {None} and not self._loan.lender:
             self.problem = str(unknown("server", self._only[0], servers))
-        self.broken, self.described = bool(self.problem), described(offered)
+        self.broken, self.described = bool(self.problem), described(offered | self._loan.servers)
         # Servers that aren't offered still count where their tools' names can clash with ours.
         self._rivals = [
             each
             for each in endpoints(servers)
-            if each.name not in offered and any(_may_clash(each.name, name) for name in offered)
+            if each.name not in offered
+            and each.name not in self._loan.servers
+            and any(_may_clash(each.name, name) for name in offered)
         ]
-        self._adopt(endpoints(offered, self._withheld), is_new_client)
+        lent = self._loan.servers.items()
+        borrowed = [Endpoint(n, "", each, self._withheld, self._loan.lender) for n, each in lent]
+        self._adopt([*borrowed, *endpoints(offered, self._withheld)], is_new_client)
 
     def _adopt(self, wanted: list[Endpoint], is_new_client: bool) -> None:
         """A server stays unless its definition changed, or it is unused and the client is new."""
@@ -227,7 +242,7 @@ class Connectors:
             ):
                 before.pop(endpoint.label).endpoint = endpoint
             else:
-                upstream = Upstream(endpoint, self._audience, self._publish)
+                upstream = Upstream(endpoint, self._audience, partial(self._listed, endpoint))
             upstreams[endpoint.label] = upstream
         self.upstreams = upstreams
         for upstream in before.values():
@@ -242,11 +257,24 @@ class Connectors:
             await upstream.close()
         self._retired.discard(upstream)
 
+    def _listed(self, endpoint: Endpoint) -> None:
+        upstream = self.upstreams.get(endpoint.label)
+        if endpoint.lender and upstream and upstream.catalog:
+            self._loan.report(endpoint.name, upstream.catalog.tools)
+        self._publish()
+
     def _publish(self) -> None:
         own = [(each.endpoint, each.catalog) for each in self.upstreams.values()]
         tools = tools_of([*own, *((each, read_catalog(each, ToolList)) for each in self._rivals)])
         rivals = {each.name for each in self._rivals}
-        self.tools = [tool for tool in tools if tool.server not in rivals]
+        lent = self._loan.servers
+        apart = rivals | lent.keys()
+        published, self._left_out = [t for t in tools if t.server not in apart], {}
+        for name in lent:
+            admitted, reasons = self._loan.admit(name, [t for t in tools if t.server == name])
+            published += admitted
+            self._left_out |= reasons
+        self.tools = published
         self._changed()
 
 

@@ -4,9 +4,8 @@ Claude Code skips a mod in some cases, and a cloned repository can cause one of 
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from fnmatch import fnmatchcase
-from functools import cached_property, lru_cache
 
 from msgspec.structs import replace
 
@@ -17,11 +16,14 @@ from toolgate.core.rules.layers import Place, Rules
 from toolgate.core.rules.policy import Policy
 from toolgate.core.rules.selectors import is_exception, is_name, selector_of
 from toolgate.core.text import starting_with
-from toolgate.core.tools.tool import Tool
-from toolgate.hosts.claude.install import CLAUDE, settings_file
-from toolgate.hosts.files.entries import Setting
-from toolgate.hosts.files.values import list_at
-from toolgate.hosts.parts.settings import HostSettings
+from toolgate.core.tools.tool import Json, Tool
+from toolgate.hosts.claude.config import settings_file
+from toolgate.hosts.files.documents import list_at
+from toolgate.hosts.files.entries import Entry
+from toolgate.hosts.parts.script import has_script
+from toolgate.hosts.parts.settings import switch, switched_off
+from toolgate.hosts.snapshot import Snapshot, derived
+from toolgate.hosts.spec import Part, Wanted
 from toolgate.store import paths
 
 DENY = ("permissions", "deny")
@@ -32,55 +34,59 @@ _DENIABLE = re.compile(r"[\w*-]+", re.ASCII)
 _Index = dict[str | None, set[str]]
 
 
-class Denials(HostSettings):
-    """The entries that toolgate keeps in Claude Code's deny list.
+def standing(rules: Rules) -> Rules:
+    """Return the rules without any profile, since the mod can't give back what the list denies."""
+    return Rules(replace(rules.config, profile=None), Place(host=rules.place.host))
 
-    A known tool is denied by its name. Patterns also cover the tools that a server may add later.
-    """
 
-    def __init__(self) -> None:
-        super().__init__(CLAUDE, settings_file())
+def overrules(host: Snapshot, tool: Tool) -> str:
+    if not any(_is_denied(name, _users_denials(host)) for name in _names(tool)):
+        return ""
+    return f"a rule in {paths.shown(settings_file(host))} that toolgate did not add denies it"
 
-    def effect(self, tool: Tool) -> Effect:
-        rules = _index(tuple(map(str, list_at(self.content, *DENY))))
-        denied = all(_is_denied(name, rules) for name in _names(tool))
-        return Effect.REFUSES | Effect.HIDES if denied else Effect.NONE
 
-    def overrules(self, tool: Tool) -> str:
-        if not any(_is_denied(name, self._users_denials) for name in _names(tool)):
-            return ""
-        return f"a rule in {paths.shown(self.path)} that toolgate did not add denies it"
+@derived
+def _users_denials(host: Snapshot) -> _Index:
+    return _denials_in(host.shared(settings_file(host)).own)
 
-    @cached_property
-    def _users_denials(self) -> _Index:
-        return _index(tuple(map(str, list_at(self.users_own(), *DENY))))
 
-    def wanted(self, policy: Policy) -> list[Setting]:
-        config = replace(policy.rules.config, profile=None)
-        policy = policy.with_rules(Rules(config, Place(host=CLAUDE)))
-        names = {
-            name: policy.state(tool.name) == "off"
-            for tool in policy.tools.values()
-            if tool.hosts or tool.group
-            for name in _names(tool)
-        }
-        allowed = sorted(name for name, is_off in names.items() if not is_off and "__" in name)
-        patterns = [
-            pattern
-            for pattern in dict.fromkeys(_patterns(policy.rules))
-            if not any(fnmatchcase(n, pattern) for n in _may_match(pattern, allowed))
-        ]
-        denied = _index(tuple(patterns))
-        off = sorted(n for n, is_off in names.items() if is_off and not _is_denied(n, denied))
-        return [Setting(DENY, rule, listed=True) for rule in (*off, *patterns)]
+def _effects(host: Snapshot, policy: Policy) -> Callable[[Tool], Effect]:
+    rules, denies = (
+        _denials_in(host.shared(settings_file(host)).content),
+        Effect.REFUSES | Effect.HIDES,
+    )
+    return lambda tool: denies if all(_is_denied(n, rules) for n in _names(tool)) else Effect.NONE
+
+
+def _wants(host: Snapshot, policy: Policy) -> Wanted:
+    """Deny a known tool by its name. Patterns also cover the tools that a server may add later."""
+    patterns = dict(_patterns(policy.rules))
+    if patterns:
+        tools = (t for name, t in policy.tools.items() if t.hosts and policy.state(name) != "off")
+        allowed = sorted(name for tool in tools for name in _names(tool) if "__" in name)
+        for pattern in list(patterns):
+            if any(fnmatchcase(name, pattern) for name in _may_match(pattern, allowed)):
+                del patterns[pattern]
+    denied = _index(patterns)
+    off = {n: t for t in switched_off(policy) if t.hosts or t.group for n in _names(t)}
+    names = (name for name in sorted(off) if not _is_denied(name, denied))
+    entries = [switch(policy, [off[name].name], DENY, name, listed=True) for name in names]
+    entries += [
+        Entry(DENY, pattern, listed=True, tools=(glob,), rule=rule)
+        for pattern, (glob, rule) in patterns.items()
+    ]
+    return Wanted(entries={settings_file(host): entries})
 
 
 def _names(tool: Tool) -> tuple[str, ...]:
     return tool.called or (f"mcp__{tool.name}" if tool.server else tool.name,)
 
 
-@lru_cache(maxsize=4)
-def _index(rules: tuple[str, ...]) -> _Index:
+def _denials_in(settings: Json) -> _Index:
+    return _index(map(str, list_at(settings, *DENY)))
+
+
+def _index(rules: Iterable[str]) -> _Index:
     """Group the rules by the text before their star, since there may be thousands of them."""
     index: _Index = {}
     for rule in rules:
@@ -100,8 +106,8 @@ def _may_match(pattern: str, ordered: list[str]) -> list[str]:
     return starting_with(pattern.partition("*")[0], ordered)
 
 
-def _patterns(rules: Rules) -> Iterator[str]:
-    """The deny patterns for the entries that switch tools off.
+def _patterns(rules: Rules) -> Iterator[tuple[str, tuple[str, str]]]:
+    """Give the deny patterns for the entries that switch tools off, each with its glob and entry.
 
     Claude Code's deny list has no exceptions. So an entry that has one gets no pattern, and its
     tools are denied by name.
@@ -119,9 +125,9 @@ def _patterns(rules: Rules) -> Iterator[str]:
                 continue
             # Claude Code minds the letter case, and servers write both delete_x and fileDelete.
             for spelled in (glob, glob.lower(), *[glob.title()] * glob.startswith("*")):
-                yield f"mcp__{spelled}"
+                yield f"mcp__{spelled}", (glob, entry.strip())
                 if not spelled.startswith("*"):
-                    yield f"mcp__plugin_*_{spelled}"
+                    yield f"mcp__plugin_*_{spelled}", (glob, entry.strip())
 
 
 def _may_overlap(selector: str, glob: str) -> bool:
@@ -133,3 +139,6 @@ def _may_overlap(selector: str, glob: str) -> bool:
         return selector.removeprefix("@") not in defaults.CATEGORIES
     one, two = (re.split(r"[*?[]", each)[0] for each in (glob, other))
     return one.startswith(two) or two.startswith(one)
+
+
+DENIALS = Part("its settings", _wants, has_script, _effects)

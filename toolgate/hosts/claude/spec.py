@@ -1,94 +1,68 @@
-"""Claude Code as a host."""
+"""Claude Code. A mod gates all of its tools, and its deny list holds if the mod is skipped."""
 
 import os
-from collections.abc import Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING
 
-from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.policy import SENT, Policy
-from toolgate.hosts.claude.denials import Denials
-from toolgate.hosts.claude.install import (
-    CLAUDE,
-    Mod,
-    claude_folder,
-    managed_files,
-    settings_file,
-    switched_off_by,
-)
+from toolgate.hosts.claude import denials
+from toolgate.hosts.claude.config import mod_obstacle, searches, settings_file, state_file
 from toolgate.hosts.claude.servers import ClaudeServers
-from toolgate.hosts.claude.table import SEARCH, SEARCH_VARIABLE, TABLE, allows_search
-from toolgate.hosts.extension.host import CapturedHost
-from toolgate.hosts.files.documents import Document, settings_in
-from toolgate.hosts.files.values import at, list_at
-from toolgate.hosts.parts.gateway import Gateway, GiveBack
-from toolgate.hosts.plans import Step
-from toolgate.hosts.spec import Integration, Launch, PolicyIn
+from toolgate.hosts.claude.table import TABLE
+from toolgate.hosts.files.shared import RecordedJson, SharedFile
+from toolgate.hosts.parts.extension import EXTENSION, copy_for_one_run
+from toolgate.hosts.parts.gateway import GATEWAY
+from toolgate.hosts.parts.settings import switched_off
+from toolgate.hosts.snapshot import Snapshot
+from toolgate.hosts.spec import Extension, HostSpec, Launch, PolicyIn, later
 
-if TYPE_CHECKING:
-    from toolgate.hosts.claude.server_rules import ClaudeRules
-    from toolgate.hosts.claude.trial import ClaudeLearner
-    from toolgate.hosts.parts.transcripts import Transcripts
-
-FIRST_WITH_MODS = (2, 1, 287)
 _WORKFLOW_GUIDE_TOKENS = 3_900
+_PLUGINS = "CLAUDE_CODE_PLUGIN_DIRS"
+_SKIPS_MODS = {"--safe-mode", "--bare", "--setting-sources", "--settings"}
+_ENTRIES = {
+    "hooks/hooks.json": '{"modules": ["../claude/extension/register.js"]}\n',
+    ".claude-plugin/plugin.json": (
+        '{"name": "toolgate", "version": "1.0.0",'
+        ' "description": "Switches tools on, off or to load on demand, as toolgate\'s rules say"}\n'
+    ),
+}
 
 
-class Claude(CapturedHost):
-    """Claude Code. A mod gates all of its tools, and its deny list holds if the mod is skipped."""
-
-    name, title, table = CLAUDE, ClaudeServers.title, TABLE
-
-    def places(self) -> list[Path]:
-        return [ClaudeServers().file(), claude_folder()]
-
-    def transcripts(self) -> "Transcripts":
-        from toolgate.hosts.claude.transcripts import ClaudeTranscripts
-
-        return ClaudeTranscripts()
-
-    def make_integrations(self) -> list[Integration]:
-        gateway = Gateway(ClaudeServers(), _server_rules)
-        return [Mod(), Denials(), GiveBack(gateway, self.gate_holds), gateway]
-
-    def make_learner(self, as_installed: bool = False) -> "ClaudeLearner":
-        from toolgate.hosts.claude.trial import ClaudeLearner
-
-        return ClaudeLearner(self.program, self.searches(), as_installed)
-
-    def launch(self, arguments: Sequence[str], policy_in: PolicyIn) -> Launch:
-        from toolgate.hosts.claude.run import launch
-
-        return launch(list(arguments), policy_in)
-
-    def searches(self) -> bool:
-        settings = settings_in(settings_file())
-        chosen = at(settings, "env", SEARCH_VARIABLE) or os.environ.get(SEARCH_VARIABLE, "")
-        return allows_search(str(chosen)) and SEARCH not in list_at(settings, "permissions", "deny")
-
-    def surcharge(self, policy: Policy) -> int:
-        """Without Skill, Workflow's description holds the guide that a skill would have loaded."""
-        both = all(not policy.tools[name].idle for name in ("Skill", "Workflow"))
-        grows = both and policy.state("Skill") == "off" and policy.state("Workflow") in SENT
-        return _WORKFLOW_GUIDE_TOKENS * grows
-
-    def gate_holds(self) -> bool:
-        return super().gate_holds() and not switched_off_by([settings_file(), *managed_files()])
-
-    def prepare(self, policy: Policy, dry_run: bool) -> list[Step]:
-        for path in (ClaudeServers().file(), settings_file()):
-            Document.read(path)  # a broken one stops `connect` before it has changed anything
-        version = self.make_learner().version() if self.program else ()
-        if version and version < FIRST_WITH_MODS:
-            have, need = (".".join(map(str, each)) for each in (version, FIRST_WITH_MODS))
-            raise ToolgateError(
-                f"Claude Code {have} is too old: toolgate needs mods, which came with {need}."
-                " Nothing was changed. Run `claude update`, and try again."
-            )
-        return super().prepare(policy, dry_run)
+def _surcharge(policy: Policy) -> int:
+    """Without Skill, Workflow's description holds the guide that a skill would have loaded."""
+    both = all(not policy.tools[name].idle for name in ("Skill", "Workflow"))
+    grows = both and policy.state("Skill") == "off" and policy.state("Workflow") in SENT
+    return _WORKFLOW_GUIDE_TOKENS if grows else 0
 
 
-def _server_rules() -> "type[ClaudeRules]":
-    from toolgate.hosts.claude.server_rules import ClaudeRules
+def _launch(host: Snapshot, arguments: list[str], policy_in: PolicyIn) -> Launch:
+    """Start Claude Code with the mod. If that may not load, deny the tools that are off by name."""
+    variables = {}
+    if mod_obstacle(host) or _SKIPS_MODS & {word.partition("=")[0] for word in arguments}:
+        off = switched_off(policy_in(host.cwd))
+        if names := [name for tool in off for name in tool.called or (tool.name,)]:
+            arguments = [f"--disallowedTools={','.join(names)}", *arguments]
+    if not mod_obstacle(host) and (folder := copy_for_one_run(host)):
+        listed = [*os.environ.get(_PLUGINS, "").split(os.pathsep), str(folder)]
+        variables[_PLUGINS] = os.pathsep.join(dict.fromkeys(filter(None, listed)))
+    return Launch(arguments, variables)
 
-    return ClaudeRules
+
+SPEC = HostSpec(
+    name="claude",
+    title="Claude Code",
+    variable="CLAUDE_CONFIG_DIR",
+    default=".claude",
+    own_folder="skills/toolgate",  # it loads a mod from there with no setting or prompt
+    table=lambda host: TABLE,
+    parts=(EXTENSION, denials.DENIALS, GATEWAY),
+    shared=lambda host: {settings_file(host): RecordedJson, state_file(host): SharedFile},
+    servers=ClaudeServers(later("claude.permissions:ClaudePermissions")),
+    extension=Extension("claude", _ENTRIES, later("claude.bridge:ClaudeFilter"), mod_obstacle),
+    trial=later("claude.trial:ClaudeTrial"),
+    transcripts=later("claude.transcripts:ClaudeTranscripts"),
+    launch=_launch,
+    places=lambda host: [state_file(host), host.folder],
+    standing=denials.standing,
+    searches=searches,
+    surcharge=_surcharge,
+    overrules=denials.overrules,
+)

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from msgspec import Struct, ValidationError, json
 
-from toolgate.hosts.claude.install import claude_folder
 from toolgate.hosts.parts.transcripts import Call, JsonLines, Opening
 
 # The kinds of line that Claude Code also writes for a session in which nothing was said.
@@ -43,7 +42,7 @@ class ClaudeTranscripts(JsonLines):
     marker = b'"tool_use"'
 
     def files(self) -> Iterable[Path]:
-        projects = claude_folder() / "projects"
+        projects = self.host.folder / "projects"
         return [*projects.glob("*/*.jsonl"), *projects.glob("*/*/subagents/**/agent-*.jsonl")]
 
     def opening(self, line: bytes, path: Path) -> Opening | None:

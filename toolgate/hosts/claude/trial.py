@@ -4,19 +4,30 @@ import json
 import os
 import re
 import subprocess
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from toolgate.core.tools.tool import Json
-from toolgate.hosts.claude import own_servers
-from toolgate.hosts.claude.denials import DENY, Denials
-from toolgate.hosts.claude.install import CLAUDE, MOD_FOLDER, Mod, managed_files
-from toolgate.hosts.claude.table import SEARCH_VARIABLE, TABLE
-from toolgate.hosts.files.values import list_at, table_at
-from toolgate.hosts.parts.listing import OwnServer
-from toolgate.hosts.parts.trial import Learner, Scratch
+from msgspec.structs import replace
 
+from toolgate.core.errors import ToolgateError
+from toolgate.core.tools.naming import safe_spelling
+from toolgate.core.tools.tool import Json
+from toolgate.hosts.claude.config import managed_files, settings_file, state_file
+from toolgate.hosts.claude.denials import DENY
+from toolgate.hosts.claude.permissions import ClaudePermissions
+from toolgate.hosts.claude.table import SEARCH_VARIABLE
+from toolgate.hosts.files.documents import at, list_at, table_at
+from toolgate.hosts.parts.listing import OwnServer, own_servers
+from toolgate.hosts.parts.servers import CannotRun
+from toolgate.hosts.parts.trial import Scratch, Trial
+from toolgate.hosts.plans import Step
+from toolgate.hosts.snapshot import Snapshot
+from toolgate.store.places import project_root
+
+FIRST_WITH_MODS = (2, 1, 287)
+_KEY = "mcpServers"
 # The user's settings and variables that change which tools are sent, and can't do anything else.
 _SETTINGS = ("model", "disableWorkflows", "disableBundledSkills")
 _VARIABLES = re.compile(r"ENABLE_TOOL_SEARCH|ANTHROPIC_MODEL|CLAUDE_CODE_DISABLE_\w+")
@@ -25,16 +36,54 @@ _DEFERRED = re.compile(r"deferred tools are now available[^:]*:[^:]*:((?:\\n[\w-
 _MACOS_POLICY = Path("/Library/Managed Preferences/com.anthropic.claudecode.plist")
 
 
-class ClaudeLearner(Learner):
+class ClaudeTrial(Trial):
     """Runs Claude Code in a trial, with the user's model, deny list and switches for tools."""
 
-    host, table = CLAUDE, TABLE
+    def servers(self) -> list[OwnServer]:
+        """Return the user's own servers, their plugins' and the project's."""
+        host, settings = self.host, self.host.settings(settings_file(self.host))
+        state = host.shared(state_file(host)).own
+        rules = ClaudePermissions(host, state, state_file(host))
+        if rules.obstacle():
+            return []
+        projects = table_at(state, "projects")
+        project = table_at(projects, str(host.cwd)) or table_at(
+            projects, str(project_root(host.cwd))
+        )
+        found = []
 
-    def servers(self, folder: Path) -> list[OwnServer]:
-        return own_servers.own_servers(folder)
+        def add(
+            entries: Json, plugin: str = "", root: Path | None = None, here: bool = False
+        ) -> None:
+            # A headersHelper is a key helper of the user's, which toolgate never runs.
+            entries = {n: each for n, each in entries.items() if at(each, "headersHelper") is None}
+            variables = {"CLAUDE_PLUGIN_ROOT": str(root)} if root else {}
+            for own in own_servers(host, entries, str, plugin, variables=variables):
+                label = f"plugin:{plugin}:{own.name}" if plugin else own.name
+                with suppress(CannotRun):
+                    rules.check_allowed(label)
+                    if label not in list_at(project, "disabledMcpServers"):
+                        spelled, prefix = safe_spelling(label), self.prefix(label)
+                        found.append(replace(own, label=spelled, prefix=prefix, in_project=here))
+
+        add(table_at(state, _KEY))
+        for plugin, root in _plugins(host, settings):
+            add(_plugin_servers(host, root), plugin, root)
+        add(_approved(host, project, settings) | table_at(project, _KEY), here=True)
+        return found
 
     def prefix(self, label: str) -> str:
-        return own_servers.prefix(label)
+        return f"mcp__{safe_spelling(label)}__"
+
+    def prepare(self, dry_run: bool) -> list[Step]:
+        version = self._version() if self.host.program else ()
+        if version and version < FIRST_WITH_MODS:
+            have, need = (".".join(map(str, each)) for each in (version, FIRST_WITH_MODS))
+            raise ToolgateError(
+                f"Claude Code {have} is too old: toolgate needs mods, which came with {need}."
+                " Nothing was changed. Run `claude update`, and try again."
+            )
+        return super().prepare(dry_run)
 
     def definitions(self, request: Json) -> list[Json]:
         """A request that only counts tokens has tools too, and is not streamed."""
@@ -47,14 +96,14 @@ class ClaudeLearner(Learner):
     def system_files(self) -> list[Path]:
         return [*managed_files(), _MACOS_POLICY]
 
-    def version(self) -> tuple[int, ...]:
+    def _version(self) -> tuple[int, ...]:
         """The installed version, or an empty tuple if Claude Code does not report one."""
         with (
             TemporaryDirectory(prefix="toolgate-") as home,
             suppress(OSError, subprocess.SubprocessError),
         ):
             environment = {"HOME": home, "PATH": os.environ.get("PATH", "")}
-            line = [str(self.program), "--version"]
+            line = [str(self.host.program), "--version"]
             said = subprocess.run(
                 line, env=environment, cwd=home, input=b"", capture_output=True, timeout=30
             )
@@ -63,17 +112,14 @@ class ClaudeLearner(Learner):
         return ()
 
     def launch(self, scratch: Scratch) -> tuple[list[str], dict[str, str]]:
-        purpose, denials = scratch.purpose, Denials()
+        purpose, file = scratch.purpose, self.host.shared(settings_file(self.host))
         own: Json = {}
         if purpose != "canary":
-            own = denials.content if purpose == "gated" else denials.users_own()
+            own = file.content if purpose == "gated" else file.own
         settings = {key: own[key] for key in _SETTINGS if key in own}
         settings["permissions"] = {"deny": list_at(own, *DENY)}
         servers = {name: {"type": "http", "url": url} for name, url in scratch.servers.items()}
         scratch.write({".claude/settings.json": settings, "servers.json": {"mcpServers": servers}})
-        if purpose in ("gated", "canary"):
-            scratch.write(Mod().copy(scratch.folders, self.as_installed), f".claude/{MOD_FOLDER}")
-
         given = {} if purpose == "canary" else {**os.environ, **table_at(own, "env")}
         variables = {
             name: str(value) for name, value in given.items() if _VARIABLES.fullmatch(name)
@@ -89,3 +135,37 @@ class ClaudeLearner(Learner):
             "--mcp-config",
             str(scratch.home / "servers.json"),
         ], variables
+
+
+def _approved(host: Snapshot, project: Json, settings: Json) -> Json:
+    """A repository can ship an approval of its own, which counts only once the user trusts it."""
+    layers = [project, settings]
+    if project.get("hasTrustDialogAccepted") is True:
+        layers.append(host.settings(host.cwd / ".claude/settings.local.json"))
+    everything = any(layer.get("enableAllProjectMcpServers") is True for layer in layers)
+    allowed = [name for layer in layers for name in list_at(layer, "enabledMcpjsonServers")]
+    refused = [name for layer in layers for name in list_at(layer, "disabledMcpjsonServers")]
+    entries = table_at(host.settings(host.cwd / ".mcp.json"), _KEY) if project else {}
+    return {n: e for n, e in entries.items() if (everything or n in allowed) and n not in refused}
+
+
+def _plugins(host: Snapshot, settings: Json) -> Iterator[tuple[str, Path]]:
+    enabled = table_at(settings, "enabledPlugins")
+    installed = table_at(host.settings(host.folder / "plugins/installed_plugins.json"), "plugins")
+    for key in installed:
+        for install in list_at(installed, key):
+            if enabled.get(key) is True and at(install, "scope") == "user":
+                yield key.partition("@")[0], Path(str(at(install, "installPath")))
+    for manifest in sorted(host.folder.glob("skills/*/.claude-plugin/plugin.json")):
+        name = str(host.settings(manifest).get("name"))
+        if enabled.get(f"{name}@skills-dir") is not False:
+            yield name, manifest.parents[1]
+
+
+def _plugin_servers(host: Snapshot, root: Path) -> Json:
+    """A plugin gives them in .mcp.json, in its manifest, or in files that its manifest names."""
+    entries: Json = {}
+    for given in (".mcp.json", *list_at(host.settings(root / ".claude-plugin/plugin.json"), _KEY)):
+        content = host.settings(root / given) if isinstance(given, str) else table_at(given)
+        entries |= table_at(content, _KEY) or content
+    return entries

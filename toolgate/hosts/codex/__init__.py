@@ -1,1 +1,1 @@
-"""Codex, which is gated by its settings and a hook."""
+"""Codex."""

@@ -2,7 +2,6 @@
 
 import re
 from itertools import islice, product
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -11,18 +10,17 @@ from toolgate.core.tools.naming import also_of
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts.codex.config import (
     SERVERS,
-    config_file,
     layered,
     plugin_servers,
-    project_layers,
+    prefix,
+    projects_here,
+    sanitized,
+    users_config,
 )
-from toolgate.hosts.codex.names import prefix, sanitized
-from toolgate.hosts.codex.spec import Codex
-from toolgate.hosts.files.documents import settings_in
-from toolgate.hosts.files.values import table_at
+from toolgate.hosts.files.documents import table_at
+from toolgate.hosts.files.gateway_line import ENTRY
 from toolgate.hosts.parts.calls import Calls
-from toolgate.hosts.settings.hook import call_key
-from toolgate.hosts.takeover.launcher import ENTRY
+from toolgate.hosts.parts.hook_process import call_key
 
 _NAMESPACE = re.compile(r"^(multi_agent_v1|collaboration|clock|goals|message_user)(?=[a-z])")
 _MAX_SPELLINGS = 256
@@ -39,12 +37,12 @@ class CodexCalls(Calls):
             prefix(tool.server) + sanitized(tool.remote_name) if tool.server else tool.name
         )
 
-    def tool(self, name: str, server: str, remote_name: str, folder: Path) -> Tool | None:
+    def tool(self, name: str, server: str, remote_name: str) -> Tool | None:
         if not name.startswith("mcp__"):
             return Tool(_NAMESPACE.sub("", name))
-        config = settings_in(config_file())
-        config = layered(config, *project_layers(config, folder).values())
-        plugins = {n: key.partition("@")[0] for key, _, own in plugin_servers(config) for n in own}
+        config = layered(users_config(self.host), *projects_here(self.host).values())
+        installed = plugin_servers(self.host, config)
+        plugins = {name: key.partition("@")[0] for key, _, own in installed for name in own}
         owners = [n for n in (*table_at(config, SERVERS), *plugins) if name.startswith(prefix(n))]
         server = max(owners, key=len, default=name.split("__")[1])
         if server == ENTRY:
@@ -64,6 +62,3 @@ class CodexCalls(Calls):
             f"{server}__{each}" for server in (tool.server, *tool.server_aliases) for each in own
         )
         return replace(tool, aliases=(*tool.aliases, *names))
-
-
-CALLS = CodexCalls(Codex())

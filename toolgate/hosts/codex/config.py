@@ -1,27 +1,40 @@
-"""Codex's layers of settings, and the servers in them."""
+"""Codex's layers of settings, the servers in them, and its spelling of names."""
 
 import os
+import re
 from collections.abc import Iterator
 from functools import reduce
 from pathlib import Path
 
 from toolgate.core.tools.tool import Json
-from toolgate.hosts.files.documents import settings_in
-from toolgate.hosts.files.values import at, table_at
-from toolgate.hosts.spec import chosen_folder
+from toolgate.hosts.files.documents import at, table_at
+from toolgate.hosts.snapshot import Snapshot, derived
 from toolgate.store.places import project_root
 
-CODEX = "codex"
 SERVERS = "mcp_servers"
 SYSTEM = Path("/etc/codex")
 
 
-def codex_home() -> Path:
-    return chosen_folder("CODEX_HOME", Path.home() / ".codex")
+def config_file(host: Snapshot) -> Path:
+    return host.folder / "config.toml"
 
 
-def config_file() -> Path:
-    return codex_home() / "config.toml"
+def users_config(host: Snapshot) -> Json:
+    """Return config.toml as it would be without toolgate."""
+    return host.shared(config_file(host)).own
+
+
+@derived
+def projects_here(host: Snapshot) -> dict[Path, Json]:
+    return project_layers(host, users_config(host), host.cwd)
+
+
+def sanitized(name: str) -> str:
+    return re.sub(r"\W", "_", name, flags=re.ASCII)
+
+
+def prefix(server: str) -> str:
+    return sanitized(f"mcp__{server}__")
 
 
 def layered(*layers: Json) -> Json:
@@ -36,31 +49,33 @@ def layered(*layers: Json) -> Json:
     return reduce(merge, layers, {})
 
 
-def project_layers(config: Json, folder: Path) -> dict[Path, Json]:
+def project_layers(host: Snapshot, config: Json, folder: Path) -> dict[Path, Json]:
     """The files of the project around a folder, outermost first, if the user trusts it."""
     root = project_root(folder)
     inside = [each for each in (*reversed(folder.parents), folder) if each.is_relative_to(root)]
     layers = {}
     for each in inside:
         path = each / ".codex/config.toml"
-        if path.exists() and path.resolve() != config_file().resolve():
+        if path.exists() and path.resolve() != config_file(host).resolve():
             places = (each, root, _main_checkout(root))
             levels = (at(config, "projects", str(place), "trust_level") for place in places)
             if next(filter(None, levels), None) == "trusted":
-                layers[path] = settings_in(path)
+                layers[path] = host.settings(path)
     return layers
 
 
-def plugin_servers(config: Json) -> Iterator[tuple[str, Path, Json]]:
+def plugin_servers(host: Snapshot, config: Json) -> Iterator[tuple[str, Path, Json]]:
     """Each enabled plugin's key, its folder, and its servers with the user's settings for them."""
     if at(config, "features", "plugins") is False:
         return
     for key, own in table_at(config, "plugins").items():
         name, _, marketplace = key.partition("@")
-        found = (codex_home() / "plugins/cache" / marketplace / name).glob("*/")
+        found = (host.folder / "plugins/cache" / marketplace / name).glob("*/")
         if at(own, "enabled") is not False and (root := max(found, key=_version, default=None)):
-            given = settings_in(root / ".codex-plugin/plugin.json").get("mcpServers") or ".mcp.json"
-            content = settings_in(root / given) if isinstance(given, str) else table_at(given)
+            given = (
+                host.settings(root / ".codex-plugin/plugin.json").get("mcpServers") or ".mcp.json"
+            )
+            content = host.settings(root / given) if isinstance(given, str) else table_at(given)
             entries = table_at(content, "mcpServers") or content
             mine = {n: each for n, each in table_at(own, SERVERS).items() if n in entries}
             yield key, root, layered(entries, mine)

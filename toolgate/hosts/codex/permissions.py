@@ -3,25 +3,28 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from toolgate.core.servers import Server
 from toolgate.core.tools.tool import Json, Tool
-from toolgate.hosts.codex.config import SYSTEM
-from toolgate.hosts.codex.names import prefix, sanitized
-from toolgate.hosts.codex.servers import CodexServers
-from toolgate.hosts.files.values import at, table_at
-from toolgate.hosts.parts.permissions import HostRules, Renamed, project_folders
-from toolgate.hosts.takeover.entries import Stays
-from toolgate.hosts.takeover.launcher import ENTRY
+from toolgate.hosts.codex.config import SYSTEM, prefix, sanitized
+from toolgate.hosts.codex.servers import APPROVAL
+from toolgate.hosts.files.documents import at, table_at
+from toolgate.hosts.files.gateway_line import ENTRY
+from toolgate.hosts.parts.permissions import Permissions, Renamed
+from toolgate.hosts.parts.servers import CannotRun, exclusion, texts
 from toolgate.store import paths
 
 
-class CodexRules(HostRules[CodexServers]):
+class CodexPermissions(Permissions):
     """Codex's rules about servers, from the user's, the system's, profiles' and projects' files."""
+
+    honoured = frozenset({"enabled_tools", "disabled_tools", "tools", APPROVAL})
 
     def other_files(self) -> Iterable[Path]:
         home = self.path.parent
         yield from sorted([*SYSTEM.glob("*.toml"), *home.glob("*config.toml")])
-        projects = project_folders(table_at(self.document, "projects"))
+        projects = self.projects(table_at(self.document, "projects"))
         # ~/.codex is no project, even where CODEX_HOME names another folder.
         for folder in (home, *(each / ".codex" for each in projects if each != Path.home())):
             yield from (folder / "config.toml", folder / "hooks.json")
@@ -36,7 +39,7 @@ class CodexRules(HostRules[CodexServers]):
 
     def obstacle(self) -> str:
         for path, layer in self.layers.items():
-            if path.name == "requirements.toml" and self.host.key in layer:
+            if path.name == "requirements.toml" and self.format.key in layer:
                 return f"{paths.shown(path)} decides which servers run"
         return ""
 
@@ -55,20 +58,33 @@ class CodexRules(HostRules[CodexServers]):
         return spelled or super().singles_out(word, name, tools)
 
     def unread(self, layer: Json) -> Json:
-        return {key: value for key, value in layer.items() if key != self.host.key}
+        return {key: value for key, value in layer.items() if key != self.format.key}
 
     def check(self, name: str, server: Server) -> None:
         for profile, settings in table_at(self.document, "profiles").items():
-            if name in table_at(settings, self.host.key):
-                raise Stays(f"the profile {profile} sets it too")
+            if name in table_at(settings, self.format.key):
+                raise CannotRun(f"the profile {profile} sets it too")
         super().check(name, server)
 
     def exclusions(self, name: str, server: Server, tools: Sequence[Tool]) -> tuple[str, ...]:
-        for tool in tools:
+        entries = {p: table_at(each, self.format.key, name) for p, each in self.all_layers.items()}
+        mode, denied = entries[self.path].get(APPROVAL, "auto"), list[str]()
+        for entry in (each for path, each in entries.items() if path != self.path):
+            denied += texts(entry, "disabled_tools")
+            if "enabled_tools" in entry:
+                allowed = texts(entry, "enabled_tools")
+                denied += (tool.remote_name for tool in tools if tool.remote_name not in allowed)
+        server = replace(server, exclude=(*server.exclude, *exclusion(None, denied)))
+        for tool in (tool for tool in tools if not server.excludes(tool.remote_name)):
+            for path, entry in entries.items():
+                own = {"approval_mode": entry.get(APPROVAL, mode)}
+                own |= table_at(entry, "tools", tool.remote_name)
+                # A session can do without a rule that only spares a question.
+                spared = [{"approval_mode": "approve"}] if self.running else []
+                if own not in ({"approval_mode": mode}, *spared):
+                    where = paths.shown(path)
+                    raise CannotRun(f"{where} gives {tool.remote_name} a setting of its own")
             destructive = at(tool.extra, "annotations", "destructiveHint") is True
-            asked = (
-                not self.host.approval(table_at(self.document, self.host.key, name)) and destructive
-            )
-            if asked and tool.safe_by_default and not server.excludes(tool.remote_name):
-                raise Stays(f"Codex asks before {tool.remote_name}, and gate_read would not")
+            if mode == "auto" and destructive and tool.safe_by_default:
+                raise CannotRun(f"Codex asks before {tool.remote_name}, and gate_read would not")
         return super().exclusions(name, server, tools)

@@ -1,35 +1,31 @@
 """`toolgate run codex`: the switches as arguments, which outrank every file."""
 
 import tomllib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
-from toolgate.core.cost import Effect
 from toolgate.core.tools.tool import Json
 from toolgate.hosts.codex.config import (
-    CODEX,
     SERVERS,
-    codex_home,
+    config_file,
     layered,
     plugin_servers,
     project_layers,
 )
-from toolgate.hosts.codex.hook import Hook
-from toolgate.hosts.codex.switches import DAEMON, Switches, hidden_by, settings_for
-from toolgate.hosts.codex.table import SWITCHES
-from toolgate.hosts.files.documents import settings_in
-from toolgate.hosts.files.entries import with_settings
-from toolgate.hosts.files.values import at, table_at
-from toolgate.hosts.settings.run import know_servers
-from toolgate.hosts.settings.standing import switched_off
-from toolgate.hosts.spec import Launch, PolicyIn
+from toolgate.hosts.codex.hook import HOOK, obstacle
+from toolgate.hosts.codex.switches import DAEMON, hidden_by, settings_for
+from toolgate.hosts.codex.table import SWITCHES, UNHOOKED
+from toolgate.hosts.files.documents import at, table_at
+from toolgate.hosts.files.entries import with_entries
+from toolgate.hosts.parts.run import know_servers
+from toolgate.hosts.parts.script import python_fault
+from toolgate.hosts.parts.settings import switched_off
+from toolgate.hosts.snapshot import Snapshot
+from toolgate.hosts.spec import Launch, PolicyIn, later
 from toolgate.store.reports import is_in
-
-if TYPE_CHECKING:
-    from toolgate.hosts.codex.trial import CodexLearner
 
 # These commands start no session, and some of them refuse settings as arguments.
 _SESSIONLESS = (
@@ -87,33 +83,32 @@ class _Line:
         self.words += ["-c", f"{'.'.join(keys[:end])}={_inline(value)}"]
 
 
-def launch(
-    arguments: list[str], policy_in: PolicyIn, hook: Hook, learner: "Callable[[], CodexLearner]"
-) -> Launch:
+def launch(host: Snapshot, arguments: list[str], policy_in: PolicyIn) -> Launch:
     line = _Line(arguments)
     names = {name for _, name, _ in line.options()}
     command = next(iter(line.values("")), "")
     if command in _SESSIONLESS.split() or names & {"-h", "--help", "-V", "--version"}:
         return Launch(arguments)
 
-    folder, switches = Path(*line.values("--cd")[-1:]).resolve(), Switches()
-    file, own = (
-        ({}, {}) if "--ignore-user-config" in names else (switches.content, switches.users_own())
-    )
-    profiles = [settings_in(codex_home() / f"{n}.config.toml") for n in line.values("--profile")]
-    projects = project_layers(layered(file, *profiles, line.settings()), folder)
+    folder, config = Path(*line.values("--cd")[-1:]).resolve(), host.shared(config_file(host))
+    file, own = ({}, {}) if "--ignore-user-config" in names else (config.content, config.own)
+    profiles = [host.settings(host.folder / f"{n}.config.toml") for n in line.values("--profile")]
+    projects = project_layers(host, layered(file, *profiles, line.settings()), folder)
     upper = layered(*profiles, *projects.values(), line.settings())
     users, present = layered(own, upper), layered(file, upper)
 
-    entries = [table_at(users, SERVERS), *(each for _, _, each in plugin_servers(users))]
-    steps = know_servers(CODEX, folder, entries, lambda: learner().servers_in(own, users, folder))
+    entries = [table_at(users, SERVERS), *(each for _, _, each in plugin_servers(host, users))]
+    trial = later("codex.trial:CodexTrial")
+    steps = know_servers(
+        host.name, folder, entries, lambda: trial(host).servers_in(own, users, folder)
+    )
     policy = policy_in(folder)
     settings = settings_for(policy, users)
-    wanted = with_settings(users, settings)[0]
+    wanted = with_entries(users, settings)[0]
 
     # What toolgate's own settings take away for another profile has to come back.
     defaults = {switch.keys: switch.default for switch in SWITCHES}
-    for keys in dict.fromkeys(each.keys for each in (*switches.added(), *settings)):
+    for keys in dict.fromkeys(each.keys for each in (*host.held("switch"), *settings)):
         if keys != DAEMON.keys and (value := at(wanted, *keys)) != at(present, *keys):
             line.set(keys, defaults.get(keys, []) if value is None else value)
     if command not in _HEADLESS and not names & {"--no-daemon", "--remote", "--cloud"}:
@@ -121,16 +116,16 @@ def launch(
         line.words.insert(0, "--no-daemon")
 
     off, is_hidden = switched_off(policy), hidden_by(wanted)
-    if "web_search" in off:
+    if any(tool.name == "web_search" for tool in off):
         line.words = [word for word in line.words if word != "--search"]
-    hooked = bool(file) and hook.installed() and not (hook.script.fault() or hook.obstacle(present))
+    hooked = bool(file) and HOOK in host.installed
+    hooked = hooked and not (python_fault(host) or obstacle(host, present))
     elsewhere = bool(names & {"--remote", "--cloud"})  # the session runs on another machine
-    tools = (policy.tools[name] for name in sorted(off))
     unenforced = [
         tool.name
-        for tool in tools
+        for tool in off
         if not tool.idle and is_in(tool, folder)
-        if elsewhere or not (is_hidden(tool) or (hooked and Effect.REFUSES in hook.effect(tool)))
+        if elsewhere or not (is_hidden(tool) or (hooked and tool.name not in UNHOOKED))
     ]
     return Launch([*line.words, *line.rest], {}, unenforced, steps if off and not hooked else [])
 

@@ -5,6 +5,12 @@ from functools import cache
 from typing import Any, Literal, NamedTuple
 
 from toolgate.core.tools.built_in import BuiltIn, Table
+from toolgate.core.tools.tool import Json
+from toolgate.hosts.codex.config import users_config
+from toolgate.hosts.files.documents import at
+from toolgate.hosts.parts.settings import SETUP
+from toolgate.hosts.snapshot import Snapshot, derived
+from toolgate.store import catalogs
 
 Family = Literal[
     "plain",  # a model that Codex does not know, which is sent every tool
@@ -86,6 +92,43 @@ SWITCHES = (
 )
 # This feature brings the tools for subagents back, whatever `agents.enabled` says.
 FORCES_AGENTS = ("features", "multi_agent_v2")
+
+
+def left_out(config: Json) -> set[str]:
+    """The built-in tools that a config takes away."""
+    gone: set[str] = set()
+    for each in SWITCHES:
+        value = at(config, *each.keys)
+        forced = "spawn_agent" in each.leads and forcing_agents(config)
+        if (each.default if value is None else value) == each.off and not forced:
+            gone.update(each.leads, each.companions)
+    return gone
+
+
+def forcing_agents(config: Json) -> tuple[str, ...]:
+    """The keys of the feature that forces subagents on, if it is set as a flag or a table."""
+    spellings = FORCES_AGENTS, (*FORCES_AGENTS, "enabled")
+    return next((keys for keys in spellings if at(config, *keys) is True), ())
+
+
+def model_of(host: Snapshot) -> str:
+    return str(users_config(host).get("model", ""))
+
+
+@derived
+def setup(host: Snapshot) -> str:
+    """Name the model and the user's settings that decide which built-in tools a request holds."""
+    return " ".join([model_of(host), *sorted(left_out(users_config(host)))])
+
+
+@derived
+def family(host: Snapshot) -> Family:
+    """Tell the model's family from a trial run's tools, or else from its name."""
+    known = catalogs.host_tools(host.name)
+    sent = {t.name for t in known if not t.server and t.extra.get(SETUP) == setup(host)}
+    if not sent:
+        return family_of(model_of(host))
+    return "code" if "exec" in sent else "search" if "tool_search" in sent else "plain"
 
 
 def family_of(model: str) -> Family:

@@ -9,7 +9,6 @@ from typing import Literal
 
 from msgspec import Raw, Struct, json
 
-from toolgate.hosts.codex.servers import CodexServers
 from toolgate.hosts.parts.transcripts import Call, JsonLines, Opening
 
 _HEAD = 400  # bytes
@@ -85,7 +84,7 @@ class CodexTranscripts(JsonLines):
             start = end
 
     def files(self) -> Iterable[Path]:
-        home = CodexServers().file().parent
+        home = self.host.folder
         folders = (home / "sessions", home / "archived_sessions")
         return [path for folder in folders for path in folder.rglob("rollout-*")]
 

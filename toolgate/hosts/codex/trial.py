@@ -11,24 +11,21 @@ from msgspec.structs import replace
 from toolgate.core.tools.tokens import estimate
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts.codex.config import (
-    CODEX,
     SERVERS,
     SYSTEM,
-    codex_home,
+    config_file,
     layered,
     plugin_servers,
-    project_layers,
+    prefix,
+    projects_here,
+    users_config,
 )
-from toolgate.hosts.codex.names import prefix
-from toolgate.hosts.codex.servers import CodexServers
-from toolgate.hosts.codex.switches import Switches
-from toolgate.hosts.codex.table import SWITCHES
-from toolgate.hosts.files.entries import Setting, with_settings
-from toolgate.hosts.files.values import at, list_at, table_at
-from toolgate.hosts.parts.listing import OwnServer
-from toolgate.hosts.parts.trial import Scratch
-from toolgate.hosts.settings.learner import SettingsLearner
-from toolgate.hosts.settings.standing import SETUP
+from toolgate.hosts.codex.table import SWITCHES, setup
+from toolgate.hosts.files.documents import at, list_at, table_at
+from toolgate.hosts.files.entries import Entry, with_entries
+from toolgate.hosts.parts.listing import OwnServer, own_servers
+from toolgate.hosts.parts.settings import SETUP
+from toolgate.hosts.parts.trial import Scratch, Trial
 
 # The user's settings that change which tools are sent, and can't do anything else.
 _FEATURES = "multi_agent multi_agent_v2 code_mode code_mode_only shell_tool unified_exec"
@@ -42,25 +39,23 @@ _MACOS_POLICY = Path("/Library/Managed Preferences/com.openai.codex.plist")
 _NESTED = re.compile(r"\n(?=### `\w+`\n)")
 
 
-class CodexLearner(SettingsLearner):
+class CodexTrial(Trial):
     """Runs Codex in a trial, with the user's model and switches, against the capture endpoint."""
 
-    host, server_list = CODEX, CodexServers()
-
-    def servers(self, folder: Path) -> list[OwnServer]:
-        own = Switches().users_own()
-        return self.servers_in(own, layered(own, *project_layers(own, folder).values()), folder)
+    def servers(self) -> list[OwnServer]:
+        own = users_config(self.host)
+        return self.servers_in(own, layered(own, *projects_here(self.host).values()), self.host.cwd)
 
     def servers_in(self, own: Json, config: Json, folder: Path) -> list[OwnServer]:
         """The servers in a folder. `own` is the user's file, and `config` all layers merged."""
         mine, entries = table_at(own, SERVERS), table_at(config, SERVERS)
-        found = list(self.own_servers(mine))
-        for key, root, given in plugin_servers(config):
-            for each in self.own_servers(given, key.partition("@")[0]):
+        found = list(own_servers(self.host, mine, prefix))
+        for key, root, given in plugin_servers(self.host, config):
+            for each in own_servers(self.host, given, prefix, key.partition("@")[0]):
                 cwd = each.server.cwd and str(root / each.server.cwd)
                 found.append(replace(each, server=replace(each.server, cwd=cwd)))
         here = {name: entry for name, entry in entries.items() if entry != mine.get(name)}
-        return [*found, *self.own_servers(here, folder=folder)]
+        return [*found, *own_servers(self.host, here, prefix, project=folder)]
 
     def prefix(self, label: str) -> str:
         return prefix(label)
@@ -69,12 +64,14 @@ class CodexLearner(SettingsLearner):
         return [*SYSTEM.glob("*.toml"), SYSTEM / "hooks.json", _MACOS_POLICY]
 
     def launch(self, scratch: Scratch) -> tuple[list[str], dict[str, str]]:
-        own = Switches().content if scratch.purpose == "gated" else Switches().users_own()
-        picked = (Setting(keys, at(own, *keys)) for keys in _SETTINGS if at(own, *keys) is not None)
-        config = with_settings({}, picked)[0]
+        file = self.host.shared(config_file(self.host))
+        own = file.content if scratch.purpose == "gated" else file.own
+        picked = [Entry(keys, at(own, *keys)) for keys in _SETTINGS if at(own, *keys) is not None]
+        config = with_entries({}, picked)[0]
         if catalog := own.get("model_catalog_json"):
-            config["model_catalog_json"] = str(codex_home() / Path(str(catalog)).expanduser())
-        entries = layered(*(each for _, _, each in plugin_servers(own)), table_at(own, SERVERS))
+            config["model_catalog_json"] = str(self.host.folder / Path(str(catalog)).expanduser())
+        plugins = (each for _, _, each in plugin_servers(self.host, own))
+        entries = layered(*plugins, table_at(own, SERVERS))
         servers = {
             name: {"url": url, "required": True}
             | {"disabled_tools": list_at(entries, name, "disabled_tools")}
@@ -123,4 +120,4 @@ class CodexLearner(SettingsLearner):
 
     def _tool(self, name: str, description: str, schema: Json, sent: object) -> Tool:
         tokens = estimate(msgspec.json.encode(sent).decode())
-        return Tool(name, description, schema, tokens=tokens, extra={SETUP: self.setup})
+        return Tool(name, description, schema, tokens=tokens, extra={SETUP: setup(self.host)})

@@ -1,8 +1,9 @@
-"""A host's settings file at one moment, in JSON or TOML."""
+"""Settings that somebody else wrote, in JSON or TOML, which may have any shape."""
 
 import os
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.tools.tool import Json
@@ -22,13 +23,8 @@ class Document:
             raise ToolgateError(f"{paths.shown(path)} does not hold a JSON object.")
         self.content: Json = content
 
-    @classmethod
-    def read(cls, path: Path) -> "Document":
-        return cls(path, files.read_bytes(path))
-
     def holding(self, content: Json, preferred: bytes | None = None) -> "Document":
-        """A copy of the file that is edited to have this content, and keeps its comments and
-        layout.
+        """Return a copy of the file that is edited to have this content, and keeps its layout.
 
         If the bytes in `preferred` already have that content, they are used instead of an edit.
         """
@@ -59,14 +55,6 @@ class Document:
         return None
 
 
-def settings_in(path: Path) -> Json:
-    """A file's content. A broken file counts as empty, since its host can't read it either."""
-    try:
-        return Document.read(path).content
-    except ToolgateError:
-        return {}
-
-
 def read_text(path: Path) -> str:
     """A file's text, or an empty string if it is missing, too large or not a regular file."""
     try:
@@ -74,3 +62,21 @@ def read_text(path: Path) -> str:
     except ToolgateError:
         return ""
     return (data or b"").decode("utf-8-sig", errors="replace")
+
+
+def at(value: Any, *keys: str) -> Any:
+    """What a path of keys leads to in somebody else's file, or None."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def table_at(value: Any, *keys: str) -> Json:
+    found = at(value, *keys)
+    return found if isinstance(found, dict) else {}
+
+
+def list_at(value: Any, *keys: str) -> list[Any]:
+    """A single value counts as a list of one."""
+    found = at(value, *keys)
+    return found if isinstance(found, list) else [] if found is None else [found]

@@ -1,80 +1,126 @@
-"""Adding settings to a document, and taking out just those again. No I/O."""
+"""Adding toolgate's entries to a user's settings, and taking out just those again. No I/O."""
 
 from collections.abc import Iterable, Sequence
-from copy import deepcopy
-from typing import Any
+from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, json
+from msgspec.structs import replace
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.tools.tool import Json
-from toolgate.hosts.files.values import at, table_at
+from toolgate.hosts.files.documents import at
+
+Role = Literal[
+    "switch",  # it switches tools off, and follows every change of the rules
+    "borrowed",  # it switches a server off in the host, because the gateway runs it
+    "gateway",
+    "hook",
+]
+Keys = tuple[str, ...]
 
 
-class Setting(Struct, frozen=True, omit_defaults=True):
+class Entry(Struct, frozen=True):
     """A value that a key should have, or with `listed` an item that its list should hold."""
 
-    keys: tuple[str, ...]
+    keys: Keys
     value: Any
     listed: bool = False
+    role: Role = "switch"
+    tools: tuple[str, ...] = ()  # those that it switches off, as names or as one glob
+    rule: str = ""  # the rule that asked for it, or for another role a note to the reader
+    # These two say what the file was like without it.
+    made: int = 0  # how many of the lists and tables around it are toolgate's, the file included
+    replaced: Any = None
+
+    @property
+    def identity(self) -> tuple[Keys, bytes]:
+        return self.keys, json.encode(self.value, order="sorted")
+
+    def __str__(self) -> str:
+        if self.role in ("gateway", "hook") and isinstance(self.value, dict):
+            return f"toolgate's {self.role}"
+        if self.listed:
+            return str(self.value)
+        return f"{'.'.join(self.keys)} = {json.encode(self.value).decode()}"
 
 
-class Added(Struct, frozen=True, omit_defaults=True):
-    """A setting that toolgate added, with what is needed to remove it again."""
-
-    setting: Setting
-    existing: int  # how many of its keys were there already
-    replaced: Any = None  # the user's own value
-
-
-def is_set(content: Json, setting: Setting) -> bool:
-    found = at(content, *setting.keys)
-    if setting.listed:
-        return isinstance(found, list) and setting.value in found
-    return bool(found == setting.value)
+def those_set(content: Json, entries: Iterable[Entry]) -> list[Entry]:
+    """Return the entries that the content holds."""
+    lists = _Lists(content)
+    return [
+        each
+        for each in entries
+        if (
+            each.value in lists[each.keys] if each.listed else at(content, *each.keys) == each.value
+        )
+    ]
 
 
-def with_settings(content: Json, wanted: Iterable[Setting]) -> tuple[Json, list[Added]]:
-    """`content` with the settings that it lacks. Those that the user has written stay theirs."""
-    content, added = deepcopy(content), []
-    for setting in wanted:
-        if is_set(content, setting):
+def with_entries(own: Json | None, wanted: Sequence[Entry]) -> tuple[Json, list[Entry]]:
+    """Add entries to the user's content, which is None where there is no file.
+
+    Also return the entries that were added. One that the user has written stays theirs.
+    """
+    content, added = dict(own or {}), []
+    taken, copied = {each.identity for each in those_set(content, wanted)}, set[Keys]()
+    for entry in wanted:
+        if entry.identity in taken:
             continue
-        *outer, last = keys = setting.keys
-        existing = sum(at(content, *keys[:end]) is not None for end in range(1, len(keys) + 1))
-        table = content
-        for key in outer:
-            table = _inner(table, key, dict)
-        added.append(Added(setting, existing, None if setting.listed else table.get(last)))
-        if setting.listed:
-            _inner(table, last, list).append(setting.value)
+        taken.add(entry.identity)
+        around = entry.keys if entry.listed else entry.keys[:-1]
+        made = sum(at(own, *around[:end]) is None for end in range(len(around) + 1))
+        container = _copy_of(content, around, list if entry.listed else dict, copied)
+        if entry.listed:
+            added.append(replace(entry, made=made))
+            container.append(entry.value)
         else:
-            table[last] = setting.value
+            added.append(replace(entry, made=made, replaced=container.get(entry.keys[-1])))
+            container[entry.keys[-1]] = entry.value
     return content, added
 
 
-def without_settings(content: Json, added: Sequence[Added]) -> Json:
-    """The inverse of `with_settings`. A value that the user has changed since is theirs."""
-    content = deepcopy(content)
-    for each in reversed(added):
-        setting, keys = each.setting, each.setting.keys
-        table = table_at(content, *keys[:-1])
-        if is_set(content, setting):
-            if setting.listed:
-                table[keys[-1]].remove(setting.value)
-            elif each.replaced is None:
-                del table[keys[-1]]
-            else:
-                table[keys[-1]] = each.replaced
-        for end in range(len(keys), each.existing, -1):
-            if at(content, *keys[:end]) in ({}, []):
-                del table_at(content, *keys[: end - 1])[keys[end - 1]]
+def without_entries(content: Json, held: Sequence[Entry]) -> Json:
+    """The inverse of `with_entries`, for entries that the content holds."""
+    content, copied = dict(content), set[Keys]()
+    for entry in held:
+        if entry.listed:
+            _copy_of(content, entry.keys, list, copied).remove(entry.value)
+        elif entry.replaced is None:
+            del _copy_of(content, entry.keys[:-1], dict, copied)[entry.keys[-1]]
+        else:
+            _copy_of(content, entry.keys[:-1], dict, copied)[entry.keys[-1]] = entry.replaced
+    for made, around in sorted({(e.made, e.keys if e.listed else e.keys[:-1]) for e in held}):
+        for end in range(len(around), max(len(around) - made, 0), -1):
+            if at(content, *around[:end]) in ({}, []):
+                del at(content, *around[: end - 1])[around[end - 1]]
     return content
 
 
-def _inner(table: Json, key: str, kind: type) -> Any:
-    if table.get(key) is None:
-        table[key] = kind()
-    if not isinstance(table[key], kind):
-        raise ToolgateError(f"{key} is not a {'list' if kind is list else 'table'}")
-    return table[key]
+def has_made_file(entry: Entry) -> bool:
+    return entry.made > len(entry.keys) - (0 if entry.listed else 1)
+
+
+class _Lists(dict[Keys, set[str]]):
+    """The texts in each list of some content, since a list may have thousands."""
+
+    def __init__(self, content: Json) -> None:
+        self._content = content
+
+    def __missing__(self, keys: Keys) -> set[str]:
+        found = at(self._content, *keys)
+        texts = {e for e in found if isinstance(e, str)} if isinstance(found, list) else set()
+        return self.setdefault(keys, texts)
+
+
+def _copy_of(content: Json, keys: Keys, kind: type, copied: set[Keys]) -> Any:
+    """Return the list or table at `keys`, copied so that changing it changes nothing shared."""
+    container: Any = content
+    for end, key in enumerate(keys, 1):
+        if keys[:end] not in copied:
+            copied.add(keys[:end])
+            needed, found = kind if end == len(keys) else dict, container.get(key)
+            if not isinstance(found, needed | None):
+                raise ToolgateError(f"{key} is not a {'list' if needed is list else 'table'}")
+            container[key] = needed(found or ())
+        container = container[key]
+    return container

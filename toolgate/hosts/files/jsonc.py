@@ -17,8 +17,11 @@ _COMMENT = r"//[^\r\n]*|/\*.*?(?:\*/|\Z)"
 
 
 class _Member(NamedTuple):
-    key: str
+    """A member of an object or an item of a list, by its offsets in the text."""
+
+    key: str | None
     value: Any
+    gap: int  # where the text between it and the one before it starts
     start: int
     value_start: int
     end: int
@@ -39,9 +42,9 @@ def edit_jsonc(data: bytes, old: Json, new: Json) -> bytes:
     text = data.decode("utf-8-sig")
     text = text if text.strip() else "{}\n"
     bare = _load(text)[1]
-    editor = _Editor(text, bare)
-    editor.patch(bare.index("{"), old, new)
-    return BOM_UTF8 * data.startswith(BOM_UTF8) + editor.text.encode()
+    start, end = bare.index("{"), bare.rindex("}") + 1
+    edited = text[:start] + _Editor(text, bare).edited(start, end, old, new) + text[end:]
+    return BOM_UTF8 * data.startswith(BOM_UTF8) + edited.encode()
 
 
 def _load(text: str) -> tuple[Any, str]:
@@ -63,88 +66,112 @@ def _blank(text: str, pattern: str) -> str:
 
 
 class _Editor:
-    """Edits JSON text in place. An object is addressed by the offset of its opening brace."""
+    """Edits JSON text. What it adds follows the layout around it, and can be taken out again."""
 
     def __init__(self, text: str, bare: str) -> None:
-        self.text, self._bare = text, bare
+        self._text, self._bare = text, bare
         self._newline = "\r\n" if "\r\n" in text else "\n"
         indented = re.search(r'\n([ \t]+)"', bare)
         self._step = indented[1] if indented else "  "
 
-    def patch(self, opening: int, old: Json, new: Json) -> None:
-        for key in {**new, **old}:
-            before, after = old.get(key), new.get(key)
-            if before == after:
+    def edited(self, start: int, end: int, old: Any, new: Any) -> str:
+        """Return the text for `new`, given the offsets of the text of `old`."""
+        if old == new and type(old) is type(new):
+            return self._text[start:end]
+        outer = self._newline + self._indent(start)
+        if type(old) is not type(new) or not isinstance(new, dict | list):
+            return "".join(each + outer for each in self._comments(start, end)) + self._dump(
+                new, outer
+            )
+        members = list(self._members(start))
+        kept, added = _matched(members, new)
+        inner = outer + self._step
+        pieces: list[str] = []
+        notes, space = "", inner  # `notes` are the comments that wait for the next piece
+        for at, member in enumerate(members):
+            gap = self._text[member.gap : member.start]
+            comma, own_notes, space = _split(gap)
+            if at not in kept:
+                inside = self._comments(member.start, member.end)
+                notes += own_notes + "".join(inner + each for each in inside)
                 continue
-            if isinstance(before, dict) and isinstance(after, dict):
-                member = {each.key: each for each in self._members(opening)}[key]
-                self.patch(member.value_start, before, after)
-            else:
-                self.put(opening, key, after)
-
-    def put(self, opening: int, key: str, value: Any) -> None:
-        """Set a member, or with None remove it. Comments inside it move to lines before it."""
-        members = list(self._members(opening))
-        member = {each.key: each for each in members}.get(key)
-        if member is None:
-            self._append(opening, members, key, value)
-            return
-        indent = self._indent(member.start)
-        start = member.start if value is None else member.value_start
-        inside = re.findall(f"{_STRING}|({_COMMENT})", self.text[start : member.end], re.DOTALL)
-        comments = [comment + self._newline + indent for comment in inside if comment]
-        if value is not None:
-            self._splice(member.value_start, member.end, self._dump(value, indent))
-            self._splice(member.start, member.start, "".join(comments))
-            return
-        comma = self._comma(member.end)
-        if comma is not None:
-            self._splice(comma, comma + 1, "")
-        self._splice(member.start, member.end, "".join(comments))
-        self._drop_blank_line(member.start + sum(map(len, comments)))
-        if comma is None and len(members) > 1 and (comma := self._comma(members[-2].end)):
-            self._splice(comma, comma + 1, "")
-
-    def _append(self, opening: int, members: list[_Member], key: str, value: Any) -> None:
-        outer, last = self._indent(opening), members[-1].end if members else opening + 1
-        closing = self._bare.index("}", last)
-        indent = outer + self._step
-        trailing = bool(members) and self._comma(last) is not None
-        added = f"{self._newline}{indent}{_json(key)}: {self._dump(value, indent)}{',' * trailing}"
-        at = last + len(self.text[last:closing].rstrip())
-        closer = "" if "\n" in self.text[at:closing] else self._newline + outer
-        self._splice(at, at, added + closer)
-        if members and not trailing:
-            self._splice(last, last, ",")
+            if notes or bool(pieces) != comma:
+                first = _split(self._text[members[0].gap : members[0].start])[2]
+                gap = _gap(bool(pieces), notes + own_notes, space if pieces else first, inner)
+            value = self.edited(member.value_start, member.end, member.value, kept[at])
+            pieces.append(gap + self._text[member.start : member.value_start] + value)
+            notes = ""
+        tail = self._text[members[-1].end if members else start + 1 : end - 1]
+        if added or len(members) - 1 not in kept:
+            comma, own_notes, closing = _split(tail)
+            notes += own_notes
+            if len(members) == 1 and not space and '": ' in self._bare:
+                space = " "
+            for key, value in added:
+                name = "" if key is None else f"{_json(key)}: "
+                lead = _gap(bool(pieces), notes, space, inner)
+                pieces.append(lead + name + self._dump(value, space))
+                notes = ""
+            closing = closing if members or "\n" in closing else outer
+            tail = _gap(comma and bool(pieces), notes, closing, outer) if pieces or notes else ""
+        return self._text[start] + "".join(pieces) + tail + self._text[end - 1]
 
     def _members(self, opening: int) -> Iterator[_Member]:
-        decode, gap = json.JSONDecoder().raw_decode, re.compile(r"[^\s,:]")
-        at = opening + 1
-        while (start := gap.search(self._bare, at)) and start[0] == '"':
-            key, at = decode(self._bare, start.start())
-            value_start = next(gap.finditer(self._bare, at)).start()
-            value, at = decode(self._bare, value_start)
-            yield _Member(key, value, start.start(), value_start, at)
+        decode, content = json.JSONDecoder().raw_decode, re.compile(r"[^\s,:]")
+        gap = opening + 1
+        while (found := content.search(self._bare, gap)) and found[0] not in "}]":
+            key, start, value_start = None, found.start(), found.start()
+            if self._bare[opening] == "{":
+                key, after_key = decode(self._bare, start)
+                value_start = next(content.finditer(self._bare, after_key)).start()
+            value, end = decode(self._bare, value_start)
+            yield _Member(key, value, gap, start, value_start, end)
+            gap = end
 
-    def _comma(self, end: int) -> int | None:
-        found = re.compile(rf"(?:\s|{_COMMENT})*+,", re.DOTALL).match(self.text, end)
-        return found.end() - 1 if found else None
+    def _comments(self, start: int, end: int) -> list[str]:
+        found = re.findall(f"{_STRING}|({_COMMENT})", self._text[start:end], re.DOTALL)
+        return [comment for comment in found if comment]
 
     def _indent(self, at: int) -> str:
-        line = self.text[self.text.rfind("\n", 0, at) + 1 : at]
+        line = self._text[self._text.rfind("\n", 0, at) + 1 : at]
         return line[: len(line) - len(line.lstrip(" \t"))]
 
-    def _drop_blank_line(self, at: int) -> None:
-        start, end = self.text.rfind("\n", 0, at) + 1, self.text.find("\n", at) + 1
-        if end and not self.text[start:end].strip():
-            self._splice(start, end, "")
+    def _dump(self, value: Any, space: str) -> str:
+        """Write a value that follows `space`: on one line, unless that starts a new one."""
+        if "\n" not in space:
+            return _json(value)
+        return _json(value, self._step).replace("\n", self._newline + space.rpartition("\n")[2])
 
-    def _dump(self, value: Any, indent: str) -> str:
-        return _json(value, self._step).replace("\n", self._newline + indent)
 
-    def _splice(self, start: int, end: int, new: str) -> None:
-        self.text = self.text[:start] + new + self.text[end:]
-        self._bare = self._bare[:start] + _blank(new, _COMMENT) + self._bare[end:]
+def _matched(
+    members: list[_Member], new: Json | list[Any]
+) -> tuple[dict[int, Any], list[tuple[str | None, Any]]]:
+    """Return the new values of the members that stay, by position, and what comes after them."""
+    if isinstance(new, dict):
+        keys = {member.key for member in members}
+        kept = {at: new[m.key] for at, m in enumerate(members) if m.key in new}
+        return kept, [(key, value) for key, value in new.items() if key not in keys]
+    if len(members) == len(new):
+        return dict(enumerate(new)), []
+    kept = {}
+    for at, member in enumerate(members):
+        if len(kept) < len(new) and member.value == new[len(kept)]:
+            kept[at] = member.value
+    return kept, [(None, value) for value in new[len(kept) :]]
+
+
+def _split(gap: str) -> tuple[bool, str, str]:
+    """Split the text between two values into whether it has a comma, its comments and its end."""
+    at = _blank(gap, _COMMENT).find(",")
+    rest = gap if at < 0 else gap[:at] + gap[at + 1 :]
+    return at >= 0, rest.rstrip(), rest[len(rest.rstrip()) :]
+
+
+def _gap(comma: bool, notes: str, space: str, new_line: str) -> str:
+    """The inverse of `_split`. A comment may need its line to end."""
+    if "//" in notes and "\n" not in space:
+        space = new_line
+    return ("," if comma else "") + notes + space
 
 
 def _json(value: Any, indent: str | None = None) -> str:

@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from toolgate.core.tools.tool import Json
-from toolgate.hosts.files.documents import read_text, settings_in
-from toolgate.hosts.files.values import at, list_at
-from toolgate.hosts.spec import chosen_folder, system_folder
+from toolgate.hosts.files.documents import at, list_at, read_text
+from toolgate.hosts.snapshot import Snapshot, derived
+from toolgate.hosts.spec import system_folder
 
-GEMINI = "gemini"
 SERVERS = "mcpServers"
 MANIFEST = "gemini-extension.json"
 EXTENSION = "toolgate"
@@ -22,16 +21,21 @@ _ASSIGNMENT = re.compile(
 )
 
 
-def gemini_folder() -> Path:
-    return chosen_folder("GEMINI_CLI_HOME", Path.home()) / ".gemini"
+def settings_file(host: Snapshot) -> Path:
+    return host.folder / "settings.json"
 
 
-def settings_file() -> Path:
-    return gemini_folder() / "settings.json"
+def enablement_file(host: Snapshot) -> Path:
+    return host.folder / "mcp-server-enablement.json"
 
 
-def extension_folder() -> Path:
-    return gemini_folder() / "extensions" / EXTENSION
+def prefix(server: str) -> str:
+    return f"{server}_" if server.startswith("mcp_") else f"mcp_{server}_"
+
+
+def spelled(server: str, tool: str) -> str:
+    name = re.sub(r"[^\w.:-]", "_", prefix(server) + tool, flags=re.ASCII)
+    return name if len(name) < 64 else f"{name[:30]}...{name[-30:]}"
 
 
 def system_files() -> tuple[Path, Path]:
@@ -41,15 +45,16 @@ def system_files() -> tuple[Path, Path]:
     return Path(defaults or system.with_name("system-defaults.json")), system
 
 
-def chosen_model() -> str:
+def chosen_model(host: Snapshot) -> str:
     """Empty, or starting with "auto", if Gemini CLI picks a model for each prompt."""
-    named = at(settings_in(settings_file()), "model", "name")
+    named = at(host.settings(settings_file(host)), "model", "name")
     return str(os.environ.get("GEMINI_MODEL") or named or "")
 
 
-def dotenv() -> dict[str, str]:
+@derived
+def dotenv(host: Snapshot) -> dict[str, str]:
     """The variables of the user's own .env file, which Gemini CLI loads at its start."""
-    found = filter(Path.exists, (gemini_folder() / ".env", gemini_folder().parent / ".env"))
+    found = filter(Path.exists, (host.folder / ".env", host.folder.parent / ".env"))
     text = read_text(path) if (path := next(found, None)) else ""
     return {m[1]: m[2] or m[3] or (m[4] or "").strip() for m in _ASSIGNMENT.finditer(text)}
 
@@ -57,13 +62,14 @@ def dotenv() -> dict[str, str]:
 class Settings:
     """Gemini CLI's settings in one folder. A project's count only if the user trusts the folder."""
 
-    def __init__(self, folder: Path, trusted: bool = False) -> None:
-        self.folder, self.user = folder, settings_in(settings_file())
-        defaults, system = map(settings_in, system_files())
+    def __init__(self, host: Snapshot, trusted: bool = False) -> None:
+        self.host, folder = host, host.cwd
+        self.folder, self.user = folder, host.settings(settings_file(host))
+        defaults, system = map(host.settings, system_files())
         self._layers = [defaults, self.user, system]
         path = folder / ".gemini/settings.json"
-        counts = path.exists() and path != settings_file() and (trusted or self._is_trusted())
-        self.project = settings_in(path) if counts else {}
+        counts = path.exists() and path != settings_file(host) and (trusted or self._is_trusted())
+        self.project = self.host.settings(path) if counts else {}
         self._layers.insert(2, self.project)
 
     def value(self, *keys: str) -> Any:
@@ -83,14 +89,14 @@ class Settings:
         allowed, excluded = (
             [*map(str.lower, self.joined("mcp", k))] for k in ("allowed", "excluded")
         )
-        enablement = settings_in(gemini_folder() / "mcp-server-enablement.json")
+        enablement = self.host.shared(enablement_file(self.host)).own
         disabled = at(enablement, name.lower(), "enabled") is False or name.lower() in excluded
         return not disabled and (not allowed or name.lower() in allowed)
 
     def extensions(self) -> Iterator[tuple[Path, Json]]:
         """The folder and manifest of each extension that is active here."""
-        for path in sorted(extension_folder().parent.glob(f"*/{MANIFEST}")):
-            manifest = settings_in(path)
+        for path in sorted(self.host.own_folder.parent.glob(f"*/{MANIFEST}")):
+            manifest = self.host.settings(path)
             if not self.blocks_extension(str(manifest.get("name"))):
                 yield path.parent, manifest
 
@@ -100,7 +106,7 @@ class Settings:
             return "admin.extensions keeps toolgate's extension from loading"
         if self.value("security", "allowedExtensions"):
             return "security.allowedExtensions keeps toolgate's extension from loading"
-        enablement = settings_in(extension_folder().with_name("extension-enablement.json"))
+        enablement = self.host.settings(self.host.own_folder.with_name("extension-enablement.json"))
         here, enabled = f"{self.folder}/", True
         for rule in map(str, list_at(enablement, name, "overrides")):
             path = rule.removeprefix("!")
@@ -117,9 +123,14 @@ class Settings:
         if chosen == "true" or self.value("security", "folderTrust", "enabled") is False:
             return True
         own = os.environ.get("GEMINI_CLI_TRUSTED_FOLDERS_PATH")
-        rules = settings_in(Path(own or gemini_folder() / "trustedFolders.json"))
+        rules = self.host.settings(Path(own or self.host.folder / "trustedFolders.json"))
         for path in sorted(rules, key=len, reverse=True):
             root = Path(path).parent if rules[path] == "TRUST_PARENT" else Path(path)
             if self.folder.is_relative_to(root.resolve()):
                 return rules[path] in ("TRUST_FOLDER", "TRUST_PARENT")
         return False
+
+
+@derived
+def settings_here(host: Snapshot) -> Settings:
+    return Settings(host)

@@ -3,31 +3,27 @@
 import glob
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from toolgate.core.errors import ToolgateError
 from toolgate.core.servers import Server, variables
 from toolgate.core.tools.tool import Json, Tool
-from toolgate.hosts.files.documents import Document
-from toolgate.hosts.files.values import at, list_at, table_at
-from toolgate.hosts.gemini.config import SYSTEM, extension_folder, system_files
-from toolgate.hosts.gemini.names import prefix, spelled
-from toolgate.hosts.gemini.servers import GeminiServers
-from toolgate.hosts.parts.permissions import HostRules, Renamed, project_folders
-from toolgate.hosts.takeover.entries import Stays
-from toolgate.hosts.takeover.launcher import ENTRY
-from toolgate.store import files, paths
-from toolgate.store.toml import parse_toml
+from toolgate.hosts.files.documents import at, list_at, table_at
+from toolgate.hosts.files.gateway_line import ENTRY
+from toolgate.hosts.gemini.config import SYSTEM, enablement_file, prefix, spelled, system_files
+from toolgate.hosts.gemini.extension import is_blocked
+from toolgate.hosts.gemini.servers import POLICY
+from toolgate.hosts.parts.permissions import Permissions, Renamed
+from toolgate.hosts.parts.servers import CannotRun
+from toolgate.store import paths
 
 _PLAIN_RULE = {"toolName", "mcpName", "decision", "priority", "denyMessage", "deny_message"}
 
 
-class GeminiRules(HostRules[GeminiServers]):
+class GeminiPermissions(Permissions):
     """Gemini CLI's rules about servers, from user, system, extension and project files."""
 
     def other_files(self) -> Iterable[Path]:
@@ -36,7 +32,7 @@ class GeminiRules(HostRules[GeminiServers]):
         for name in ("gemini-extension.json", "hooks/hooks.json"):
             found = sorted(self.path.parent.glob(f"extensions/*/{name}"))
             # What toolgate's own extension excludes is no rule of the user's.
-            yield from (path for path in found if not path.is_relative_to(extension_folder()))
+            yield from (path for path in found if not path.is_relative_to(self.host.own_folder))
 
     def free_files(self) -> Iterable[Path]:
         for folder in (self.path.parent, *self._projects):
@@ -53,11 +49,17 @@ class GeminiRules(HostRules[GeminiServers]):
         return Renamed(tool.remote_name, old, self.prefix(ENTRY) + tool.name)
 
     def unread(self, layer: Json) -> Json:
-        tools = {key: value for key, value in table_at(layer, "tools").items() if key != "exclude"}
-        known = self.host.key, "excludeTools"
+        # A session can do without a rule that only spares a question.
+        read = ("exclude", "allowed") if self.running else ("exclude",)
+        tools = {key: value for key, value in table_at(layer, "tools").items() if key not in read}
+        known = self.format.key, "excludeTools"
         return {key: value for key, value in layer.items() if key not in known} | {"tools": tools}
 
     def obstacle(self) -> str:
+        if why := is_blocked(self.host):
+            return why
+        if at(self._enablement, ENTRY, "enabled") is False:
+            return f'{paths.shown(enablement_file(self.host))} switches "{ENTRY}" off'
         if os.environ.get("GEMINI_SANDBOX", "").lower() not in ("", "0", "false"):
             return "GEMINI_SANDBOX is set, and toolgate's files are out of a sandbox's reach"
         for path, layer in self.all_layers.items():
@@ -72,16 +74,27 @@ class GeminiRules(HostRules[GeminiServers]):
                 return f'{key} in {where} keeps a server named "{ENTRY}" from running'
         return ""
 
+    def is_other_server(self, entry: Json) -> bool:
+        return any(at(entry, key) for key in ("command", "url", "httpUrl"))
+
     def check(self, name: str, server: Server) -> None:
-        if at(self._beside("mcp-server-enablement.json"), name.lower().strip(), "enabled") is False:
-            raise Stays("it is disabled")
+        if at(self._enablement, name.lower().strip(), "enabled") is False:
+            raise CannotRun("it is disabled")
+        entries = table_at(self.document, self.format.key)
+        if sum(other.lower() == name.lower() for other in entries) > 1:
+            raise CannotRun("one switch would hold for it and another server of almost that name")
+        if self.format.approval(table_at(entries, name)) and not self.running:
+            self._check_policy_is_read()
         for path, layer in self.all_layers.items():
             listed = self._in_project(path) and name in list_at(layer, "mcp", "allowed")
+            listed = listed and not self.running
             if key := _blocking(layer, name) or ("mcp.allowed" if listed else ""):
-                raise Stays(f"{key} in {paths.shown(path)} decides whether it runs")
+                raise CannotRun(f"{key} in {paths.shown(path)} decides whether it runs")
             blocked = list_at(layer, "security", "environmentVariableRedaction", "blocked")
             if {str(each).upper() for each in blocked} & {*map(str.upper, variables(server))}:
-                raise Stays(f"it uses a variable that {paths.shown(path)} keeps from other servers")
+                raise CannotRun(
+                    f"it uses a variable that {paths.shown(path)} keeps from other servers"
+                )
         super().check(name, server)
 
     def exclusions(self, name: str, server: Server, tools: Sequence[Tool]) -> tuple[str, ...]:
@@ -89,16 +102,24 @@ class GeminiRules(HostRules[GeminiServers]):
         denied: list[str] = []
         for path, rule in self._rules():
             held = [own for word in _words(rule) for own in self._named(word, rule, name, renamed)]
-            if not (held := [own for own in held if not server.excludes(own)]):
-                continue
-            plain = rule.get("decision") == "deny" and rule.keys() <= _PLAIN_RULE
-            if not plain or self._in_project(path):
-                raise Stays(f"a rule in {paths.shown(path)} names its tools")
-            if "*" in held:
-                raise Stays(f"{paths.shown(path)} denies all of its tools")
-            denied += map(glob.escape, held)
+            held = [own for own in held if not server.excludes(own)]
+            if rule.get("decision") != "deny" or not rule.keys() <= _PLAIN_RULE:
+                if self.running:  # only the tools at hand matter, and no rule that allows them
+                    is_loose = rule.get("decision") == "allow"
+                    held = [] if is_loose else [t.own for t in renamed if _fits(t.own, held)]
+                if held:
+                    raise CannotRun(f"a rule in {paths.shown(path)} names its tools")
+            elif "*" in held and not self.running:
+                raise CannotRun(f"{paths.shown(path)} denies all of its tools")
+            denied += (own if "*" in own else glob.escape(own) for own in held)
         server = replace(server, exclude=(*server.exclude, *dict.fromkeys(denied)))
         return super().exclusions(name, server, tools)
+
+    def _check_policy_is_read(self) -> None:
+        for path, layer in self.all_layers.items():
+            if layer.get("policyPaths") and not self._in_project(path):
+                where = paths.shown(path)
+                raise CannotRun(f"it has trust, which policyPaths in {where} denies the gateway")
 
     def _named(self, word: str, rule: Json, name: str, tools: list[Renamed]) -> list[str]:
         """The tools that a rule's `word` matches now, and would not match behind the gateway."""
@@ -128,8 +149,8 @@ class GeminiRules(HostRules[GeminiServers]):
         found = []
         for place in places if self.installed else ():
             for path in sorted(place.glob("*.toml")) or [place]:
-                with suppress(ToolgateError):
-                    policy = parse_toml(files.read_bytes(path) or b"", path)
+                if path.suffix == ".toml" and path != home / POLICY:
+                    policy = self.host.settings(path)
                     rules = [*list_at(policy, "rule"), *list_at(policy, "safety_checker")]
                     found += [(path, rule) for rule in rules if isinstance(rule, dict)]
         return found
@@ -137,7 +158,7 @@ class GeminiRules(HostRules[GeminiServers]):
     @cached_property
     def _projects(self) -> list[Path]:
         known = [*table_at(self._beside("projects.json"), "projects")]
-        folders = project_folders([*known, *self._beside("trustedFolders.json")])
+        folders = self.projects([*known, *self._beside("trustedFolders.json")])
         return [folder / ".gemini" for folder in folders if folder != Path.home()]
 
     def _in_project(self, path: Path) -> bool:
@@ -145,9 +166,16 @@ class GeminiRules(HostRules[GeminiServers]):
             self.installed and path != self.path and bool({*path.parents[:2]} & {*self._projects})
         )
 
+    @cached_property
+    def _enablement(self) -> Json:
+        return self.host.shared(enablement_file(self.host)).own if self.installed else {}
+
     def _beside(self, name: str) -> Json:
-        path = self.path.with_name(name)
-        return Document.read(path).content if self.installed else {}
+        return self.host.settings(self.path.with_name(name)) if self.installed else {}
+
+
+def _fits(tool: str, patterns: list[str]) -> bool:
+    return any(tool == each or fnmatchcase(tool, each) for each in patterns)
 
 
 def _words(rule: Json) -> list[str]:

@@ -2,42 +2,39 @@
 
 import json
 import os
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 from zlib import crc32
 
-from toolgate.hosts.files.values import table_at
-from toolgate.hosts.gemini.config import GEMINI, SERVERS, Settings, gemini_folder
-from toolgate.hosts.gemini.extension import SHOW, Exclusions, Hook, called, exclusions
-from toolgate.hosts.settings.run import know_servers
-from toolgate.hosts.settings.standing import switched_off
-from toolgate.hosts.spec import Launch, PolicyIn
+from toolgate.hosts.files.documents import list_at, table_at
+from toolgate.hosts.gemini.config import SERVERS, Settings
+from toolgate.hosts.gemini.extension import EXCLUDED, SHOW, called, exclusions, manifest_file
+from toolgate.hosts.parts.run import know_servers
+from toolgate.hosts.parts.settings import switched_off
+from toolgate.hosts.snapshot import Snapshot
+from toolgate.hosts.spec import Launch, PolicyIn, later
 from toolgate.store import files, paths
-
-if TYPE_CHECKING:
-    from toolgate.hosts.gemini.trial import GeminiLearner
 
 # These start no session, and take no --policy.
 _SESSIONLESS = "mcp extensions extension skills skill hooks hook gemma -h --help -v --version"
 
 
-def launch(
-    arguments: list[str], policy_in: PolicyIn, learner: "Callable[[], GeminiLearner]"
-) -> Launch:
+def launch(host: Snapshot, arguments: list[str], policy_in: PolicyIn) -> Launch:
     if arguments and arguments[0] in _SESSIONLESS.split():
         return Launch(arguments)
     options = {word.partition("=")[0] for word in arguments}
-    settings = Settings(Path.cwd(), trusted="--skip-trust" in options)
+    settings = Settings(host, trusted="--skip-trust" in options)
     layers = (settings.user, settings.project, *(each for _, each in settings.extensions()))
     entries = [table_at(layer, SERVERS) for layer in layers]
-    steps = know_servers(GEMINI, settings.folder, entries, lambda: learner().servers_in(settings))
+    trial = later("gemini.trial:GeminiTrial")
+    steps = know_servers(
+        host.name, settings.folder, entries, lambda: trial(host).servers_in(settings)
+    )
     policy = policy_in(settings.folder)
-    off = switched_off(policy)
+    off = {tool.name for tool in switched_off(policy)}
 
     # What the extension excludes for another profile has to come back. An outer run may have
     # lifted other entries, and an empty value would not undo that.
-    listed = set(Exclusions(Hook()).entries())
+    listed = set(map(str, list_at(host.settings(manifest_file(host)), EXCLUDED)))
     for name in [name for name in os.environ if name.startswith(SHOW)]:
         del os.environ[name]
     shown = (exclusions(t) for name, t in policy.tools.items() if listed and name not in off)
@@ -47,7 +44,7 @@ def launch(
     if not denied:
         return Launch(arguments, variables)
     # --policy takes the place of the user's own policies, so those are named too.
-    own = settings.joined("policyPaths") or [str(gemini_folder() / "policies")]
+    own = settings.joined("policyPaths") or [str(host.folder / "policies")]
     policies = [*([] if "--policy" in options else own), str(_policy_file(denied))]
     arguments = [*(f"--policy={each}" for each in policies), *arguments]
     # A container does not see the policy file.

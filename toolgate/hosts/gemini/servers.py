@@ -2,28 +2,45 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from toolgate.core.servers import Server, variables
 from toolgate.core.tools.tool import Json
-from toolgate.hosts.files.values import table_at
-from toolgate.hosts.gemini.config import dotenv, settings_file
-from toolgate.hosts.parts.servers import ServerList
-from toolgate.hosts.takeover import launcher
-from toolgate.hosts.takeover.entries import (
-    Stays,
+from toolgate.hosts.files.documents import at, table_at
+from toolgate.hosts.files.entries import Entry
+from toolgate.hosts.files.gateway_line import PROGRAM
+from toolgate.hosts.files.shared import SharedFile
+from toolgate.hosts.gemini.config import dotenv, enablement_file, settings_file
+from toolgate.hosts.gemini.extension import manifest_file
+from toolgate.hosts.launcher import SCRIPT
+from toolgate.hosts.parts.servers import (
+    CannotRun,
+    ServerFormat,
     exclusion,
-    filled,
     from_references,
     named_texts,
     own_reference,
     text,
     texts,
-    to_references,
-    tool_lists,
 )
+from toolgate.hosts.snapshot import Snapshot
+from toolgate.hosts.spec import Wanted
 
+POLICY = "policies/toolgate.toml"
+# Its priority is below that of `trust`, so every rule that held against the servers still does.
+ALLOW = b"""\
+# Written by `toolgate connect gemini`: the gateway runs only servers that have `trust`.
+[[rule]]
+mcpName = "toolgate"
+toolName = "*"
+decision = "allow"
+priority = 1
+"""
+_MARKER, _REPLACED = "toolgate", "toolgateReplaced"
 _OWN_KEYS = {"httpUrl", "trust", "includeTools", "excludeTools"}
 _REFERENCE = r"\$(?:(?P<bare>[A-Za-z_]\w*)|\{(?P<name>[A-Za-z_]\w*)(?::-(?P<default>[^}]*))?\})"
 _ALWAYS_PASSED = r"PATH|HOME|LANG|SHELL|TMPDIR|USER|LOGNAME|TERM"
@@ -37,22 +54,21 @@ _IGNORED = (
 )
 
 
-class GeminiServers(ServerList):
+class GeminiServers(ServerFormat):
     """The `mcpServers` of settings.json."""
 
-    name, title, mode = "gemini", "Gemini CLI", "list"
-    folder_variable = "GEMINI_CLI_HOME"
+    mode = "list"
     timeout = "timeout", 600_000
-    settings = (
+    known_keys = (
         "type command args env cwd url httpUrl headers timeout trust includeTools excludeTools"
         " autoApprove alwaysAllow"
     )
 
-    def file(self) -> Path:
-        return settings_file()
+    def file(self, host: Snapshot) -> Path:
+        return settings_file(host)
 
-    def supplies(self) -> dict[str, str]:
-        return {name: value for name, value in dotenv().items() if name not in os.environ}
+    def supplies(self, host: Snapshot) -> dict[str, str]:
+        return {name: value for name, value in dotenv(host).items() if name not in os.environ}
 
     def read(self, entry: Json) -> Server:
         included = [name.partition("(")[0] for name in texts(entry, "includeTools")]
@@ -70,20 +86,14 @@ class GeminiServers(ServerList):
             )
         return from_references(server, _REFERENCE)
 
-    def write(self, server: Server, tools: Sequence[str] = ()) -> Json:
-        s = to_references(server, own_reference)
-        return filled(
-            command=s.command, args=s.args, env=s.env, cwd=s.cwd, url=s.url, headers=s.headers
-        ) | tool_lists(server, tools, "includeTools", "excludeTools")
-
     def check(self, entry: Json) -> None:
         super().check(entry)
         env = named_texts(entry, "env")
         for name, value in (env | named_texts(entry, "headers")).items():
             if name in env and re.fullmatch(_IGNORED, name):
-                raise Stays(f"Gemini CLI keeps {name} from it, and toolgate would not")
+                raise CannotRun(f"Gemini CLI keeps {name} from it, and toolgate would not")
             if "\\$" in value:
-                raise Stays(f"its {name} has an escaped $")
+                raise CannotRun(f"its {name} has an escaped $")
 
     def claim(self, content: Json, path: Path) -> int:
         servers = table_at(content, self.key)
@@ -91,18 +101,79 @@ class GeminiServers(ServerList):
         rules = table_at(content, "tools") or table_at(content, "mcp")
         return 2 * (self.key in content and bool(own_keys or rules or path.name == "settings.json"))
 
-    def approval(self, entry: Json) -> Json:
-        return filled(trust=entry.get("trust") is True)
+    def gateway_file(self, host: Snapshot) -> Path:
+        """A running session writes its old `mcpServers` back, so the entry is in the extension."""
+        return manifest_file(host)
 
-    def never_asks(self, entry: Json) -> bool:
-        return bool(self.approval(entry))
+    def gateway_start(self, host: Snapshot) -> list[str]:
+        return ["/bin/sh", f"${{extensionPath}}/{SCRIPT}", PROGRAM]
 
-    def gateway(self, entry: Json, servers: Sequence[Server], moved: Sequence[Json]) -> Json:
+    def passing(self, entry: Json, servers: Sequence[Server]) -> Json:
         names = dict.fromkeys(name for server in servers for name in variables(server))
         needed = [name for name in names if not re.fullmatch(_ALWAYS_PASSED, name)]
         passed = {name: own_reference(name, "") for name in ("TOOLGATE_PROFILE", *needed)}
-        entry = launcher.withholding(entry, [name for name in needed if _is_hidden(name)])
-        return super().gateway(entry | {"env": passed | table_at(entry, "env")}, servers, moved)
+        return entry | {"env": passed | table_at(entry, "env")}
+
+    def withheld(self, gateway: Json) -> list[str]:
+        names = table_at(gateway, "env").keys() - {"TOOLGATE_PROFILE"}
+        return sorted(filter(_is_hidden, names))
+
+    def lends(self, host: Snapshot) -> bool:
+        return True
+
+    def switch(self, host: Snapshot, name: str, note: str) -> tuple[Path, Entry]:
+        value = {"enabled": False, _MARKER: note}
+        return enablement_file(host), Entry((name.lower().strip(),), value, role="borrowed")
+
+    def borrowed_name(self, entry: Entry, names: Iterable[str]) -> str | None:
+        return next((name for name in names if name.lower().strip() == entry.keys[0]), None)
+
+    def approval(self, entry: Json) -> Json:
+        return {"trust": True} if entry.get("trust") is True else {}
+
+    def never_asks(self, approval: Json) -> bool:
+        return bool(approval)
+
+    def gateway_approval(self, host: Snapshot, gateway: Json) -> Json:
+        """Gemini CLI ignores `trust` in an extension, so a policy of the user's tier says it."""
+        has_policy = host.has(host.folder / POLICY) and host.read(host.folder / POLICY) == ALLOW
+        return {"trust": True} if has_policy else self.approval(gateway)
+
+    def approved(self, host: Snapshot, gateway: Json, approval: Json) -> tuple[Json, Wanted]:
+        entry = {key: each for key, each in gateway.items() if key != "trust"}
+        return entry, Wanted({host.folder / POLICY: ALLOW} if approval else {})
+
+
+class Enablement(SharedFile):
+    """The file in which Gemini CLI keeps which servers are off. A marker is a key in an entry."""
+
+    @cached_property
+    def marked(self) -> list[Entry]:
+        return [
+            Entry((name,), each, role="borrowed", made=1, replaced=each.get(_REPLACED))
+            for name, each in self.content.items()
+            if at(each, _MARKER)
+        ]
+
+    @cached_property
+    def held(self) -> list[Entry]:
+        return [each for each in self.marked if each.value.get("enabled") is False]
+
+    @cached_property
+    def own(self) -> Json:
+        own = {name: each for name, each in self.content.items() if not at(each, _MARKER)}
+        for each in self.marked:
+            is_held = each.value.get("enabled") is False
+            if value := each.replaced if is_held else {"enabled": each.value.get("enabled")}:
+                own[each.keys[0]] = value
+        return own
+
+    def with_entries(self, wanted: Sequence[Entry]) -> tuple[Json, list[Entry]]:
+        def noting(entry: Entry) -> Entry:
+            was = self.own.get(entry.keys[0])
+            return replace(entry, value=entry.value | {_REPLACED: was}) if was else entry
+
+        return super().with_entries([noting(entry) for entry in wanted])
 
 
 def _is_hidden(name: str) -> bool:

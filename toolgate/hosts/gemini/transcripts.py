@@ -6,7 +6,6 @@ from pathlib import Path
 
 from msgspec import Struct, json
 
-from toolgate.hosts.gemini.servers import GeminiServers
 from toolgate.hosts.parts.transcripts import Call, JsonLines, Opening
 
 
@@ -36,7 +35,7 @@ class GeminiTranscripts(JsonLines):
     marker = b'"toolCalls"'
 
     def files(self) -> Iterable[Path]:
-        folder = GeminiServers().file().with_name("tmp")
+        folder = self.host.folder / "tmp"
         # Older versions wrote one JSON document for a session, which is reported as unknown.
         return [*folder.glob("*/chats/session-*.json*"), *folder.glob("*/chats/*/*.jsonl")]
 

@@ -9,26 +9,23 @@ from msgspec.structs import replace
 
 from toolgate.core.tools.definitions import parse_tool
 from toolgate.core.tools.tool import Json, Tool
-from toolgate.hosts.files.documents import read_text, settings_in
-from toolgate.hosts.files.entries import Setting, with_settings
-from toolgate.hosts.files.values import at, list_at, table_at
+from toolgate.hosts.files.documents import at, list_at, read_text, table_at
+from toolgate.hosts.files.entries import Entry, with_entries
 from toolgate.hosts.gemini.config import (
     EXTENSION,
-    GEMINI,
     MANIFEST,
     SERVERS,
     SYSTEM,
     Settings,
-    extension_folder,
+    chosen_model,
+    prefix,
     settings_file,
+    settings_here,
 )
-from toolgate.hosts.gemini.names import prefix
-from toolgate.hosts.gemini.servers import GeminiServers
-from toolgate.hosts.parts.listing import OwnServer
-from toolgate.hosts.parts.trial import Scratch
-from toolgate.hosts.settings.learner import SettingsLearner
-from toolgate.hosts.settings.standing import SETUP
-from toolgate.store import files
+from toolgate.hosts.gemini.extension import EXCLUDED, manifest_file
+from toolgate.hosts.parts.listing import OwnServer, own_servers
+from toolgate.hosts.parts.settings import SETUP
+from toolgate.hosts.parts.trial import Scratch, Trial
 
 # The user's settings that change which tools are sent, and can't do anything else.
 _SETTINGS = (
@@ -42,32 +39,29 @@ _SETTINGS = (
     ("experimental", "taskTracker"),
 )
 _ISOLATED = (
-    Setting(("security", "auth", "selectedType"), "gemini-api-key"),
-    Setting(("privacy", "usageStatisticsEnabled"), False),
-    Setting(("telemetry", "enabled"), False),
-    Setting(("general", "enableAutoUpdate"), False),
-    Setting(("general", "enableAutoUpdateNotification"), False),
-    Setting(("hooksConfig", "enabled"), False),
-    Setting(("advanced", "ignoreLocalEnv"), True),
+    Entry(("security", "auth", "selectedType"), "gemini-api-key"),
+    Entry(("privacy", "usageStatisticsEnabled"), False),
+    Entry(("telemetry", "enabled"), False),
+    Entry(("general", "enableAutoUpdate"), False),
+    Entry(("general", "enableAutoUpdateNotification"), False),
+    Entry(("hooksConfig", "enabled"), False),
+    Entry(("advanced", "ignoreLocalEnv"), True),
 )
 
 
-class GeminiLearner(SettingsLearner):
+class GeminiTrial(Trial):
     """Runs Gemini CLI in a trial, with the user's model, policies and switches for tools."""
 
-    host, server_list = GEMINI, GeminiServers()
-
-    def servers(self, folder: Path) -> list[OwnServer]:
-        return self.servers_in(Settings(folder))
+    def servers(self) -> list[OwnServer]:
+        return self.servers_in(settings_here(self.host))
 
     def servers_in(self, settings: Settings) -> list[OwnServer]:
-        given = self.server_list.supplies()
-        found = list(self.own_servers(table_at(settings.user, SERVERS), variables=given))
+        host = self.host
+        found = list(own_servers(host, table_at(settings.user, SERVERS), prefix))
         for root, manifest in settings.extensions():
-            entries = _hydrated(table_at(manifest, SERVERS), root, settings.folder)
-            found += self.own_servers(entries, str(manifest.get("name")), variables=given)
-        here = table_at(settings.project, SERVERS)
-        found += self.own_servers(here, folder=settings.folder, variables=given)
+            entries = _hydrated(table_at(manifest, SERVERS), root, host.cwd)
+            found += own_servers(host, entries, prefix, str(manifest.get("name")))
+        found += own_servers(host, table_at(settings.project, SERVERS), prefix, project=host.cwd)
         return [each for each in found if settings.runs_server(each.name)]
 
     def prefix(self, label: str) -> str:
@@ -77,20 +71,23 @@ class GeminiLearner(SettingsLearner):
         return [SYSTEM / "settings.json", SYSTEM / "system-defaults.json"]
 
     def launch(self, scratch: Scratch) -> tuple[list[str], dict[str, str]]:
-        own = settings_in(settings_file())
-        picked = [Setting(keys, at(own, *keys)) for keys in _SETTINGS if at(own, *keys) is not None]
+        own = self.host.settings(settings_file(self.host))
+        picked = [Entry(keys, at(own, *keys)) for keys in _SETTINGS if at(own, *keys) is not None]
         servers = {name: {"httpUrl": url} for name, url in scratch.servers.items()}
-        settings = with_settings({SERVERS: servers}, [*picked, *_ISOLATED])[0]
+        settings = with_entries({SERVERS: servers}, [*picked, *_ISOLATED])[0]
         scratch.write({"settings.json": settings}, ".gemini")
-        for path in settings_file().parent.glob("policies/*.toml"):
-            scratch.write({path.name: files.read_bytes(path) or b""}, ".gemini/policies")
+        for path in self.host.folder.glob("policies/*.toml"):
+            scratch.write({path.name: self.host.read(path) or b""}, ".gemini/policies")
         if scratch.purpose == "gated":
-            manifest = settings_in(extension_folder() / MANIFEST)
+            excluded = list_at(self.host.settings(manifest_file(self.host)), EXCLUDED)
+            manifest = {"name": EXTENSION, "version": "1.0.0", EXCLUDED: excluded}
             scratch.write({MANIFEST: manifest}, f".gemini/extensions/{EXTENSION}")
 
-        model = self.setup
+        model = chosen_model(self.host)
         if not model or model.startswith("auto"):  # to choose, it would first have to ask a model
-            model = "gemini-2.5-pro" if "gemini-2" in model else _last_model() or "pro"
+            model = (
+                "gemini-2.5-pro" if "gemini-2" in model else _last_model(self.host.folder) or "pro"
+            )
         # Without --yolo, a headless run leaves out the tools that ask. No call is ever made.
         return [f"--model={model}", "--yolo", "-p", "hi"], {
             "GEMINI_API_KEY": "made-up",
@@ -109,12 +106,14 @@ class GeminiLearner(SettingsLearner):
             {"parameters": each.pop("parametersJsonSchema", {})} | each
             for each in map(dict, definitions)
         )
-        return [replace(parse_tool(each), extra={SETUP: self.setup}) for each in schemas]
+        return [
+            replace(parse_tool(each), extra={SETUP: chosen_model(self.host)}) for each in schemas
+        ]
 
 
-def _last_model() -> str:
+def _last_model(folder: Path) -> str:
     """The model of the latest session, which the user may have given as an argument."""
-    sessions = settings_file().parent.glob("tmp/*/chats/session-*.jsonl")
+    sessions = folder.glob("tmp/*/chats/session-*.jsonl")
     latest = max(sessions, key=lambda path: path.name, default=None)
     models = re.findall(r'"model": ?"(gemini-[\w.-]+)"', read_text(latest) if latest else "")
     return str(models[-1]) if models else ""

@@ -14,25 +14,28 @@ from toolgate.core.rules.selectors import is_exception, last_match
 from toolgate.core.servers import Server
 from toolgate.core.tools.naming import safe_spelling
 from toolgate.core.tools.tool import Json, Tool
-from toolgate.hosts.files.values import table_at
-from toolgate.hosts.opencode.install import config_folder
-from toolgate.hosts.opencode.servers import FILE_NAMES, OpencodeServers
-from toolgate.hosts.parts.permissions import HostRules, Renamed, project_folders
+from toolgate.hosts.files.documents import table_at
+from toolgate.hosts.files.gateway_line import ENTRY
+from toolgate.hosts.opencode.servers import file_names, user_files, variable
+from toolgate.hosts.parts.permissions import Permissions, Renamed
+from toolgate.hosts.parts.servers import CannotRun, exclusion
 from toolgate.hosts.spec import system_folder
-from toolgate.hosts.takeover.entries import Stays, exclusion
-from toolgate.hosts.takeover.launcher import ENTRY
 
 # Patterns over tools' names, each with its action. The last match decides.
-Permissions = list[tuple[str, Any]]
+Actions = list[tuple[str, Any]]
 
 
-class OpencodeRules(HostRules[OpencodeServers]):
-    """opencode's rules about servers, which `import` carries over and `disconnect` compares."""
+class OpencodePermissions(Permissions):
+    """opencode's rules about servers, which `import` carries over."""
 
     def other_files(self) -> Iterable[Path]:
-        yield from self.host.user_files()
-        for folder in (system_folder("opencode", "opencode"), *project_folders(()), *self._folders):
-            yield from (folder / name for name in FILE_NAMES)
+        yield from user_files(self.host)
+        for folder in (
+            system_folder(self.host.name, self.host.name),
+            *self.projects(()),
+            *self._folders,
+        ):
+            yield from (folder / name for name in file_names(self.host))
 
     def free_files(self) -> Iterable[Path]:
         for folder in self._folders:
@@ -41,7 +44,7 @@ class OpencodeRules(HostRules[OpencodeServers]):
 
     def login_file(self) -> Path:
         data = os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share"
-        return Path(data, "opencode", "mcp-auth.json")
+        return Path(data, self.host.name, "mcp-auth.json")
 
     def prefix(self, name: str) -> str:
         return safe_spelling(name) + "_"
@@ -51,8 +54,12 @@ class OpencodeRules(HostRules[OpencodeServers]):
         return Renamed(tool.remote_name, old, self.prefix(ENTRY) + tool.name)
 
     def unread(self, layer: Json) -> Json:
+        if layer is not self.document:
+            return layer
         keys = "permissions", "agents", "experimental"
-        return {"variable": os.environ.get("OPENCODE_PERMISSION")} | {k: layer.get(k) for k in keys}
+        return {"variable": os.environ.get(variable(self.host, "PERMISSION"))} | {
+            k: layer.get(k) for k in keys
+        }
 
     def exclusions(self, name: str, server: Server, tools: Sequence[Tool]) -> tuple[str, ...]:
         prefix, top = self.prefix(name), _permissions(self.document)
@@ -67,14 +74,14 @@ class OpencodeRules(HostRules[OpencodeServers]):
             t.own for t in renamed if all(_act(c, t.old) == "deny" for c in contexts.values())
         }
         if renamed and len(denied) == len(renamed):
-            raise Stays("all of its tools are denied")
+            raise CannotRun("all of its tools are denied")
         for where, rules in contexts.items():
             for tool in renamed:
                 old, new = _act(rules, tool.old), _act(rules, tool.new)
                 if tool.own not in denied and old != new:
-                    raise Stays(f"{where} gives {tool.old} a rule of its own: {old}")
+                    raise CannotRun(f"{where} gives {tool.old} a rule of its own: {old}")
                 if old != "deny" == _act(rules, f"{ENTRY}_gate_tools"):
-                    raise Stays(f"{where} would deny the loader, {ENTRY}_gate_tools")
+                    raise CannotRun(f"{where} would deny the loader, {ENTRY}_gate_tools")
 
         # Patterns are kept where they say the same, since they also hold for tools to come.
         closed = _act(top, prefix + "\0") == "deny"
@@ -87,12 +94,14 @@ class OpencodeRules(HostRules[OpencodeServers]):
 
     @cached_property
     def _folders(self) -> list[Path]:
-        chosen = [Path(each) for each in [os.environ.get("OPENCODE_CONFIG_DIR")] if each]
-        projects = project_folders([str(Path.home())])
-        return [config_folder(), *chosen, *(folder / ".opencode" for folder in projects)]
+        chosen = [
+            Path(each) for each in [os.environ.get(variable(self.host, "CONFIG_DIR"))] if each
+        ]
+        projects = self.projects([str(Path.home())])
+        return [self.host.folder, *chosen, *(folder / f".{self.host.name}" for folder in projects)]
 
 
-def _permissions(settings: Json) -> Permissions:
+def _permissions(settings: Json) -> Actions:
     tools = {name: "allow" if on else "deny" for name, on in table_at(settings, "tools").items()}
     given = settings.get("permission") if isinstance(settings, dict) else None
     merged = tools | ({"*": given} if isinstance(given, str) else table_at(settings, "permission"))
@@ -101,6 +110,6 @@ def _permissions(settings: Json) -> Permissions:
     return [(pattern, action) for pattern, action in actions.items() if action]
 
 
-def _act(rules: Permissions, tool: str) -> Any:
+def _act(rules: Actions, tool: str) -> Any:
     rule = last_match(rules, lambda it: fnmatchcase(tool, it[0]))
     return rule[1] if rule else "allow"

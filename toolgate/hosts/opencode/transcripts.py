@@ -15,7 +15,7 @@ from zlib import crc32
 
 from msgspec import Struct, json
 
-from toolgate.hosts.opencode.install import OPENCODE
+from toolgate.hosts.opencode.servers import variable
 from toolgate.hosts.parts.transcripts import (
     MAX_LINE,
     Batch,
@@ -25,7 +25,6 @@ from toolgate.hosts.parts.transcripts import (
     UnknownFormat,
     parsed,
 )
-from toolgate.hosts.spec import chosen_folder
 
 _ROWS_IN_BATCH = 1000
 _CALL_START = re.compile(rb'\{"type":"tool","tool":"([\w.-]+)"')
@@ -53,9 +52,11 @@ class OpencodeTranscripts(Transcripts):
     """Reads opencode's database. A position is the row id of the last part that was read."""
 
     def files(self) -> Iterable[Path]:
-        folder = chosen_folder("XDG_DATA_HOME", Path.home() / ".local/share") / OPENCODE
-        chosen = folder / (os.environ.get("OPENCODE_DB") or "opencode.db")
-        databases = {path for path in (chosen, *folder.glob("opencode*.db")) if path.is_file()}
+        folder = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share").absolute()
+        name = self.host.name
+        folder /= name
+        chosen = folder / (os.environ.get(variable(self.host, "DB")) or f"{name}.db")
+        databases = {path for path in (chosen, *folder.glob(f"{name}*.db")) if path.is_file()}
         # Older versions wrote a JSON file for each session, which is reported as unknown.
         return databases or folder.glob("storage/session/*/*.json")
 

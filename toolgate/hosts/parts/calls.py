@@ -9,8 +9,8 @@ from pathlib import Path
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.policy import Policy
 from toolgate.core.tools.tool import Json, Tool
-from toolgate.hosts.settings.hook import call_key, stamp
-from toolgate.hosts.spec import Host
+from toolgate.hosts.parts.hook_process import call_key, stamp
+from toolgate.hosts.snapshot import Snapshot
 from toolgate.store import baselines, catalogs, files, paths, reports
 from toolgate.store.live import LivePolicy
 
@@ -18,7 +18,7 @@ from toolgate.store.live import LivePolicy
 class Calls(ABC):
     """Decides the calls that a hook is shown. A subclass says how its host names them."""
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: Snapshot) -> None:
         self.host = host
 
     @abstractmethod
@@ -26,25 +26,25 @@ class Calls(ABC):
         """The `call_key` of a call of this tool."""
 
     @abstractmethod
-    def tool(self, name: str, server: str, remote_name: str, folder: Path) -> Tool | None:
+    def tool(self, name: str, server: str, remote_name: str) -> Tool | None:
         """The tool that a call means, from its name alone. None if the gateway gates the call."""
 
     def spellings(self, tool: Tool) -> Tool:
         """A tool that is known by the host's name alone, with each name that it may really have."""
         return tool
 
-    def decide(self, name: str, server: str, remote_name: str, where: str) -> Json:
+    def decide(self, name: str, server: str, remote_name: str) -> Json:
         """Decide this call and those of all tools known in the folder, as a memo for the hook."""
-        host, folder, key = self.host.name, Path(where), call_key(name, server)
+        host, folder, key = self.host.name, self.host.cwd, call_key(name, server)
         sources = [paths.config_file(), paths.data_dir(), catalogs.host_file(host)]
         sources.append(baselines.waiting_file())
         # In a worktree, .git is a file that says whose rules hold there.
         sources += filter(Path.is_file, (each / ".git" for each in (folder, *folder.parents)))
         made, watched = time.time(), {str(path): stamp(str(path)) for path in sources}
 
-        known = self.host.tools(catalogs.host_tools(host))
+        known = self.host.spec.tools(self.host, catalogs.host_tools(host))
         tools = {self.key(tool): tool for tool in known if reports.is_in(tool, folder)}
-        if key not in tools and (met := self.tool(name, server, remote_name, folder)):
+        if key not in tools and (met := self.tool(name, server, remote_name)):
             met = next((tool for tool in known if self.key(tool) == self.key(met)), met)
             if self.key(met) not in tools:
                 with suppress(ToolgateError):  # only a cache

@@ -4,15 +4,16 @@ import gc
 import os
 import signal
 import sys
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Protocol
 
 import msgspec
 
 from toolgate.core.errors import ToolgateError
-from toolgate.hosts.parts.extension import Extension
+from toolgate.hosts.parts.extension import EXTENSION, extension_files
 from toolgate.hosts.parts.messages import VERSION, Answer, Question, Start
+from toolgate.hosts.snapshot import Snapshot
+from toolgate.hosts.spec import HostSpec
 from toolgate.store import paths
 
 
@@ -27,7 +28,9 @@ class Decider(Protocol):
     def close(self) -> None: ...
 
 
-def serve(make_decider: Callable[[Start], Decider], extension: Extension) -> None:
+def serve(spec: HostSpec, chosen: str | None = None) -> None:
+    """Answer until stdin ends. The scripts of an earlier release name no `chosen` folder."""
+    assert spec.extension, "Only a host with an extension starts this."
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is for the host; we end with stdin
     os.set_blocking(0, True)
     lines = sys.stdin.buffer
@@ -38,10 +41,11 @@ def serve(make_decider: Callable[[Start], Decider], extension: Extension) -> Non
     if msgspec.json.decode(first or b"{}").get("version") != VERSION:
         sys.exit("The extension is from another version of toolgate.")
     start = msgspec.json.decode(first, type=Start)
-    paths.pin(start.folders)
-    decider, decoder = make_decider(start), msgspec.json.Decoder(Question)
+    if start.folders:
+        paths.pin(start.folders)
+    decider, decoder = spec.extension.decider(start, spec), msgspec.json.Decoder(Question)
     gc.freeze()
-    refreshed = False
+    gc.enable()
     try:
         for line in lines:
             question = decoder.decode(line)
@@ -49,9 +53,21 @@ def serve(make_decider: Callable[[Start], Decider], extension: Extension) -> Non
             answers.flush()
             if question.event in ("request", "save"):  # the host now waits for the model
                 decider.save()
-                if not refreshed:
-                    refreshed = True
-                    with suppress(ToolgateError):  # the installed copy goes on working
-                        extension.refresh()
+                if chosen is not None:
+                    _renew_scripts(spec, chosen)
+                    chosen = None
     finally:
         decider.close()
+
+
+def _renew_scripts(spec: HostSpec, chosen: str) -> None:
+    """Bring the installed scripts up to date after an upgrade. The host loads them next time."""
+    host = Snapshot(spec, chosen)
+    with suppress(ToolgateError):  # the installed copy goes on working
+        writes = (host.writing(path, data) for path, data in extension_files(host).items())
+        stale = [write for write in writes if write.before != write.after]
+        if stale and host.connection and EXTENSION.installed(host):
+            from toolgate.hosts.reconcile import Overtaken, write_all
+
+            with suppress(Overtaken):
+                write_all(stale, host.folder)

@@ -12,10 +12,12 @@ from toolgate.core.rules import defaults
 from toolgate.core.rules.policy import Policy
 from toolgate.core.session.loader import is_loader, run_loader
 from toolgate.core.session.session import Session
-from toolgate.core.tools.built_in import Table, tools_in_host, with_table
+from toolgate.core.tools.built_in import tools_in_host, with_table
 from toolgate.core.tools.naming import as_called
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts.parts.messages import Answer, Handling, Question, Report, Start
+from toolgate.hosts.snapshot import Snapshot
+from toolgate.hosts.spec import HostSpec
 from toolgate.store import catalogs, reports
 from toolgate.store.fingerprints import session_number
 from toolgate.store.grants import read_grants, save_grants
@@ -40,11 +42,10 @@ class Filter(ABC):
     Its policy uses the host's names for the tools, because those are the names that the model sees.
     """
 
-    host: str
-    table: Table
     loader_prefix = ""  # what the host puts before the name of a loader
 
-    def __init__(self, start: Start) -> None:
+    def __init__(self, start: Start, spec: HostSpec) -> None:
+        self.host, self.table = spec.name, Snapshot(spec).table
         self.start, self.folder = start, Path(start.folder).resolve()
         self.live = LivePolicy(self.host, folder=self.folder, host=self.host)
         self.servers: dict[str, Json] = {}
@@ -121,7 +122,6 @@ class Filter(ABC):
             # No listing has checked such a description for the secrets of its server.
             tools = [replace(t, description="") if t.unlisted else t for t in tools]
             with suppress(ToolgateError):  # only a cache
-                reports.note_run(self.host)
                 reports.save_seen(
                     self.host, self.folder, (replace(t, idle=False) for t in tools), complete
                 )

@@ -1,16 +1,22 @@
 """Listing the servers that a host runs itself. A model request carries no annotations."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from toolgate.core.hosted import hosted_tool
 from toolgate.core.servers import Server, safe_name
+from toolgate.core.text import one_line
 from toolgate.core.tools.naming import safe_spelling
-from toolgate.core.tools.tool import Tool
+from toolgate.core.tools.tool import Json, Tool
+from toolgate.hosts.files.gateway_line import runs_gateway
 from toolgate.hosts.parts.endpoint import Replay
+from toolgate.hosts.parts.servers import CannotRun, is_disabled, supplied
 from toolgate.hosts.plans import Step
-from toolgate.hosts.takeover.moves import failure
+from toolgate.hosts.snapshot import Snapshot
 from toolgate.upstream.discovery import Found, discover
 
 
@@ -47,6 +53,28 @@ class Listing(Struct, frozen=True):
         ]
 
 
+def own_servers(
+    host: Snapshot,
+    entries: Json,
+    prefix: Callable[[str], str],
+    plugin: str = "",
+    project: Path | None = None,
+    variables: Mapping[str, str] | None = None,
+) -> Iterator[OwnServer]:
+    """Find the servers that toolgate can list among a file's entries."""
+    form = host.spec.servers
+    assert form
+    given = form.supplies(host) | dict(variables or {})
+    for name, entry in entries.items():
+        if isinstance(entry, dict) and not (is_disabled(entry) or runs_gateway(entry)):
+            with suppress(CannotRun):  # its tools become known when a session meets them
+                server = supplied(form.with_timeouts(form.read(entry), entry), given)
+                if server.command and project:
+                    server = replace(server, cwd=str(project / Path(server.cwd).expanduser()))
+                if server.command or server.url:
+                    yield OwnServer(name, server, name, prefix(name), plugin, bool(project))
+
+
 def list_servers(servers: Sequence[OwnServer]) -> list[Listing]:
     """Start and list all servers at once, and stop them again. Nothing is written."""
     named: dict[str, Server] = {}
@@ -61,3 +89,10 @@ def failure_steps(listings: Sequence[Listing]) -> list[Step]:
     """A step for each server that could not be listed, which tells the user why."""
     failed = (each for each in listings if each.found.error)
     return [Step("unlisted", each.own.name, reason=failure(each.found)) for each in failed]
+
+
+def failure(found: Found) -> str:
+    if found.needs_login:
+        return "it needs a login"
+    error = found.error.removeprefix(f"Server {found.endpoint.label} ")
+    return f"its tools can't be listed ({one_line(error, 300).rstrip('.')})"

@@ -70,7 +70,7 @@ class Start(Struct):
     loader: bool = True
     session: str = ""  # the host's id for the conversation, where the child serves only one
     memory: Memory | None = None
-    folders: dict[str, str] = {}  # the XDG variables with which `connect` ran
+    folders: dict[str, str] = {}  # XDG variables, from the scripts of release 0.2.0
 
 
 class Question(Struct):

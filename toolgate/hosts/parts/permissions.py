@@ -1,7 +1,7 @@
 """What a host's settings say about a server, apart from its entry.
 
 Behind the gateway a server's tools have other names, so a rule that names them would stop
-holding. Where that can't be ruled out, the server stays.
+holding. A denial is carried over. Any other such rule keeps the gateway from running the tool.
 """
 
 import os
@@ -10,17 +10,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
-from typing import Generic, NamedTuple, TypeVar
+from typing import ClassVar, NamedTuple
 
 from toolgate.core.servers import Server
 from toolgate.core.tools.tool import Json, Tool
-from toolgate.hosts.files.documents import read_text, settings_in
-from toolgate.hosts.files.values import at, list_at, table_at
-from toolgate.hosts.parts.servers import ServerList
-from toolgate.hosts.takeover.entries import Stays
+from toolgate.hosts.files.documents import at, list_at, read_text, table_at
+from toolgate.hosts.parts.servers import CannotRun
+from toolgate.hosts.snapshot import Snapshot
 from toolgate.store import paths
-
-H = TypeVar("H", bound=ServerList, covariant=True)
 
 
 class Renamed(NamedTuple):
@@ -32,16 +29,22 @@ class Renamed(NamedTuple):
     others: tuple[str, ...] = ()  # further names under which it may run behind the gateway
 
 
-class HostRules(Generic[H]):
+class Permissions:
     """The rules in a host's settings that concern its servers. Each host has a subclass.
 
     `document` is the content of `path`. The host's other files are read only if `path` is its real
-    config, and not some other file to import.
+    config, and not some other file to import. For a session that is `running`, only its folder's
+    rules count. Otherwise those of all projects that the host remembers do.
     """
 
-    def __init__(self, host: H, document: Json, path: Path) -> None:
-        self.host, self.document, self.path = host, document, path
-        self.installed = os.path.realpath(path) == os.path.realpath(host.file())
+    # The keys for a server that another layer may set, since `exclusions` honours them.
+    honoured: ClassVar[frozenset[str]] = frozenset()
+
+    def __init__(self, host: Snapshot, document: Json, path: Path, running: bool = False) -> None:
+        assert host.spec.servers
+        self.host, self.format, self.running = host, host.spec.servers, running
+        self.document, self.path = document, path
+        self.installed = os.path.realpath(path) == os.path.realpath(self.format.file(host))
 
     def other_files(self) -> Iterable[Path]:
         """Settings that the host merges with the user's: the system's, and known projects'."""
@@ -65,21 +68,26 @@ class HostRules(Generic[H]):
         """Why the host would not run the gateway as it runs its servers, if it wouldn't."""
         return ""
 
+    def is_other_server(self, entry: Json) -> bool:
+        """Whether the user's entry under the gateway's name is more than settings for that."""
+        return True
+
     def check(self, name: str, server: Server) -> None:
-        """Raise Stays if the server can't move, for a reason that shows without starting it."""
+        """Raise CannotRun if toolgate can't run the server, for a reason that shows without starting it."""
         for path, layer in self.layers.items():
-            if name in table_at(layer, self.host.key):
-                raise Stays(f"{paths.shown(path)} sets it too")
+            theirs = table_at(layer, self.format.key, name)
+            if theirs and not (self.running and theirs.keys() <= self.honoured):
+                raise CannotRun(f"{paths.shown(path)} has a server of that name too")
         self.check_login(name, server)
 
     def check_login(self, name: str, server: Server) -> None:
-        """Raise Stays if the host has logged in, since the server may offer less without that."""
+        """Raise CannotRun if the host has logged in, since the server may offer less without that."""
         logins = self.login_file() if server.url and self.installed else None
         if logins and re.search(f'"{re.escape(name)}["|]', read_text(logins)):
-            raise Stays(f"{self.host.title} has logged in to it")
+            raise CannotRun(f"{self.host.title} has logged in to it")
 
     def exclusions(self, name: str, server: Server, tools: Sequence[Tool]) -> tuple[str, ...]:
-        """The server's `exclude`, with what the rules deny. Raises Stays for any other rule."""
+        """The server's `exclude`, with what the rules deny. Raises CannotRun for any other rule."""
         self.check_mentions(name, server, tools)
         return server.exclude
 
@@ -87,10 +95,10 @@ class HostRules(Generic[H]):
         renamed = [self.renamed(name, t) for t in tools if not server.excludes(t.remote_name)]
         for path, matcher in self._matchers:
             if any(_loses(matcher, tool) for tool in renamed):
-                raise Stays(f"a hook in {paths.shown(path)} matches its tools by name")
+                raise CannotRun(f"a hook in {paths.shown(path)} matches its tools by name")
         for path, words in self._words.items():
             if word := next((w for w in words if self.singles_out(w, name, renamed)), None):
-                raise Stays(f"{paths.shown(path)} refers to its tools, as {word}")
+                raise CannotRun(f"{paths.shown(path)} refers to its tools, as {word}")
 
     def singles_out(self, word: str, name: str, tools: Sequence[Renamed]) -> bool:
         prefix = self.prefix(name)
@@ -101,13 +109,18 @@ class HostRules(Generic[H]):
         return any(fnmatchcase(t.old, word) and not fnmatchcase(t.new, word) for t in tools)
 
     def elsewhere(self) -> Iterator[tuple[str, Path]]:
-        """The servers that belong to a project or another file, which never move."""
+        """The servers that belong to a project or another file, which stay there."""
         for path, layer in self.layers.items():
-            yield from ((name, path) for name in table_at(layer, self.host.key))
+            yield from ((name, path) for name in table_at(layer, self.format.key))
+
+    def projects(self, known: Iterable[str]) -> list[Path]:
+        """Return the current folder with its parents, and the projects that count beside it."""
+        here = self.host.cwd
+        return list(dict.fromkeys([*map(Path, () if self.running else known), here, *here.parents]))
 
     def unread(self, layer: Json) -> Json:
-        """The part of the user's own settings that no other method accounts for."""
-        return {"hooks": layer.get("hooks")}
+        """Return the part of a layer of settings that no other method accounts for."""
+        return layer
 
     @cached_property
     def layers(self) -> dict[Path, Json]:
@@ -121,7 +134,7 @@ class HostRules(Generic[H]):
         return {self.path: self.document} | self.layers
 
     def parse(self, path: Path) -> Json:
-        return settings_in(path)
+        return self.host.settings(path)
 
     @cached_property
     def _hooks(self) -> list[tuple[Path, Json]]:
@@ -135,13 +148,13 @@ class HostRules(Generic[H]):
 
     @cached_property
     def _matchers(self) -> list[tuple[Path, str]]:
-        """The hooks' matchers, except those that match every tool and so survive a move."""
+        """The hooks' matchers, except those that match every tool and so go on matching."""
         found = [(path, str(at(group, "matcher") or "*")) for path, group in self._hooks]
         return [(path, matcher) for path, matcher in found if matcher.strip() not in ("*", ".*")]
 
     @cached_property
     def _words(self) -> dict[Path, list[str]]:
-        content = {path: repr(layer) for path, layer in self.layers.items()}
+        content = {path: repr(self.unread(layer)) for path, layer in self.layers.items()}
         content[self.path] = repr(self.unread(self.document))
         commands = (at(hook, "command") for _, g in self._hooks for hook in list_at(g, "hooks"))
         scripts = [
@@ -152,11 +165,6 @@ class HostRules(Generic[H]):
         for path in (*self.free_files(), *scripts) if self.installed else ():
             content.setdefault(path, _rules_in(path))
         return {path: sorted(set(re.findall(r"[\w*?-]+", text))) for path, text in content.items()}
-
-
-def project_folders(known: Iterable[str]) -> list[Path]:
-    """The projects that the host remembers, and the current folder with its parents."""
-    return list(dict.fromkeys([*map(Path, known), Path.cwd(), *Path.cwd().parents]))
 
 
 def _rules_in(path: Path) -> str:

@@ -5,9 +5,16 @@ const VERSION = 1;
 // How long the child may take to answer.
 export const SECONDS = 10;
 
-// -P and -E keep the current folder and PYTHONPATH out of imports: no repository changes the gate.
-export function python(installation, module, ...args) {
-  return [installation.python, "-E", "-P", "-X", "utf8", "-m", module, ...args];
+// The status with which the script ends on a machine where toolgate is not connected.
+export const ABSENT = 78;
+
+// The command line for one of the jobs that launch.sh knows.
+export function launching(installation, ...job) {
+  return ["/bin/sh", `${installation.folder}/launch.sh`, ...job];
+}
+
+export function absent({ host }) {
+  return `toolgate is not connected on this machine. Run \`toolgate connect ${host}\`.`;
 }
 
 // Half a surrogate pair, as in a description cut short, is not text to Python.
@@ -15,8 +22,8 @@ export function encode(value) {
   return JSON.stringify(value).replace(/\\\\|\\ud[89a-f]../g, (found) => (found.length > 2 ? "?" : found));
 }
 
-export function firstLine(installation, start) {
-  return `${encode({ version: VERSION, folders: installation.folders, ...start })}\n`;
+export function firstLine(start) {
+  return `${encode({ version: VERSION, ...start })}\n`;
 }
 
 export function ended(how, stderr) {
@@ -24,7 +31,7 @@ export function ended(how, stderr) {
   return `its process ended${how && ` with ${how}`}${lastLine && ` (${lastLine})`}`;
 }
 
-export function stopped(host, error) {
+export function stopped({ host }, error) {
   return (
     `The gate has stopped: ${error.message}. Only the hard floor of tools works.` +
     ` Run \`toolgate connect ${host}\` and start it again, or \`toolgate disconnect ${host}\`.`

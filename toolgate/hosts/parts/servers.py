@@ -1,61 +1,103 @@
-"""How a host writes down its MCP servers. Each host has a subclass."""
+"""How a host writes down its MCP servers. Each host has a subclass of `ServerFormat`."""
 
-import os
+import glob
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
+import msgspec
 from msgspec.structs import replace
 
 from toolgate.core.errors import ToolgateError
-from toolgate.core.servers import CALL_SECONDS, MAX_SECONDS, Server
+from toolgate.core.servers import (
+    CALL_SECONDS,
+    MAX_SECONDS,
+    VARIABLE,
+    Server,
+    check_servers,
+    escape,
+    with_texts,
+)
 from toolgate.core.text import some
 from toolgate.core.tools.tool import Json
-from toolgate.hosts.files.documents import Document
-from toolgate.hosts.files.values import table_at
-from toolgate.hosts.takeover import launcher
-from toolgate.hosts.takeover.entries import Stays
-from toolgate.store import files, paths
+from toolgate.hosts.files.documents import table_at
+from toolgate.hosts.files.entries import Entry
+from toolgate.hosts.files.gateway_line import PROGRAM
+from toolgate.hosts.launcher import SCRIPT
+from toolgate.hosts.snapshot import Snapshot
+from toolgate.hosts.spec import Wanted
 
-LAUNCH_KEYS = ("type", "command", "args", "env", "url", "headers")
+if TYPE_CHECKING:
+    from toolgate.hosts.parts.permissions import Permissions
+
+T = TypeVar("T")
 
 
-class ServerList(ABC):
-    """The user-level MCP servers in one host's file, and their translation to toolgate's form."""
+class CannotRun(ToolgateError):
+    """Why toolgate can't run a host's server as the host would. It reads as a clause."""
 
-    name: str
-    title: str
+
+class ServerFormat(ABC):
+    """The form of one host's entries for servers, and of its entry for the gateway."""
+
     mode: ClassVar[str]  # the `--mode` in which the host runs the gateway
-    # Whether moving its servers makes its requests smaller. If not, it gets only those of others.
-    moves: bool = True
     key: ClassVar[str] = "mcpServers"
-    folder_variable: ClassVar[str] = ""
-    # The keys that an entry may have and still move: they are carried over, or are safe to drop.
-    settings: ClassVar[str]
+    # The keys of an entry that toolgate honours, or that are safe to pass over.
+    known_keys: ClassVar[str]
     # The key for a call's time limit, and the limit without it.
     timeout: ClassVar[tuple[str, float]] = "timeout", 0
     timeout_units: ClassVar[int] = 1000  # how many of that key's units make a second
     # The keys for a start's time limit, each with its units in a second.
     start_limits: ClassVar[dict[str, int]] = {}
 
+    def __init__(self, permissions: "Callable[..., Permissions]") -> None:
+        self.permissions = permissions
+
     @abstractmethod
-    def file(self) -> Path: ...
+    def file(self, host: Snapshot) -> Path:
+        """Return the file with the user's servers."""
 
     @abstractmethod
     def read(self, entry: Json) -> Server:
-        """Translate a host's entry to a Server. Raises Stays if that is not possible."""
-
-    @abstractmethod
-    def write(self, server: Server, tools: Sequence[str] = ()) -> Json:
-        """The entry that comes closest to `server`. `tools` are its own names for its tools."""
+        """Translate a host's entry. Raise CannotRun if that is not possible."""
 
     @abstractmethod
     def claim(self, content: Json, path: Path) -> int:
-        """How sure it is that a file to import is this host's, from 0 for not at all to 3."""
+        """Say how sure it is that a file to import is this host's, from 0 for not at all to 3."""
 
-    def patient(self, server: Server, entry: Json) -> Server:
-        """`server`, with time limits at least as long as those in the host's `entry`."""
+    def entries(self, host: Snapshot) -> Json:
+        """Return the user's servers, as they would be without toolgate."""
+        return table_at(host.shared(self.file(host)).own, self.key)
+
+    def supplies(self, host: Snapshot) -> dict[str, str]:
+        """Return the variables that the host gives its servers, and that this shell lacks."""
+        return {}
+
+    def checked(self, entry: Any) -> Server:
+        """Translate an entry with its time limits. Raise CannotRun if anything would be lost."""
+        if not isinstance(entry, dict):
+            raise CannotRun("it is not a server's entry")
+        self.check(entry)
+        server = self.read(entry)
+        try:
+            check_servers({"it": server})
+        except ToolgateError as error:
+            raise CannotRun(f"its entry is faulty: {str(error).partition(': ')[2][:-1]}") from None
+        return self.with_timeouts(server, entry)
+
+    def check(self, entry: Json) -> None:
+        if is_disabled(entry):
+            raise CannotRun("it is disabled")
+        known = {"description", "enabled", "disabled", *self.known_keys.split()}
+        if unknown := [key for key, value in entry.items() if key not in known and value != []]:
+            if any("auth" in key.lower() for key in unknown):
+                raise CannotRun("it needs a login")
+            raise CannotRun(f"toolgate can't carry over its {some(unknown)}")
+
+    def with_timeouts(self, server: Server, entry: Json) -> Server:
+        """Return `server` with time limits at least as long as those in the host's `entry`."""
 
         def seconds(keys: dict[str, int]) -> float:
             given = [entry[k] / n for k, n in keys.items() if isinstance(entry.get(k), int | float)]
@@ -68,79 +110,128 @@ class ServerList(ABC):
             start_timeout=max(seconds(self.start_limits), server.start_timeout),
         )
 
-    def supplies(self) -> dict[str, str]:
-        """The variables that the host gives its servers, and that this shell does not have."""
-        return {}
+    def gateway_file(self, host: Snapshot) -> Path:
+        return self.file(host)
 
-    def approval(self, entry: Json) -> Json:
-        """The settings that decide whether the host asks before it runs the entry's tools."""
-        return {}
+    def gateway_start(self, host: Snapshot) -> list[str]:
+        """Return the words that start the gateway on any machine.
 
-    def never_asks(self, entry: Json) -> bool:
-        return False
-
-    def gateway(self, entry: Json, servers: Sequence[Server], moved: Sequence[Json]) -> Json:
-        """The gateway's `entry`, with what it needs to run `servers` as the host would."""
-        key, default = self.timeout
-        limits = [each[key] for each in moved if isinstance(each.get(key), int | float)]
-        longest = max(limits, default=0)
-        return entry | {key: longest} if longest > entry.get(key, default) else entry
+        They have no braces, since some hosts would fill those in themselves.
+        """
+        spec = host.spec
+        script = Path(spec.below, spec.own_folder, SCRIPT)
+        usual = Path("$HOME", spec.default)
+        line = (
+            f'f=${spec.variable}; [ -n "$f" ] || f={usual}; f=$f/{script};'
+            ' [ ! -f "$f" ] || exec /bin/sh "$f" "$0" "$@";'
+            ' echo "toolgate is not connected on this machine." >&2; exit 78'
+        )
+        return ["/bin/sh", "-c", line, PROGRAM]
 
     def launching(self, entry: Json, line: Sequence[str]) -> Json:
-        """`entry` with this command line."""
+        """Return `entry` with this command line."""
         return entry | {"command": line[0], "args": list(line[1:])}
 
-    def check(self, entry: Json) -> None:
-        if is_disabled(entry):
-            raise Stays("it is disabled")
-        known = {"description", "enabled", "disabled", *self.settings.split()}
-        if unknown := [key for key, value in entry.items() if key not in known and value != []]:
-            if any("auth" in key.lower() for key in unknown):
-                raise Stays("it needs a login")
-            raise Stays(f"toolgate can't carry over its {some(unknown)}")
+    def passing(self, entry: Json, servers: Sequence[Server]) -> Json:
+        """Return the gateway's `entry`, naming the variables that it needs to run `servers`."""
+        return entry
 
-    def entries(self, document: Json, path: Path) -> Json:
-        entries = document.get(self.key) or {}
-        if not isinstance(entries, dict):
-            raise ToolgateError(f"{paths.shown(path)}: {self.key} is not a table of servers.")
-        return entries
+    # The rest is for the hosts whose servers the gateway borrows.
 
-    def gateways(self, entries: Json) -> Json:
-        """The entries that `connect` looks after."""
-        entry = entries.get(launcher.ENTRY)
-        return {launcher.ENTRY: entry} if entry and launcher.runs_gateway(entry) else {}
+    def lends(self, host: Snapshot) -> bool:
+        """Whether the host sends every tool of a server, so that the gateway can save tokens."""
+        return False
 
-    def reached(self, gateways: Iterable[Json], servers: dict[str, Server]) -> list[str]:
-        """The servers that the host gets through these entries."""
-        chosen = [launcher.option(each, "--server") for each in gateways if not is_disabled(each)]
-        return [
-            name
-            for name, server in servers.items()
-            if server.is_offered_to(self.name) and any(name in some or not some for some in chosen)
-        ]
+    def switch(self, host: Snapshot, name: str, note: str) -> tuple[Path, Entry]:
+        """Return the entry that switches a borrowed server off in the host, with its file."""
+        raise NotImplementedError
 
-    @property
-    def origin(self) -> str:
-        """What marks a server as having come from here. One host may have several homes."""
-        folder = os.environ.get(self.folder_variable)
-        usual = (Path.home(), Path.home() / f".{self.name}")
-        if not folder or Path(folder) in usual:
-            return self.name
-        return f"{self.name} {paths.shown(Path(os.path.abspath(folder)))}"
+    def borrowed_name(self, entry: Entry, names: Iterable[str]) -> str | None:
+        """The inverse of `switch`."""
+        raise NotImplementedError
 
-    def running(self) -> list[Json]:
-        """The entries that run the gateway and are enabled. Every command asks, so it is quick."""
-        try:
-            data = files.read_bytes(self.file()) or b""
-            entries = self.glance(data) if launcher.PROGRAM.encode() in data else ()
-        except ToolgateError:
-            return []
-        return [each for each in entries if launcher.runs_gateway(each) and not is_disabled(each)]
+    def withheld(self, gateway: Json) -> list[str]:
+        """Return the variables that a server of the host gets only if its own entry names them."""
+        return []
 
-    def glance(self, data: bytes) -> Iterable[Json]:
-        """The entries in a file, or at least the command lines of those that run the gateway."""
-        return table_at(Document(self.file(), data).content, self.key).values()
+    def approval(self, entry: Json) -> Json:
+        """Return the settings that decide whether the host asks before it runs an entry's tools."""
+        return {}
+
+    def never_asks(self, approval: Json) -> bool:
+        return False
+
+    def is_always_allowed(self, gateway: Json) -> bool:
+        """Whether the user has told the host never to ask before a call through the gateway."""
+        return False
+
+    def gateway_approval(self, host: Snapshot, gateway: Json) -> Json:
+        return self.approval(gateway)
+
+    def approved(self, host: Snapshot, gateway: Json, approval: Json) -> tuple[Json, Wanted]:
+        """Return the gateway's entry with this approval, and what else the host then needs."""
+        return gateway, Wanted()
 
 
 def is_disabled(entry: Json) -> bool:
     return entry.get("enabled") is False or entry.get("disabled") is True
+
+
+def setting(entry: Json, key: str, kind: Any, default: T) -> T:
+    try:
+        value: T = default if entry.get(key) is None else msgspec.convert(entry[key], kind)
+    except msgspec.ValidationError:
+        raise CannotRun(f"its {key} has the wrong type") from None
+    return value
+
+
+def text(entry: Json, key: str) -> str:
+    return setting(entry, key, str, "")
+
+
+def texts(entry: Json, key: str) -> tuple[str, ...]:
+    return tuple(map(str, setting(entry, key, list[str | int], list[str]())))
+
+
+def named_texts(entry: Json, key: str) -> dict[str, str]:
+    table = setting(entry, key, dict[str, str | int], dict[str, str]())
+    return {name: str(value) for name, value in table.items()}
+
+
+def from_references(server: Server, reference: str) -> Server:
+    """Return `server` with a host's references written as toolgate's, and all other text as it is.
+
+    The pattern `reference` has the groups `name` or `bare`, and may have `default`.
+    """
+
+    def respell(value: str) -> str:
+        spelled, end = "", 0
+        for found in re.finditer(reference, value):
+            spelled += escape(value[end : found.start()])
+            if spelled.endswith("$"):
+                raise CannotRun("it has a $ right before a variable")
+            parts = found.groupdict()
+            spelled += own_reference(parts["name"] or parts["bare"], parts.get("default"))
+            end = found.end()
+        return spelled + escape(value[end:])
+
+    return with_texts(server, respell)
+
+
+def own_reference(name: str, default: str | None = None) -> str:
+    return f"${{{name}}}" if default is None else f"${{{name}:-{default}}}"
+
+
+def exclusion(allowed: Iterable[str] | None, denied: Iterable[str]) -> tuple[str, ...]:
+    """Return a server's `exclude` for a host's lists of exact names. Denial wins."""
+    only = [] if allowed is None else ["*", *(f"!{glob.escape(name)}" for name in allowed)]
+    return (*only, *map(glob.escape, denied))
+
+
+def supplied(server: Server, variables: Mapping[str, str]) -> Server:
+    """Return `server` with the variables that its host sets, which this shell does not have."""
+    values = {name: escape(value) for name, value in variables.items()}
+    filled = with_texts(
+        server, lambda text: VARIABLE.sub(lambda at: values.get(at[2], at[0]), text)
+    )
+    return replace(filled, env=values | filled.env) if filled.command else filled

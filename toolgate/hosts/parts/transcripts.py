@@ -14,6 +14,7 @@ from zlib import crc32
 import msgspec
 from msgspec import Struct
 
+from toolgate.hosts.snapshot import Snapshot
 from toolgate.store.files import MB
 
 MAX_LINE = 16 * MB  # a longer line is skipped
@@ -52,6 +53,9 @@ class Batch(Struct, frozen=True):
 
 class Transcripts(ABC):
     """Finds one host's transcripts, and takes the tool calls out of them."""
+
+    def __init__(self, host: Snapshot) -> None:
+        self.host = host
 
     @abstractmethod
     def files(self) -> Iterable[Path]:

@@ -8,28 +8,40 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import time
-from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from toolgate.core.cost import name_tokens, own_tokens
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules import defaults
 from toolgate.core.rules.policy import fixed_by
+from toolgate.core.servers import Server, endpoints, escape
 from toolgate.core.text import one_line, some
-from toolgate.core.tools.built_in import Table, tools_in_host, with_table
+from toolgate.core.tools.built_in import tools_in_host, with_table
 from toolgate.core.tools.definitions import parse_tool
 from toolgate.core.tools.tool import Json, Tool
+from toolgate.hosts.files.gateway_line import ENTRY, PROGRAM, options, with_option
+from toolgate.hosts.launcher import SCRIPT, Connection
 from toolgate.hosts.parts.endpoint import Endpoint, Replay
+from toolgate.hosts.parts.extension import EXTENSION, extension_files
+from toolgate.hosts.parts.gateway import borrowed, format_of, running, served
 from toolgate.hosts.parts.listing import Listing, OwnServer, failure_steps, list_servers
-from toolgate.hosts.spec import Learned, Size
+from toolgate.hosts.parts.script import python_fault, script
+from toolgate.hosts.parts.servers import supplied
+from toolgate.hosts.plans import Learned, Size, Step
+from toolgate.hosts.snapshot import Snapshot
+from toolgate.hosts.spec import Problem
 from toolgate.store import baselines, catalogs, files, paths, reports
+from toolgate.store.server_catalogs import ServerCatalog, read_catalog
 
 SECONDS = 60
 
@@ -59,32 +71,31 @@ class Scratch(msgspec.Struct, frozen=True):
             files.write(Path(os.path.normpath(self.home / folder / name)), data, durable=False)
 
 
-class Learner(ABC):
+class Trial:
     """Learns and measures a host's tools in trial runs.
 
     A subclass says which servers its host has, and how to start it in a scratch home.
     """
 
-    host: str
-    table: Table
+    def __init__(self, host: Snapshot) -> None:
+        self.host, self.table = host, host.table
+        self._as_installed = False  # whether runs get the host's extension, or the package's
 
-    def __init__(
-        self, program: str | None, searches: bool = False, as_installed: bool = False
-    ) -> None:
-        self.program, self._searches, self.as_installed = program, searches, as_installed
-        self._replays: dict[str, Replay] = {}
+    def servers(self) -> list[OwnServer]:
+        """Return the user's servers, and those of the project that the user has approved."""
+        return []
 
-    @abstractmethod
-    def servers(self, folder: Path) -> list[OwnServer]:
-        """The user's servers, and those of the folder's project that the user has approved."""
-
-    @abstractmethod
     def system_files(self) -> list[Path]:
-        """The settings that the host reads whatever its home folder is."""
+        """Return the settings that the host reads whatever its home folder is."""
+        return []
 
-    @abstractmethod
     def launch(self, scratch: Scratch) -> tuple[list[str], dict[str, str]]:
-        """Write the host's config, and give its arguments and variables."""
+        """Write the host's config, and return its arguments and variables."""
+        raise NotImplementedError
+
+    def prefix(self, label: str) -> str:
+        """Return what the host puts before the names of a server's tools."""
+        raise NotImplementedError
 
     def definitions(self, request: Json) -> list[Json]:
         """The tools in a request."""
@@ -99,45 +110,79 @@ class Learner(ABC):
         """The deferred tools that a request only names."""
         return []
 
-    def replays(self, purpose: Purpose) -> dict[str, Replay]:
-        """The servers that the host gets in a run, by its names for them."""
-        return {} if purpose == "canary" else self._replays
+    @cached_property
+    def listings(self) -> list[Listing]:
+        return list_servers(self.servers())
+
+    def prepare(self, dry_run: bool) -> list[Step]:
+        """Check the host before `connect` changes anything. Raise if the gate would not hold.
+
+        The hosts' hooks for extensions are new and may change, so a trial run checks that they work.
+        """
+        leak = ""
+        with suppress(ToolgateError):  # `learn` meets the same trouble, and reports it
+            leak = self._leak() if self.host.spec.extension and not self.obstacle() else ""
+        if leak:
+            raise ToolgateError(
+                f"The gate would not hold in this version of {self.host.title}: {leak}."
+                " Nothing was changed. Upgrade it and toolgate, and try again."
+            )
+        return []
+
+    def problems(self) -> list[Problem]:
+        """Check for `doctor` that the extension, as it is installed, holds in a real request."""
+        host = self.host
+        is_installed = host.spec.extension and EXTENSION.installed(host)
+        if not is_installed or python_fault(host) or host.connection is host.earlier:
+            return []
+        self._as_installed = True
+        try:
+            obstacle = self.obstacle()
+            leak = "" if obstacle else self._leak()
+        except ToolgateError as error:
+            obstacle, leak = str(error), ""
+        if obstacle:
+            what = f"toolgate could not check that the gate holds, because {obstacle}."
+            return [Problem(what, "Check in a session that a tool which is off is gone.", False)]
+        what = f"The gate does not hold in {self.host.title}: {leak}."
+        return [Problem(what, f"Run `toolgate connect {self.host.name}`.")] if leak else []
 
     def obstacle(self) -> str:
-        if not self.program:
+        if not self.host.program:
             return "it is not on PATH"
         system = next(filter(os.path.exists, self.system_files()), None)
         return f"{system} could make it reach a provider or run a hook" if system else ""
 
-    def learn(self, folder: Path) -> Learned:
-        listings = list_servers(self.servers(folder))
+    def learn(self) -> Learned:
+        """Record the tools that the host has, without a model call."""
+        listings = self.listings
         everywhere = [each for each in listings if not each.own.in_project]
-        self._replays = {e.own.label: e.replay for e in everywhere if not e.found.error}
-        served = [tool for each in everywhere for tool in each.tools]
+        listed = [tool for each in everywhere for tool in each.tools]
 
         built_in = {tool.name: tool for tool in tools_in_host(self.table, ())}
         size, obstacle = None, self.obstacle()
         try:
             if not obstacle:
                 sent = self._capture("ungated")
-                every = self._capture("schemas") if self._searches else {}
+                every = self._capture("schemas") if self.host.spec.searches(self.host) else {}
                 definitions = self.definitions(every) + self.definitions(sent)
                 size, built_in = self._size(sent), self._built_in(definitions)
         except ToolgateError as error:
             obstacle = str(error)
         kept = self._kept(everywhere, has_run=not obstacle)
-        reports.save_learned(self.host, [*built_in.values(), *served, *kept])
+        reports.save_learned(self.host.name, [*built_in.values(), *listed, *kept])
         if here := [tool for each in listings if each.own.in_project for tool in each.tools]:
-            reports.save_listed(self.host, folder, here)
+            reports.save_listed(self.host.name, self.host.cwd, here)
         return Learned(size, obstacle, failure_steps(listings))
 
-    def measure(self) -> Size | None:
-        """The request with the gate, and with the servers that `learn` has listed."""
+    def measure(self, host: Snapshot) -> Size | None:
+        """Capture the request with the gate. `host` may have been connected since `learn`."""
+        self.host = host
         with suppress(ToolgateError):
             return self._size(self._capture("gated"))
         return None
 
-    def leak(self) -> str:
+    def _leak(self) -> str:
         """How the gate fails in a real request, if it does. Raises if no request comes."""
         sent = self.definitions(self._capture("canary"))
         tools = [with_table(parse_tool(each), self.table) for each in sent]
@@ -152,12 +197,16 @@ class Learner(ABC):
     def _kept(self, listings: list[Listing], has_run: bool) -> list[Tool]:
         """The known tools that could not be seen this time. A failure does not remove them.
 
-        These are the tools of the servers that failed. If the host has not run, they are also the
-        names of its built-in tools that the shipped table lacks.
+        These are the tools of the servers that failed, and of another account's servers. If the
+        host has not run, they are also the names of built-in tools that the shipped table lacks.
         """
         failed = {(each.own.name, each.own.plugin) for each in listings if each.found.error}
-        known = [tool for tool in catalogs.host_tools(self.host) if not tool.folders]
+        known = [tool for tool in catalogs.host_tools(self.host.name) if not tool.folders]
         kept = [tool for tool in known if (tool.server, tool.package) in failed]
+        if form := self.host.spec.servers:
+            elsewhere = {name for other in self.host.siblings for name in form.entries(other)}
+            names = {tool.name for each in listings for tool in each.tools} | {t.name for t in kept}
+            kept += [t for t in known if t.server in elsewhere and t.name not in names]
         if not has_run:
             others = (t for t in known if not t.server and t.name not in self.table)
             kept += [Tool(tool.name, tokens=tool.tokens) for tool in others]
@@ -170,19 +219,69 @@ class Learner(ABC):
         return Size(len(tools), len(msgspec.json.encode(definitions)), tokens)
 
     def _built_in(self, definitions: list[Json]) -> dict[str, Tool]:
-        prefixes = tuple(self.prefix(label) for label in self.replays("ungated"))
+        prefixes = tuple(self.prefix(label) for label in self._replays("ungated"))
         tools = {tool.name: Tool(tool.name, idle=True) for tool in tools_in_host(self.table, ())}
         for tool in self.parse(definitions):
             if tool.name in self.table or not tool.name.startswith(prefixes):
                 tools[tool.name] = tool
         return tools
 
-    @abstractmethod
-    def prefix(self, label: str) -> str:
-        """What the host puts before the names of a server's tools."""
+    def _replays(self, purpose: Purpose) -> dict[str, Replay]:
+        """Return the servers that the host gets in a run, by its names for them."""
+        if purpose == "canary":
+            return {}
+        working = (e for e in self.listings if not (e.own.in_project or e.found.error))
+        replays = {each.own.label: each.replay for each in working}
+        if self.host.spec.extension:  # there, the gateway's servers are not measured
+            return replays
+        if purpose != "gated":
+            return replays | self._served()
+        lent = borrowed(self.host)
+        return {name: each for name, each in replays.items() if name not in lent} | self._gateway()
+
+    def _served(self) -> dict[str, Replay]:
+        """Return the servers of servers.toml as if the host ran them itself."""
+        reached = {name: self.host.stored_servers[name] for name in sorted(served(self.host))}
+        listed = {each.name: read_catalog(each, ServerCatalog) for each in endpoints(reached)}
+        replays = {
+            name: Replay([], bool(catalog and "resources" in catalog.capabilities))
+            for name, catalog in listed.items()
+        }
+        for tool in catalogs.served_tools(reached):
+            if not tool.excluded:
+                name = tool.name.removeprefix(f"{tool.server}__")
+                replays[tool.server].definitions.append(tool.definition() | {"name": name})
+        return replays
+
+    def _gateway(self) -> dict[str, Replay]:
+        """List the gateway's tools. A temporary state folder keeps that out of the statistics."""
+        host, entries = self.host, running(self.host)
+        if not entries:
+            return {}
+        with TemporaryDirectory(prefix="toolgate-", ignore_cleanup_errors=True) as folder:
+            folders = paths.variables() | {"XDG_STATE_HOME": folder}
+            fixed = Connection(host.name, host.chosen, folder, sys.executable, folders)
+            files.write(Path(folder, SCRIPT), script(host, fixed=fixed), durable=False)
+            words = map(escape, with_option(options(entries[0]), "--folders", []))
+            line = (f"{folder}/{SCRIPT}", PROGRAM, *words)
+            server = supplied(Server(command="/bin/sh", args=line), format_of(host).supplies(host))
+            listed = list_servers([OwnServer(ENTRY, server, ENTRY, "")])
+        return {each.own.label: each.replay for each in listed}
+
+    def _install(self, scratch: Scratch) -> None:
+        """Give the scratch copy of the host the extension, with a child that uses other folders."""
+        host = self.host
+        folder = scratch.home / host.spec.default / host.spec.below / host.spec.own_folder
+        fixed = replace(Connection.here(host.name, "", folder), folders=scratch.folders)
+        if self._as_installed and host.connection:
+            fixed = replace(fixed, python=host.connection.python)
+        copies = extension_files(host, folder, fixed).items()
+        for source, (path, data) in zip(extension_files(host), copies, strict=True):
+            is_copied = self._as_installed and path.name != SCRIPT
+            files.write(path, host.read(source) if is_copied else data, durable=False)
 
     def _capture(self, purpose: Purpose) -> Json:
-        replays = self.replays(purpose)
+        replays = self._replays(purpose)
         with (
             TemporaryDirectory(prefix="toolgate-", ignore_cleanup_errors=True) as folder,
             Endpoint(replays, lambda request: bool(self.definitions(request))) as endpoint,
@@ -191,12 +290,14 @@ class Learner(ABC):
             scratch = Scratch(
                 purpose, home, endpoint.url, endpoint.server_urls, _folders(home, purpose)
             )
+            if self.host.spec.extension and purpose in ("gated", "canary"):
+                self._install(scratch)
             arguments, variables = self.launch(scratch)
             kept = {name: os.environ[name] for name in ("PATH", "LANG") if name in os.environ}
             if purpose == "gated" and (profile := os.environ.get("TOOLGATE_PROFILE")):
                 kept["TOOLGATE_PROFILE"] = profile
             environment = kept | {"HOME": str(home), "TMPDIR": str(home)} | variables
-            said = _run([str(self.program), *arguments], environment, home, endpoint)
+            said = _run([str(self.host.program), *arguments], environment, home, endpoint)
         if endpoint.request is None:
             raise ToolgateError(
                 f"it sent no request in a trial run ({said or 'it gave no reason'})"

@@ -8,9 +8,8 @@ from typing import Literal
 
 from msgspec import Struct, json
 
-from toolgate.hosts.files.documents import settings_in
 from toolgate.hosts.parts.transcripts import Call, JsonLines, Opening
-from toolgate.hosts.pi.install import agent_folder
+from toolgate.hosts.snapshot import Snapshot
 
 
 class _Header(Struct):
@@ -50,10 +49,11 @@ class PiTranscripts(JsonLines):
     # Every call has `arguments`, and a nested one `argumentsBytes` if those were too long to keep.
     marker = b'"arguments'
 
-    def __init__(self) -> None:
-        self._usual = agent_folder() / "sessions"
-        chosen = os.environ.get("PI_CODING_AGENT_SESSION_DIR") or settings_in(
-            agent_folder() / "settings.json"
+    def __init__(self, host: Snapshot) -> None:
+        super().__init__(host)
+        self._usual = host.folder / "sessions"
+        chosen = os.environ.get("PI_CODING_AGENT_SESSION_DIR") or host.settings(
+            host.folder / "settings.json"
         ).get("sessionDir")
         # A relative folder is another one in each project, so it can't be found from here.
         folder = Path(os.path.expanduser(chosen)) if isinstance(chosen, str) else Path()

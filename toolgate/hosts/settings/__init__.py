@@ -1,1 +1,1 @@
-"""Gating a host through its own settings, and a hook that it runs before each call."""
+"""The name under which the hooks that release 0.2.0 installed start toolgate."""

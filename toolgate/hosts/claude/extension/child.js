@@ -1,9 +1,10 @@
 // toolgate's Python as a child process, through the calls that Claude Code gives a mod.
 
-import { SECONDS, encode, ended, firstLine, python } from "../../parts/protocol.js";
+import { ABSENT, SECONDS, encode, ended, firstLine, launching } from "../../parts/protocol.js";
 
 export class Child {
   answered = false;
+  isAbsent = false;
   #engine;
   #opening;
   #unsent;
@@ -13,8 +14,8 @@ export class Child {
 
   constructor(engine, installation, start) {
     this.#engine = engine;
-    this.#unsent = firstLine(installation, start);
-    this.#opening = engine.open({ argv: python(installation, "toolgate.hosts.claude.bridge") });
+    this.#unsent = firstLine(start);
+    this.#opening = engine.open({ argv: launching(installation, "child") });
     this.#opening.catch(() => {}); // the first question reports it
   }
 
@@ -27,6 +28,7 @@ export class Child {
       this.#engine.send({ token, text }).catch(() => {}); // the next read says more
       while (!this.#heard.includes("\n")) {
         const { stream, text, exit } = await this.#engine.read({ token });
+        this.isAbsent = exit?.code === ABSENT;
         if (exit) throw new Error(ended(exit.signal ?? `status ${exit.code}`, this.#said));
         if (stream === "stdout") this.#heard += text;
         else this.#said = (this.#said + text).slice(-2000);

@@ -1,7 +1,7 @@
 // Tells the child what Claude Code has, and keeps its answers. No decision is made here, except
 // that without a child only the hard floor is left.
 
-import { Told, stopped, withoutChild } from "../../parts/protocol.js";
+import { Told, absent, stopped, withoutChild } from "../../parts/protocol.js";
 import { Child } from "./child.js";
 
 export const LOADER_PREFIX = "mcp__toolgate__";
@@ -23,6 +23,8 @@ export class Gate {
   #child;
   #told;
   #down = false;
+  #absent = false; // toolgate is not connected here, so Claude Code works as it would without it
+  #hadChild = false;
   #handling = new Map();
   #queue = Promise.resolve();
 
@@ -40,7 +42,7 @@ export class Gate {
   }
 
   begin() {
-    if (!this.#child)
+    if (!this.#child && !this.#absent)
       [this.#child, this.#told] = [new Child(this.#engine, this.#installation, this.#start), new Told()];
   }
 
@@ -65,14 +67,21 @@ export class Gate {
 
   async #ask(question) {
     while (!this.#down) {
+      if (this.#absent) return {};
       try {
         this.begin();
         const changes = this.#told.changes(this.facts, this.session);
         return await this.#follow(await this.#child.ask({ ...question, ...changes, session: this.session }));
       } catch (error) {
-        this.#down = !this.#child?.answered;
+        this.#hadChild ||= this.#child?.answered;
+        this.#absent = this.#child?.isAbsent && !this.#hadChild;
+        this.#down = !this.#child?.answered && !this.#absent;
         this.#child = undefined;
-        const notice = this.#down ? stopped("claude", error) : `The gate restarts: ${error.message}.`;
+        if (this.#absent) {
+          this.#engine.tell(absent(this.#installation));
+          continue;
+        }
+        const notice = this.#down ? stopped(this.#installation, error) : `The gate restarts: ${error.message}.`;
         this.#engine.tell(notice);
         if (this.#down) {
           this.instructions = `Tell the user this from toolgate: ${notice}`;

@@ -27,7 +27,8 @@ function engine($) {
 }
 
 async function create($, attended) {
-  const { toolgate: installation } = JSON.parse(await $.fs.read(`${$.plugin.root}/package.json`));
+  const folder = $.plugin.root;
+  const installation = { folder, ...JSON.parse(await $.fs.read(`${folder}/package.json`)).toolgate };
   return new Gate(engine($), installation, { folder: await $.session.cwd(), attended });
 }
 

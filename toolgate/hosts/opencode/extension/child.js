@@ -4,10 +4,10 @@
 // be there at once. The pipes of `spawn` can't be read that way, but named ones can.
 
 import { execFileSync, spawn } from "node:child_process";
-import { closeSync, constants, existsSync, mkdtempSync, openSync, readSync, rmSync, writeSync } from "node:fs";
+import { closeSync, constants, mkdtempSync, openSync, readSync, rmSync, writeSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { SECONDS, encode, ended, firstLine, python } from "../../parts/protocol.js";
+import { SECONDS, encode, ended, firstLine, launching } from "../../parts/protocol.js";
 
 const { O_NONBLOCK, O_RDONLY, O_WRONLY } = constants;
 const NEVER_SET = new Int32Array(new SharedArrayBuffer(4));
@@ -27,8 +27,7 @@ export class Child {
   #asked = 0;
 
   constructor(installation, start) {
-    const [program, ...args] = python(installation, "toolgate.hosts.opencode.bridge");
-    if (!existsSync(program)) throw new Error(`${program} is gone`);
+    const [program, ...args] = launching(installation, "child");
     const folder = mkdtempSync(join(tmpdir(), "toolgate-"));
     try {
       const [questions, answers, errors] = ["questions", "answers", "errors"].map((name) => join(folder, name));
@@ -46,7 +45,7 @@ export class Child {
     }
     this.#process.on("error", () => {}); // the next answer is missing, which says more
     this.#process.unref();
-    this.#unsent = firstLine(installation, start);
+    this.#unsent = firstLine(start);
   }
 
   ask(question) {

@@ -93,7 +93,7 @@ export class Gate {
   }
 
   #fail(error) {
-    if (!this.#child?.answered) this.stopped = stopped("opencode", error);
+    if (!this.#child?.answered) this.stopped = stopped(this.#installation, error);
     this.#child?.kill();
     this.#child = undefined;
     this.#tell(this.stopped || `The gate restarts: ${error.message}.`);

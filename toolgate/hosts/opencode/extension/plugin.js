@@ -1,6 +1,7 @@
 // toolgate's plugin for opencode: ties its hooks to the gate.
 
-import { readFileSync } from "node:fs";
+import { isConnected, readInstallation } from "../../parts/installed.js";
+import { absent } from "../../parts/protocol.js";
 import { Gate } from "./gate.js";
 
 // A plugin's tools are fixed at its start, so all loaders are there and the unused ones are hidden.
@@ -9,7 +10,11 @@ const LOADERS = ["gate_tools", "tool_catalog_search", "tool_catalog_load", "tool
 const TOOLLESS_AGENTS = ["title", "summary", "compaction"];
 
 export async function Toolgate({ client, directory }) {
-  const { toolgate: installation } = JSON.parse(readFileSync(new URL("../../package.json", import.meta.url), "utf8"));
+  const installation = readInstallation();
+  if (!isConnected(installation)) {
+    tell(absent(installation));
+    return {};
+  }
   const gate = new Gate(installation, { folder: directory }, tell);
   const defined = new Map();
   let config = {};

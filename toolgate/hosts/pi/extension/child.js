@@ -1,13 +1,8 @@
 // toolgate's Python, run as a child process.
 
 import { spawn } from "node:child_process";
-import { readFileSync } from "node:fs";
 import { createInterface } from "node:readline";
-import { SECONDS, encode, ended, firstLine, python } from "../../parts/protocol.js";
-
-export function installation() {
-  return JSON.parse(readFileSync(new URL("../../package.json", import.meta.url), "utf8")).toolgate;
-}
+import { SECONDS, encode, ended, firstLine, launching } from "../../parts/protocol.js";
 
 export class Child {
   answered = false;
@@ -16,9 +11,8 @@ export class Child {
   #failure;
   #said = "";
 
-  constructor(start) {
-    const installed = installation();
-    const [program, ...args] = python(installed, "toolgate.hosts.pi.bridge");
+  constructor(installation, start) {
+    const [program, ...args] = launching(installation, "child");
     const child = (this.#process = spawn(program, args));
     child.on("error", (/** @type {NodeJS.ErrnoException} */ error) => {
       this.#fail(`${child.spawnfile} can't be run (${error.code})`);
@@ -32,7 +26,7 @@ export class Child {
     // An idle child must not keep pi alive; the timer of a question does while one is open.
     // @ts-expect-error The pipes are sockets, which Node's types don't say.
     for (const handle of [child, child.stdin, child.stdout, child.stderr]) handle.unref();
-    child.stdin.write(firstLine(installed, start));
+    child.stdin.write(firstLine(start));
   }
 
   async ask(question) {

@@ -1,8 +1,6 @@
 // /tool-gate: toolgate's own commands, or pi's picker when there is none.
 
-import { existsSync } from "node:fs";
-import { python } from "../../parts/protocol.js";
-import { installation } from "./child.js";
+import { launching } from "../../parts/protocol.js";
 
 const SUBCOMMANDS = "status list why search stats on off defer all protect unprotect profile reset undo doctor help";
 const TAKES_TARGETS = /^\s*(on|off|defer|protect|unprotect|why|list)\s/;
@@ -12,19 +10,17 @@ const ACTIONS = {
   "off: never sent, loaded or run": "off",
 };
 
-export function registerCommand(pi, gateOf, runningGate) {
+export function registerCommand(pi, installation, gateOf, runningGate) {
   async function run(words, ctx) {
     if (words[0] === "edit" || (words[0] === "server" && words[1] === "login")) {
       return show(ctx, `That needs a terminal of its own: run \`toolgate ${words.join(" ")}\` in a shell.`, "warning");
     }
-    const installed = installation();
-    if (!existsSync(installed.python)) {
+    const [program, ...args] = launching(installation, "command", ...words);
+    const { stdout, stderr, code } = await pi.exec(program, args, { cwd: ctx.cwd, timeout: 120_000 });
+    if (code === 127) {
       const fix = "Run `toolgate connect pi` in a shell, then /reload.";
-      return show(ctx, `toolgate has been moved or removed: ${installed.python} is gone. ${fix}`, "error");
+      return show(ctx, `toolgate has been moved or removed: ${stderr.trim()}. ${fix}`, "error");
     }
-    const folders = Object.entries(installed.folders).map(([name, folder]) => `${name}=${folder}`);
-    const line = [...folders, ...python(installed, "toolgate", ...words)];
-    const { stdout, stderr, code } = await pi.exec("env", line, { cwd: ctx.cwd, timeout: 120_000 });
     await gateOf(ctx).ask();
     // pi puts "Error:" before an error by itself.
     const output = (stdout + (ctx.hasUI ? stderr.replace(/^error: /im, "") : stderr)).trimEnd();

@@ -2,7 +2,7 @@
 // that without a child only the hard floor is left.
 
 import { stopped, withoutChild } from "../../parts/protocol.js";
-import { Child, installation } from "./child.js";
+import { Child } from "./child.js";
 import { report, sameList, sameTool } from "./tools.js";
 
 const ENTRY = "toolgate";
@@ -15,6 +15,7 @@ export class Gate {
   instructions = "";
 
   #pi;
+  #installation;
   #start;
   #tell;
   #child;
@@ -26,8 +27,8 @@ export class Gate {
   #unrecorded = [];
   #earlier = []; // the tools that were active in the latest request
 
-  constructor(pi, start, tell) {
-    [this.#pi, this.#start, this.#tell] = [pi, start, tell];
+  constructor(pi, installation, start, tell) {
+    [this.#pi, this.#installation, this.#start, this.#tell] = [pi, installation, start, tell];
   }
 
   // One question at a time, so that each reports pi's state after the previous answer was applied.
@@ -74,7 +75,7 @@ export class Gate {
     while (!this.#down) {
       try {
         if (!this.#child) {
-          this.#child = new Child({ ...this.#start, memory: this.#memory });
+          this.#child = new Child(this.#installation, { ...this.#start, memory: this.#memory });
           this.#sent = {};
           question = { ...question, restore: [...this.taken] };
         }
@@ -84,7 +85,7 @@ export class Gate {
         this.#child?.close();
         this.#child = undefined;
         this.#tell(
-          this.#down ? stopped("pi", error) : `The gate restarts: ${error.message}.`,
+          this.#down ? stopped(this.#installation, error) : `The gate restarts: ${error.message}.`,
           this.#down ? "error" : "warning",
         );
       }
@@ -165,7 +166,7 @@ export class Gate {
   }
 
   #withoutChild({ name }) {
-    const { floor } = installation();
+    const { floor } = this.#installation;
     this.#move({ remove: this.#pi.getActiveTools().filter((tool) => !floor.includes(tool)) });
     this.instructions = "";
     return withoutChild(floor, name);

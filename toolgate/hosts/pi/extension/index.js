@@ -1,5 +1,7 @@
 // toolgate's extension for pi: ties pi's events to the gate.
 
+import { isConnected, readInstallation } from "../../parts/installed.js";
+import { absent } from "../../parts/protocol.js";
 import { checkProxiedCalls } from "./adapter.js";
 import { registerCommand, show } from "./command.js";
 import { Gate } from "./gate.js";
@@ -9,11 +11,16 @@ import { withoutLateTools, withoutPastTools } from "./transcript.js";
 export default function toolgate(pi) {
   if (process.env.TOOLGATE_PROBE) return; // `toolgate connect pi` wants to see pi without the gate
 
+  const installation = readInstallation();
+  if (!isConnected(installation)) {
+    pi.on("session_start", ({ reason }, ctx) => void (reason === "startup" && show(ctx, absent(installation), "info")));
+    return;
+  }
   let gate;
   let releaseSubagents;
   const sync = async () => void (await gate?.ask());
   let calling; // the context of the latest tool call
-  registerCommand(pi, open, () => gate);
+  registerCommand(pi, installation, open, () => gate);
   checkProxiedCalls(
     pi,
     async ({ prefixedToolName: name, serverName: server, originalToolName: tool }) =>
@@ -36,7 +43,7 @@ export default function toolgate(pi) {
       loader: !isSubagent(),
       session: ctx.sessionManager.getSessionId(),
     };
-    gate = new Gate(pi, start, (text, level) => show(ctx, `toolgate: ${text}`, level));
+    gate = new Gate(pi, installation, start, (text, level) => show(ctx, `toolgate: ${text}`, level));
     gate.recall(ctx.sessionManager.getEntries(), reloaded);
     return gate;
   }

@@ -5,25 +5,24 @@ from pathlib import Path
 
 from toolgate.core.servers import Server
 from toolgate.core.tools.tool import Tool
-from toolgate.hosts.claude.install import claude_folder, managed_files
-from toolgate.hosts.claude.servers import ClaudeServers
-from toolgate.hosts.files.values import at, list_at
-from toolgate.hosts.parts.permissions import HostRules
-from toolgate.hosts.takeover.entries import Stays
+from toolgate.hosts.claude.config import managed_files
+from toolgate.hosts.files.documents import at, list_at
+from toolgate.hosts.parts.permissions import Permissions
+from toolgate.hosts.parts.servers import CannotRun
 from toolgate.store import paths
 
 _ALLOWED, _DENIED = "allowedMcpServers", "deniedMcpServers"
 
 
-class ClaudeRules(HostRules[ClaudeServers]):
+class ClaudePermissions(Permissions):
     """The lists of servers that Claude Code allows and denies."""
 
     def other_files(self) -> Iterable[Path]:
         yield from managed_files()
-        yield from (claude_folder() / name for name in ("settings.json", "remote-settings.json"))
+        yield from (self.host.folder / name for name in ("settings.json", "remote-settings.json"))
 
     def login_file(self) -> Path:
-        return claude_folder() / ".credentials.json"
+        return self.host.folder / ".credentials.json"
 
     def obstacle(self) -> str:
         for path, layer in self.layers.items():
@@ -43,7 +42,7 @@ class ClaudeRules(HostRules[ClaudeServers]):
         for path, layer in self.layers.items():
             allowed = layer.get(_ALLOWED) is None or rule in list_at(layer, _ALLOWED)
             if not allowed or rule in list_at(layer, _DENIED):
-                raise Stays(f"{paths.shown(path)} does not allow it")
+                raise CannotRun(f"{paths.shown(path)} does not allow it")
 
     def exclusions(self, name: str, server: Server, tools: Sequence[Tool]) -> tuple[str, ...]:
         return server.exclude

@@ -1,0 +1,266 @@
+"""Borrowing a host's servers, so that the gateway can load their tools on demand.
+
+A definition never leaves the host's file. `connect` chooses which servers the host switches off,
+and the gateway reads them from that file at each start, under the rules of its session's folder.
+"""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+from zlib import crc32
+
+from msgspec.structs import replace
+
+from toolgate.core.cost import Effect, budget
+from toolgate.core.errors import ToolgateError
+from toolgate.core.hosted import hosted_tool
+from toolgate.core.rules.policy import Policy
+from toolgate.core.servers import Endpoint, Loan, Server, safe_name
+from toolgate.core.text import one_line, some
+from toolgate.core.tools.naming import also_of, safe_spelling, server_tool, shortened
+from toolgate.core.tools.tool import Json, Tool
+from toolgate.gateway.surface import name_limit
+from toolgate.hosts.files.gateway_line import ENTRY, runs_gateway
+from toolgate.hosts.parts.gateway import (
+    borrowed,
+    format_of,
+    held_gateways,
+    obstacle,
+    own_definitions,
+    permissions,
+    shareable,
+)
+from toolgate.hosts.parts.permissions import Permissions
+from toolgate.hosts.parts.servers import CannotRun
+from toolgate.hosts.plans import Step
+from toolgate.hosts.snapshot import Snapshot
+from toolgate.hosts.spec import Lending
+from toolgate.store import paths, reports
+from toolgate.store.server_catalogs import save_catalog
+
+if TYPE_CHECKING:
+    from toolgate.hosts.parts.listing import Listing
+
+
+def loan(host: Snapshot) -> Loan:
+    """Work out which borrowed servers the gateway may run in this folder, and why not the rest."""
+    if not (names := borrowed(host)):
+        return Loan(lender(host), defined=own_definitions(host), withheld=tuple(_withheld(host)))
+    form, rules = format_of(host), permissions(host, running=True)
+    entries, gateway = form.entries(host), next(iter(held_gateways(host).values()), {})
+    approval, servers, left_out = form.gateway_approval(host, gateway), {}, {}
+
+    def explain(what: str, reason: CannotRun) -> str:
+        return (
+            f"toolgate leaves out {what} here: {reason}. Run `toolgate connect {host.name}` in"
+            f" this folder, and start {host.title} again."
+        )
+
+    for name in names:
+        try:
+            server = form.checked(entries[name])
+            rules.check(name, server)
+            _check_approval(host, entries[name], approval, may_ask_more=True)
+            if form.passing(gateway, [server]) != form.passing(gateway, []):
+                raise CannotRun("it uses a variable that the gateway is not given")
+            servers[name] = server
+        except CannotRun as reason:
+            left_out[name] = explain(f"the server {name}", reason)
+
+    def admit(name: str, tools: list[Tool]) -> tuple[list[Tool], dict[str, str]]:
+        kept, reasons = [], {}
+        for group in _judged(host, rules, name, servers[name], tools):
+            if isinstance(group, list):
+                kept += group
+            else:
+                reasons[group[0].name] = explain(group[0].name, group[1])
+        named = (replace(t, called=(rules.renamed(name, t).old,)) for t in kept)
+        return [also_of(tool, [safe_name(name)]) for tool in named], reasons
+
+    def report(name: str, tools: list[Tool]) -> None:
+        with suppress(ToolgateError):  # only a cache
+            listed = (t for t in tools if not servers[name].excludes(t.remote_name))
+            own = [_hosted(name, tool, rules.prefix(name)) for tool in listed]
+            reports.save_seen(host.name, Path(host.cwd.anchor), own, defines=True)
+
+    defined, withheld = own_definitions(host), tuple(_withheld(host))
+    return Loan(lender(host), servers, defined, left_out, withheld, admit, report)
+
+
+def choose(
+    host: Snapshot, policy: Policy, listings: Sequence["Listing"], previous: Mapping[str, Json]
+) -> tuple[Lending, list[Step]]:
+    """Decide which servers to borrow. `policy` has their tools, under the standing rules."""
+    form, rules = format_of(host), permissions(host)
+    entries = {
+        name: entry
+        for name, entry in form.entries(host).items()
+        if not runs_gateway(entry) and (name != ENTRY or rules.is_other_server(entry))
+    }
+    had, listed = borrowed(host), {e.own.name: e for e in _users(listings)}
+    reasons: dict[str, str] = {}
+    for name, entry in entries.items():
+        try:
+            _check(host, rules, name, entry, listed.get(name), name in had)
+        except CannotRun as reason:
+            reasons[name] = str(reason)
+    savings = Counter[str]()
+    for name, tool in policy.tools.items():
+        if tool.server in entries and _is_users(tool) and policy.state(name) == "demand":
+            savings[tool.server] += tool.tokens or 0
+    # A listing that fails never gives a server back.
+    unlisted = [n for n in had if n not in reasons and (n not in listed or listed[n].found.error)]
+    for name in entries.keys() - reasons.keys() - savings.keys() - set(unlisted):
+        reasons[name] = "none of its tools is on demand"
+
+    old = next(iter((dict(previous) | held_gateways(host)).values()), None)
+    able = {name: entry for name, entry in entries.items() if name not in reasons}
+    approval = _common_approval(host, able, savings, old)
+    for name, entry in able.items():
+        try:
+            _check_approval(host, entry, approval)
+            is_new = name not in had
+            if is_new and form.is_always_allowed(old or {}) and not form.never_asks(approval):
+                raise CannotRun("the host asks before its tools, and always allows the gateway's")
+        except CannotRun as reason:
+            reasons[name] = str(reason)
+    names = [name for name in entries if name not in reasons]
+    if not set(names) & set(unlisted) and _sent(host, policy, names) >= _sent(host, policy, []):
+        reasons |= dict.fromkeys(names, "its tools take less room than the loader would")
+        names = []
+
+    new = (name for name in names if name not in had)
+    steps = [Step("borrow", name, tools=len(listed[name].tools)) for name in new]
+    if back := [name for name in had if name not in names]:
+        steps.append(Step("return", names=tuple(back)))
+    if form.lends(host):
+        steps += [Step("stay", name, reason=reason) for name, reason in reasons.items()]
+        steps += [
+            Step("stay", name, reason=f"it belongs to {paths.shown(path)}")
+            for name, path in rules.elsewhere()
+            if name not in reasons
+        ]
+    return Lending(names, approval if names else form.gateway_approval(host, old or {})), steps
+
+
+def save_catalogs(host: Snapshot, listings: Sequence["Listing"]) -> None:
+    """Give the gateway the listings of the borrowed servers, so that it need not start them."""
+    for each in _users(listings):
+        name, catalog = each.own.name, each.found.catalog
+        if catalog and name in borrowed(host):
+            endpoint = Endpoint(name, "", each.own.server, lender=lender(host))
+            save_catalog(endpoint, replace(catalog, tools=tools_as(name, each.found.tools)))
+
+
+def lender(host: Snapshot) -> str:
+    """Return a name for a host's folder. Two accounts may give one name to different servers."""
+    return f"{host.name}-{crc32(bytes(host.folder)):08x}"
+
+
+def tools_as(name: str, tools: Sequence[Tool]) -> list[Tool]:
+    """Return a server's tools as they are when the server has this name."""
+    return [server_tool(name, tool.definition() | {"name": tool.remote_name}) for tool in tools]
+
+
+def _check(
+    host: Snapshot,
+    rules: Permissions,
+    name: str,
+    entry: Json,
+    listing: "Listing | None",
+    was_borrowed: bool,
+) -> None:
+    """Raise CannotRun if a server has to stay in its host."""
+    from toolgate.hosts.parts.listing import failure
+
+    form = format_of(host)
+    if not form.lends(host):
+        raise CannotRun("the host finds its tools by itself")
+    if why := obstacle(host):
+        raise CannotRun(why)
+    server = form.checked(entry)
+    if entry.get("required") is True:
+        raise CannotRun("it is required, and the gateway never is")
+    rules.check(name, server)
+    if listing is None or listing.found.error:
+        if not was_borrowed:
+            raise CannotRun(failure(listing.found) if listing else "its tools can't be listed")
+    elif unknown := listing.found.unknown_capabilities:
+        names = one_line(some(unknown), 200)
+        raise CannotRun(f"it declares {names}, which a shared gateway can't relay")
+    else:
+        tools = shortened(tools_as(name, listing.found.tools), name_limit(host.name))
+        rules.exclusions(name, server, tools)
+
+
+def _judged(
+    host: Snapshot, rules: Permissions, name: str, server: Server, tools: list[Tool]
+) -> list[list[Tool] | tuple[Tool, CannotRun]]:
+    """Sort tools into lists of those that may run, and single ones with the reason why not.
+
+    Those that the host denies are dropped without a word, as the host would drop them.
+    """
+    try:
+        exclude = rules.exclusions(name, server, shortened(tools, name_limit(host.name)))
+    except CannotRun as reason:
+        if len(tools) <= 1:
+            return [(tool, reason) for tool in tools]
+        return [each for tool in tools for each in _judged(host, rules, name, server, [tool])]
+    denies = Server(exclude=exclude).excludes
+    return [[tool for tool in tools if not (exclude and denies(tool.remote_name))]]
+
+
+def _common_approval(host: Snapshot, able: Json, savings: Counter[str], old: Json | None) -> Json:
+    """Choose the gateway's one setting for when the host asks: its own, or what saves the most."""
+    form = format_of(host)
+    approvals = [form.approval(entry) for entry in able.values()]
+    had = form.gateway_approval(host, old or {})
+    if old is not None and (had in approvals or shareable(host)):
+        return had
+
+    def saved_with(approval: Json) -> int:
+        return sum(savings[n] for n, each in zip(able, approvals, strict=True) if each == approval)
+
+    return max(sorted(approvals, key=repr), key=saved_with, default=had)
+
+
+def _check_approval(host: Snapshot, entry: Json, gateway: Json, may_ask_more: bool = False) -> None:
+    form = format_of(host)
+    own = form.approval(entry)
+    if own != gateway and not (may_ask_more and form.never_asks(own)):
+        raise CannotRun(f"it has {_spelled(own)}, and the gateway has {_spelled(gateway)}")
+
+
+def _spelled(approval: Json) -> str:
+    settings = (f"{key} = {str(value).lower()}" for key, value in approval.items())
+    return ", ".join(settings) or "the default approval"
+
+
+def _sent(host: Snapshot, policy: Policy, names: Sequence[str]) -> int:
+    """Return the tokens of a request in which the gateway runs these of the host's servers."""
+
+    def effect(tool: Tool) -> Effect:
+        is_behind = (tool.server in names and _is_users(tool)) or (tool.server and not tool.hosts)
+        return Effect.ALL if is_behind else Effect.HIDES
+
+    return budget(policy, effect, weigh=host.spec.weigher(host)).sent
+
+
+def _withheld(host: Snapshot) -> list[str]:
+    gateways = held_gateways(host).values()
+    return [name for gateway in gateways for name in format_of(host).withheld(gateway)]
+
+
+def _users(listings: Sequence["Listing"]) -> list["Listing"]:
+    return [each for each in listings if not (each.own.plugin or each.own.in_project)]
+
+
+def _is_users(tool: Tool) -> bool:
+    return bool(tool.hosts) and not (tool.package or tool.idle)
+
+
+def _hosted(server: str, tool: Tool, prefix: str) -> Tool:
+    definition = tool.definition() | {"name": tool.remote_name}
+    return hosted_tool(server, definition, prefix + safe_spelling(tool.remote_name))

@@ -1,0 +1,70 @@
+"""The process that a hook starts before a call: it prints a refusal, or nothing.
+
+Importing the rules takes longer than a hook may. So this module needs only `json`, and answers
+from a memo for as long as the files behind that memo have not changed.
+"""
+
+import json
+import os
+import sys
+import time
+from zlib import crc32
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+REFUSED = 3  # Python itself exits with 1 and 2
+# A memo can't watch all that it depends on, such as the links in a project's path.
+_MEMO_SECONDS = 300
+
+
+def answer(host: str, chosen: str | None, folders: dict[str, str], memos: str) -> None:
+    """Judge the call on stdin. `folders` are XDG variables, and `memos` is a folder in the cache."""
+    event = json.loads(sys.stdin.buffer.read())
+    folder = os.path.realpath(event.get("cwd") or ".")
+    name, context = event["tool_name"], event.get("mcp_context") or {}
+    server, key = context.get("server_name", ""), call_key(name, context.get("server_name", ""))
+    place = [host, chosen, folders, folder, os.environ.get("TOOLGATE_PROFILE", ""), stamp(__file__)]
+    path = os.path.join(memos, f"{crc32(json.dumps(place[:-1]).encode()):08x}.json")
+
+    refusal = _remembered(path, place).get(key)
+    if refusal is None:
+        from pathlib import Path
+
+        from toolgate.hosts import registry
+        from toolgate.store import paths
+
+        paths.pin(folders)
+        snapshot = registry.snapshot(host, chosen, Path(folder))
+        assert snapshot.spec.calls, "Only a host with a hook starts this."
+        calls = snapshot.spec.calls(snapshot)
+        memo = calls.decide(name, server, context.get("tool_name", ""))
+        calls.remember(path, memo | {"place": place})
+        refusal = memo["refusals"][key]
+    if refusal:
+        print(refusal, file=sys.stderr)
+        sys.exit(REFUSED)
+
+
+def call_key(name: str, server: str = "") -> str:
+    return f"{server}/{name}"
+
+
+def stamp(path: str) -> list[int] | None:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return [status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+
+
+def _remembered(path: str, place: "list[Any]") -> dict[str, str]:
+    try:
+        with open(path, "rb") as file:
+            memo = json.load(file)
+        fresh = memo["place"] == place and 0 <= time.time() - memo["made"] < _MEMO_SECONDS
+        unchanged = all(stamp(each) == was for each, was in memo["watched"].items())
+        return dict(memo["refusals"]) if fresh and unchanged else {}
+    except (OSError, ValueError, LookupError, TypeError):
+        return {}

@@ -1,0 +1,185 @@
+"""One folder of a host at one moment: its files, each read once, and what follows from them."""
+
+import os
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import cached_property, lru_cache, wraps
+from pathlib import Path
+from typing import Any, TypeVar
+
+from toolgate.core.errors import ToolgateError
+from toolgate.core.tools.built_in import Table
+from toolgate.core.tools.tool import Json
+from toolgate.hosts import launcher
+from toolgate.hosts.files.documents import Document
+from toolgate.hosts.files.entries import Entry, Role
+from toolgate.hosts.files.shared import SharedFile
+from toolgate.hosts.launcher import Connection
+from toolgate.hosts.plans import Write
+from toolgate.hosts.spec import HostSpec, Part
+from toolgate.store import files, paths
+from toolgate.store.servers import Servers, decode_servers
+
+T = TypeVar("T")
+_parse = lru_cache(maxsize=32)(Document)  # a later snapshot mostly reads the same bytes
+
+
+class Snapshot:
+    """A host's files as they were when first asked for. It never changes, and never writes.
+
+    `chosen` is the value of the variable that moves the host's folder. `after` gives the snapshot
+    that some writes would lead to, so that a plan can build on its own earlier steps.
+    """
+
+    def __init__(self, spec: HostSpec, chosen: str | None = None, cwd: Path | None = None) -> None:
+        self.spec, self.name, self.title = spec, spec.name, spec.title
+        self.chosen = spec.chosen() if chosen is None else chosen
+        self.folder: Path = spec.folder(self.chosen)
+        self.cwd = cwd or Path.cwd()
+        self.own_folder = self.folder / spec.own_folder
+        self.pending: list[Write] = []  # what it shows as written, and is not on disk yet
+        self.earlier: Connection | None = None  # one that an earlier release has made
+        self._data: dict[Path, bytes | None] = {}
+        self._shared: dict[Path, SharedFile] = {}
+        self._derived: dict[object, Any] = {}
+
+    def after(self, writes: Iterable[Write], are_done: bool = False) -> "Snapshot":
+        later = Snapshot(self.spec, self.chosen, self.cwd)
+        later.earlier, changes = self.earlier, [w for w in writes if w.before != w.after]
+        later._data = self._data | {write.path: write.after for write in changes}
+        later.pending = [] if are_done else [*self.pending, *changes]
+        return later
+
+    def is_current(self) -> bool:
+        """Whether the files that it has read are still the same."""
+        with suppress(ToolgateError):
+            return all(files.read_bytes(path) == data for path, data in self._data.items())
+        return False
+
+    def read(self, path: Path) -> bytes | None:
+        """Return a file's bytes, or None if there is no such file. Raise if it can't be read."""
+        if path not in self._data:
+            if os.path.exists(path) and not os.path.isfile(path):  # a pipe would never end
+                raise ToolgateError(f"Can't read {paths.shown(path)}: it is not a file.")
+            self._data[path] = files.read_bytes(path)
+        return self._data[path]
+
+    def has(self, path: Path) -> bool:
+        return self._data[path] is not None if path in self._data else os.path.exists(path)
+
+    def writing(self, path: Path, data: bytes | None, mode: int | None = None) -> Write:
+        return Write(path, self.read(path), data, mode)
+
+    def document(self, path: Path) -> Document:
+        """Parse a file. Raise if it is broken."""
+        return _parse(path, self.read(path))
+
+    def settings(self, path: Path) -> Json:
+        """Return a file's content. A broken one counts as empty: its host can't read it either."""
+        try:
+            return self.document(path).content
+        except ToolgateError:
+            return {}
+
+    def shared(self, path: Path) -> SharedFile:
+        """Return one of the user's files, with toolgate's entries told apart from theirs."""
+        if path not in self._shared:
+            kind, servers = self.shared_kinds.get(path, SharedFile), self.spec.servers
+            try:
+                document, error = self.document(path), ""
+            except ToolgateError as failure:
+                document, error = Document(path, None), str(failure)
+            self._shared[path] = kind(document, servers.key if servers else "", error)
+        return self._shared[path]
+
+    def held(self, role: Role) -> list[Entry]:
+        """Return toolgate's entries of one role, from all files."""
+        found = (entry for path in self.shared_kinds for entry in self.shared(path).held)
+        return [entry for entry in found if entry.role == role]
+
+    @cached_property
+    def shared_kinds(self) -> dict[Path, type[SharedFile]]:
+        return dict(self.spec.shared(self))
+
+    @cached_property
+    def table(self) -> Table:
+        return self.spec.table(self)
+
+    @cached_property
+    def stored_servers(self) -> Servers:
+        """The servers in servers.toml. Raises if that is broken."""
+        return decode_servers(self.read(paths.servers_file()))
+
+    @cached_property
+    def program(self) -> str | None:
+        paths_to_try = (os.path.join(folder, self.name) for folder in os.get_exec_path())
+        runnable = (p for p in paths_to_try if os.path.isfile(p) and os.access(p, os.X_OK))
+        return next(map(os.path.abspath, runnable), None)
+
+    @cached_property
+    def connections(self) -> list[Connection]:
+        """All folders of all hosts that are connected on this machine."""
+        try:
+            return launcher.connections(self.read(launcher.launcher_file()))
+        except ToolgateError:
+            return []
+
+    @cached_property
+    def connection(self) -> Connection | None:
+        """What the launcher says about this folder."""
+        return next(filter(self.is_described_by, self.connections), self.earlier)
+
+    def is_described_by(self, connection: Connection) -> bool:
+        if connection.host != self.name:
+            return False
+        folder = self.spec.folder(connection.chosen)
+        return folder == self.folder or os.path.realpath(folder) == os.path.realpath(self.folder)
+
+    @cached_property
+    def siblings(self) -> list["Snapshot"]:
+        """The other folders of this host that are connected, such as a second account's."""
+        others = (c for c in self.connections if c.host == self.name and c is not self.connection)
+        return [Snapshot(self.spec, each.chosen, self.cwd) for each in others]
+
+    @property
+    def full_title(self) -> str:
+        """Its title, with its folder if the host is connected in others too."""
+        return f"{self.title} in {paths.shown(self.folder)}" if self.siblings else self.title
+
+    @cached_property
+    def found(self) -> bool:
+        return any(map(os.path.exists, self.spec.places(self))) or bool(self.program)
+
+    @cached_property
+    def installed(self) -> list[Part]:
+        return [part for part in self.spec.parts if self.found and part.installed(self)]
+
+    @cached_property
+    def working(self) -> list[Part]:
+        """The parts that are installed, can start toolgate, and are not switched off."""
+        return [part for part in self.installed if not (self.other_rules or part.fault(self))]
+
+    @cached_property
+    def other_rules(self) -> Path | None:
+        """The rules with which the host was connected, if those are not this shell's."""
+        here = paths.config_file()
+        folder = self.connection.folders.get("XDG_CONFIG_HOME") if self.connection else None
+        theirs = Path(folder, *here.parts[-2:]) if folder else here
+        return None if os.path.realpath(theirs) == os.path.realpath(here) else theirs
+
+    @property
+    def connected(self) -> bool:
+        return bool(self.installed)
+
+
+def derived(compute: Callable[[Snapshot], T]) -> Callable[[Snapshot], T]:
+    """Make a pure function of a snapshot work out its result only once for each."""
+
+    @wraps(compute)
+    def remembered(host: Snapshot) -> T:
+        if compute not in host._derived:
+            host._derived[compute] = compute(host)
+        result: T = host._derived[compute]
+        return result
+
+    return remembered

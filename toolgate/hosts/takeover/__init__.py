@@ -1,1 +1,0 @@
-"""Moving a host's MCP servers behind the gateway, and giving them back."""
