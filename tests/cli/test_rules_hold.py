@@ -68,7 +68,7 @@ def test_a_git_file_that_leads_nowhere_is_an_ordinary_checkout(user, content):
         (["off g --to-profile p", "profile p"], "on g"),
         (["off g --to-profile p", "profile p"], "on advisor g__*"),
         (["off @writes"], "protect g"),
-        (["off g"], "on g --project"),
+        (["off g"], "on *delete* --project"),
     ],
 )
 def test_a_target_none_of_whose_tools_would_get_the_state_is_refused(user, first, refused):

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from tests.core.world import LAYERS, TOOLS, accepted, having, policy_of, run, states
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules import defaults
-from toolgate.core.rules.layers import Place, Rules
+from toolgate.core.rules.layers import Place, Rules, lifting_layers
 from toolgate.core.rules.targets import resolve_target
 from toolgate.core.session.loader import run_loader
 from toolgate.core.session.session import Session
@@ -190,6 +190,8 @@ def test_restore_takes_back_an_off(policy, name):
 @settings(max_examples=200)
 @given(policies)
 def test_a_saved_profile_gives_back_the_states_after_a_reset(policy):
+    # The profile gets its own copy of what is off, which a host or a project can't lift.
+    assume(not any(source.table != "profiles" for source in lifting_layers(policy.rules.config)))
     assert states(run(policy, "save mine", "reset", "profile mine")) == states(policy)
 
 

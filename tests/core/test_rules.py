@@ -159,7 +159,7 @@ def test_selecting_a_profile_ends_what_was_modified_and_keeps_offs():
         ("", "off read", "hard floor"),
         ("", "unprotect bash", "hard floor"),
         ("", "defer grep", "toolgate unprotect grep"),
-        ('userDisabled = ["recall"]', "on recall --project", "the top level"),
+        ('userDisabled = ["@web"]', "on web_* --project", "toolgate on @web --project"),
         ('profile = "p"\nprofiles.p.userDisabled = ["@web"]', "on web_search", "profile p"),
         (f'projects."{PROJECT}".pinned = ["recall"]', "defer recall", "project ~/api"),
         ("identities = []", "on github__get_issue", "identities"),

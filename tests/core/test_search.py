@@ -208,9 +208,17 @@ def test_the_limit_is_a_ceiling_on_what_is_loaded():
 
 def test_without_a_good_match_the_loader_says_so_and_loads_nothing():
     reply = ask("grant", query="polish a brass trombone often")
-    assert reply.text.startswith("No close match.")
+    assert reply.text.startswith("Possible matches, to activate by name:")
     assert not reply.tools
     assert "tracker (10)" in ask("grant", query="trombone").text
+
+
+def test_a_weaker_match_is_shown_with_its_first_sentence():
+    first = "Restore the shine of brass and copper parts with a soft cloth and a mild paste."
+    tools = [Tool("buff", f"{first} {'More words. ' * 20}", {}, kind="catalog"), *TOOLS]
+    session = Session(policy_of(tools=tools))
+    reply = run_loader(session, "gate_tools", {"query": "tune a brass trombone before concerts"})
+    assert f"- buff: {first}" in reply.text.splitlines()
 
 
 ENGLISH_TOOLS = [

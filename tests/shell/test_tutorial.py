@@ -26,5 +26,5 @@ def test_the_tutorial_ends_with_two_profiles_in_the_dotfiles(user, servers):
         tools = ("Agent", "WebFetch", "mcp__notes__look", "mcp__notes__change")
         return [name for name in tools if claude.mentions(request, name)]
 
-    assert offered("offline") == ["mcp__notes__look", "mcp__notes__change"]
+    assert offered("offline") == []
     assert offered("review") == ["Agent", "WebFetch", "mcp__notes__look"]

@@ -3,14 +3,16 @@
 from typing import Annotated
 
 import typer
+from msgspec.structs import replace
 
 from toolgate.cli.changes import finish
 from toolgate.cli.options import AsJson, DryRun, InProject, Quiet
 from toolgate.cli.output import Styled, say_json, say_table, tell
+from toolgate.cli.switch import tell_new_lifts
 from toolgate.core.edits import profiles
 from toolgate.core.edits.change import Change
 from toolgate.core.rules.config import Config
-from toolgate.core.rules.layers import Place, Rules, Source
+from toolgate.core.rules.layers import Rules, Source, lifting_layers
 from toolgate.core.rules.layers import profiles as known_profiles
 from toolgate.core.rules.policy import Policy
 from toolgate.core.text import fold, some
@@ -53,6 +55,7 @@ def profile(
     label = " ".join(filter(None, ["profile", name, *flags]))
     workspace = HostsWorkspace()
     change = workspace.change(edit, label, THIS_PROJECT if project else None, dry_run)
+    tell_new_lifts(change, dry_run)
     if quiet:
         return finish(workspace, change, dry_run, quiet)
     if not change.written:
@@ -61,12 +64,16 @@ def profile(
         tell(f"Would {flags[0][2:] if flags else 'select'} the profile {name or ''}".strip() + ".")
     elif save:
         tell(f"Saved the profile {name}. Select it with `toolgate profile {name}`.")
-        if offs := change.after.rules.config.user_disabled:
+        config = change.after.rules.config
+        lifts = {fold(e) for layer in config.profiles.values() for e in layer.user_enabled or ()}
+        if offs := [entry for entry in config.user_disabled or () if fold(entry) not in lifts]:
             tell(
                 f"These stay off in every profile: {some(offs)}. To switch a tool off in one"
                 f" profile only, use `toolgate off TOOL --to-profile {name}`.",
                 "dim",
             )
+        if places := [str(s) for s in lifting_layers(config) if s.table in ("hosts", "projects")]:
+            tell(f"While it is selected, what it has off is also off in {some(places)}.")
     else:
         done = "Deleted" if delete else "Selected"
         tell("No profile is selected now." if clear else f"{done} the profile {name}.")
@@ -88,7 +95,7 @@ def _overruled(change: Change, name: str | None) -> list[str]:
 
 def _tokens(workspace: HostsWorkspace, policy: Policy, name: str) -> Json:
     """What each host would send in a request under one profile."""
-    rules = Rules(policy.rules.config, Place(name, policy.rules.place.projects)).once_selected()
+    rules = Rules(policy.rules.config, replace(policy.rules.place, profile=name)).once_selected()
     views = workspace.views(rules)
     return {
         "tokens": total_budget(policy.with_rules(rules), views).sent,

@@ -8,7 +8,7 @@ import typer
 from toolgate.cli.changes import finish
 from toolgate.cli.options import DryRun, Force, ForHost, InProject, Quiet, Targets, ToProfile
 from toolgate.cli.output import tell
-from toolgate.core.edits import switches
+from toolgate.core.edits import enabling, switches
 from toolgate.core.edits.change import Change
 from toolgate.core.edits.switches import STATE_WORDS
 from toolgate.core.errors import ToolgateError
@@ -49,7 +49,11 @@ def _switcher(verb: str, summary: str) -> Callable[..., None]:
         change = workspace.change(edit, " ".join([verb, *targets]), layer, dry_run)
         if to_profile and not quiet:
             tell(f"Under the profile {change.after.rules.profile}:", "bold")
-        finish(workspace, change, dry_run, quiet, _notes(workspace, change, asked, dry_run), asked)
+        notes = _notes(workspace, change, asked, dry_run)
+        if asked.state == "off" and layer is None:
+            notes += enabling.taken_back_notes(change, dry_run)
+        finish(workspace, change, dry_run, quiet, notes, asked)
+        tell_new_lifts(change, dry_run)
 
     command.__doc__ = summary
     return command
@@ -122,10 +126,17 @@ def undo(dry_run: DryRun = False, quiet: Quiet = False) -> None:
     if not quiet:
         tell(f"{'Would undo' if dry_run else 'Undid'} {label}.")
     finish(workspace, change, dry_run, quiet)
+    tell_new_lifts(change, dry_run)
     if not (quiet or dry_run or change.written):
         from toolgate.cli.server import name_hosts_behind
 
         name_hosts_behind()
+
+
+def tell_new_lifts(change: Change, dry_run: bool) -> None:
+    """Print each exception that a change makes to `off`. `--quiet` never hides these."""
+    for note in enabling.new_lift_notes(change, dry_run):
+        tell(note)
 
 
 def _layer(

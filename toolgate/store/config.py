@@ -1,5 +1,7 @@
 """Reads tool-gate.toml, gives its first content, and applies changes to its text."""
 
+import textwrap
+
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules import defaults
 from toolgate.core.rules.config import VERSION, Config, config_table, parse_config
@@ -10,11 +12,21 @@ _HEADER = """\
 # toolgate's rules. They hold no secret, so they can live in public dotfiles.
 # An entry is a name, a glob (github__delete_*) or a category (@web, @connector:github).
 # A ! before it makes an exception, and the last match in a list decides.
+# `toolgate off`, `on` and `defer` write these lists for you, and keep your comments.
 """
 _FIRST_KEYS = {
-    "userDisabled": ("Off: never sent, never loaded, never run.", ()),
+    "userDisabled": (
+        "Off: never sent, never loaded, never run.\n"
+        "A project, host or profile can allow some of them again, with userEnabled.",
+        (),
+    ),
     "pinned": ("On: always sent.", ()),
-    "disabled": ("On demand: the model loads them. So are servers' tools.", defaults.DISABLED),
+    "disabled": (
+        'On demand. Despite its name, "disabled" does not mean off: the model loads these tools\n'
+        "when it needs them, as it does servers' tools. @heavy means every large tool. The\n"
+        "names are tools of various agents, and one that you don't have does nothing.",
+        defaults.DISABLED,
+    ),
     "protected": ("Always sent, whatever the other lists say.", defaults.PROTECTED),
 }
 
@@ -50,10 +62,12 @@ def decode_config(data: bytes | None) -> Config:
 
 
 def first_config() -> bytes:
-    import tomli_w
-
-    parts = [_HEADER + tomli_w.dumps({"version": VERSION})]
-    parts += [f"# {note}\n{tomli_w.dumps({k: v})}" for k, (note, v) in _FIRST_KEYS.items()]
+    parts = [f"{_HEADER}version = {VERSION}\n"]
+    for key, (note, entries) in _FIRST_KEYS.items():
+        listed = ", ".join(f'"{entry}"' for entry in entries)
+        lines = textwrap.wrap(listed, 92, break_on_hyphens=False)
+        value = "".join(f"\n    {line}" for line in lines) + (",\n" if entries else "")
+        parts.append(f"{textwrap.indent(note, '# ')}\n{key} = [{value}]\n")
     return "\n".join(parts).encode()
 
 

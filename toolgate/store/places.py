@@ -19,16 +19,18 @@ def find_place(
     """The profile and projects for a folder. `also` is a project that is about to be written."""
     roots = {key: _root(key) for key in (*config.projects, also) if key}
     # A folder in a git worktree also counts as the same folder in the main checkout.
-    twins = [main / folder.relative_to(tree) for tree, main in _worktrees(folder, roots.values())]
+    twins = {t: main / folder.relative_to(t) for t, main in _worktrees(folder, roots.values())}
     nearness: dict[str, tuple[int, int]] = {}
-    for order, each in enumerate([*twins, folder]):
+    for order, each in enumerate([*twins.values(), folder]):
         for key, root in roots.items():
             if each.is_relative_to(root):
                 nearness.setdefault(key, (len(root.parts) - len(each.parts), order))
+    proven = [folder, *(twin for tree, twin in twins.items() if _is_recorded(tree))]
     return Place(
         profile=profile or os.environ.get("TOOLGATE_PROFILE", "").strip() or None,
         projects=tuple(sorted(nearness, key=nearness.__getitem__)),
         host=host,
+        unlinked=tuple(k for k in nearness if not any(p.is_relative_to(roots[k]) for p in proven)),
     )
 
 
@@ -61,16 +63,28 @@ def _worktrees(folder: Path, projects: Collection[Path]) -> Iterator[tuple[Path,
             yield tree, next((p for p in projects if _linked_git_folder(p) == shared), shared)
 
 
+def _is_recorded(tree: Path) -> bool:
+    """Whether the repository that a worktree names also names that worktree."""
+    own = _linked_git_folder(tree)
+    recorded = own and _read_link(own / "gitdir")
+    return recorded is not None and os.path.realpath(recorded.parent) == os.path.realpath(tree)
+
+
 def _linked_git_folder(checkout: Path) -> Path | None:
     """The folder that a checkout's `.git` names, where that is a file."""
-    link = os.path.join(checkout, ".git")
+    target = _read_link(checkout / ".git")
+    return target and Path(os.path.realpath(target))
+
+
+def _read_link(link: Path) -> Path | None:
+    """Read one of git's files that hold a path, which may be relative to the file's folder."""
     try:
         if not os.path.isfile(link):
             return None
         with open(link, "rb") as file:
             target = os.fsdecode(file.readline(8192).removeprefix(b"gitdir:").strip())
-        return Path(os.path.realpath(checkout / target))
-    except (OSError, ValueError):
+        return None if "\0" in target else link.parent / target
+    except OSError:
         return None
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from toolgate.core.edits import profiles, switches
+from toolgate.core.edits import enabling, profiles, switches
 from toolgate.core.edits.change import Change
 from toolgate.core.edits.switches import STATE_WORDS
 from toolgate.core.errors import ToolgateError
@@ -57,7 +57,8 @@ def switch(
     if not held and not change.moved():
         workspace.catch_up(change.after.rules)
         return Outcome(f"Already {STATE_WORDS[state]}: {brief([row.name])}.")
-    return _outcome(workspace, change, after, held)
+    lead = enabling.taken_back_notes(change) if state == "off" and to is None else []
+    return _outcome(workspace, change, after, held, " ".join(lead))
 
 
 def undo(workspace: MenuWorkspace) -> Outcome:
@@ -132,5 +133,6 @@ def _outcome(
     lead: str = "",
 ) -> Outcome:
     effects = take_effect(workspace, change)
-    parts = [lead, summarize(effects), *(f"{line}." for line in still(in_view, held, brief))]
+    parts = [lead, *enabling.new_lift_notes(change), summarize(effects)]
+    parts += [f"{line}." for line in still(in_view, held, brief)]
     return Outcome(" ".join(filter(None, parts)), "" if effects.moved or lead else "warning")

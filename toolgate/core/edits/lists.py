@@ -65,7 +65,7 @@ def exclude(entries: Entries, selectors: Sequence[str], known: Inventory) -> Ent
         if _may_hold([entry for entry in near[selector] if entry not in dropped], selector, known)
     ]
     kept = without([entry for entry in entries if entry not in dropped], needed)
-    return _tidy((*kept, *(f"!{selector}" for selector in needed)))
+    return tidy((*kept, *(f"!{selector}" for selector in needed)))
 
 
 def lift(entries: Entries, selectors: Sequence[str], known: Inventory) -> Entries:
@@ -75,6 +75,18 @@ def lift(entries: Entries, selectors: Sequence[str], known: Inventory) -> Entrie
         if not is_name(selector):
             entries = _lift_pattern(entries, as_typed, known)
     return _lift_names(entries, {s: typed for s, typed in targets.items() if is_name(s)}, known)
+
+
+def overruling(entries: Entries, selectors: Sequence[str], known: Inventory) -> list[str]:
+    """The selectors for which `lift` would have something to do."""
+    neighbours, held, found = Neighbours(entries, known), known.decide(entries).keys(), []
+    for selector, as_typed in _by_fold(selectors).items():
+        near = neighbours.of(selector)
+        broad = [entry for entry in near if is_within(selector, selector_of(entry), known)]
+        is_clear = is_name(selector) and _is_clear(selector, broad, held, known)
+        if _may_hold(broad, selector, known) and not is_clear:
+            found.append(as_typed)
+    return found
 
 
 def union(first: Entries, second: Entries, known: Inventory) -> Entries:
@@ -105,6 +117,11 @@ def without(entries: Iterable[str], selectors: Iterable[str]) -> Entries:
     return tuple(entry for entry in entries if selector_of(entry) not in dropped)
 
 
+def tidy(entries: Iterable[str]) -> Entries:
+    """Drop the exceptions at the start of a list, where they have no effect."""
+    return tuple(dropwhile(is_exception, entries))
+
+
 def _lift_names(entries: Entries, names: dict[str, str], known: Inventory) -> Entries:
     rest = tuple(e for e in entries if is_exception(e) or selector_of(e) not in names)
     neighbours, held = Neighbours(rest, known), known.decide(rest)
@@ -116,7 +133,7 @@ def _lift_names(entries: Entries, names: dict[str, str], known: Inventory) -> En
             needed.append(as_typed)
             staying += [e for e in near if e not in broad and selector_of(e) not in names]
     kept = without(rest, [*needed, *map(selector_of, staying)])
-    return _tidy((*kept, *(f"!{name}" for name in needed), *dict.fromkeys(staying)))
+    return tidy((*kept, *(f"!{name}" for name in needed), *dict.fromkeys(staying)))
 
 
 def _is_clear(name: str, near: list[str], held: Set[str], known: Inventory) -> bool:
@@ -138,7 +155,7 @@ def _lift_pattern(entries: Entries, pattern: str, known: Inventory) -> Entries:
     def is_broad(entry: str) -> bool:
         return contains(selector_of(entry), selector, known)
 
-    kept = _tidy(e for e in entries if is_exception(e) or selector_of(e) != selector)
+    kept = tidy(e for e in entries if is_exception(e) or selector_of(e) != selector)
     if not holds(kept, is_broad):
         return kept
     kept = without(kept, [selector])
@@ -161,7 +178,7 @@ def _lift_pattern(entries: Entries, pattern: str, known: Inventory) -> Entries:
             )
         else:
             after.append(entry)
-    return _tidy((*before, f"!{pattern}", *after, *kept[end:]))
+    return tidy((*before, f"!{pattern}", *after, *kept[end:]))
 
 
 def _by_fold(selectors: Sequence[str]) -> dict[str, str]:
@@ -180,8 +197,3 @@ def _holds_all(near: Sequence[str], selector: str, known: Inventory) -> bool:
 def _may_hold(near: Sequence[str], selector: str, known: Inventory) -> bool:
     """Whether the entries that may overlap a selector could hold one of its tools."""
     return holds(near, lambda e: not is_exception(e) or contains(selector_of(e), selector, known))
-
-
-def _tidy(entries: Iterable[str]) -> Entries:
-    """Drop the exceptions at the start of a list, where they have no effect."""
-    return tuple(dropwhile(is_exception, entries))

@@ -7,9 +7,11 @@ from msgspec.structs import replace
 from toolgate.core.edits import lists, stored
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.config import BUILT_IN_PROFILES, Config, Layer, Project
-from toolgate.core.rules.layers import Place, Rules, Source, find_profile
+from toolgate.core.rules.inventory import Inventory
+from toolgate.core.rules.layers import TOP, Place, Rules, Source, find_profile
+from toolgate.core.rules.lifts import still_off
 from toolgate.core.rules.policy import Policy
-from toolgate.core.rules.selectors import Entries
+from toolgate.core.rules.selectors import Entries, is_exception
 from toolgate.core.tables import spelling
 from toolgate.core.text import fold
 from toolgate.core.tools.definitions import check_name
@@ -40,16 +42,22 @@ def save(policy: Policy, name: str) -> Config:
     pinned: Entries = ()
     off: Entries = ()
     is_pinned, is_disabled, is_off = set[str](), set[str](), set[str]()
+    enabled: Entries = ()
     for layer in rules.layers.values():
+        enabled = lists.union(enabled, layer.user_enabled or (), known)
+    for source, layer in rules.layers.items():
+        own_offs = layer.user_disabled or ()
+        is_off |= still_off(own_offs, rules.layers.values() if source == TOP else (), known).keys()
+        if source == TOP and enabled:
+            own_offs = _after_lifts(own_offs, enabled, known)
         own_pins = tuple(map(known.qualify, layer.pinned or ()))
         pinned = stored.overruled(pinned, layer.disabled or (), known)
         pinned = lists.union(pinned, own_pins, known)
         disabled = lists.union(disabled, layer.disabled or (), known)
-        off = lists.union(off, layer.user_disabled or (), known)
+        off = lists.union(off, own_offs, known)
         deferred = known.decide(layer.disabled or ()).keys()
         is_disabled |= deferred
         is_pinned = (is_pinned - deferred) | known.decide(own_pins).keys()
-        is_off |= known.decide(layer.user_disabled or ()).keys()
 
     # Scopes and loading keys come from the profile in force; the top level's apply anyway.
     base = next((v for k, v in rules.layers.items() if k.table == "profiles"), Layer())
@@ -59,6 +67,7 @@ def save(policy: Policy, name: str) -> Config:
         disabled=lists.settle(disabled, is_disabled, known),
         pinned=lists.settle(pinned, is_pinned, known),
         user_disabled=lists.settle(off, is_off, known) or None,
+        user_enabled=enabled or None,
     )
     name = spelling(name, config.profiles) or name.strip()
     return replace(
@@ -93,6 +102,16 @@ def kept_off(policy: Policy) -> list[str]:
     pinned = known.decide(map(known.qualify, own.pinned or ())).keys()
     is_off = known.decide(config.user_disabled or ()).keys() - known.decide(own.user_disabled or ())
     return sorted(name for name in pinned & is_off if policy.state(name) == "off")
+
+
+def _after_lifts(offs: Entries, enabled: Entries, known: Inventory) -> Entries:
+    """The top level's `userDisabled` as one list, after a profile has lifted a part of it."""
+    for entry in enabled:
+        if is_exception(entry):
+            offs = lists.include(offs, [entry.strip().removeprefix("!")], known)
+        else:
+            offs = lists.lift(offs, [entry], known)
+    return offs
 
 
 def _except(table: dict[str, T], name: str) -> dict[str, T]:

@@ -9,7 +9,7 @@ from shlex import quote
 
 from msgspec.structs import replace
 
-from toolgate.core.edits import lists, stored
+from toolgate.core.edits import enabling, lists, stored
 from toolgate.core.edits.protection import protecting
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules import defaults
@@ -47,9 +47,13 @@ def switch(
         offs = stored.get(config, source, "user_disabled")
         offs = lists.include(offs, selectors, policy.inventory)
         config = stored.put(config, source, user_disabled=offs)
+        if to:
+            config = enabling.stop_enabling(config, selectors, to)
+        else:
+            config = enabling.take_back(config, selectors, policy.inventory)
     else:
         config = _offer(policy, state, selectors, to)
-    _refuse_held(policy.with_config(config), state, selectors)
+    _refuse_held(policy.with_config(config), state, selectors, to)
     return config
 
 
@@ -57,7 +61,7 @@ def restore(policy: Policy, selectors: Sequence[str], to: Source | None = None) 
     """Stop switching tools off and change nothing else, so that they get their earlier state."""
     policy = policy.with_config(_lift(policy.check(), selectors, to))
     still_off = [s for s in selectors if {*map(policy.state, _named(policy, s))} == {"off"}]
-    _refuse_held(policy, "on", still_off)
+    _refuse_held(policy, "on", still_off, to)
     return policy.rules.config
 
 
@@ -95,18 +99,19 @@ def held_back(policy: Policy, state: State, selectors: Sequence[str]) -> dict[st
 
 
 def _lift(policy: Policy, selectors: Sequence[str], to: Source | None) -> Config:
-    config, source = policy.rules.config, to or TOP
+    """Stop switching the targets off, at the top level or else just where the layer applies."""
+    config, source, known = policy.rules.config, to or TOP, policy.inventory
     offs = stored.get(config, source, "user_disabled")
-    return stored.put(config, source, user_disabled=lists.lift(offs, selectors, policy.inventory))
+    config = stored.put(config, source, user_disabled=lists.lift(offs, selectors, known))
+    return enabling.enable(config, selectors, to, known) if to else config
 
 
 def _offer(policy: Policy, state: State, selectors: Sequence[str], to: Source | None) -> Config:
     """`on` and `defer`: take the targets out of the opposing lists, and add them if need be."""
     known, source = policy.inventory, _state_layer(policy, to)
     if state == "on" and ALL in selectors:
-        config = stored.put(policy.rules.config, to or TOP, user_disabled=())
-    else:
-        config = _lift(policy, selectors, to)
+        policy = policy.with_config(stored.put(policy.rules.config, to or TOP, user_disabled=()))
+    config = _lift(policy, selectors, to)
     if to and to.table == "profiles":
         # What was changed since the profile was selected would hide this change.
         since = _state_layer(policy, None)
@@ -197,18 +202,36 @@ def _meant(policy: Policy, selector: str) -> list[str]:
     return [name for name in names if policy.tools[name].is_real or name in defaults_count] or names
 
 
-def _refuse_held(policy: Policy, state: State, selectors: Sequence[str]) -> None:
+def _refuse_held(
+    policy: Policy, state: State, selectors: Sequence[str], to: Source | None = None
+) -> None:
     """Raise if a target has known tools, and none of them is in `state`."""
     held = held_back(policy, state, selectors)
     for selector in selectors if held else ():
         names = _meant(policy, selector)
         if names and all(name in held for name in names):
             name = selector if selector in names else names[0]
-            refusal = _stays(name, held[name], state, selector)
+            if to and to.name in policy.rules.place.unlinked and held[name].source == TOP:
+                raise ToolgateError(
+                    f"{name} would stay off here, because git has no record of this folder as a"
+                    f" worktree of {to.name}. If it is one, run `git worktree repair` in it."
+                )
+            refusal = _stays(name, held[name], state, selector, to)
             raise ToolgateError(" ".join([str(refusal), *server_hints(policy, [selector])]))
 
 
-def _stays(name: str, verdict: Verdict, wanted: State = "off", target: str = "") -> ToolgateError:
+def _option(layer: Source | None) -> str:
+    """The option that makes a command write to this layer, with a space before it."""
+    if layer is None:
+        return ""
+    if layer.table == "projects":
+        return " --project"
+    return f" {'--host' if layer.table == 'hosts' else '--to-profile'} {quote(layer.name)}"
+
+
+def _stays(
+    name: str, verdict: Verdict, wanted: State = "off", target: str = "", to: Source | None = None
+) -> ToolgateError:
     """The error for a tool that a command can't change, with the reason and the fix."""
     source, fix = verdict.source, ""
     if verdict.key == "protected":
@@ -216,14 +239,14 @@ def _stays(name: str, verdict: Verdict, wanted: State = "off", target: str = "")
         fix = f" Run `toolgate unprotect {quote(whole)}` first."
     elif wanted == "protected":
         fix = " A broad target does not overrule narrower rules. Name the tools one by one."
-    elif source and source.table == "projects" and verdict.entry:
-        fix = " Use --project to change it there."
-    elif source and source.table in ("hosts", "profiles") and verdict.entry:
-        option = "--host" if source.table == "hosts" else "--to-profile"
-        fix = f" Use {option} {source.name} to change it there."
-    elif source == TOP and verdict.entry:
-        lifting = quote(name if is_name(target) else verdict.entry)
-        fix = f" To take that back, run `toolgate on {lifting}` with no option."
+    elif verdict.key == "userDisabled" and source in (TOP, to):
+        verb = "defer" if wanted == "demand" else "on"
+        fix = f" Naming the tools works: `toolgate {verb} {quote(name)}{_option(to)}`."
+        if verdict.entry not in (name, ALL):
+            whole = f"toolgate {verb} {quote(verdict.entry)}{_option(to)}"
+            fix += f" To take back the whole rule, run `{whole}`."
+    elif source and source.table in ("projects", "hosts", "profiles") and verdict.entry:
+        fix = f" Use{_option(source)} to change it there."
     elif source:
         fix = " Change that with `toolgate edit`."
     others = (

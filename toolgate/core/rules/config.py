@@ -41,6 +41,7 @@ class Layer(Table, frozen=True):
 
     disabled: Entries | None = None
     user_disabled: Entries | None = None
+    user_enabled: Entries | None = None
     pinned: Entries | None = None
     tool_categories: Entries | Scope | None = None
     identities: Entries | None = None
@@ -85,6 +86,11 @@ BUILT_IN_PROFILES = {
 def parse_config(table: Json) -> Config:
     check_version(table, VERSION)
     config = read_struct(Config, table, readers=_LAYER_READERS | _TABLE_READERS)
+    if config.user_enabled:
+        raise ToolgateError(
+            "userEnabled belongs in a profile, a host or a project. At the top level, write an"
+            ' exception such as "!name" in userDisabled.'
+        )
     for name in config.categories:
         check_category(name)
     for folder in config.projects:

@@ -23,6 +23,7 @@ class Place(Struct, frozen=True):
     profile: str | None = None  # from --profile or TOOLGATE_PROFILE
     projects: tuple[str, ...] = ()  # the keys of the projects that apply, outermost first
     host: str | None = None
+    unlinked: tuple[str, ...] = ()  # those of them that only an unrecorded worktree leads to
 
 
 class Source(Struct, frozen=True):
@@ -76,6 +77,12 @@ class Rules:
         if host := spelling(place.host or "", config.hosts):
             self.layers[Source("hosts", host)] = config.hosts[host]
         self.layers |= {Source("projects", key): layer for key, layer in projects.items()}
+        # Any folder can claim to be a worktree, so that claim alone lifts nothing.
+        doubtful = {Source("projects", key) for key in place.unlinked}
+        if self.chosen_by in map(str, doubtful):
+            doubtful |= {each for each in self.layers if each.table in ("profiles", "modified")}
+        for source in doubtful & self.layers.keys():
+            self.layers[source] = replace(self.layers[source], user_enabled=None)
 
         self.projects = tuple(projects)
         self.modified = any(source.table == "modified" for source in self.layers)
@@ -110,13 +117,19 @@ def every_layer(config: Config) -> dict[Source, Layer]:
     return {TOP: config} | named
 
 
+def lifting_layers(config: Config) -> dict[Source, Layer]:
+    """The layers that have a `userEnabled`, in force or not."""
+    return {source: layer for source, layer in every_layer(config).items() if layer.user_enabled}
+
+
 def every_entry(config: Config) -> Iterator[str]:
     """All selectors in the file, in force or not."""
     yield from config.protected or ()
     for category in config.categories.values():
         yield from category.tools
     for layer in every_layer(config).values():
-        for entries in (layer.disabled, layer.user_disabled, layer.pinned, layer.identities):
+        switches = layer.disabled, layer.user_disabled, layer.user_enabled, layer.pinned
+        for entries in (*switches, layer.identities):
             yield from entries or ()
 
 

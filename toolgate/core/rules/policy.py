@@ -1,7 +1,8 @@
 """The one place that decides a tool's state."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import Literal
 
 from msgspec import Struct
@@ -10,8 +11,9 @@ from toolgate.core.errors import ToolgateError
 from toolgate.core.rules import defaults
 from toolgate.core.rules.config import Category, Config, Layer
 from toolgate.core.rules.inventory import Inventory, is_among
-from toolgate.core.rules.layers import TOP, Rules, Source
-from toolgate.core.rules.selectors import Entries, category_of, holds, selector_of
+from toolgate.core.rules.layers import TOP, Rules, Source, lifting_layers
+from toolgate.core.rules.lifts import is_wholly_off, reaching, still_off
+from toolgate.core.rules.selectors import Entries, category_of, holds, is_exception, selector_of
 from toolgate.core.text import fold
 from toolgate.core.tools.tool import CONNECTOR, Tool
 
@@ -80,6 +82,55 @@ class Policy:
     def state(self, name: str) -> State:
         return self.verdicts[name].state
 
+    def is_lifted_elsewhere(self, name: str) -> bool:
+        """Whether a tool that is off here is lifted, for this host, by some project or profile."""
+        return self.state(name) == "off" and name in self._liftable
+
+    def is_server_off(self, *names: str, everywhere: bool = False) -> bool:
+        """Whether the rules' spelling switches off every tool that a server could ever have.
+
+        `names` are the names by which rules know the server. With `everywhere`, a lift in any
+        project or profile counts as an exception, as it must for a host's settings.
+        """
+        rules, known = self.rules, self.inventory
+        spellings = [f"@{CONNECTOR}{fold(name)}" for name in names]
+        if rules.error or any(reaching(rules.protected, spellings, known)):
+            return False
+        # A category of the user's own can spare a tool in a way that its spelling doesn't show.
+        if any(self.state(name) != "off" for each in spellings for name in known.select(each)):
+            return False
+        lifting = self._lifting_anywhere() if everywhere else list(rules.layers.values())
+        return any(
+            _leaves_out_server(layer.identities, names)
+            or is_wholly_off(
+                spellings, layer.user_disabled or (), lifting if source == TOP else (), known
+            )
+            for source, layer in rules.layers.items()
+        )
+
+    def _lifting_anywhere(self) -> list[Layer]:
+        """The layers with a lift that can apply to this host, in some folder or profile."""
+        return [
+            layer
+            for source, layer in lifting_layers(self.rules.config).items()
+            if source.table != "hosts" or source in self.rules.layers
+        ]
+
+    @cached_property
+    def _liftable(self) -> Set[str]:
+        """The tools that some layer lifts, and that nothing keeps off in all of this host."""
+        rules, known, lifting = self.rules, self.inventory, self._lifting_anywhere()
+        if rules.error or not lifting:
+            return frozenset()
+        offs = rules.config.user_disabled or ()
+        lifted = known.decide(offs).keys() - still_off(offs, lifting, known).keys()
+        for source, layer in rules.layers.items():
+            if source.table in ("top", "hosts"):
+                lifted.difference_update(*_out_of_scope(layer, self.tools.values()).values())
+            if source.table == "hosts":
+                lifted.difference_update(known.decide(layer.user_disabled or ()))
+        return {name for name in lifted if not self.tools[name].excluded}
+
     def check(self) -> "Policy":
         """Raise if the rules could not be read."""
         if self.rules.error:
@@ -125,7 +176,9 @@ def _decide(rules: Rules, inventory: Inventory) -> dict[str, Verdict]:
     for source, layer in rules.layers.items():
         for key, names in _out_of_scope(layer, tools.values()).items():
             mark(names, Verdict("off", key, source=source))
-        mark_held(inventory.decide(layer.user_disabled or ()), "off", "userDisabled", source)
+        lifting = rules.layers.values() if source == TOP else ()
+        off = still_off(layer.user_disabled or (), lifting, inventory)
+        mark_held(off, "off", "userDisabled", source)
 
     protected = {
         name: entry
@@ -172,6 +225,19 @@ def _out_of_scope(layer: Layer, tools: Iterable[Tool]) -> dict[str, list[str]]:
         elif not admits(scope.include, home) or admits(scope.exclude, home):
             out["toolCategories"] += names
     return out
+
+
+def _leaves_out_server(identities: Entries | None, names: Iterable[str]) -> bool:
+    """Whether `identities` lets in neither a server nor any account that it could have."""
+    listed = (
+        category_of(e).removeprefix(CONNECTOR) for e in identities or () if not is_exception(e)
+    )
+    accounts = [each.partition(":")[2] or each for each in listed]
+    servers = list(map(fold, names))
+    return not admits(identities, *servers) and not any(
+        admits(identities, *servers, *(f"{server}:{account}" for server in servers))
+        for account in accounts
+    )
 
 
 def admits(entries: Entries | None, *labels: str) -> bool:

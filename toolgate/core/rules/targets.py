@@ -70,6 +70,7 @@ def entries(rules: Rules) -> Iterator[tuple[Source, str, str]]:
         lists = {
             "disabled": layer.disabled,
             "userDisabled": layer.user_disabled,
+            "userEnabled": layer.user_enabled,
             "pinned": layer.pinned,
             "protected": rules.protected if source.table == "top" else None,
         }

@@ -23,7 +23,7 @@ A = TypeVar("A", bound=Struct)
 NAMES_IN_LISTING = 500
 MATCHES_SHOWN = 5  # weaker matches fill the reply up to this many
 MAX_ACTIVATE = 200
-SHORT_GIST, LONG_GIST = 40, 80  # characters
+GIST = 120  # characters of a description, which is enough for most first sentences
 
 
 class Reply(Struct, frozen=True):
@@ -126,7 +126,7 @@ def _gate_tools(session: Session, arguments: Any) -> Reply:
     lines = _announce(session, new, wanted)
     suggested = (tool for tool in weaker if not _is_active(offer, session.grants.tools, tool))
     if others := {tool.name: tool for tool in suggested if tool.name not in wanted}:
-        heading = "Others" if wanted or failed else "No close match. The nearest"
+        heading = "Others" if wanted or failed else "Possible matches"
         lines += [f"{heading}, to activate by name:", *_summaries(others.values())]
     return Reply("\n".join(lines + notes), failed and not wanted, tuple(new))
 
@@ -235,5 +235,7 @@ def _summaries(tools: Iterable[Tool]) -> list[str]:
 
 
 def _gist(tool: Tool) -> str:
-    """Naming a tool should cost a fraction of loading it, so a light one gets fewer words."""
-    return one_line(tool.description, min(max(tool.tokens or 0, SHORT_GIST), LONG_GIST))
+    """The start of a description. Naming a tool should cost a fraction of loading it."""
+    start = one_line(tool.description, GIST)
+    end = start.find(". ", GIST // 3)
+    return start if end < 0 else start[: end + 1]
