@@ -32,4 +32,5 @@ def _names(kind: str) -> Iterable[str]:
         return names
     categories = [f"@{name}" for name in known.categories if known.select(f"@{name}")]
     servers = {tool.server for tool in known.tools.values() if tool.server}
-    return ["all", *servers, *categories, *names]
+    lists = {tool.category for tool in known.tools.values() if not tool.is_tool}
+    return ["all", *servers, *categories, *lists, *names]

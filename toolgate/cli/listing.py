@@ -16,6 +16,7 @@ from toolgate.core.rules.selectors import ALL, is_exception, is_name, selector_o
 from toolgate.core.rules.targets import entries, resolve_target
 from toolgate.core.rules.writes import writes_notes
 from toolgate.core.text import count, fold
+from toolgate.core.tools.skills import NOUNS
 from toolgate.core.tools.tool import Json
 from toolgate.hosts.workspace import HostsWorkspace
 
@@ -23,7 +24,9 @@ from toolgate.hosts.workspace import HostsWorkspace
 def list_tools(
     selectors: Annotated[
         list[str] | None,
-        typer.Argument(metavar="SELECTOR", help="Tools, globs or categories; ! excludes."),
+        typer.Argument(
+            metavar="SELECTOR", help="Tools, globs, categories, 'skill:*' or 'agent:*'; ! excludes."
+        ),
     ] = None,
     state: Annotated[
         State | None, typer.Option("--state", case_sensitive=False, help="Only in this state.")
@@ -94,9 +97,10 @@ def why(
             tell(f"In {view.host.title} it is {STATE_WORDS[there.state]}, because {there.reason}.")
     for other in others:
         tell(f"The name also stands for {other}, which is {STATE_WORDS[policy.state(other)]}.")
-    tokens = (
-        "no schema known" if row["tokens"] is None else f"an estimated {row['tokens']:,} tokens"
-    )
+    unknown = "no schema known" if row["kind"] == "tool" else "not seen yet"
+    tokens = unknown if row["tokens"] is None else f"an estimated {row['tokens']:,} tokens"
+    if row["kind"] != "tool":
+        return tell(f"A {NOUNS[row['kind']]}. Its full entry in the list: {tokens}.", "dim")
     return tell(f"Category {row['category']}, {tokens}.", "dim")
 
 
@@ -144,6 +148,7 @@ def _row(policy: Policy, name: str, hosts_by_server: dict[str, list[str]]) -> Js
     tool = policy.tools[name]
     return {
         "name": name,
+        "kind": "tool" if tool.is_tool else tool.kind,
         "state": policy.state(name),
         "category": tool.category,
         "tokens": tool.tokens,

@@ -19,6 +19,7 @@ from toolgate.core.cost import Budget, cost, costs
 from toolgate.core.rules.policy import Policy
 from toolgate.core.suggestions import ENOUGH_SESSIONS, Adviser, Suggestion
 from toolgate.core.text import count, one_line
+from toolgate.core.tools.skills import NOUNS, kind_selected
 from toolgate.core.usage import Usage
 from toolgate.hosts.scanning import advice, catch_up
 from toolgate.hosts.view import View, total_budget
@@ -80,15 +81,19 @@ def stats(
     if suggestions:
         _show_suggestions(_suggestions(policy, views, usage, start), usage, as_json)
         return
-    tools, categories = _rows(policy, views, usage)
+    rows, categories = _rows(policy, views, usage)
+    tools, skills, agents = ([r for r in rows if kind_selected(r.name) == kind] for kind in NOUNS)
     if as_json:
         totals = _totals(total_budget(policy, views), views, usage)
-        say_json(totals | {"categories": categories, "tools": tools})
+        lists = {"categories": categories, "tools": tools, "skills": skills, "agents": agents}
+        say_json(totals | lists)
         return
     _show_requests(policy, views)
     _show_counts(usage, since)
     _chart("Category", categories, everything)
     _chart("Tool", tools, everything)
+    _chart("Skill", skills, everything)
+    _chart("Subagent", agents, everything)
 
 
 def _moment(text: str) -> float:
@@ -105,7 +110,7 @@ def _moment(text: str) -> float:
 
 
 def _rows(policy: Policy, views: list[View], usage: Usage) -> tuple[list[_Row], list[_Row]]:
-    """Tools and categories: the most used first, then those that cost most."""
+    """Tools, skills and subagents, and the tools' categories. The most used come first."""
     tools: list[_Row] = []
     categories: dict[str, _Row] = {}
     shares = _shares(policy, views)
@@ -118,6 +123,8 @@ def _rows(policy: Policy, views: list[View], usage: Usage) -> tuple[list[_Row], 
             continue
         sent = shares[name]
         tools.append(_Row(name, tokens, sent, use.calls, use.loads, use.refusals, state, home))
+        if kind_selected(name) != "tool":
+            continue
         total = categories.setdefault(home, _Row(home, 0, 0, 0, 0, 0))
         total.tokens += tokens
         total.sent += sent

@@ -175,7 +175,7 @@ def _notes(workspace: HostsWorkspace, change: Change, asked: Asked, dry_run: boo
     unknown = [selector for selector in selectors if not policy.inventory.select(selector)]
     if unknown and change.written:
         notes.append(f"{recorded} {some(unknown)}, which no known tool matches yet.")
-        if names := [name for name in unknown if is_name(name) and "_" not in name]:
+        if names := [name for name in unknown if is_name(name) and not {"_", ":"} & set(name)]:
             notes.append(f"That names one tool. For a server, write @connector:{names[0]}.")
     elif not change.moved() and not held:
         shown = some(["all" if selector == ALL else selector for selector in selectors])

@@ -10,7 +10,9 @@ from msgspec import Struct
 
 from toolgate.core.offer import Offer
 from toolgate.core.rules import defaults
+from toolgate.core.rules.inventory import Inventory
 from toolgate.core.rules.policy import Policy, State
+from toolgate.core.tools.skills import ListKind, without_kind
 from toolgate.core.tools.tokens import estimate
 from toolgate.core.tools.tool import Tool
 
@@ -68,18 +70,32 @@ def budget(
     tools. `weigh` gives the tokens of a definition in the form in which the host sends it.
     """
     sent = everything = 0
-    with_loader = set()
-    for name, tool in policy.tools.items():
-        if not (whole := cost(tool) and weigh(tool)):
-            continue
+    verdicts, with_loader = policy.verdicts, set()
+    for tool, whole, ungated, deferred in _prices(policy.inventory, searches, weigh):
         can = effect(tool)
-        sent += _sent(tool, whole, policy.state(name), can, searches)
-        everything += _ungated(tool, whole, searches)
+        form = _form(verdicts[tool.name].state, can)
+        everything += ungated
+        if form == "deferred":
+            sent += deferred
+        elif form != "gone":
+            sent += whole if form == "whole" else ungated
         if not searches and _form("demand", can) == "deferred":
-            with_loader.add(name)
+            with_loader.add(tool.name)
     if with_loader:
         sent += sum(map(weigh, Offer(policy, with_loader).loaders))
     return Budget(sent, everything)
+
+
+def list_budget(
+    policy: Policy,
+    kind: ListKind,
+    effect: Callable[[Tool], Effect] = lambda _: Effect.ALL,
+    weigh: Callable[[Tool], int] = own_tokens,
+) -> Budget:
+    """The tokens of a host's list of skills or of subagents, with the gate and without it."""
+    listed = [tool for tool in policy.tools.values() if tool.kind == kind and cost(tool)]
+    sent = sum(_sent(t, weigh(t), policy.state(t.name), effect(t), False) for t in listed)
+    return Budget(sent, sum(map(weigh, listed)))
 
 
 def costs(
@@ -88,7 +104,7 @@ def costs(
     searches: bool = False,
     weigh: Callable[[Tool], int] = own_tokens,
 ) -> dict[str, int]:
-    """Each tool's share of what `budget` says is sent."""
+    """The share of each tool, skill and subagent in what `budget` and `list_budget` count."""
     return {
         name: _sent(tool, whole, policy.state(name), effect(tool), searches)
         for name, tool in policy.tools.items()
@@ -128,10 +144,25 @@ def request_budget(
     return Budget(sent, start.everything)
 
 
+@lru_cache(maxsize=8)  # a change weighs each host's tools before and after
+def _prices(
+    known: Inventory, searches: bool, weigh: Callable[[Tool], int]
+) -> list[tuple[Tool, int, int, int]]:
+    """Each tool that costs anything, with its tokens when whole, when ungated and when deferred."""
+    prices = []
+    for tool in known.only_tools.values():
+        if whole := cost(tool) and weigh(tool):
+            deferred = _named(tool) if searches else 0
+            prices.append((tool, whole, _ungated(tool, whole, searches), deferred))
+    return prices
+
+
 def _sent(tool: Tool, whole: int, state: State, can: Effect, searches: bool) -> int:
     form = _form(state, can)
     if form == "ungated":
         return _ungated(tool, whole, searches)
+    if form == "deferred" and not tool.is_tool:
+        return name_tokens(without_kind(tool.name))
     if form == "deferred":
         return _named(tool) if searches else 0
     return whole if form == "whole" else 0

@@ -29,15 +29,19 @@ class Offer:
 
     def __init__(self, policy: Policy, offered: Set[str] | None = None) -> None:
         self.policy = policy
-        names = policy.tools.keys() if offered is None else policy.tools.keys() & offered
-        self.offered = names - set(defaults.LOADERS)
-        self.tools = {
-            name: tool
-            for name, tool in policy.tools.items()
-            if name in self.offered and policy.state(name) != "off"
-        }
-        self.loadable = {n: tool for n, tool in self.tools.items() if policy.state(n) == "demand"}
-        self.always = [tool for name, tool in self.tools.items() if name not in self.loadable]
+        known, verdicts = policy.inventory.only_tools, policy.verdicts
+        names = self.offered = set(known) if offered is None else known.keys() & offered
+        names.difference_update(defaults.LOADERS)
+        self.tools: dict[str, Tool] = {}
+        self.loadable: dict[str, Tool] = {}
+        self.always: list[Tool] = []
+        for name, tool in known.items():
+            if name in names and (state := verdicts[name].state) != "off":
+                self.tools[name] = tool
+                if state == "demand":
+                    self.loadable[name] = tool
+                else:
+                    self.always.append(tool)
 
     @classmethod
     def of(cls, policy: Policy, offered: Set[str] | None = None) -> "Offer":

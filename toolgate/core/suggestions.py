@@ -90,7 +90,7 @@ class Adviser:
 
     def _unwanted(self) -> list[tuple[Verb, str, list[str]]]:
         """Each command with its target and tools, the costliest first."""
-        tools = self._policy.tools
+        tools = self._policy.inventory.only_tools
         homes: defaultdict[tuple[Verb, str], list[str]] = defaultdict(list)
         for name, tool in tools.items():
             if name not in self._without and (verb := self._verb(tool)):
@@ -116,7 +116,7 @@ class Adviser:
     def _wanted(self) -> Iterator[str]:
         """The tools on demand that most sessions need."""
         for name, use in self._usage.tools.items():
-            tool = self._policy.tools.get(name)
+            tool = self._policy.inventory.only_tools.get(name)
             if not (tool and use.calls) or name in self._without:
                 continue
             if self._policy.state(name) != "demand":

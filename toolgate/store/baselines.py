@@ -38,8 +38,8 @@ class Origin(NamedTuple):
         return tool.remote_name if self.kind == "server" else tool.own_name
 
     def keyed(self, tools: Iterable[Tool]) -> dict[str, Tool]:
-        """The tools by key, without built-in tools and loaders, which are never new."""
-        return {self.key(t): t for t in tools if not t.group and t.name not in LOADERS}
+        """The tools by key. Built-in tools, loaders, skills and subagents are never new."""
+        return {self.key(t): t for t in tools if t.is_tool and not (t.group or t.name in LOADERS)}
 
     @property
     def file(self) -> Path:

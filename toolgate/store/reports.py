@@ -1,12 +1,16 @@
-"""Remembering a host's tools: those that it has everywhere, and those of single folders."""
+"""Remembering a host's tools: those that it has everywhere, and those of single folders.
+
+Its skills and subagents are reported among them, as `list_entry` makes them.
+"""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from toolgate.core.rules.merging import merged
+from toolgate.core.tools.skills import ListKind
 from toolgate.core.tools.tool import Tool
 from toolgate.store import baselines, catalogs, files, paths
 
@@ -19,7 +23,8 @@ def save_learned(host: str, tools: Iterable[Tool]) -> None:
 
     def change(saved: list[Tool]) -> list[Tool]:
         baselines.note_listing(host, list(learned.values()), saved)
-        baselines.note_gone(host, [t.name for t in saved if not (t.folders or t.name in learned)])
+        gone = (tool for tool in saved if not (tool.folders or tool.name in learned))
+        baselines.note_gone(host, [tool.name for tool in gone if tool.is_tool])
         return [*learned.values(), *(t for t in saved if t.folders and t.name not in learned)]
 
     catalogs.change_host_tools(host, change)
@@ -32,25 +37,32 @@ def save_listed(host: str, folder: Path, tools: list[Tool]) -> None:
 
 
 def save_seen(
-    host: str, folder: Path, tools: Iterable[Tool], complete: bool = False, defines: bool = False
+    host: str,
+    folder: Path,
+    tools: Iterable[Tool],
+    complete: bool = False,
+    defines: bool = False,
+    lists: Collection[ListKind] = (),
 ) -> None:
     """Add what the host has in one folder. A `complete` report also says what it lacks there.
 
     `defines` says that the definitions come from the host or its servers, and not from the cache.
+    `complete` is only about tools. `lists` are the kinds of which the report has the whole list.
     """
     seen, here = {tool.name: tool for tool in merged(tools)}, str(folder)
 
     def change(saved: list[Tool]) -> list[Tool]:
         known = {tool.name: tool for tool in saved}
         for name, tool in seen.items():
-            known[name] = _updated(known.get(name), tool, here, complete)
+            known[name] = _updated(known.get(name), tool, here, complete or tool.kind in lists)
         # A server that has reported nothing may still be connecting.
         servers = {"", *(tool.server for tool in seen.values())} if complete else set()
-        missing = [tool for tool in saved if tool.name not in seen and tool.server in servers]
+        unseen = [tool for tool in saved if tool.name not in seen]
+        missing = [tool for tool in unseen if tool.is_tool and tool.server in servers]
         baselines.note_seen(baselines.Origin("host", host), seen.values(), defines, complete)
         if defines:
             baselines.note_gone(host, [t.name for t in missing if t.folders in ((), (here,))])
-        for tool in missing:
+        for tool in missing + [tool for tool in unseen if tool.kind in lists]:
             if tool.folders == (here,):
                 del known[tool.name]
             elif tool.folders:
@@ -86,7 +98,10 @@ def _updated(old: Tool | None, seen: Tool, here: str, complete: bool) -> Tool:
     if folders and here not in folders:
         folders = (*filter(os.path.isdir, folders), here)[-MAX_FOLDERS:]
     # A report of names alone must not wipe out a definition.
-    tool = old if seen.parameters is None and old.parameters is not None else seen
+    if seen.is_tool:
+        tool = old if seen.parameters is None and old.parameters is not None else seen
+    else:
+        tool = old if seen.tokens is None else seen
     called, idle = (
         tuple(dict.fromkeys(old.called + seen.called)),
         seen.idle if complete else old.idle,

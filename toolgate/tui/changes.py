@@ -107,7 +107,7 @@ def _selectors(policy: Policy, row: Row) -> list[str]:
     if isinstance(row, Tool):
         return names
     if len(names) == row.size:
-        return [f"@{row.name}"]
+        return [row.selector]
     if len(movable) > MAX_MATCHES:
         raise ToolgateError(
             f"Over {MAX_MATCHES} matches are too many to switch by name."

@@ -34,7 +34,7 @@ def captions(outline: Outline, width: int) -> tuple[Text, Text]:
     if row is None:
         return line(), line()
     if isinstance(row, Group):
-        return line(f"@{row.name}"), line(count(row.size, "tool"))
+        return line(row.selector), line(count(row.size, row.noun))
     use = outline.usage.of(row.name)
     facts = ["no schema known" if row.tokens is None else f"~{count(row.tokens, 'token')}"]
     facts += ["inactive in its host"] * row.idle + ["read-only"] * row.safe_by_default
@@ -65,6 +65,8 @@ def _tool(scope: Scope, tool: Tool, width: int, low: bool) -> Iterator[Text]:
         (f"{MARKS[state]} {STATE_WORDS[state]}", state),
         (f", because {verdict.reason}", "muted"),
     )
+    if state == "demand" and not tool.is_tool:
+        yield from wrap(width, ("Only its name is listed, and the model can use it.", "muted"))
     yield from _in_hosts(scope, tool, width)
     if tool.new:
         since = "Added or redefined since you last accepted. Press c to see how."
@@ -157,7 +159,7 @@ def _group(outline: Outline, scope: Scope, group: Group, width: int) -> Iterator
     if about := policy.inventory.descriptions.get(group.name.casefold()):
         yield line()
         yield from wrap(width, one_line(about, 1000))
-    members = policy.inventory.select(f"@{group.name}")
+    members = policy.inventory.select(group.selector)
     elsewhere = sum(
         policy.tools[n].is_real and policy.tools[n].category != group.name for n in members
     )

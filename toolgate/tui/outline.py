@@ -10,6 +10,7 @@ from toolgate.core.rules.policy import SENT, STATES, Policy, State
 from toolgate.core.rules.review import shown
 from toolgate.core.rules.selectors import is_name
 from toolgate.core.text import fold
+from toolgate.core.tools.skills import NOUNS, kind_selected, without_kind
 from toolgate.core.tools.tool import CONNECTOR, Tool
 from toolgate.core.usage import Usage
 from toolgate.tui.scope import Scope
@@ -26,6 +27,15 @@ class Group(Struct, frozen=True):
     name: str
     tools: list[Tool]  # those that pass the filter
     size: int  # with those that don't
+
+    @property
+    def noun(self) -> str:
+        """What its rows are: "tool", "skill" or "subagent"."""
+        return "tool" if self.tools[0].is_tool else NOUNS[kind_selected(self.name)]
+
+    @property
+    def selector(self) -> str:
+        return f"@{self.name}" if self.noun == "tool" else self.name
 
 
 Row = Group | Tool
@@ -53,7 +63,9 @@ def tools_of(row: Row) -> Sequence[Tool]:
 
 
 def short_name(tool: Tool) -> str:
-    """Without its server, which its category names."""
+    """Without its server or kind, which its group names."""
+    if not tool.is_tool:
+        return without_kind(tool.name)
     return tool.name.removeprefix(f"{tool.server}__") if tool.server else tool.name
 
 
@@ -182,11 +194,12 @@ class Outline:
                 return cost(tool)
             return calls.get(tool.name, 0) if self.order == "use" else 0
 
-        def rank(home: tuple[str, list[Tool]]) -> tuple[int, bool, bool, str]:
+        def rank(home: tuple[str, list[Tool]]) -> tuple[int, bool, bool, bool, str]:
             name, members = home
             # Names that no host has reported may not exist here, so they come last.
             unreported = all(tool.tokens is None for tool in members)
-            return -sum(map(weight, members)), unreported, name.startswith(CONNECTOR), fold(name)
+            is_list, is_server = not members[0].is_tool, name.startswith(CONNECTOR)
+            return -sum(map(weight, members)), unreported, is_list, is_server, fold(name)
 
         homes: dict[str, list[Tool]] = {}
         for tool in sorted(tools.values(), key=lambda t: (-weight(t), t.tokens is None, t.name)):

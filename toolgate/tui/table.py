@@ -98,9 +98,11 @@ def _group_name(group: Group, folded: bool, new: int, width: int) -> _Name:
     name = group.name.removeprefix(CONNECTOR)
     # A server may share its name with a built-in category, so this word never gives way.
     kind, role = (" server", "server_title") if name != group.name else ("", "title")
+    if group.noun != "tool":
+        name = f"{group.noun.capitalize()}s"
     badge = f" {NEW} {new:,} new" * bool(new)
     room = width - 2 - len(kind + size + badge)
-    unit = " tool" + "s" * (group.size != 1)
+    unit = f" {group.noun}" + "s" * (group.size != 1)
     unit *= cell_len(name + unit) <= room
     return (
         ("▸ " if folded else "▾ ", "accent"),

@@ -2,9 +2,9 @@
 
 from msgspec import Struct
 
-from toolgate.core.cost import cost
+from toolgate.core.cost import costs
 from toolgate.core.rules.layers import Source, every_layer
-from toolgate.core.rules.policy import SENT, Policy, State
+from toolgate.core.rules.policy import Policy, State
 from toolgate.core.rules.review import shown
 from toolgate.core.rules.selectors import is_exception
 
@@ -32,10 +32,8 @@ class Change(Struct, frozen=True):
 
     def tokens_added(self) -> int:
         """The tokens that the change adds to each request. It is negative for a saving."""
-        return sum(
-            cost(tool) * ((self.after.state(name) in SENT) - (self.before.state(name) in SENT))
-            for name, tool in self.after.tools.items()
-        )
+        before, after = (sum(costs(policy).values()) for policy in (self.before, self.after))
+        return after - before
 
     def lifted(self) -> list[str]:
         """The entries of `userDisabled` that the change took out of the file."""

@@ -12,6 +12,7 @@ from toolgate.core.rules.overlap import contains, is_within, may_overlap, spelle
 from toolgate.core.rules.policy import Policy, admits
 from toolgate.core.rules.selectors import Entries, category_of, is_exception, is_name, selector_of
 from toolgate.core.text import fold
+from toolgate.core.tools.skills import kind_selected
 
 
 def protecting(policy: Policy, selectors: Sequence[str]) -> Entries:
@@ -23,7 +24,7 @@ def protecting(policy: Policy, selectors: Sequence[str]) -> Entries:
     for as_typed in selectors:
         selector = fold(as_typed)
         spared = [o for o in neighbours.of(selector) if not is_within(selector, fold(o), known)]
-        if not is_name(selector):
+        if not is_name(selector) and kind_selected(selector) == "tool":
             spared += _out_of_scope(config, selector, known)
         if spared:
             entries = _around(entries, as_typed, list(dict.fromkeys(spared)), known)

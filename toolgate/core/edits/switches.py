@@ -18,9 +18,10 @@ from toolgate.core.rules.inventory import Inventory
 from toolgate.core.rules.layers import TOP, Source, under_profile
 from toolgate.core.rules.policy import SENT, Policy, State, Verdict, fixed_by
 from toolgate.core.rules.review import server_hints
-from toolgate.core.rules.selectors import ALL, Entries, is_name
+from toolgate.core.rules.selectors import ALL, Entries, is_name, selector_of
 from toolgate.core.tables import spelling
 from toolgate.core.text import fold
+from toolgate.core.tools.skills import kind_selected, list_entry, without_kind
 from toolgate.core.tools.tool import CONNECTOR, Tool
 
 STATE_WORDS: Mapping[State, str] = {
@@ -95,7 +96,7 @@ def held_back(policy: Policy, state: State, selectors: Sequence[str]) -> dict[st
     """The selected tools that are not in `state`, and why."""
     reached = SENT if state == "on" else (state,)
     chosen = set[str]().union(*map(policy.inventory.select, selectors))
-    return {n: v for n, v in policy.verdicts.items() if v.state not in reached and n in chosen}
+    return {n: v for n, v in policy.verdicts.items() if n in chosen and v.state not in reached}
 
 
 def _lift(policy: Policy, selectors: Sequence[str], to: Source | None) -> Config:
@@ -110,7 +111,9 @@ def _offer(policy: Policy, state: State, selectors: Sequence[str], to: Source | 
     """`on` and `defer`: take the targets out of the opposing lists, and add them if need be."""
     known, source = policy.inventory, _state_layer(policy, to)
     if state == "on" and ALL in selectors:
-        policy = policy.with_config(stored.put(policy.rules.config, to or TOP, user_disabled=()))
+        offs = stored.get(policy.rules.config, to or TOP, "user_disabled")
+        offs = tuple(entry for entry in offs if kind_selected(selector_of(entry)) != "tool")
+        policy = policy.with_config(stored.put(policy.rules.config, to or TOP, user_disabled=offs))
     config = _lift(policy, selectors, to)
     if to and to.table == "profiles":
         # What was changed since the profile was selected would hide this change.
@@ -182,6 +185,8 @@ def _with_unknown(policy: Policy, selectors: Sequence[str]) -> Policy:
     """Add placeholder tools for names given with --force, so that conflicting rules are found."""
 
     def stand_in(name: str) -> Tool:
+        if (kind := kind_selected(fold(name))) != "tool":
+            return list_entry(kind, without_kind(name))
         server, divided, _ = name.partition("__")
         if not divided:
             return Tool(name)

@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping, Set
 from fnmatch import translate
 from functools import cached_property
+from itertools import groupby
+from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -20,13 +22,15 @@ from toolgate.core.rules.selectors import (
     selector_of,
 )
 from toolgate.core.text import fold, starting_with
-from toolgate.core.tools.tool import CONNECTOR, Tool
+from toolgate.core.tools.skills import kind_selected
+from toolgate.core.tools.tool import CONNECTOR, LIST_KINDS, Tool
 
 if TYPE_CHECKING:
     from toolgate.core.search.index import Index
 
 _NOTHING: Set[str] = frozenset()
 _GLOBS_KEPT = 200
+_ORIGIN = attrgetter("category", "account", "kind", "group", "package", "server_aliases")
 _BUILT_IN = re.compile(
     "|".join(
         f"(?P<{name}>{patterns.replace(' ', '|').replace('*', '.*')})"
@@ -38,57 +42,73 @@ _BUILT_IN = re.compile(
 class Inventory:
     """The known tools, indexed by every name and category that a selector can match.
 
-    It also gives each tool its one home category, in `Tool.category`.
+    It also gives each tool its one home category, in `Tool.category`. `tools` holds the skills and
+    subagents too, and `only_tools` does not.
     """
 
     def __init__(
         self, tools: Iterable[Tool], categories: Mapping[str, Category], heavy_tokens: int
     ) -> None:
         self.tools = {tool.name: tool for tool in tools}
-        self._by_name: defaultdict[str, set[str]] = defaultdict(set)
+        self.only_tools = {n: tool for n, tool in self.tools.items() if tool.kind not in LIST_KINDS}
+        self.uncatalogued = [tool for tool in self.only_tools.values() if tool.kind != "catalog"]
+        self.excluded = [name for name, tool in self.only_tools.items() if tool.excluded]
+        self._by_alias = _index_aliases(self.tools.values())
         self._by_category: defaultdict[str, set[str]] = defaultdict(set)
         self._globbed: dict[str, Set[str]] = {}
         self.descriptions = {name: about for name, (about, _) in defaults.CATEGORIES.items()}
         for name in (*defaults.CATEGORIES, *defaults.COMPUTED, defaults.OTHER):
             self._by_category[name] = set()
-        homes = {name: self._file(tool, heavy_tokens) for name, tool in self.tools.items()}
+        homes = self._index_categories()
+        self._compute_categories(heavy_tokens)
         self.computes_new = defaults.NEW not in (*self._by_category, *map(fold, categories))
         if self.computes_new:
-            self._by_category[defaults.NEW] = {n for n, tool in self.tools.items() if tool.new}
+            self._by_category[defaults.NEW] = {n for n, t in self.only_tools.items() if t.new}
         chosen: dict[str, str] = {}
         for name, category in categories.items():
-            members = self.decide(category.tools)
+            members = [each for each in self.decide(category.tools) if each in self.only_tools]
             self._globbed.clear()  # the categories change here and below
             self._by_category[fold(name)].update(members)
             chosen = dict.fromkeys(members, name) | chosen
             if category.description:
                 self.descriptions[fold(name)] = category.description
-        for name, tool in self.tools.items():
-            if not tool.category:
-                home = chosen.get(name) or homes[name]
-                self._by_category[fold(home)].add(name)
-                self.tools[name] = replace(tool, category=home)
+        for name, usual in homes.items():
+            home = chosen.get(name) or usual
+            self._by_category[fold(home)].add(name)
+            self.tools[name] = self.only_tools[name] = replace(self.tools[name], category=home)
 
-    def _file(self, tool: Tool, heavy_tokens: int) -> str:
-        """Index a tool, and return the home category that it has unless the user gives it one."""
-        name = tool.name
-        self._by_name[name.casefold()].add(name)
-        for alias in filter(None, (*tool.aliases, *tool.called, tool.common)):
-            self._by_name[alias.casefold()].add(name)
-        built_in = None if tool.kind == "catalog" else _BUILT_IN.fullmatch(name.casefold())
-        held_by = [tool.category, tool.group or (built_in and built_in.lastgroup), tool.package]
-        held_by += [CONNECTOR + server for server in tool.server_aliases]
-        if tool.account:
-            held_by.append(f"{tool.category}:{tool.account}")
-        home = next(filter(None, held_by), defaults.OTHER)
-        exempt = tool.kind == "always" or (tool.kind == "host" and is_among(tool, NEVER_HEAVY))
-        if (tool.tokens or 0) > heavy_tokens and not exempt:
-            held_by.append("heavy")
-        if tool.kind == "catalog" and not tool.safe_by_default:
-            held_by.append("writes")
-        for category in filter(None, held_by):
-            self._by_category[category.casefold()].add(name)
-        return home
+    def _index_categories(self) -> dict[str, str]:
+        """Index the tools by category. Return the usual home of each that came without one."""
+        homes: dict[str, str] = {}
+        # A server's tools come in a row and have the same categories, so they are indexed as one.
+        for origin, row in groupby(self.only_tools.values(), _ORIGIN):
+            category, account, kind, group, package, server_aliases = origin
+            names = [tool.name for tool in row]
+            held_by = [category, group, package, *(CONNECTOR + each for each in server_aliases)]
+            if account:
+                held_by.append(f"{category}:{account}")
+            for each in filter(None, held_by):
+                self._by_category[each.casefold()].update(names)
+            if not category:
+                homes |= dict.fromkeys(names, next(filter(None, held_by), defaults.OTHER))
+            for name in names if kind != "catalog" and not group else ():
+                if (match := _BUILT_IN.fullmatch(name.casefold())) and match.lastgroup:
+                    self._by_category[match.lastgroup].add(name)
+                    if not category:
+                        homes[name] = match.lastgroup
+        return homes
+
+    def _compute_categories(self, heavy_tokens: int) -> None:
+        tools = self.only_tools.items()
+        exempt = {
+            tool.name
+            for tool in self.uncatalogued
+            if tool.kind == "always" or is_among(tool, NEVER_HEAVY)
+        }
+        heavy = {name for name, tool in tools if (tool.tokens or 0) > heavy_tokens}
+        writes = {name for name, t in tools if t.kind == "catalog" and not t.safe_by_default}
+        self._by_category["heavy"] |= heavy - exempt
+        self._by_category["writes"] |= writes
 
     @property
     def categories(self) -> Set[str]:
@@ -99,24 +119,33 @@ class Inventory:
     def index(self) -> "Index":
         from toolgate.core.search.index import Index  # most commands never search
 
-        return Index(list(self.tools.values()))
+        return Index(list(self.only_tools.values()))
 
     def select(self, selector: str) -> Set[str]:
         """The names of the tools that one selector selects."""
         selector = fold(selector)
         if selector == ALL:
-            return self.tools.keys()
-        labels = self._by_category if selector.startswith("@") else self._by_name
-        pattern = category_of(selector)
+            return self.only_tools.keys()
+        is_category, pattern = selector.startswith("@"), category_of(selector)
         if not is_glob(pattern):
-            return labels.get(pattern, _NOTHING)
+            return self._by_category.get(pattern, _NOTHING) if is_category else self._named(pattern)
         if (found := self._globbed.get(selector)) is None:
-            among = labels if labels is self._by_category else self._starting_like(pattern)
-            matching = filter(re.compile(translate(pattern)).match, among)
-            found = {name for label in matching for name in labels[label]}
+            matches = re.compile(translate(pattern)).match
+            labels = self._by_category if is_category else self._by_alias
+            among = labels if is_category else self._starting_like(pattern)
+            matching = list(filter(matches, among))
+            found = {name for label in matching for name in labels.get(label, ())}
+            if not is_category:
+                known = self.only_tools if kind_selected(selector) == "tool" else self.tools
+                found = known.keys() & found.union(matching)
             if len(self._globbed) < _GLOBS_KEPT:  # a model may send any number
                 self._globbed[selector] = found
         return found
+
+    def _named(self, name: str) -> Set[str]:
+        """The tools that answer to a case-folded name."""
+        others = self._by_alias.get(name, _NOTHING)
+        return {name, *others} if name in self.tools else others
 
     def _starting_like(self, glob: str) -> list[str]:
         """Most globs start with a server's name, and so needn't be tried on every tool."""
@@ -124,7 +153,7 @@ class Inventory:
 
     @cached_property
     def _sorted_names(self) -> list[str]:
-        return sorted(self._by_name)
+        return sorted([*(name for name in self.tools if name == name.casefold()), *self._by_alias])
 
     def decide(self, entries: Iterable[str]) -> dict[str, str]:
         """The tools that a list holds, each with the entry that put it there."""
@@ -132,7 +161,7 @@ class Inventory:
         for entry in entries:
             selector = selector_of(entry)
             # A list may hold a thousand names, and is decided once for each host.
-            names = self._by_name.get(selector) or self.select(selector)
+            names = self._named(selector) or self.select(selector)
             if is_exception(entry):
                 for name in names:
                     held.pop(name, None)
@@ -143,7 +172,7 @@ class Inventory:
     def qualify(self, entry: str) -> str:
         """An entry of `pinned`, with the `@` that a bare category name leaves out."""
         selector = selector_of(entry)
-        if selector in self._by_name or selector not in self._by_category:
+        if selector not in self._by_category or self._named(selector):
             return entry
         return f"!@{selector}" if is_exception(entry) else f"@{selector}"
 
@@ -151,10 +180,20 @@ class Inventory:
     def by_short_name(self) -> Mapping[str, list[str]]:
         """Servers' tools by their names without the server's, and with `mcp__` before it."""
         found = defaultdict(list)
-        for name, tool in self.tools.items():
+        for name, tool in self.only_tools.items():
             for short in {tool.remote_name, f"mcp__{name}"} if tool.server else ():
                 found[short.casefold()].append(name)
         return dict(found)
+
+
+def _index_aliases(tools: Iterable[Tool]) -> Mapping[str, Set[str]]:
+    """Tools by their other names, case-folded. Most have only their own, in lower case."""
+    found = defaultdict(set)
+    for tool in tools:
+        if tool.aliases or tool.called or tool.common or tool.name != tool.name.casefold():
+            for alias in filter(None, (tool.name, *tool.aliases, *tool.called, tool.common)):
+                found[alias.casefold()].add(tool.name)
+    return found
 
 
 def is_among(tool: Tool, common_names: Container[str]) -> bool:

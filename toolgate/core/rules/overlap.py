@@ -13,6 +13,7 @@ from toolgate.core.rules import defaults
 from toolgate.core.rules.inventory import Inventory, as_glob
 from toolgate.core.rules.selectors import ALL, is_glob, is_name
 from toolgate.core.text import fold
+from toolgate.core.tools.skills import kind_selected
 from toolgate.core.tools.tool import CONNECTOR
 
 
@@ -36,6 +37,8 @@ def spelled(selector: str) -> Spelling:
 
 def contains(outer: str, inner: str, known: Inventory) -> bool:
     """Whether `outer` is certain to select all that `inner` does, now and later."""
+    if kind_selected(outer) != kind_selected(inner):
+        return False
     if outer in (ALL, inner):
         return True
     if is_name(outer):
@@ -70,6 +73,8 @@ def is_within(target: str, entry: str, known: Inventory) -> bool:
 
 def may_overlap(one: str, other: str, known: Inventory) -> bool:
     """Whether some tool, known or not, could match both selectors."""
+    if kind_selected(one) != kind_selected(other):
+        return False
     if is_name(other):
         one, other = other, one
     if one == other or not known.select(one).isdisjoint(

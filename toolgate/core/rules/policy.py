@@ -1,6 +1,6 @@
 """The one place that decides a tool's state."""
 
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Collection, Iterable, Mapping, Set
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Literal
@@ -15,6 +15,7 @@ from toolgate.core.rules.layers import TOP, Rules, Source, lifting_layers
 from toolgate.core.rules.lifts import is_wholly_off, reaching, still_off
 from toolgate.core.rules.selectors import Entries, category_of, holds, is_exception, selector_of
 from toolgate.core.text import fold
+from toolgate.core.tools.skills import ListKind, list_entry
 from toolgate.core.tools.tool import CONNECTOR, Tool
 
 State = Literal["protected", "on", "demand", "off"]
@@ -72,15 +73,30 @@ class Policy:
     ) -> None:
         self.rules = rules
         self._given, self._described = list(tools), described or {}
-        categories = {name: Category(about) for name, about in self._described.items()}
-        self.inventory = inventory or Inventory(
-            self._given, categories | rules.config.categories, rules.heavy_tokens
-        )
+        if inventory is None:
+            categories = {name: Category(about) for name, about in self._described.items()}
+            categories |= rules.config.categories
+            inventory = Inventory(self._given, categories, rules.heavy_tokens)
+        self.inventory = inventory
+        self._listed_states: dict[ListKind, dict[str, State]] = {"skill": {}, "agent": {}}
         self.tools = self.inventory.tools
         self.verdicts = _decide(rules, self.inventory)
 
     def state(self, name: str) -> State:
         return self.verdicts[name].state
+
+    def state_of(self, kind: ListKind, name: str) -> State:
+        """The state of a skill or subagent, known or not, by the name that its host lists."""
+        return self.states_of(kind, [name])[name]
+
+    def states_of(self, kind: ListKind, names: Collection[str]) -> dict[str, State]:
+        """Like `state_of` for a whole list. Asking again, as each turn does, costs little."""
+        states = self._listed_states[kind]
+        if new := {name: list_entry(kind, name) for name in names if name not in states}:
+            # Only the name decides, so the known tools are not needed.
+            alone = Policy(self.rules, new.values())
+            states.update({name: alone.state(entry.name) for name, entry in new.items()})
+        return {name: states[name] for name in names}
 
     def is_lifted_elsewhere(self, name: str) -> bool:
         """Whether a tool that is off here is lifted, for this host, by some project or profile."""
@@ -126,10 +142,10 @@ class Policy:
         lifted = known.decide(offs).keys() - still_off(offs, lifting, known).keys()
         for source, layer in rules.layers.items():
             if source.table in ("top", "hosts"):
-                lifted.difference_update(*_out_of_scope(layer, self.tools.values()).values())
+                lifted.difference_update(*_out_of_scope(layer, known).values())
             if source.table == "hosts":
                 lifted.difference_update(known.decide(layer.user_disabled or ()))
-        return {name for name in lifted if not self.tools[name].excluded}
+        return lifted.difference(known.excluded)
 
     def check(self) -> "Policy":
         """Raise if the rules could not be read."""
@@ -157,10 +173,8 @@ def _decide(rules: Rules, inventory: Inventory) -> dict[str, Verdict]:
     tools = inventory.tools
     on, demand = Verdict("on", "default"), Verdict("demand", "catalog")
     deferred = Verdict("demand", "deferred")
-    verdicts = {
-        name: demand if tool.kind == "catalog" else deferred if tool.deferred else on
-        for name, tool in tools.items()
-    }
+    verdicts = dict.fromkeys(tools, on) | dict.fromkeys(inventory.only_tools, demand)
+    verdicts |= {tool.name: deferred if tool.deferred else on for tool in inventory.uncatalogued}
 
     def mark(names: Iterable[str], verdict: Verdict) -> None:
         verdicts.update(dict.fromkeys(names, verdict))
@@ -174,7 +188,7 @@ def _decide(rules: Rules, inventory: Inventory) -> dict[str, Verdict]:
         pinned = map(inventory.qualify, layer.pinned or ())
         mark_held(inventory.decide(pinned), "on", "pinned", source)
     for source, layer in rules.layers.items():
-        for key, names in _out_of_scope(layer, tools.values()).items():
+        for key, names in _out_of_scope(layer, inventory).items():
             mark(names, Verdict("off", key, source=source))
         lifting = rules.layers.values() if source == TOP else ()
         off = still_off(layer.user_disabled or (), lifting, inventory)
@@ -187,12 +201,12 @@ def _decide(rules: Rules, inventory: Inventory) -> dict[str, Verdict]:
         if tools[name].kind != "catalog" or selector_of(entry) not in defaults.PROTECTED
     }
     mark_held(protected, "protected", "protected", TOP)
-    mark((name for name, tool in tools.items() if tool.excluded), Verdict("off", "exclude"))
+    mark(inventory.excluded, Verdict("off", "exclude"))
     if rules.error:
         mark(tools, Verdict("off", "broken"))
-    for name, tool in tools.items():
+    for tool in inventory.uncatalogued:
         if key := fixed_by(tool):
-            verdicts[name] = Verdict("protected", key)
+            verdicts[tool.name] = Verdict("protected", key)
     return verdicts
 
 
@@ -205,13 +219,13 @@ def fixed_by(tool: Tool) -> str:
     return "loader" if tool.name in defaults.LOADERS else "plumbing" * tool.plumbing
 
 
-def _out_of_scope(layer: Layer, tools: Iterable[Tool]) -> dict[str, list[str]]:
+def _out_of_scope(layer: Layer, inventory: Inventory) -> dict[str, list[str]]:
     """The tools that a layer's scopes leave out, by the key that does it."""
     if layer.tool_categories is None and layer.identities is None:
         return {}
     scope = layer.category_scope
     homes: dict[tuple[str, str, Entries], list[str]] = {}
-    for tool in tools:
+    for tool in inventory.only_tools.values():
         if tool.kind != "always":
             key = tool.category.casefold(), tool.account, tool.server_aliases
             homes.setdefault(key, []).append(tool.name)

@@ -12,13 +12,19 @@ from toolgate.core.tools.tool import CONNECTOR
 
 
 def shown(policy: Policy) -> list[str]:
+    """What a person may see: the tools that `shown_tools` gives, and the skills and subagents."""
+    tools = policy.inventory.only_tools
+    return shown_tools(policy) + [name for name in policy.tools if name not in tools]
+
+
+def shown_tools(policy: Policy) -> list[str]:
     """The tools to list: those that exist here or, while there are none, the default names."""
-    real = [name for name, tool in policy.tools.items() if tool.is_real]
+    real = [name for name, tool in policy.inventory.only_tools.items() if tool.is_real]
     return real or [name for name in defaults.NAMES if name in policy.tools]
 
 
 def state_counts(policy: Policy) -> dict[State, int]:
-    counted = Counter(map(policy.state, shown(policy)))
+    counted = Counter(map(policy.state, shown_tools(policy)))
     return {state: counted[state] for state in STATES}
 
 

@@ -20,11 +20,14 @@ def resolve_target(policy: Policy, word: str, force: bool = False) -> str:
     if fold(word) in ("all", ALL):
         return ALL
     meanings = meanings_of(policy, word)
+    is_ruled = not meanings and any(selector_of(e) == fold(word) for *_, e in entries(policy.rules))
+    if not (meanings or is_ruled):
+        meanings = _skills_and_agents(policy, fold(word))
     if len(meanings) > 1:
         raise ToolgateError(f"'{word}' is ambiguous. Say which: {', '.join(meanings[:20])}")
     if meanings:
         return meanings[0]
-    if force or any(selector_of(entry) == fold(word) for *_, entry in entries(policy.rules)):
+    if force or is_ruled:
         return word
     raise unknown("target", word, [*policy.tools, *(f"@{c}" for c in policy.inventory.categories)])
 
@@ -62,6 +65,17 @@ def meanings_of(policy: Policy, word: str) -> list[str]:
     if direct := having(exact, is_switchable) or (exact if folded in defaults.NAMES else []):
         return direct
     return inventory.by_short_name.get(folded) or exact or categories
+
+
+def _skills_and_agents(policy: Policy, name: str) -> list[str]:
+    """Those that have this name after their kind, or else after their plugin's name too."""
+    if not is_name(name):
+        return []
+    select = policy.inventory.select
+    if exact := select(f"skill:{name}") | select(f"agent:{name}"):
+        return sorted(exact)
+    in_plugins = select(f"skill:*:{name}") | select(f"agent:*:{name}")
+    return sorted(in_plugins)
 
 
 def entries(rules: Rules) -> Iterator[tuple[Source, str, str]]:

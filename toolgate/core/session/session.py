@@ -234,7 +234,7 @@ class Session:
 
     def _prepare_meaning(self) -> None:
         if self.meaning and self.loading != "none":
-            self.meaning.prepare(list(self.policy.tools.values()))
+            self.meaning.prepare(list(self.policy.inventory.only_tools.values()))
 
     def _revoke_off(self) -> None:
         for name in list(self.grants.tools):

@@ -10,10 +10,11 @@ from toolgate.core.errors import ToolgateError
 from toolgate.core.tools.tokens import estimate
 
 Json = dict[str, Any]
-Kind = Literal["host", "catalog", "always"]
+Kind = Literal["host", "catalog", "always", "skill", "agent"]
 Format = Literal["mcp", "anthropic"]  # as hosts take it; formats.py serves the providers' APIs
 
 CONNECTOR = "connector:"
+LIST_KINDS = frozenset({"skill", "agent"})  # not tools, but entries of a list; see skills.py
 
 
 class Tool(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -59,6 +60,11 @@ class Tool(msgspec.Struct, frozen=True, omit_defaults=True):
     def own_name(self) -> str:
         """The tool's name in commands and statistics, which is the same in every host."""
         return self.listed_as or self.name
+
+    @property
+    def is_tool(self) -> bool:
+        """False for a skill or a subagent."""
+        return self.kind not in LIST_KINDS
 
     @property
     def is_real(self) -> bool:

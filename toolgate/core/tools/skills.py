@@ -1,0 +1,40 @@
+"""Skills and subagents. A host lists them in its prompt, and the rules treat them like tools.
+
+Their names start with their kind, and only a selector that starts the same way selects them.
+"""
+
+from typing import Literal
+
+from toolgate.core.text import one_line
+from toolgate.core.tools.tokens import estimate
+from toolgate.core.tools.tool import Tool
+
+ListKind = Literal["skill", "agent"]
+NOUNS = {"tool": "tool", "skill": "skill", "agent": "subagent"}
+
+_DESCRIPTION_KEPT = 200  # characters, for the menu; every command reads them all
+
+
+def list_entry(kind: ListKind, name: str, description: str = "", tokens: int | None = None) -> Tool:
+    """A skill or subagent, under the name that its host lists, such as `pdf` or `PLUGIN:pdf`.
+
+    `tokens` is what its entry in the list costs. It is estimated where there is a description.
+    """
+    if tokens is None and description:
+        tokens = estimate(f"- {name}: {description}\n")
+    about = one_line(description, _DESCRIPTION_KEPT)
+    # Its home is the selector for all of its kind, which no category can be called.
+    home = f"{kind}:*"
+    return Tool(f"{kind}:{name}", about, display_name=name, category=home, tokens=tokens, kind=kind)
+
+
+def kind_selected(selector: str) -> Literal["tool", "skill", "agent"]:
+    """What a case-folded selector is about."""
+    if selector.startswith("skill:"):
+        return "skill"
+    return "agent" if selector.startswith("agent:") else "tool"
+
+
+def without_kind(name: str) -> str:
+    """The name by which a host lists a skill or subagent."""
+    return name.partition(":")[2]
