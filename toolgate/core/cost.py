@@ -11,7 +11,7 @@ from msgspec import Struct
 from toolgate.core.offer import Offer
 from toolgate.core.rules import defaults
 from toolgate.core.rules.inventory import Inventory
-from toolgate.core.rules.policy import Policy, State
+from toolgate.core.rules.policy import STATES, Policy, State
 from toolgate.core.tools.skills import ListKind, without_kind
 from toolgate.core.tools.tokens import estimate
 from toolgate.core.tools.tool import Tool
@@ -26,6 +26,8 @@ class Effect(IntFlag):
     DEFERS = 4  # holds the schema back until the model loads it
     ALL = 7
     DROPS = 8  # a setting of the host leaves the schema out, whatever the tool's state
+
+    __or__ = cache(IntFlag.__or__)  # it is slow, and runs for every tool
 
 
 class Budget(Struct, frozen=True):
@@ -72,14 +74,14 @@ def budget(
     sent = everything = 0
     verdicts, with_loader = policy.verdicts, set()
     for tool, whole, ungated, deferred in _prices(policy.inventory, searches, weigh):
-        can = effect(tool)
-        form = _form(verdicts[tool.name].state, can)
+        forms = _FORMS[effect(tool)]
+        form = forms[verdicts[tool.name].state]
         everything += ungated
         if form == "deferred":
             sent += deferred
         elif form != "gone":
             sent += whole if form == "whole" else ungated
-        if not searches and _form("demand", can) == "deferred":
+        if not searches and forms["demand"] == "deferred":
             with_loader.add(tool.name)
     if with_loader:
         sent += sum(map(weigh, Offer(policy, with_loader).loaders))
@@ -153,12 +155,13 @@ def _prices(
     for tool in known.only_tools.values():
         if whole := cost(tool) and weigh(tool):
             deferred = _named(tool) if searches else 0
-            prices.append((tool, whole, _ungated(tool, whole, searches), deferred))
+            ungated = deferred if searches and _is_searched(tool) else whole
+            prices.append((tool, whole, ungated, deferred))
     return prices
 
 
 def _sent(tool: Tool, whole: int, state: State, can: Effect, searches: bool) -> int:
-    form = _form(state, can)
+    form = _FORMS[can][state]
     if form == "ungated":
         return _ungated(tool, whole, searches)
     if form == "deferred" and not tool.is_tool:
@@ -168,7 +171,6 @@ def _sent(tool: Tool, whole: int, state: State, can: Effect, searches: bool) -> 
     return whole if form == "whole" else 0
 
 
-@cache  # testing a flag is slow, and this is asked for every tool
 def _form(state: State, can: Effect) -> Literal["gone", "ungated", "deferred", "whole"]:
     """How a tool goes into a request."""
     if Effect.DROPS in can or (state == "off" and Effect.HIDES in can):
@@ -178,8 +180,17 @@ def _form(state: State, can: Effect) -> Literal["gone", "ungated", "deferred", "
     return "deferred" if state == "demand" else "whole"
 
 
+# Testing a flag is slow, and the form is needed for every tool.
+_FORMS = [{state: _form(state, Effect(can)) for state in STATES} for can in range(2 * Effect.DROPS)]
+
+
 def _ungated(tool: Tool, whole: int, searches: bool) -> int:
-    return _named(tool) if searches and (tool.deferred or tool.server) else whole
+    return _named(tool) if searches and _is_searched(tool) else whole
+
+
+def _is_searched(tool: Tool) -> bool:
+    """Whether a host that has a tool search keeps this tool behind it by itself."""
+    return tool.deferred or bool(tool.server)
 
 
 def _named(tool: Tool) -> int:

@@ -2,6 +2,8 @@
 
 from collections.abc import Set
 from functools import cached_property
+from itertools import groupby
+from operator import attrgetter
 from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
@@ -58,9 +60,11 @@ class Offer:
     def catalog(self) -> dict[str, list[Tool]]:
         """The tools by their home category in lower case, in alphabetical order of category."""
         homes: dict[str, list[Tool]] = {}
-        for name, tool in self.tools.items():
-            if tool.kind != "always" or name in self.loadable:
-                homes.setdefault(tool.category.casefold(), []).append(tool)
+        members = [
+            t for name, t in self.tools.items() if name in self.loadable or t.kind != "always"
+        ]
+        for category, row in groupby(members, attrgetter("category")):
+            homes.setdefault(category.casefold(), []).extend(row)
         return dict(sorted(homes.items()))
 
     def category(self, word: str) -> str | None:

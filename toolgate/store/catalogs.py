@@ -12,7 +12,13 @@ from toolgate.core.servers import endpoints
 from toolgate.core.tools.tool import CONNECTOR, Tool
 from toolgate.store import baselines, files, paths
 from toolgate.store.programs import exists
-from toolgate.store.server_catalogs import ToolList, catalog_stamps, read_catalog, tools_of
+from toolgate.store.server_catalogs import (
+    LazyToolList,
+    ToolList,
+    catalog_stamps,
+    read_catalog,
+    tools_of,
+)
 from toolgate.store.servers import Servers, read_servers
 
 VERSION = 1
@@ -37,13 +43,13 @@ def known_tools(in_hosts: Iterable[Tool] = ()) -> Known:
     servers = read_servers()
     tools = [*map(Tool, defaults.NAMES), *_read(_imported_file()), *in_hosts]
     tools += [tool for program in programs() for tool in host_tools(program)]
-    served = baselines.marked(served_tools(servers), baselines.read_waiting())
+    served = baselines.marked(served_tools(servers, LazyToolList), baselines.read_waiting())
     return Known(merged([*tools, *served]), described(servers), served)
 
 
-def served_tools(servers: Servers) -> list[Tool]:
+def served_tools(servers: Servers, form: type[ToolList] = ToolList) -> list[Tool]:
     """The tools of the servers behind the gateway, as they were last listed."""
-    return tools_of((each, read_catalog(each, ToolList)) for each in endpoints(servers))
+    return tools_of((each, read_catalog(each, form)) for each in endpoints(servers))
 
 
 def described(servers: Servers) -> dict[str, str]:

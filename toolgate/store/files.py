@@ -3,6 +3,7 @@
 import fcntl
 import os
 import stat
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -56,8 +57,9 @@ def read_json(path: Path, kind: Any = Any) -> Any:
 
 def parse_json(data: bytes, path: Path, kind: Any = Any) -> Any:
     try:
-        return msgspec.json.decode(decode(data, path), type=kind)
-    except msgspec.DecodeError as error:
+        return msgspec.json.decode(data.removeprefix(BOM_UTF8), type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        decode(data, path)  # this raises the clearer error if the encoding is the cause
         raise ToolgateError(f"{paths.shown(path)}: {error}.") from None
     except RecursionError:
         raise ToolgateError(f"{paths.shown(path)} is nested too deeply.") from None

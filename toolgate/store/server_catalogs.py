@@ -19,6 +19,7 @@ from toolgate.core.servers import Endpoint, digest
 from toolgate.core.tools.naming import also_of, distinct
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.store import baselines, files, paths
+from toolgate.store.lazy_tools import LazyTool
 
 VERSION = 1
 MAX_SETTINGS = 64  # of one server that are kept; the oldest go first
@@ -51,6 +52,12 @@ class ToolList(msgspec.Struct, frozen=True):
     tools: list[Tool]
     version: int = VERSION
     lost: dict[str, str] = {}  # why tools were left out, by the server's names for them
+
+
+class LazyToolList(ToolList, frozen=True):
+    """The same, for a command that has little use for the schemas."""
+
+    tools: list[LazyTool]  # type: ignore[assignment]
 
 
 class ServerCatalog(ToolList, frozen=True):
@@ -152,7 +159,9 @@ def tools_of(catalogs: Iterable[tuple[Endpoint, ToolList | None]]) -> list[Tool]
         server, listed = endpoint.server, catalog.tools if catalog else []
         if server.exclude:
             listed = [replace(tool, excluded=server.excludes(tool.remote_name)) for tool in listed]
-        tools += [also_of(tool, server.origins.values()) for tool in listed]
+        if server.origins:
+            listed = [also_of(tool, server.origins.values()) for tool in listed]
+        tools += listed
     return distinct(tools)
 
 

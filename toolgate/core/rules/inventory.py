@@ -50,8 +50,12 @@ class Inventory:
         self, tools: Iterable[Tool], categories: Mapping[str, Category], heavy_tokens: int
     ) -> None:
         self.tools = {tool.name: tool for tool in tools}
-        self.only_tools = {n: tool for n, tool in self.tools.items() if tool.kind not in LIST_KINDS}
-        self.uncatalogued = [tool for tool in self.only_tools.values() if tool.kind != "catalog"]
+        uncatalogued = [tool for tool in self.tools.values() if tool.kind != "catalog"]
+        self.uncatalogued = [tool for tool in uncatalogued if tool.kind not in LIST_KINDS]
+        self.skills_and_agents = [tool.name for tool in uncatalogued if tool.kind in LIST_KINDS]
+        self.only_tools = self.tools.copy()
+        for name in self.skills_and_agents:
+            del self.only_tools[name]
         self.excluded = [name for name, tool in self.only_tools.items() if tool.excluded]
         self._by_alias = _index_aliases(self.tools.values())
         self._by_category: defaultdict[str, set[str]] = defaultdict(set)
@@ -114,6 +118,11 @@ class Inventory:
     def categories(self) -> Set[str]:
         """Every category's name, folded, the empty ones too."""
         return self._by_category.keys()
+
+    @cached_property
+    def real(self) -> list[str]:
+        """The tools that exist here, and are not just names from the defaults or a table."""
+        return [name for name, tool in self.only_tools.items() if tool.is_real]
 
     @cached_property
     def index(self) -> "Index":

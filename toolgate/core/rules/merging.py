@@ -1,5 +1,6 @@
 """One list for the tools of all hosts, where the same name may occur in several."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 
 from msgspec.structs import replace
@@ -10,15 +11,20 @@ from toolgate.core.tools.tool import Tool
 
 def merged(tools: Iterable[Tool]) -> list[Tool]:
     """One tool for each name, with every host that has a tool of that name."""
-    by_name: dict[str, Tool] = {}
+    by_name: defaultdict[str, list[Tool]] = defaultdict(list)
     for tool in tools:
-        other = by_name.setdefault(tool.name, tool)
-        if other is not tool:
-            hosts = tuple(dict.fromkeys(other.hosts + tool.hosts))
-            called = tuple(dict.fromkeys(other.called + tool.called))
-            best, new = max(tool, other, key=_weight), tool.new or other.new
-            by_name[tool.name] = replace(best, hosts=hosts, called=called, new=new)
-    return list(by_name.values())
+        by_name[tool.name].append(tool)
+    return [same[0] if len(same) == 1 else _merge(same) for same in by_name.values()]
+
+
+def _merge(same: list[Tool]) -> Tool:
+    """Join tools of one name. Of those that rank the same, the last gives the definition."""
+    hosts = tuple({host: None for tool in same for host in tool.hosts})
+    if not same[0].is_tool:  # there can be thousands, and they differ only in what they cost
+        return replace(max(same, key=lambda each: (not each.idle, each.tokens or 0)), hosts=hosts)
+    called = tuple({name: None for tool in same for name in tool.called})
+    best = max(reversed(same), key=_weight)
+    return replace(best, hosts=hosts, called=called, new=any(tool.new for tool in same))
 
 
 def _weight(tool: Tool) -> tuple[bool, bool, bool, bool, int]:

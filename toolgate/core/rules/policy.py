@@ -173,7 +173,8 @@ def _decide(rules: Rules, inventory: Inventory) -> dict[str, Verdict]:
     tools = inventory.tools
     on, demand = Verdict("on", "default"), Verdict("demand", "catalog")
     deferred = Verdict("demand", "deferred")
-    verdicts = dict.fromkeys(tools, on) | dict.fromkeys(inventory.only_tools, demand)
+    verdicts = dict.fromkeys(tools, demand)
+    verdicts |= dict.fromkeys(inventory.skills_and_agents, on)
     verdicts |= {tool.name: deferred if tool.deferred else on for tool in inventory.uncatalogued}
 
     def mark(names: Iterable[str], verdict: Verdict) -> None:
@@ -181,7 +182,7 @@ def _decide(rules: Rules, inventory: Inventory) -> dict[str, Verdict]:
 
     def mark_held(held: Mapping[str, str], state: State, key: str, source: Source) -> None:
         shared = {entry: Verdict(state, key, entry, source) for entry in set(held.values())}
-        verdicts.update({name: shared[entry] for name, entry in held.items()})
+        verdicts.update(zip(held, map(shared.__getitem__, held.values()), strict=True))
 
     for source, layer in rules.layers.items():
         mark_held(inventory.decide(layer.disabled or ()), "demand", "disabled", source)

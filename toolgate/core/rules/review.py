@@ -13,14 +13,12 @@ from toolgate.core.tools.tool import CONNECTOR
 
 def shown(policy: Policy) -> list[str]:
     """What a person may see: the tools that `shown_tools` gives, and the skills and subagents."""
-    tools = policy.inventory.only_tools
-    return shown_tools(policy) + [name for name in policy.tools if name not in tools]
+    return shown_tools(policy) + policy.inventory.skills_and_agents
 
 
 def shown_tools(policy: Policy) -> list[str]:
     """The tools to list: those that exist here or, while there are none, the default names."""
-    real = [name for name, tool in policy.inventory.only_tools.items() if tool.is_real]
-    return real or [name for name in defaults.NAMES if name in policy.tools]
+    return policy.inventory.real or [name for name in defaults.NAMES if name in policy.tools]
 
 
 def state_counts(policy: Policy) -> dict[State, int]:

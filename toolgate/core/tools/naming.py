@@ -69,7 +69,9 @@ def connector_tool(category: str, definition: Json) -> Tool:
 
 def distinct(tools: Sequence[Tool]) -> list[Tool]:
     """Add a checksum to the names that several servers' tools share."""
-    uses = Counter(tool.name for tool in tools)
+    uses = Counter([tool.name for tool in tools])
+    if len(uses) == len(tools):
+        return list(tools)
     return [_hashed(tool, MAX_NAME) if uses[tool.name] > 1 else tool for tool in tools]
 
 
