@@ -38,7 +38,7 @@ def test_a_change_gives_its_tokens(user):
 def test_list(user, github):
     user.run("off", "delete_repo")
     [row] = user.json("list", "github", "--state", "OFF")
-    assert list(row) == ["name", "state", "category", "tokens", "hosts"]
+    assert list(row) == ["name", "state", "category", "tokens", "hosts", "kind"]
     assert list(row.values())[:3] == ["github__delete_repo", "off", "connector:github"]
     assert [r["name"] for r in user.json("list", "github", "!*delete*")] == ["github__get_issue"]
     lines = user.run("list").stdout.splitlines()

@@ -148,9 +148,9 @@ def _row(policy: Policy, name: str, hosts_by_server: dict[str, list[str]]) -> Js
     tool = policy.tools[name]
     return {
         "name": name,
-        "kind": "tool" if tool.is_tool else tool.kind,
         "state": policy.state(name),
         "category": tool.category,
         "tokens": tool.tokens,
         "hosts": list(dict.fromkeys([*tool.hosts, *hosts_by_server.get(tool.server, ())])),
+        "kind": "tool" if tool.is_tool else tool.kind,
     }

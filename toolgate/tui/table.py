@@ -65,7 +65,8 @@ def row_line(outline: Outline, index: int, columns: Columns) -> Text:
         name = _tool_name(row, outline.policy.state(row.name), columns.name - 1)
         about = row.description
     here = index == outline.cursor
-    return _row_line(name, about, tally, outline.costliest[type(row)], columns, here)
+    costliest = outline.costliest[Group if isinstance(row, Group) else Tool]
+    return _row_line(name, about, tally, costliest, columns, here)
 
 
 @lru_cache(maxsize=512)  # a key changes few of the rows in view
