@@ -88,6 +88,35 @@ def budget(
     return Budget(sent, everything)
 
 
+def budget_change(
+    policies: tuple[Policy, Policy],
+    effects: tuple[Callable[[Tool], Effect], Callable[[Tool], Effect]],
+    searches: bool = False,
+    weigh: Callable[[Tool], int] = own_tokens,
+) -> int:
+    """What a change adds to `budget(...).sent`, given the policy and effect before and after it.
+
+    It weighs only the host's own tools and those that moved. So the effect on a server's tool
+    must be the same before and after, unless the tool's state has changed.
+    """
+    before, after = policies
+    known, was, now = after.inventory, before.verdicts, after.verdicts
+    names = {name for name in known.only_tools if was[name].state != now[name].state}
+    weighed = [known.tools[name] for name in names.union(t.name for t in known.uncatalogued)]
+    deferrable = set[str]()
+    if not searches:
+        others = [tool for name, tool in known.only_tools.items() if name not in names]
+        deferrable = _deferrable([t for t in others if t.kind == "catalog"], effects[1], weigh)
+
+    def sent(policy: Policy, effect: Callable[[Tool], Effect]) -> int:
+        tokens = sum(share(t, policy.state(t.name), effect(t), searches, weigh) for t in weighed)
+        if not searches and (with_loader := deferrable | _deferrable(weighed, effect, weigh)):
+            tokens += sum(map(weigh, Offer(policy, with_loader).loaders))
+        return tokens
+
+    return sent(after, effects[1]) - sent(before, effects[0])
+
+
 def list_budget(
     policy: Policy,
     kind: ListKind,
@@ -158,6 +187,14 @@ def _prices(
             ungated = deferred if searches and _is_searched(tool) else whole
             prices.append((tool, whole, ungated, deferred))
     return prices
+
+
+def _deferrable(
+    tools: Iterable[Tool], effect: Callable[[Tool], Effect], weigh: Callable[[Tool], int]
+) -> set[str]:
+    """The tools that the loader would hold back if they were on demand."""
+    costly = (tool for tool in tools if cost(tool) and weigh(tool))
+    return {tool.name for tool in costly if _FORMS[effect(tool)]["demand"] == "deferred"}
 
 
 def _sent(tool: Tool, whole: int, state: State, can: Effect, searches: bool) -> int:
