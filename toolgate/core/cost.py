@@ -10,7 +10,9 @@ from msgspec import Struct
 
 from toolgate.core.offer import Offer
 from toolgate.core.rules import defaults
-from toolgate.core.rules.policy import Policy, State
+from toolgate.core.rules.inventory import Inventory
+from toolgate.core.rules.policy import STATES, Policy, State
+from toolgate.core.tools.skills import ListKind, without_kind
 from toolgate.core.tools.tokens import estimate
 from toolgate.core.tools.tool import Tool
 
@@ -24,6 +26,8 @@ class Effect(IntFlag):
     DEFERS = 4  # holds the schema back until the model loads it
     ALL = 7
     DROPS = 8  # a setting of the host leaves the schema out, whatever the tool's state
+
+    __or__ = cache(IntFlag.__or__)  # it is slow, and runs for every tool
 
 
 class Budget(Struct, frozen=True):
@@ -68,18 +72,61 @@ def budget(
     tools. `weigh` gives the tokens of a definition in the form in which the host sends it.
     """
     sent = everything = 0
-    with_loader = set()
-    for name, tool in policy.tools.items():
-        if not (whole := cost(tool) and weigh(tool)):
-            continue
-        can = effect(tool)
-        sent += _sent(tool, whole, policy.state(name), can, searches)
-        everything += _ungated(tool, whole, searches)
-        if not searches and _form("demand", can) == "deferred":
-            with_loader.add(name)
+    verdicts, with_loader = policy.verdicts, set()
+    for tool, whole, ungated, deferred in _prices(policy.inventory, searches, weigh):
+        forms = _FORMS[effect(tool)]
+        form = forms[verdicts[tool.name].state]
+        everything += ungated
+        if form == "deferred":
+            sent += deferred
+        elif form != "gone":
+            sent += whole if form == "whole" else ungated
+        if not searches and forms["demand"] == "deferred":
+            with_loader.add(tool.name)
     if with_loader:
         sent += sum(map(weigh, Offer(policy, with_loader).loaders))
     return Budget(sent, everything)
+
+
+def budget_change(
+    policies: tuple[Policy, Policy],
+    effects: tuple[Callable[[Tool], Effect], Callable[[Tool], Effect]],
+    searches: bool = False,
+    weigh: Callable[[Tool], int] = own_tokens,
+) -> int:
+    """What a change adds to `budget(...).sent`, given the policy and effect before and after it.
+
+    It weighs only the host's own tools and those that moved. So the effect on a server's tool
+    must be the same before and after, unless the tool's state has changed.
+    """
+    before, after = policies
+    known, was, now = after.inventory, before.verdicts, after.verdicts
+    names = {name for name in known.only_tools if was[name].state != now[name].state}
+    weighed = [known.tools[name] for name in names.union(t.name for t in known.uncatalogued)]
+    deferrable = set[str]()
+    if not searches:
+        others = [tool for name, tool in known.only_tools.items() if name not in names]
+        deferrable = _deferrable([t for t in others if t.kind == "catalog"], effects[1], weigh)
+
+    def sent(policy: Policy, effect: Callable[[Tool], Effect]) -> int:
+        tokens = sum(share(t, policy.state(t.name), effect(t), searches, weigh) for t in weighed)
+        if not searches and (with_loader := deferrable | _deferrable(weighed, effect, weigh)):
+            tokens += sum(map(weigh, Offer(policy, with_loader).loaders))
+        return tokens
+
+    return sent(after, effects[1]) - sent(before, effects[0])
+
+
+def list_budget(
+    policy: Policy,
+    kind: ListKind,
+    effect: Callable[[Tool], Effect] = lambda _: Effect.ALL,
+    weigh: Callable[[Tool], int] = own_tokens,
+) -> Budget:
+    """The tokens of a host's list of skills or of subagents, with the gate and without it."""
+    listed = [tool for tool in policy.tools.values() if tool.kind == kind and cost(tool)]
+    sent = sum(_sent(t, weigh(t), policy.state(t.name), effect(t), False) for t in listed)
+    return Budget(sent, sum(map(weigh, listed)))
 
 
 def costs(
@@ -88,7 +135,7 @@ def costs(
     searches: bool = False,
     weigh: Callable[[Tool], int] = own_tokens,
 ) -> dict[str, int]:
-    """Each tool's share of what `budget` says is sent."""
+    """The share of each tool, skill and subagent in what `budget` and `list_budget` count."""
     return {
         name: _sent(tool, whole, policy.state(name), effect(tool), searches)
         for name, tool in policy.tools.items()
@@ -128,16 +175,39 @@ def request_budget(
     return Budget(sent, start.everything)
 
 
+@lru_cache(maxsize=8)  # a change weighs each host's tools before and after
+def _prices(
+    known: Inventory, searches: bool, weigh: Callable[[Tool], int]
+) -> list[tuple[Tool, int, int, int]]:
+    """Each tool that costs anything, with its tokens when whole, when ungated and when deferred."""
+    prices = []
+    for tool in known.only_tools.values():
+        if whole := cost(tool) and weigh(tool):
+            deferred = _named(tool) if searches else 0
+            ungated = deferred if searches and _is_searched(tool) else whole
+            prices.append((tool, whole, ungated, deferred))
+    return prices
+
+
+def _deferrable(
+    tools: Iterable[Tool], effect: Callable[[Tool], Effect], weigh: Callable[[Tool], int]
+) -> set[str]:
+    """The tools that the loader would hold back if they were on demand."""
+    costly = (tool for tool in tools if cost(tool) and weigh(tool))
+    return {tool.name for tool in costly if _FORMS[effect(tool)]["demand"] == "deferred"}
+
+
 def _sent(tool: Tool, whole: int, state: State, can: Effect, searches: bool) -> int:
-    form = _form(state, can)
+    form = _FORMS[can][state]
     if form == "ungated":
         return _ungated(tool, whole, searches)
+    if form == "deferred" and not tool.is_tool:
+        return name_tokens(without_kind(tool.name))
     if form == "deferred":
         return _named(tool) if searches else 0
     return whole if form == "whole" else 0
 
 
-@cache  # testing a flag is slow, and this is asked for every tool
 def _form(state: State, can: Effect) -> Literal["gone", "ungated", "deferred", "whole"]:
     """How a tool goes into a request."""
     if Effect.DROPS in can or (state == "off" and Effect.HIDES in can):
@@ -147,8 +217,17 @@ def _form(state: State, can: Effect) -> Literal["gone", "ungated", "deferred", "
     return "deferred" if state == "demand" else "whole"
 
 
+# Testing a flag is slow, and the form is needed for every tool.
+_FORMS = [{state: _form(state, Effect(can)) for state in STATES} for can in range(2 * Effect.DROPS)]
+
+
 def _ungated(tool: Tool, whole: int, searches: bool) -> int:
-    return _named(tool) if searches and (tool.deferred or tool.server) else whole
+    return _named(tool) if searches and _is_searched(tool) else whole
+
+
+def _is_searched(tool: Tool) -> bool:
+    """Whether a host that has a tool search keeps this tool behind it by itself."""
+    return tool.deferred or bool(tool.server)
 
 
 def _named(tool: Tool) -> int:

@@ -2,6 +2,8 @@
 
 from collections.abc import Set
 from functools import cached_property
+from itertools import groupby
+from operator import attrgetter
 from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
@@ -29,15 +31,19 @@ class Offer:
 
     def __init__(self, policy: Policy, offered: Set[str] | None = None) -> None:
         self.policy = policy
-        names = policy.tools.keys() if offered is None else policy.tools.keys() & offered
-        self.offered = names - set(defaults.LOADERS)
-        self.tools = {
-            name: tool
-            for name, tool in policy.tools.items()
-            if name in self.offered and policy.state(name) != "off"
-        }
-        self.loadable = {n: tool for n, tool in self.tools.items() if policy.state(n) == "demand"}
-        self.always = [tool for name, tool in self.tools.items() if name not in self.loadable]
+        known, verdicts = policy.inventory.only_tools, policy.verdicts
+        names = self.offered = set(known) if offered is None else known.keys() & offered
+        names.difference_update(defaults.LOADERS)
+        self.tools: dict[str, Tool] = {}
+        self.loadable: dict[str, Tool] = {}
+        self.always: list[Tool] = []
+        for name, tool in known.items():
+            if name in names and (state := verdicts[name].state) != "off":
+                self.tools[name] = tool
+                if state == "demand":
+                    self.loadable[name] = tool
+                else:
+                    self.always.append(tool)
 
     @classmethod
     def of(cls, policy: Policy, offered: Set[str] | None = None) -> "Offer":
@@ -54,9 +60,11 @@ class Offer:
     def catalog(self) -> dict[str, list[Tool]]:
         """The tools by their home category in lower case, in alphabetical order of category."""
         homes: dict[str, list[Tool]] = {}
-        for name, tool in self.tools.items():
-            if tool.kind != "always" or name in self.loadable:
-                homes.setdefault(tool.category.casefold(), []).append(tool)
+        members = [
+            t for name, t in self.tools.items() if name in self.loadable or t.kind != "always"
+        ]
+        for category, row in groupby(members, attrgetter("category")):
+            homes.setdefault(category.casefold(), []).extend(row)
         return dict(sorted(homes.items()))
 
     def category(self, word: str) -> str | None:

@@ -65,7 +65,8 @@ def row_line(outline: Outline, index: int, columns: Columns) -> Text:
         name = _tool_name(row, outline.policy.state(row.name), columns.name - 1)
         about = row.description
     here = index == outline.cursor
-    return _row_line(name, about, tally, outline.costliest[type(row)], columns, here)
+    costliest = outline.costliest[Group if isinstance(row, Group) else Tool]
+    return _row_line(name, about, tally, costliest, columns, here)
 
 
 @lru_cache(maxsize=512)  # a key changes few of the rows in view
@@ -98,9 +99,11 @@ def _group_name(group: Group, folded: bool, new: int, width: int) -> _Name:
     name = group.name.removeprefix(CONNECTOR)
     # A server may share its name with a built-in category, so this word never gives way.
     kind, role = (" server", "server_title") if name != group.name else ("", "title")
+    if group.noun != "tool":
+        name = f"{group.noun.capitalize()}s"
     badge = f" {NEW} {new:,} new" * bool(new)
     room = width - 2 - len(kind + size + badge)
-    unit = " tool" + "s" * (group.size != 1)
+    unit = f" {group.noun}" + "s" * (group.size != 1)
     unit *= cell_len(name + unit) <= room
     return (
         ("▸ " if folded else "▾ ", "accent"),

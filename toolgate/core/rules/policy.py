@@ -1,7 +1,8 @@
 """The one place that decides a tool's state."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Set
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import Literal
 
 from msgspec import Struct
@@ -10,9 +11,11 @@ from toolgate.core.errors import ToolgateError
 from toolgate.core.rules import defaults
 from toolgate.core.rules.config import Category, Config, Layer
 from toolgate.core.rules.inventory import Inventory, is_among
-from toolgate.core.rules.layers import TOP, Rules, Source
-from toolgate.core.rules.selectors import Entries, category_of, holds, selector_of
+from toolgate.core.rules.layers import TOP, Rules, Source, lifting_layers
+from toolgate.core.rules.lifts import is_wholly_off, reaching, still_off
+from toolgate.core.rules.selectors import Entries, category_of, holds, is_exception, selector_of
 from toolgate.core.text import fold
+from toolgate.core.tools.skills import ListKind, list_entry
 from toolgate.core.tools.tool import CONNECTOR, Tool
 
 State = Literal["protected", "on", "demand", "off"]
@@ -70,15 +73,79 @@ class Policy:
     ) -> None:
         self.rules = rules
         self._given, self._described = list(tools), described or {}
-        categories = {name: Category(about) for name, about in self._described.items()}
-        self.inventory = inventory or Inventory(
-            self._given, categories | rules.config.categories, rules.heavy_tokens
-        )
+        if inventory is None:
+            categories = {name: Category(about) for name, about in self._described.items()}
+            categories |= rules.config.categories
+            inventory = Inventory(self._given, categories, rules.heavy_tokens)
+        self.inventory = inventory
+        self._listed_states: dict[ListKind, dict[str, State]] = {"skill": {}, "agent": {}}
         self.tools = self.inventory.tools
         self.verdicts = _decide(rules, self.inventory)
 
     def state(self, name: str) -> State:
         return self.verdicts[name].state
+
+    def state_of(self, kind: ListKind, name: str) -> State:
+        """The state of a skill or subagent, known or not, by the name that its host lists."""
+        return self.states_of(kind, [name])[name]
+
+    def states_of(self, kind: ListKind, names: Collection[str]) -> dict[str, State]:
+        """Like `state_of` for a whole list. Asking again, as each turn does, costs little."""
+        states = self._listed_states[kind]
+        if new := {name: list_entry(kind, name) for name in names if name not in states}:
+            # Only the name decides, so the known tools are not needed.
+            alone = Policy(self.rules, new.values())
+            states.update({name: alone.state(entry.name) for name, entry in new.items()})
+        return {name: states[name] for name in names}
+
+    def is_lifted_elsewhere(self, name: str) -> bool:
+        """Whether a tool that is off here is lifted, for this host, by some project or profile."""
+        return self.state(name) == "off" and name in self._liftable
+
+    def is_server_off(self, *names: str, everywhere: bool = False) -> bool:
+        """Whether the rules' spelling switches off every tool that a server could ever have.
+
+        `names` are the names by which rules know the server. With `everywhere`, a lift in any
+        project or profile counts as an exception, as it must for a host's settings.
+        """
+        rules, known = self.rules, self.inventory
+        spellings = [f"@{CONNECTOR}{fold(name)}" for name in names]
+        if rules.error or any(reaching(rules.protected, spellings, known)):
+            return False
+        # A category of the user's own can spare a tool in a way that its spelling doesn't show.
+        if any(self.state(name) != "off" for each in spellings for name in known.select(each)):
+            return False
+        lifting = self._lifting_anywhere() if everywhere else list(rules.layers.values())
+        return any(
+            _leaves_out_server(layer.identities, names)
+            or is_wholly_off(
+                spellings, layer.user_disabled or (), lifting if source == TOP else (), known
+            )
+            for source, layer in rules.layers.items()
+        )
+
+    def _lifting_anywhere(self) -> list[Layer]:
+        """The layers with a lift that can apply to this host, in some folder or profile."""
+        return [
+            layer
+            for source, layer in lifting_layers(self.rules.config).items()
+            if source.table != "hosts" or source in self.rules.layers
+        ]
+
+    @cached_property
+    def _liftable(self) -> Set[str]:
+        """The tools that some layer lifts, and that nothing keeps off in all of this host."""
+        rules, known, lifting = self.rules, self.inventory, self._lifting_anywhere()
+        if rules.error or not lifting:
+            return frozenset()
+        offs = rules.config.user_disabled or ()
+        lifted = known.decide(offs).keys() - still_off(offs, lifting, known).keys()
+        for source, layer in rules.layers.items():
+            if source.table in ("top", "hosts"):
+                lifted.difference_update(*_out_of_scope(layer, known).values())
+            if source.table == "hosts":
+                lifted.difference_update(known.decide(layer.user_disabled or ()))
+        return lifted.difference(known.excluded)
 
     def check(self) -> "Policy":
         """Raise if the rules could not be read."""
@@ -106,26 +173,27 @@ def _decide(rules: Rules, inventory: Inventory) -> dict[str, Verdict]:
     tools = inventory.tools
     on, demand = Verdict("on", "default"), Verdict("demand", "catalog")
     deferred = Verdict("demand", "deferred")
-    verdicts = {
-        name: demand if tool.kind == "catalog" else deferred if tool.deferred else on
-        for name, tool in tools.items()
-    }
+    verdicts = dict.fromkeys(tools, demand)
+    verdicts |= dict.fromkeys(inventory.skills_and_agents, on)
+    verdicts |= {tool.name: deferred if tool.deferred else on for tool in inventory.uncatalogued}
 
     def mark(names: Iterable[str], verdict: Verdict) -> None:
         verdicts.update(dict.fromkeys(names, verdict))
 
     def mark_held(held: Mapping[str, str], state: State, key: str, source: Source) -> None:
         shared = {entry: Verdict(state, key, entry, source) for entry in set(held.values())}
-        verdicts.update({name: shared[entry] for name, entry in held.items()})
+        verdicts.update(zip(held, map(shared.__getitem__, held.values()), strict=True))
 
     for source, layer in rules.layers.items():
         mark_held(inventory.decide(layer.disabled or ()), "demand", "disabled", source)
         pinned = map(inventory.qualify, layer.pinned or ())
         mark_held(inventory.decide(pinned), "on", "pinned", source)
     for source, layer in rules.layers.items():
-        for key, names in _out_of_scope(layer, tools.values()).items():
+        for key, names in _out_of_scope(layer, inventory).items():
             mark(names, Verdict("off", key, source=source))
-        mark_held(inventory.decide(layer.user_disabled or ()), "off", "userDisabled", source)
+        lifting = rules.layers.values() if source == TOP else ()
+        off = still_off(layer.user_disabled or (), lifting, inventory)
+        mark_held(off, "off", "userDisabled", source)
 
     protected = {
         name: entry
@@ -134,12 +202,12 @@ def _decide(rules: Rules, inventory: Inventory) -> dict[str, Verdict]:
         if tools[name].kind != "catalog" or selector_of(entry) not in defaults.PROTECTED
     }
     mark_held(protected, "protected", "protected", TOP)
-    mark((name for name, tool in tools.items() if tool.excluded), Verdict("off", "exclude"))
+    mark(inventory.excluded, Verdict("off", "exclude"))
     if rules.error:
         mark(tools, Verdict("off", "broken"))
-    for name, tool in tools.items():
+    for tool in inventory.uncatalogued:
         if key := fixed_by(tool):
-            verdicts[name] = Verdict("protected", key)
+            verdicts[tool.name] = Verdict("protected", key)
     return verdicts
 
 
@@ -152,13 +220,13 @@ def fixed_by(tool: Tool) -> str:
     return "loader" if tool.name in defaults.LOADERS else "plumbing" * tool.plumbing
 
 
-def _out_of_scope(layer: Layer, tools: Iterable[Tool]) -> dict[str, list[str]]:
+def _out_of_scope(layer: Layer, inventory: Inventory) -> dict[str, list[str]]:
     """The tools that a layer's scopes leave out, by the key that does it."""
     if layer.tool_categories is None and layer.identities is None:
         return {}
     scope = layer.category_scope
     homes: dict[tuple[str, str, Entries], list[str]] = {}
-    for tool in tools:
+    for tool in inventory.only_tools.values():
         if tool.kind != "always":
             key = tool.category.casefold(), tool.account, tool.server_aliases
             homes.setdefault(key, []).append(tool.name)
@@ -172,6 +240,19 @@ def _out_of_scope(layer: Layer, tools: Iterable[Tool]) -> dict[str, list[str]]:
         elif not admits(scope.include, home) or admits(scope.exclude, home):
             out["toolCategories"] += names
     return out
+
+
+def _leaves_out_server(identities: Entries | None, names: Iterable[str]) -> bool:
+    """Whether `identities` lets in neither a server nor any account that it could have."""
+    listed = (
+        category_of(e).removeprefix(CONNECTOR) for e in identities or () if not is_exception(e)
+    )
+    accounts = [each.partition(":")[2] or each for each in listed]
+    servers = list(map(fold, names))
+    return not admits(identities, *servers) and not any(
+        admits(identities, *servers, *(f"{server}:{account}" for server in servers))
+        for account in accounts
+    )
 
 
 def admits(entries: Entries | None, *labels: str) -> bool:
