@@ -57,7 +57,7 @@ class Subject:
                 # opencode stops a model that repeats the very same call.
                 return self.host.read(self.host.user.write(f"project/{len(times)}", "A note."))
             below = psutil.Process().children(recursive=True)
-            own = [p for p in below if p.status() != "zombie" and "bridge" in " ".join(p.cmdline())]
+            own = [p for p in below if p.status() != "zombie" and "child" in p.cmdline()]
             self.children = [each.memory_info().rss / 2**20 for each in own]
             return "Done."
 

@@ -126,13 +126,12 @@ def test_a_cache_from_before_baselines_is_the_first_listing(user, relist):
     assert waiting(user) == {"acme__extra": "added"}
 
 
-def test_moving_a_server_behind_the_gateway_accepts_nothing(user, servers):
-    command, *args = servers.command("notes")
-    entries = {"mcpServers": {"notes": {"command": command, "args": args}}}
-    user.write(".claude.json", json.dumps(entries))
-    user.run("connect", "claude")
-    servers.add("notes", {"origins": {"claude": "notes"}}, tools=[POISONED, CHANGE, DESTROY])
+def test_giving_a_moved_server_back_accepts_nothing(user, servers):
+    user.write(".claude.json", "{}")
+    servers.add("notes", {"origins": {"claude": "notes"}, "hosts": ["claude"]})
     servers.refresh()
+    servers.command("notes", tools=[POISONED, CHANGE, DESTROY])
+    user.run("connect", "claude")
     assert waiting(user) == {"notes__look": "redefined"}
 
 

@@ -34,6 +34,7 @@ class User:
         self.home = home
         self.config = home / ".config/toolgate/tool-gate.toml"
         self.servers = home / ".local/share/toolgate/servers.toml"
+        self.launcher = home / ".local/share/toolgate/launcher"
         self.state = home / ".local/state/toolgate"
         self.cache = home / ".cache/toolgate"
         self.env = {"HOME": str(home), "PATH": f"{BIN}:/usr/bin:/bin", "LANG": "C.UTF-8"}
@@ -66,6 +67,10 @@ class User:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
         return path
+
+    def move_python(self, to="/gone/python"):
+        """As if toolgate's environment had been deleted or damaged since `connect`."""
+        self.write(self.launcher, self.launcher.read_text().replace(sys.executable, str(to)))
 
     def know(self, *tools, category=None):
         """Import tools, given as names or definitions."""

@@ -1,4 +1,4 @@
-"""Where hosts/parts/launch.sh starts Python. A hook waits for it, so it imports only what a job needs."""
+"""Where hosts/parts/launch.sh starts Python. It imports only what each job needs."""
 
 import json
 import os

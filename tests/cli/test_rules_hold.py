@@ -122,26 +122,16 @@ def test_undo_takes_back_an_import_and_the_loss_of_the_servers(user, servers):
 
 
 @pytest.mark.parametrize("last", ["off", "server"])
-def test_undo_stops_at_a_connect_that_moved_a_server(user, servers, last):
+def test_undo_goes_on_past_a_connect_that_borrowed_a_server(user, servers, last):
     program, *args = servers.command("moved")
     Gemini(user).configure({"moved": {"command": program, "args": args}})
     user.run("off", "advisor")
     if last == "server":
         add_server(user, servers, "a")
     user.run("connect", "gemini")
-    assert "by `connect`" in user.run("undo", code=1).stderr
-    assert "moved" in user.servers.read_text()
-    assert advisor(user) == "off"
-
-
-def test_a_moved_server_that_undo_brought_back_is_not_lost(user, servers):
-    program, *args = servers.command("moved")
-    Gemini(user).configure({"moved": {"command": program, "args": args}})
-    for command in "connect gemini", "server remove moved", "undo":
-        user.run(*command.split())
-    user.servers.write_text("version = 1")
-    user.run("disconnect", "gemini")
-    assert "moved" in json.loads((user.home / ".gemini/settings.json").read_text())["mcpServers"]
+    for _ in range(2 if last == "server" else 1):
+        user.run("undo")
+    assert advisor(user) == "demand" and "moved__look" in user.states()
 
 
 def test_a_record_of_the_first_release_can_be_undone(user):

@@ -78,9 +78,10 @@ class Claude(Agent):
 
 class Codex(Agent):
     name, path, key = "codex", ".codex/config.toml", "mcp_servers"
+    waits = True  # for its servers, which are slow to start on a busy machine
 
     def entry(self, *args, **more):
-        approved = {"default_tools_approval_mode": "approve", "required": True}
+        approved = {"default_tools_approval_mode": "approve"}
         return super().entry(*args, **approved | more)
 
     def basics(self):
@@ -88,6 +89,7 @@ class Codex(Agent):
             "model": "mock",
             "model_provider": "mock",
             "check_for_update_on_startup": False,
+            **({"mcp_optional_startup_grace_ms": 60_000} if self.waits else {}),
             "model_providers": {"mock": {"name": "mock", "base_url": "http://127.0.0.1:1/v1"}},
             "analytics": {"enabled": False},
             "features": {"plugins": False, "apps": False},

@@ -1,12 +1,14 @@
 """Codex and Gemini CLI, with a server of the user's, of a project's and of a plugin's."""
 
 import json
+import re
 import subprocess
 import tomllib
 
 import tomli_w
 
 from tests import node
+from tests.gateway.wire import text_of
 from tests.hosts.agents import Codex, Gemini
 from tests.model import Script, tool_names, tools_in
 from tests.user import TOOLGATE, definition
@@ -28,7 +30,7 @@ def run_with(profile):
 class Hooked:
     def __init__(self, user):
         super().__init__(user)
-        self.settings = {}
+        self.settings, self.own_folder = {}, user.home / self.own
 
     def connect(self, learn=False, **options):
         """Unless it should `learn`, the host is not on PATH, which saves the trial runs."""
@@ -42,24 +44,37 @@ class Hooked:
         calls = ((name, servers.heard(name, "tools/call")) for name in SERVERS)
         return {f"{name}__{call['params']['name']}" for name, heard in calls for call in heard}
 
+    def gateway(self, start, cwd=None, env=None):
+        """Start the gateway from its entry as the host does, with the `gateway` fixture."""
+        entry = self.gateway_entry()
+        line = [entry["command"], *entry["args"]]
+        line = [word.replace("${extensionPath}", str(self.own_folder)) for word in line]
+        return start(line=line, cwd=cwd or self.folder, env=env)
+
+    def reachable(self, start, **options):
+        """What the gateway's loader says that it has."""
+        return text_of(self.gateway(start, **options).call("gate_tools", query="*"))
+
     def hook(self, event, env=None, cwd=None):
         """Run the installed hook as the host does. Gives its refusal, or nothing."""
         hooks = json.loads((self.user.home / self.hooks_file).read_text())["hooks"]
         [[*_, group]] = hooks.values()
         done = subprocess.run(
-            group["hooks"][0]["command"],
+            group["hooks"][0]["command"].replace("${extensionPath}", str(self.own_folder)),
             shell=True,
             input=json.dumps({"cwd": str(cwd or self.folder)} | event),
             env=self.user.env | (env or {}),
             capture_output=True,
             text=True,
         )
-        assert (done.returncode, done.stdout) == (2 if done.stderr else 0, ""), done
+        assert done.returncode == (2 if done.stderr else 0), done
+        self.shown = json.loads(done.stdout or "{}")
+        assert self.shown.keys() <= {"systemMessage"}, "A hook never approves a call."
         return done.stderr
 
 
 class HookedCodex(Hooked, Codex):
-    hooks_file, script = ".codex/hooks.json", ".codex/toolgate-hook.sh"
+    hooks_file, own = ".codex/hooks.json", ".codex/toolgate"
     floor, subagent = "Bash", "collaborationspawn_agent"
 
     def __init__(self, user, model="mock"):
@@ -117,12 +132,23 @@ class HookedCodex(Hooked, Codex):
         self.user.write(self.file, f"{self.file.read_text()}\n{tomli_w.dumps(state)}")
 
     def config(self):
-        return tomllib.loads(self.file.read_text())
+        return tomllib.loads(self.file.read_text(encoding="utf-8-sig"))
+
+    def gateway_entry(self):
+        return self.config().get(self.key, {}).get("toolgate")
+
+    def borrowed(self):
+        entries = self.config().get(self.key, {}).items()
+        marked = re.findall(r"`toolgate off (\S+)` is now the way", self.file.read_text())
+        return [name for name, entry in entries if entry.get("enabled") is False and name in marked]
+
+    def run_tool(self, wire, name):
+        return wire.call("gate_call", name=name)
 
 
 class HookedGemini(Hooked, Gemini):
     hooks_file = ".gemini/extensions/toolgate/hooks/hooks.json"
-    script = ".gemini/extensions/toolgate/hook.sh"
+    own = ".gemini/extensions/toolgate"
     floor, subagent = "run_shell_command", "invoke_agent"
 
     def __init__(self, user, model="gemini-2.5-pro"):
@@ -159,3 +185,16 @@ class HookedGemini(Hooked, Gemini):
 
     def trust_hook(self):
         """Gemini CLI asks for no trust in an extension's hook."""
+
+    def gateway_entry(self):
+        manifest = json.loads((self.own_folder / "gemini-extension.json").read_text())
+        return manifest.get(self.key, {}).get("toolgate")
+
+    def borrowed(self):
+        file = self.file.with_name("mcp-server-enablement.json")
+        entries = json.loads(file.read_text()) if file.exists() else {}
+        return [name for name, each in entries.items() if "toolgate" in each]
+
+    def run_tool(self, wire, name):
+        wire.call("gate_tools", activate=[name])
+        return wire.call(name)

@@ -110,9 +110,7 @@ def test_off_from_another_shell_refuses_the_next_call_even_of_a_new_child(furnis
 
 
 def _is_child(process, host):
-    return (
-        process.status() != "zombie" and f"toolgate.hosts.{host.name}.bridge" in process.cmdline()
-    )
+    return process.status() != "zombie" and {host.name, "child"} <= {*process.cmdline()}
 
 
 def test_the_host_s_own_rules_still_hold(furnished, user, servers):
@@ -137,9 +135,7 @@ def test_a_gate_that_cannot_work_leaves_the_hard_floor_and_a_message(
     if fault == "rules":
         user.write(user.config, "userDisabled = [")
     else:
-        manifest = json.loads((user.home / host.manifest).read_text())
-        manifest["toolgate"]["python"] = "/bin/false" if fault == "crashing" else "/no/python"
-        user.write(host.manifest, json.dumps(manifest))
+        user.move_python("/bin/false" if fault == "crashing" else "/no/python")
     first, *_, last = host.run(
         host.use("notes", "look"), host.read(user.write("project/a", "hello"))
     )

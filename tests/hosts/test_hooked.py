@@ -8,11 +8,8 @@ import sys
 
 import pytest
 
-from tests.gateway.wire import Servers
 from tests.hosts.hooked import OWN_MODEL, HookedCodex, HookedGemini
-from tests.user import BIN, TOOLGATE
-from toolgate.hosts.codex.spec import Codex
-from toolgate.hosts.connecting import connect
+from tests.user import TOOLGATE
 
 
 @pytest.fixture(params=[HookedCodex, HookedGemini], ids=lambda host: host.name)
@@ -61,15 +58,15 @@ def test_the_hook_reports_a_new_name_once_and_then_writes_nothing(user, agent):
 @pytest.mark.parametrize("broken", ["rules", "profile", "python", "package"])
 def test_only_the_hard_floor_works_when_something_is_broken(user, agent, broken):
     agent.connect()
-    script, env = user.home / agent.script, {"TOOLGATE_PROFILE": "nope" * (broken == "profile")}
+    env = {"TOOLGATE_PROFILE": "nope" * (broken == "profile")}
     assert not agent.hook({"tool_name": agent.subagent})
     if broken == "rules":
         user.write(user.config, "userDisabled = [")
     elif broken == "python":
-        script.write_text(script.read_text().replace(str(BIN), "/gone"))
+        user.move_python()
         assert "which is gone" in user.run("doctor", code=1).stdout
     elif broken == "package":
-        script.write_text(script.read_text().replace("from toolgate.", "from removed."))
+        user.move_python("/bin/false")
     disguised = {"tool_name": agent.subagent, "tool_input": {"tool_name": agent.floor}}
     assert re.search("can't (read its rules|run)", agent.hook(disguised, env=env))
     assert not agent.hook({"tool_name": agent.floor, "tool_input": {"x": "y" * 10**6}}, env=env)
@@ -96,7 +93,7 @@ def test_the_hook_and_disconnect_find_the_folders_that_connect_used(user, agent)
 def test_disconnect_restores_every_byte_and_the_users_own_settings_stay(user, servers, model):
     agent, gemini = HookedCodex(user, model), HookedGemini(user)
     agent.settings |= {"web_search": "live", "agents": {"enabled": False}}
-    agent.furnish(servers, disabled_tools=["look"])
+    agent.furnish(servers, disabled_tools=["look"], required=False)
     gemini.furnish(servers)
     user.write(agent.file, f"# Mine\n{agent.file.read_text()}".replace("\n", "\r\n"))
     mine = {"hooks": [{"type": "command", "command": "true"}]}
@@ -175,95 +172,6 @@ def test_codexs_background_server_is_off_while_a_profile_switches_something_off(
     assert ("daemon stop" in user.run("status").stdout) == (not own)
     user.run("profile", "review", "--delete")
     assert agent.config()["features"] == own
-
-
-def test_a_server_that_moves_later_does_not_take_toolgates_settings_along(user, servers):
-    agent = HookedCodex(user, OWN_MODEL)
-    agent.furnish(servers)
-    original = agent.file.read_text().replace(OWN_MODEL, "mock")
-    agent.connect()
-    user.run("off", "notes__change")
-    assert agent.config()["mcp_servers"]["notes"]["disabled_tools"] == ["change"]
-    user.write(agent.file, agent.file.read_text().replace(OWN_MODEL, "mock"))
-    assert "Moved notes" in agent.connect().stdout
-    user.run("on", "notes__change")
-    user.run("disconnect", "codex")
-    assert agent.file.read_text() == original
-
-
-def test_codexs_unset_variables_and_ignored_keys_stop_no_server(user):
-    agent = HookedCodex(user)
-    check = 'test -z "${UNSET+x}" && exec "$@"'
-    line = ["/bin/sh", "-c", check, "sh", *Servers(user).command("notes")]
-    agent.configure({"notes": agent.entry(*line, env_vars=["UNSET"], type="stdio", transport="x")})
-    original = agent.file.read_bytes()
-    assert "Moved notes: 3 tools" in agent.connect().stdout
-    user.run("disconnect", "codex")
-    assert agent.file.read_bytes() == original
-
-
-@pytest.mark.parametrize(
-    ("matcher", "moves"),
-    [("Bash|mcp_.*", True), ("^mcp_+notes", False), ("mcp_+notes.*|.*gate_call", False)],
-)
-def test_only_a_hook_that_would_stop_matching_keeps_a_server(agent, servers, matcher, moves):
-    event = "PreToolUse" if agent.name == "codex" else "BeforeTool"
-    hooks = {event: [{"matcher": matcher, "hooks": []}]}
-    agent.configure({"notes": agent.entry(*servers.command("notes"))}, hooks=hooks)
-    assert ("Moved notes" if moves else "notes stays") in agent.connect().stdout
-
-
-def test_a_variable_from_geminis_own_env_file_counts_as_set(user, servers):
-    agent = HookedGemini(user)
-    user.write(".gemini/.env", '\ufeff# Keys\r\nexport NOTES_KEY="hunter2-Pass"\r\n')
-    agent.configure({"notes": agent.entry(*servers.command("notes"), env={"K": "$NOTES_KEY"})})
-    assert "Moved notes: 3 tools" in agent.connect().stdout
-    assert "hunter2" not in user.servers.read_text() + agent.file.read_text()
-    assert "not set" not in user.run("doctor").stdout
-
-
-@pytest.mark.parametrize(
-    ("path", "text", "outcome"),
-    [
-        ("policies/a.toml", '[[rule]]\nmcpName="notes"\ntoolName="look"\ndecision="deny"', "1 of"),
-        (
-            "policies/a.toml",
-            '[[rule]]\ntoolName="mcp_notes_look"\ndecision="ask_user"',
-            "a rule in",
-        ),
-        ("mcp-server-enablement.json", '{"notes": {"enabled": false}}', "it is disabled"),
-    ],
-)
-def test_geminis_policies_hold_after_connect(user, servers, path, text, outcome):
-    agent = HookedGemini(user)
-    agent.configure({"notes": agent.entry(*servers.command("notes"))})
-    user.write(f".gemini/{path}", text)
-    assert outcome in agent.connect().stdout
-
-
-def test_in_a_sandbox_geminis_servers_stay_and_are_gated_by_its_settings(user, servers):
-    agent = HookedGemini(user)
-    agent.configure({"notes": agent.entry(*servers.command("notes"))}, tools={"sandbox": True})
-    assert "notes stays" in agent.connect().stdout
-    user.run("off", "notes__change")
-    user.run("off", "notes__look", "--project", cwd=agent.folder)
-    assert agent.status(cwd=agent.folder)["unenforced"] == ["notes__look"]
-
-
-def test_an_administrators_requirements_keep_codexs_servers_and_its_hook(
-    user, servers, monkeypatch
-):
-    agent = HookedCodex(user)
-    original = agent.configure({"notes": agent.entry(*servers.command("notes"))}).read_bytes()
-    rules = "allow_managed_hooks_only = true\n[mcp_servers.notes]\n"
-    system = user.write("etc/requirements.toml", rules).parent
-    for module in ("permissions", "hook"):
-        monkeypatch.setattr(f"toolgate.hosts.codex.{module}.SYSTEM", system)
-    monkeypatch.setenv("PATH", str(BIN))
-    steps = [step for plan in connect(Codex(), dry_run=False).plans for step in plan.steps]
-    [reason] = [step.reason for step in steps if step.kind == "stay"]
-    assert "decides which servers run" in reason and agent.file.read_bytes() == original
-    assert "only managed hooks" in Codex().hook.fault()
 
 
 def test_switching_on_what_the_users_own_config_takes_away_is_said_to_have_no_effect(user):

@@ -107,27 +107,11 @@ def test_with_its_own_models_codex_keeps_its_servers_and_needs_no_hook(user, age
     assert agent.status()["unenforced"] == []
 
 
-@on(["codex"])
-def test_moved_servers_go_back_for_codexs_own_models_once_the_hook_holds(user, agent, servers):
-    agent.furnish(servers)
-    agent.connect()
-    user.run("off", "notes__change")
-    user.write(
-        agent.file, agent.file.read_text().replace('model = "mock"', f'model = "{OWN_MODEL}"')
-    )
-    assert "notes stays behind the gateway" in agent.connect().stdout
-    agent.trust_hook()
-    assert "Put back: notes" in agent.connect().stdout
-    [(name, entry)] = agent.config()["mcp_servers"].items()
-    assert (name, entry["disabled_tools"]) == ("notes", ["change"])
-
-
 @on(["codex", "gemini"])
 def test_without_toolgate_the_hard_floor_works_and_the_model_is_told_why(user, agent):
     agent.connect()
     agent.trust_hook()
-    script = user.home / agent.script
-    script.write_text(script.read_text().replace("/bin/python", "/gone/python"))
+    user.move_python()
     shell, other = (
         Call("run_shell_command", {"command": "expr 6 + 36"}),
         Call("glob", {"pattern": "*"}),
@@ -154,7 +138,13 @@ def test_learning_reaches_no_provider_and_runs_nothing_of_the_users(user, agent,
     assert not decoy.paths and not (user.home / "hook-ran").exists()
     assert servers.pids("side-car") and not servers.pids("local")
     made = {path.name for path in set(agent.file.parent.iterdir()) - before}
-    assert made <= {"hooks.json", "toolgate-hook.sh"}
+    assert made <= {
+        "hooks.json",
+        "toolgate",
+        "extensions",
+        "policies",
+        "mcp-server-enablement.json",
+    }
 
 
 @on(["codex", "gemini"])

@@ -14,10 +14,10 @@ MINE = b'\xef\xbb\xbf{\r\n\t"permissions": { "deny": ["WebFetch"] }, // mine\r\n
 
 
 def hosts_files(user):
-    """Every file and folder but toolgate's own and the test's."""
+    """Every file and folder in the hosts' folders."""
     tops = [user.home / name for name in (".claude", ".claude.json", ".config/opencode")]
     paths = [path for top in tops for path in (top, *top.rglob("*")) if path.exists()]
-    return {path: path.is_file() and path.read_bytes() for path in paths}
+    return {path: path.is_file() and path.read_bytes() for path in paths if path not in tops[::2]}
 
 
 def entries(host):
@@ -62,7 +62,7 @@ def test_only_what_nothing_can_lift_is_denied_in_claude_code_s_settings(claude, 
     user.run("off", "Skill", "--project")
     user.run("off", "Workflow", "--to-profile", "solo")
     user.run("profile", "solo")
-    assert denied(user) == ["WebFetch", "Agent", "WebSearch"]
+    assert denied(user) == ["WebFetch", "WebSearch", "Agent"]
     assert "toolgate did not add" in user.run("on", "@web").stdout
     assert denied(user) == ["WebFetch", "Agent"]
 
@@ -110,8 +110,7 @@ def test_a_host_whose_python_is_gone_is_not_called_enforced(bare, user):
     bare.connect()
     user.run("off", "skill", "--project")
     assert user.json("status")["byHost"][bare.name]["unenforced"] == []
-    manifest = user.home / bare.manifest
-    manifest.write_text(manifest.read_text().replace("/python", "/gone/python"))
+    user.move_python()
     assert "which is gone" in user.run("status").stdout
     assert [name.lower() for name in user.json("status")["byHost"][bare.name]["unenforced"]] == [
         "skill"
@@ -127,23 +126,21 @@ def test_claude_code_gets_an_entry_for_a_server_that_is_added_later(claude, user
     assert "toolgate connect claude" in user.run("doctor", code=1).stdout
     claude.connect()
     entry = entries(claude)["later"]
-    assert entry["args"][:4] == ["--mode", "host", "--server", "later"]
-    assert entry["env"] == {"TOOLGATE_PROFILE": "${TOOLGATE_PROFILE:-}", "KEY": "${KEY:-}"}
+    assert entry["args"][3:] == ["--mode", "host", "--host", "claude", "--server", "later"]
+    assert entry["env"] == {
+        n: f"${{{n}:-}}" for n in ("TOOLGATE_PROFILE", "CLAUDE_CONFIG_DIR", "KEY")
+    }
     assert "toolgate connect claude" in user.run("server", "remove", "later").stdout
     claude.connect()
     assert not entries(claude)
 
 
-def has_run(host):
-    host.user.write(host.user.cache / "hosts" / f"{host.name}.ran", "")
-
-
-def test_moved_servers_go_back_only_once_the_extension_is_known_to_work(bare, user, servers):
+def test_moved_servers_go_back_unless_the_extension_is_kept_from_loading(bare, user, servers):
     own = as_the_first_release_connected(bare, servers)
-    assert "stays behind the gateway" in bare.connect().stdout
+    skipping = {"CLAUDE_CODE_SIMPLE": "1", "OPENCODE_PURE": "1"}
+    assert "stays behind the gateway" in bare.connect(env=skipping).stdout
     assert "toolgate-mcp" in bare.file.read_text()
-    has_run(bare)
-    assert "Put back: notes" in bare.connect().stdout
+    assert ": notes." in bare.connect().stdout
     assert list(entries(bare)) == ["notes"] and entries(bare)["notes"].items() >= own.items()
     assert not tomllib.loads(user.servers.read_text()).get("servers")
 
@@ -157,7 +154,6 @@ def test_a_server_stays_behind_the_gateway_where_a_rule_would_stop_holding(
         user.run("off", "notes-old__destroy")
     else:
         as_the_first_release_connected(bare, servers, exclude=["destroy"])
-    has_run(bare)
     assert "stays behind the gateway" in bare.connect().stdout
     [state] = [row["state"] for row in user.json("list", "*destroy", "--host", bare.name)]
     assert state == "off" and "toolgate-mcp" in bare.file.read_text()
@@ -210,6 +206,6 @@ def test_connect_from_another_data_folder_does_not_orphan_the_deny_list(user):
     before = hosts_files(user)
     user.run("off", "subagent")
     host.connect(env=elsewhere)
-    assert "XDG_DATA_HOME" in host.connect(code=1).stderr
+    host.connect()
     user.run("disconnect", "claude")
     assert hosts_files(user) == before

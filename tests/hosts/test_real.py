@@ -1,4 +1,4 @@
-"""The real hosts whose servers move, with a real server behind the gateway."""
+"""The real hosts whose servers are borrowed, with a real server behind the gateway."""
 
 import json
 
@@ -38,7 +38,7 @@ def use(agent, tool, **arguments):
 
 def test_the_model_finds_and_calls_a_tool_and_disconnect_restores_the_host(user, agent):
     user.run("connect", agent.name)
-    assert "from the shell" not in user.servers.read_text()
+    assert not user.servers.exists()
     first, found, summed, _, printed = agent.run(
         find(agent, "get-sum"),
         use(agent, "get-sum", a=20, b=22),

@@ -204,10 +204,7 @@ def test_a_child_that_dies_is_replaced_and_nothing_changes(tools):
 
 
 def test_without_a_child_the_hard_floor_works_and_nothing_else(tools, user):
-    manifest = tools.folder / "extensions/toolgate/package.json"
-    content = json.loads(manifest.read_text())
-    content["toolgate"]["python"] = str(user.home / "gone")
-    manifest.write_text(json.dumps(content))
+    user.move_python()
     steps = Call("bash", {"command": "echo works"}), Call("deploy")
     with Model(*steps) as model, tools.start(model) as pi:
         pi.prompt()
@@ -215,7 +212,7 @@ def test_without_a_child_the_hard_floor_works_and_nothing_else(tools, user):
         assert last_result(model.requests[1]).strip() == "works"
         assert "toolgate is not running" in last_result(model.requests[2])
         (notice,) = pi.notices
-        assert "gone can't be run" in notice
+        assert "/gone/python is gone" in notice
         pi.prompt("/tool-gate")
         assert "has been moved or removed" in pi.notices[-1]
 

@@ -88,7 +88,7 @@ def _each(
     quiet: bool,
     as_json: bool,
 ) -> None:
-    """Act on the named host, or on every folder of all hosts. If one fails, the others still go ahead."""
+    """Act on the named host, or on every folder of all hosts. One's failure stops no other."""
     known = registry.hosts()
     if word is None:
         hosts = [each for each in known if each.found or each.connection]

@@ -108,7 +108,8 @@ def _show_host(view: View) -> None:
         how = " and ".join(dict.fromkeys(each.label for each in view.working))
         _line(
             name,
-            f"{where}gated by {how}: ~{tokens.sent:,} tokens sent, {tokens.everything:,} without it",
+            f"{where}gated by {how}: ~{tokens.sent:,} tokens sent,"
+            f" {tokens.everything:,} without it",
         )
     else:
         state = "not gated" if view.host.connected else "not connected"

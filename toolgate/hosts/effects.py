@@ -112,6 +112,6 @@ def _host_change(
         # Switching a tool on changes nothing in a host that has sent it all along.
         elif changed and not (wanted[name] in SENT and before.gap(name, was[name].state)):
             moved.append(name)
-    added = after.budget.sent - before.budget.sent if moved else 0
+    added = after.added_since(before) if moved else 0
     still_sent = [name for name in moved if now[name].state == "off" and after.is_sent(name)]
     return HostChange(after.host, moved, added, gaps, failure, still_sent)

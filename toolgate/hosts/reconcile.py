@@ -132,7 +132,7 @@ def plan(host: Snapshot, wanted: Goal, spared: Callable[[Path], bool] = lambda p
 def carry_out(make_plan: Callable[[], tuple[Snapshot, Plan]]) -> tuple[Snapshot, Plan]:
     """Apply a plan for a fresh snapshot, and return the snapshot that it leads to.
 
-    If one of its files changes meanwhile, plan again. Hold the lock on the rules while calling this.
+    If one of its files changes meanwhile, plan again. The caller holds the lock on the rules.
     """
     for _ in range(_ATTEMPTS):
         host, made = make_plan()
@@ -146,7 +146,7 @@ def carry_out(make_plan: Callable[[], tuple[Snapshot, Plan]]) -> tuple[Snapshot,
 
 
 def write_all(writes: list[Write], folder: Path) -> None:
-    """Make all writes, or take back those made so far and raise. Empty folders inside `folder` go."""
+    """Make all writes, or take back those made so far and raise. Empty folders in `folder` go."""
     done: list[Write] = []
     try:
         for write in writes:

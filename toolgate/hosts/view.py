@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 
-from toolgate.core.cost import Budget, Effect, budget, costs, share
+from toolgate.core.cost import Budget, Effect, budget, budget_change, costs, share
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.policy import Policy, State
 from toolgate.core.text import some
@@ -64,8 +64,19 @@ class View:
     @cached_property
     def budget(self) -> Budget:
         tokens = budget(self.policy, self.effect, self._searches, weigh=self.weigh)
-        added = self.host.spec.surcharge(self.policy) if self.working else 0
-        return Budget(tokens.sent + added, tokens.everything)
+        return Budget(tokens.sent + self._surcharge, tokens.everything)
+
+    def added_since(self, before: "View") -> int:
+        """Return the tokens that a change of the rules adds, without weighing every tool twice."""
+        if before.policy.tools.keys() != self.policy.tools.keys():
+            return self.budget.sent - before.budget.sent
+        policies, effects = (before.policy, self.policy), (before.effect, self.effect)
+        added = budget_change(policies, effects, self._searches, self.weigh)
+        return added + self._surcharge - before._surcharge
+
+    @property
+    def _surcharge(self) -> int:
+        return self.host.spec.surcharge(self.policy) if self.working else 0
 
     def is_sent(self, name: str) -> bool:
         """Whether a request holds a tool's definition or its name."""
@@ -141,7 +152,8 @@ class View:
             found.append(Problem("Its settings are behind the rules or the servers.", connect))
         if self.left:
             tools = sorted({name for entry in self.left for name in entry.tools})
-            what = f"Another machine's rules have put these into its settings: {some(list(map(str, self.left)))}."
+            entries = some(list(map(str, self.left)))
+            what = f"Another machine's rules have put these into its settings: {entries}."
             fix = f"`toolgate on {tools[0]}`" if tools else f"`toolgate disconnect {host.name}`"
             found.append(Problem(what, f"To remove such an entry, run {fix}.", serious=False))
         return found

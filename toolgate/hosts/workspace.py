@@ -148,7 +148,7 @@ class HostsWorkspace(Workspace):
         if latest:
             policy = latest[0].with_rules(rules)
         else:
-            # A project's server may have the name of one behind the gateway, which does not gate it.
+            # A project's server may be named as one behind the gateway, which does not gate it.
             own = self._tools_of(host)
             direct = {tool.name for tool in own if not tool.idle}
             behind = (t for t in self._known.served if t.server in served and t.name not in direct)

@@ -94,10 +94,8 @@ def _wanted(host: Snapshot, policy: Policy) -> list[Entry]:
 
 def _effects(host: Snapshot, policy: Policy) -> Callable[[Tool], Effect]:
     config = content_under(host, config_file(host), policy, _wanted)
-    is_hidden, drops = (
-        hidden_by(layered(config, *projects_here(host).values())),
-        Effect.ALL | Effect.DROPS,
-    )
+    is_hidden = hidden_by(layered(config, *projects_here(host).values()))
+    drops: Effect = Effect.ALL | Effect.DROPS
 
     def effect(tool: Tool) -> Effect:
         if is_hidden(tool):

@@ -93,18 +93,23 @@ class _Editor:
             comma, own_notes, space = _split(gap)
             if at not in kept:
                 inside = self._comments(member.start, member.end)
-                notes += own_notes + "".join(inner + each for each in inside)
+                notes = _joined(notes, own_notes, inner) + "".join(inner + c for c in inside)
                 continue
             if notes or bool(pieces) != comma:
                 first = _split(self._text[members[0].gap : members[0].start])[2]
-                gap = _gap(bool(pieces), notes + own_notes, space if pieces else first, inner)
+                gap = _gap(
+                    bool(pieces),
+                    _joined(notes, own_notes, inner),
+                    space if pieces else first,
+                    inner,
+                )
             value = self.edited(member.value_start, member.end, member.value, kept[at])
             pieces.append(gap + self._text[member.start : member.value_start] + value)
             notes = ""
         tail = self._text[members[-1].end if members else start + 1 : end - 1]
         if added or len(members) - 1 not in kept:
             comma, own_notes, closing = _split(tail)
-            notes += own_notes
+            notes = _joined(notes, own_notes, inner)
             if len(members) == 1 and not space and '": ' in self._bare:
                 space = " "
             for key, value in added:
@@ -168,10 +173,14 @@ def _split(gap: str) -> tuple[bool, str, str]:
 
 
 def _gap(comma: bool, notes: str, space: str, new_line: str) -> str:
-    """The inverse of `_split`. A comment may need its line to end."""
-    if "//" in notes and "\n" not in space:
-        space = new_line
-    return ("," if comma else "") + notes + space
+    """The inverse of `_split`."""
+    ends_line = "//" in notes and "\n" not in space
+    return ("," if comma else "") + notes + (new_line if ends_line else space)
+
+
+def _joined(notes: str, more: str, new_line: str) -> str:
+    """Join comments, so that one that runs to the end of its line swallows no other."""
+    return notes + (new_line if "//" in notes and more else "") + more
 
 
 def _json(value: Any, indent: str | None = None) -> str:

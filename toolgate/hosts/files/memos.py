@@ -1,4 +1,4 @@
-"""What this machine remembers about a file that it shares with the user. All else is in the file."""
+"""What this machine remembers about a file with its entries. All else is in the file itself."""
 
 import os
 from contextlib import suppress

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules import defaults
 from toolgate.core.rules.policy import Policy
+from toolgate.core.servers import safe_name
 from toolgate.core.session.loader import is_loader, run_loader
 from toolgate.core.session.session import Session
 from toolgate.core.tools.built_in import tools_in_host, with_table
@@ -55,6 +56,7 @@ class Filter(ABC):
         self._conversations: dict[str, Conversation] = {}
         self._unsaved: Conversation | None = None
         self._problem = ""
+        self._held_back: set[str] = set()  # the servers that the host was told not to start
         self.read_known()
 
     @abstractmethod
@@ -92,6 +94,10 @@ class Filter(ABC):
         active = conversation.active or ()
         return [tool for name, tool in self.tools.items() if name in active], True
 
+    def server_names(self, label: str) -> list[str]:
+        """Return the names by which rules may know a server, given the host's name for it."""
+        return [label, safe_name(label)]
+
     def read_known(self) -> None:
         self._learn(tools_in_host(self.table, catalogs.host_tools(self.host)))
 
@@ -110,6 +116,9 @@ class Filter(ABC):
                 answer.text = self._refusal(name, session, strict=question.event == "call")
             case "found":
                 session.grant(filter(None, map(session.offer.tools.get, question.arguments)))
+            case "server" if self._is_server_off(name):
+                self._held_back.add(name)
+                answer.text = f"The user has switched {name} off in toolgate."
             case "load":
                 self._load(question, conversation, answer)
         self._tell_changes(conversation, answer)
@@ -210,9 +219,14 @@ class Filter(ABC):
             answer.instructions = self.instructions(conversation)
             loaders = () if self.searches(conversation) else session.offer.loaders
             answer.define = [tool.definition("anthropic") for tool in loaders]
+        answer.start = sorted(name for name in self._held_back if not self._is_server_off(name))
+        self._held_back.difference_update(answer.start)
         if self.live.problem != self._problem:
             self._problem = self.live.problem
             answer.notices = [self._problem] * bool(self._problem)
+
+    def _is_server_off(self, label: str) -> bool:
+        return self.live.policy.is_server_off(*self.server_names(label))
 
     def _handling(self, name: str, policy: Policy, conversation: Conversation) -> Handling:
         verdict, session = policy.verdicts[name], conversation.session

@@ -20,7 +20,7 @@ _MEMO_SECONDS = 300
 
 
 def answer(host: str, chosen: str | None, folders: dict[str, str], memos: str) -> None:
-    """Judge the call on stdin. `folders` are XDG variables, and `memos` is a folder in the cache."""
+    """Judge the call on stdin. `folders` are XDG variables, and `memos` a folder in the cache."""
     event = json.loads(sys.stdin.buffer.read())
     folder = os.path.realpath(event.get("cwd") or ".")
     name, context = event["tool_name"], event.get("mcp_context") or {}

@@ -20,6 +20,7 @@ Event = Literal[
     "run",  # `name` is about to run, perhaps for a subagent or a command, and need not be loaded
     "load",  # the model calls the loader `name`
     "found",  # the host's own tool search has loaded the tools in `arguments`
+    "server",  # the host is about to start the server `name`, which a refusal holds back
     "menu",
     "save",
 ]
@@ -112,3 +113,4 @@ class Answer(Struct, omit_defaults=True):
     text: str = ""  # a loader's reply, or the reason for a refusal
     error: bool = False
     rows: list[Row] = []
+    start: list[str] = []  # the servers that were held back, and are no longer off

@@ -73,7 +73,7 @@ class Permissions:
         return True
 
     def check(self, name: str, server: Server) -> None:
-        """Raise CannotRun if toolgate can't run the server, for a reason that shows without starting it."""
+        """Raise CannotRun for a reason that shows without starting the server."""
         for path, layer in self.layers.items():
             theirs = table_at(layer, self.format.key, name)
             if theirs and not (self.running and theirs.keys() <= self.honoured):
@@ -81,13 +81,13 @@ class Permissions:
         self.check_login(name, server)
 
     def check_login(self, name: str, server: Server) -> None:
-        """Raise CannotRun if the host has logged in, since the server may offer less without that."""
+        """Raise CannotRun if the host has logged in, since the server may offer less without."""
         logins = self.login_file() if server.url and self.installed else None
         if logins and re.search(f'"{re.escape(name)}["|]', read_text(logins)):
             raise CannotRun(f"{self.host.title} has logged in to it")
 
     def exclusions(self, name: str, server: Server, tools: Sequence[Tool]) -> tuple[str, ...]:
-        """The server's `exclude`, with what the rules deny. Raises CannotRun for any other rule."""
+        """Return `exclude` with what the rules deny. Raise CannotRun for any other rule."""
         self.check_mentions(name, server, tools)
         return server.exclude
 

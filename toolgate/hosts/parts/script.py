@@ -20,7 +20,7 @@ def script(
     one run has a `fixed` connection, and looks for no launcher.
     """
     head = (
-        f"# Written by `toolgate connect {host.name}`; `toolgate disconnect {host.name}` removes it.\n"
+        f"# Written by `toolgate connect {host.name}`; `toolgate disconnect` removes it.\n"
         f"toolgate_host={host.name} toolgate_floor={shlex.quote(' '.join(floor))}\n"
         f"toolgate_sandbox={sandbox and f'${sandbox}'}\n"
         f"{fixed.assignments if fixed else 'toolgate_python='}\n\n"

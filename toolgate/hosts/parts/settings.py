@@ -20,7 +20,7 @@ _decoded = lru_cache(maxsize=1)(decode_config)
 
 def switched_off(policy: Policy) -> list[Tool]:
     names = sorted(name for name, verdict in policy.verdicts.items() if verdict.state == "off")
-    return [policy.tools[name] for name in names]
+    return [tool for name in names if (tool := policy.tools[name]).is_tool]
 
 
 def switch(

@@ -117,7 +117,7 @@ class Trial:
     def prepare(self, dry_run: bool) -> list[Step]:
         """Check the host before `connect` changes anything. Raise if the gate would not hold.
 
-        The hosts' hooks for extensions are new and may change, so a trial run checks that they work.
+        The hosts' hooks for extensions are new and may change, so a trial run checks them.
         """
         leak = ""
         with suppress(ToolgateError):  # `learn` meets the same trouble, and reports it
