@@ -138,13 +138,8 @@ def test_learning_reaches_no_provider_and_runs_nothing_of_the_users(user, agent,
     assert not decoy.paths and not (user.home / "hook-ran").exists()
     assert servers.pids("side-car") and not servers.pids("local")
     made = {path.name for path in set(agent.file.parent.iterdir()) - before}
-    assert made <= {
-        "hooks.json",
-        "toolgate",
-        "extensions",
-        "policies",
-        "mcp-server-enablement.json",
-    }
+    ours = "hooks.json toolgate extensions policies mcp-server-enablement.json"
+    assert made <= {*ours.split()}
 
 
 @on(["codex", "gemini"])

@@ -127,9 +127,8 @@ def test_claude_code_gets_an_entry_for_a_server_that_is_added_later(claude, user
     claude.connect()
     entry = entries(claude)["later"]
     assert entry["args"][3:] == ["--mode", "host", "--host", "claude", "--server", "later"]
-    assert entry["env"] == {
-        n: f"${{{n}:-}}" for n in ("TOOLGATE_PROFILE", "CLAUDE_CONFIG_DIR", "KEY")
-    }
+    passed = "TOOLGATE_PROFILE", "CLAUDE_CONFIG_DIR", "KEY"
+    assert entry["env"] == {name: f"${{{name}:-}}" for name in passed}
     assert "toolgate connect claude" in user.run("server", "remove", "later").stdout
     claude.connect()
     assert not entries(claude)

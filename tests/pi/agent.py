@@ -113,9 +113,7 @@ class Running:
         """The process id of the extension's Python child."""
         pid = self._process.pid
         children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-        (found,) = (
-            c for c in children if "toolgate.launched" in Path(f"/proc/{c}/cmdline").read_text()
-        )
+        (found,) = (c for c in children if ".launched" in Path(f"/proc/{c}/cmdline").read_text())
         return int(found)
 
     def signal_bridge(self, number):
