@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import tomllib
+from types import MappingProxyType
 
 import tomli_w
 
@@ -32,9 +33,9 @@ class Hooked:
         super().__init__(user)
         self.settings, self.own_folder = {}, user.home / self.own
 
-    def connect(self, learn=False, **options):
+    def connect(self, learn=False, env=None, **options):
         """Unless it should `learn`, the host is not on PATH, which saves the trial runs."""
-        env = node.environment(self.user) if learn else {}
+        env = (node.environment(self.user) if learn else {}) | (env or {})
         return self.user.run("connect", self.name, env=env, **options)
 
     def status(self, **options):
@@ -49,7 +50,7 @@ class Hooked:
         entry = self.gateway_entry()
         line = [entry["command"], *entry["args"]]
         line = [word.replace("${extensionPath}", str(self.own_folder)) for word in line]
-        return start(line=line, cwd=cwd or self.folder, env=env)
+        return start(line=line, cwd=cwd or self.folder, env=self.user.env | (env or {}))
 
     def reachable(self, start, **options):
         """What the gateway's loader says that it has."""
@@ -75,6 +76,7 @@ class Hooked:
 
 class HookedCodex(Hooked, Codex):
     hooks_file, own = ".codex/hooks.json", ".codex/toolgate"
+    asking = MappingProxyType({"default_tools_approval_mode": "auto"})
     floor, subagent = "Bash", "collaborationspawn_agent"
 
     def __init__(self, user, model="mock"):
@@ -149,6 +151,7 @@ class HookedCodex(Hooked, Codex):
 class HookedGemini(Hooked, Gemini):
     hooks_file = ".gemini/extensions/toolgate/hooks/hooks.json"
     own = ".gemini/extensions/toolgate"
+    asking, enablement = MappingProxyType({"trust": False}), "mcp-server-enablement.json"
     floor, subagent = "run_shell_command", "invoke_agent"
 
     def __init__(self, user, model="gemini-2.5-pro"):
@@ -191,7 +194,7 @@ class HookedGemini(Hooked, Gemini):
         return manifest.get(self.key, {}).get("toolgate")
 
     def borrowed(self):
-        file = self.file.with_name("mcp-server-enablement.json")
+        file = self.file.with_name(self.enablement)
         entries = json.loads(file.read_text()) if file.exists() else {}
         return [name for name, each in entries.items() if "toolgate" in each]
 

@@ -184,7 +184,7 @@ def test_an_upgrade_renews_the_scripts_without_a_new_connect(bare, user):
     bare.connect()
     manifest = user.home / bare.manifest
     script, older = (
-        manifest.with_name("extension") / "protocol.js",
+        manifest.with_name("parts") / "protocol.js",
         json.loads(manifest.read_text()),
     )
     shipped = script.read_text()
@@ -226,7 +226,7 @@ def test_a_host_that_the_first_release_connected_works_before_and_after_connect(
     user.run("off", "notes__destroy")
     prefix = ("notes", "") if host.name == "claude" else ("toolgate", "notes__")
     host.run(*(host.use(prefix[0], prefix[1] + tool) for tool in ("destroy", "look")))
-    assert "Put back: notes" in user.run("connect", host.name).stdout
+    assert ": notes." in user.run("connect", host.name).stdout
     host.run(host.use("notes", "destroy"), host.use("notes", "change"))
     assert host.ran(servers) == {"notes__look", "notes__change"}
     assert "toolgate-mcp" not in host.file.read_text()

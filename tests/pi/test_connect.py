@@ -12,7 +12,7 @@ def test_connect_takes_over_the_old_rules_and_disconnect_leaves_pi_as_it_was(pi,
     assert (user.states()["deploy"], user.states()["lint"]) == ("off", "on")
 
     user.run("on", "deploy")
-    assert "up to date" in pi.connect().stdout
+    assert "already connected" in pi.connect().stdout
     assert user.states()["deploy"] == "on"
 
     user.run("off", "deploy")

@@ -10,9 +10,11 @@ import tomli_w
 from toolgate.cli.output import Styled, say
 from toolgate.core.text import count, some
 from toolgate.core.tools.tool import Json
+from toolgate.hosts.files.gateway_line import is_launched
+from toolgate.hosts.launcher import SCRIPT
 from toolgate.hosts.plans import Kind, Plan, Step, Write
 from toolgate.store import paths
-from toolgate.upstream.masking import masked_diff
+from toolgate.upstream.masking import masked, masked_diff
 
 # For each kind of step: its verb once it is done and in a dry run, and the sentence.
 _SENTENCES: dict[Kind, tuple[str, str, str]] = {
@@ -77,7 +79,19 @@ def _diffs(plan: Plan) -> Iterator[str]:
             old, new = write.tables
             for key in {**old, **new}:
                 render = partial(_rendered, write, key)
-                yield from masked_diff(write.path, old.get(key, {}), new.get(key, {}), render)
+                yield from masked_diff(
+                    write.path, old.get(key, {}), new.get(key, {}), render, _masked
+                )
+
+
+def _masked(entry: Json) -> Json:
+    """Hide an entry's secrets. The words with which toolgate starts its gateway hold none."""
+    hidden: Json = masked(entry)
+    if not is_launched(entry):
+        return hidden
+    key = "args" if "args" in entry else "command"
+    own = next(at for at, word in enumerate(entry[key]) if f"/{SCRIPT}" in word)
+    return hidden | {key: hidden[key][:own] + entry[key][own:]}
 
 
 def _rendered(write: Write, key: str, table: Json) -> str:

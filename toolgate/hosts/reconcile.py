@@ -17,6 +17,7 @@ from toolgate.core.hosted import hosted_tool
 from toolgate.core.rules.config import Config
 from toolgate.core.rules.layers import every_layer
 from toolgate.core.rules.policy import Policy
+from toolgate.core.rules.selectors import ALL
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts.files.documents import table_at
 from toolgate.hosts.files.entries import Entry
@@ -37,7 +38,7 @@ class Request(Struct, frozen=True):
     """What the command that is running knows beside the rules."""
 
     rules: Set[str] = frozenset()  # those that switched something off while it ran
-    released: Set[str] = frozenset()  # the tools that the user has asked to have back
+    released: Set[str] = frozenset()  # what the user wants back: selectors, and their tools
 
 
 class Goal(Struct):
@@ -208,7 +209,7 @@ def _is_off(entry: Entry, policy: Policy, request: Request) -> bool:
 
 def _is_released(entry: Entry, request: Request) -> bool:
     globs = [name for name in entry.tools if "*" in name]
-    return not request.released.isdisjoint(entry.tools) or any(
+    return not request.released.isdisjoint([ALL, entry.rule, *entry.tools]) or any(
         fnmatchcase(name.lower(), glob.lower()) for glob in globs for name in request.released
     )
 

@@ -133,7 +133,9 @@ class HostsWorkspace(Workspace):
             self._own.pop((host.name, host.folder), None)
             self._policies.pop((host.name, host.folder), None)
         policy = self.standing(host, config)
-        tools = set[str]().union(*map(policy.inventory.select, released))
+        # A pattern in one host may be named by way of another host's tools.
+        known = (each.inventory for each in (policy, self._last) if each)
+        tools = set(released).union(*(each.select(word) for each in known for word in released))
         request = reconcile.Request(self._off_rules, tools)
         return host, reconcile.plan(host, reconcile.catching_up(host, policy, request))
 

@@ -31,6 +31,21 @@ def edit_toml(data: bytes, old: Json, new: Json) -> bytes:
     return BOM_UTF8 * data.startswith(BOM_UTF8) + edited.encode()
 
 
+def with_spacing(old: bytes, new: bytes) -> bytes:
+    """Give each line that an edit has kept the blank lines that stood before it.
+
+    The editor adds and drops some, and an edit that is undone later would leave those behind.
+    """
+    from difflib import SequenceMatcher
+
+    before, after = (re.findall(rb"([\r\n]*+)(.+\n?)", each) for each in (old, new))
+    matcher = SequenceMatcher(None, [line for _, line in before], [line for _, line in after])
+    for start, new_start, size in matcher.get_matching_blocks():
+        after[new_start : new_start + size] = before[start : start + size]
+    ending = old[len(old.rstrip(b"\r\n")) :].partition(b"\n")[2]
+    return b"".join(blank + line for blank, line in after) + ending
+
+
 def _patch(table: MutableMapping[str, Any], old: Json, new: Json, inline: bool = False) -> None:
     for key in old.keys() - new.keys():
         del table[spelling(key, table) or key]

@@ -13,11 +13,13 @@ from toolgate.upstream.secret_parts import Risk, command_line, secret_parts, set
 from toolgate.upstream.secrets import Hider
 
 
-def masked_diff(path: Path, old: Json, new: Json, render: Callable[[Json], str]) -> list[str]:
+def masked_diff(
+    path: Path, old: Json, new: Json, render: Callable[[Json], str], mask: Callable[[Any], Any]
+) -> list[str]:
     """A diff of only the entries that differ, since the text around them may hold secrets too."""
     changed = {name for name in old | new if old.get(name) != new.get(name)}
     before, after = (
-        render({name: masked(table[name]) for name in table if name in changed}).splitlines()
+        render({name: mask(table[name]) for name in table if name in changed}).splitlines()
         for table in (old, new)
     )
     return list(unified_diff(before, after, paths.shown(path), paths.shown(path), lineterm=""))

@@ -44,9 +44,10 @@ class Document:
     def _edited(self, content: Json) -> bytes:
         if not self._toml:
             return edit_jsonc(self.data or b"", self.content, content)
-        from toolgate.store.toml_edit import edit_toml
+        from toolgate.store.toml_edit import edit_toml, with_spacing
 
-        return edit_toml(self.data or b"", self.content, content)
+        data = self.data or b""
+        return with_spacing(data, edit_toml(data, self.content, content))
 
     def _if_holding(self, data: bytes, content: Json) -> "Document | None":
         with suppress(ToolgateError):
