@@ -143,6 +143,8 @@ def _responses(request, step, number):
         item |= {"input": step.code}
     head = {"id": f"resp_{number}"}
     usage = {"input_tokens": 1, "output_tokens": 1, "total_tokens": 2}
+    if not request.get("stream"):
+        return "application/json", json.dumps(head | {"usage": usage, "output": [item]})
     return _events(
         [
             {"type": "response.created", "response": head},

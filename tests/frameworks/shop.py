@@ -27,7 +27,7 @@ from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
 from toolgate.adapters.langchain import ToolGateMiddleware
-from toolgate.adapters.openai_agents import explain_refusals, gate_agent
+from toolgate.adapters.openai_agents import gate_agent
 from toolgate.adapters.pydantic_ai import ToolGate
 
 
@@ -120,9 +120,7 @@ class OpenAIShop(Shop):
                 server = await stack.enter_async_context(MCPServerStdio(command, name="notes"))
                 agent = agent.clone(mcp_servers=[server])
             config = agents.RunConfig(model=agents.OpenAIChatCompletionsModel("m", client))
-            return await agents.Runner.run(
-                agent, given, run_config=explain_refusals(config), **options
-            )
+            return await agents.Runner.run(agent, given, run_config=config, **options)
 
     async def aask(self, earlier=None):
         history = json.loads(json.dumps(earlier.to_input_list())) if earlier else []

@@ -62,17 +62,66 @@ def test_a_loaded_tool_is_in_the_next_request_and_gets_its_context(open_shop):
     assert "Order 7 of Acme has shipped." in results(model)[1]
 
 
-def test_hidden_tools_are_refused_with_advice_however_often_they_are_called(open_shop):
-    steps = [*[DELETE] * 3, *[STATUS] * 3, load("delete_order", "order_status"), DELETE, STATUS]
-    with Model(*steps) as model:
+def test_a_tool_that_is_off_is_refused_however_often_it_is_called(open_shop):
+    with Model(*[DELETE] * 4, load("delete_order"), DELETE) as model:
         shop = open_shop(model, Gate(user_disabled=["delete_*"]))
         shop.ask()
     told = results(model)
-    assert shop.ran == ["order_status"]
+    assert not shop.ran
     assert "switched off" in told[0]
-    assert all(is_refused_as_off(told[at]) for at in (1, 2, 7))
-    assert all("Call gate_tools" in each for each in told[3:6])
+    assert all(is_refused_as_off(told[at]) for at in (1, 2, 3, 5))
     assert "delete_order" not in json.dumps([request["tools"] for request in model.requests])
+
+
+def test_a_call_of_a_tool_on_demand_runs_and_counts_as_one_load(open_shop, user):
+    with Model(STATUS, STATUS) as model, Gate.from_config() as gate:
+        shop = open_shop(model, gate)
+        shop.ask()
+    assert shop.ran == ["order_status"] * 2
+    assert sent(model) == [["gate_tools"], *[["gate_tools", "order_status"]] * 2]
+    stats = user.json("stats")
+    row = next(row for row in stats["tools"] if row["name"] == "order_status")
+    assert (stats["requests"], row["calls"], row["loads"]) == (3, 2, 1)
+
+
+def test_a_tool_on_demand_still_needs_its_approval(open_shop):
+    with Model(REFUND) as model:
+        shop = open_shop(model, Gate())
+        paused = shop.ask()
+        assert shop.is_paused(paused)
+        assert not shop.ran
+        shop.answer(paused)
+    assert shop.ran == ["refund_order"]
+
+
+def test_an_unloaded_tool_runs_when_it_is_called(open_shop):
+    other = {"category": "other"}
+    steps = Call("tool_catalog_load", other), STATUS, Call("tool_catalog_unload", other), STATUS
+    with Model(*steps) as model:
+        shop = open_shop(model, Gate(loader="catalog"))
+        shop.ask()
+    assert shop.ran == ["order_status"] * 2
+    assert ["order_status" in names for names in sent(model)] == [0, 1, 1, 0, 1]
+
+
+@pytest.mark.parametrize("category", ["billing", "bill*"])
+def test_a_tool_that_joins_an_automatically_loaded_category_is_sent(open_shop, category):
+    def add_a_tool(request):
+        catalog.register_category("billing")
+        catalog.register_tools("billing", [function("invoice")])
+        return STATUS
+
+    catalog = Catalog()
+    with Model(load("order_status"), add_a_tool) as model:
+        open_shop(model, Gate(catalog, auto_load_categories=[category])).ask()
+    assert ["invoice" in names for names in sent(model)] == [0, 0, 1]
+
+
+def test_a_rule_that_matches_none_of_the_agents_tools_gets_one_warning(open_shop):
+    with Model(STATUS) as model, pytest.warns(UserWarning) as caught:
+        open_shop(model, Gate(user_disabled=["delete_order", "refund_ordr"])).ask()
+    [warning] = [str(each.message) for each in caught if "matches no tool" in str(each.message)]
+    assert "'refund_ordr' in user_disabled" in warning
 
 
 def test_loads_stay_with_their_conversation_also_in_another_process(open_shop):
@@ -137,6 +186,7 @@ def test_an_approved_tool_that_was_switched_off_meanwhile_does_not_run(open_shop
         shop.answer(paused)
     assert not shop.ran
     assert "refund_order" not in sent(model)[-1]
+    assert is_refused_as_off(results(model)[-1])
 
 
 def test_the_commands_reach_a_running_agent(open_shop, user):

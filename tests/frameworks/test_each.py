@@ -7,20 +7,35 @@ import pydantic_ai
 import pytest
 from google.genai import types as gemini
 from langchain.agents import create_agent
-from langchain.agents.middleware import wrap_model_call
+from langchain.agents.middleware import (
+    HumanInTheLoopMiddleware,
+    ProviderToolSearchMiddleware,
+    wrap_model_call,
+)
+from langchain.agents.structured_output import ToolStrategy
+from langchain_anthropic import ChatAnthropic
 from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, SystemMessage
 from langchain_core.tools import tool as langchain_tool
+from langchain_openai import ChatOpenAI
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import Command
 from openai import AsyncOpenAI
 from openai.types.responses import ResponseFunctionShellToolCall
-from pydantic_ai.capabilities import NativeTool
+from pydantic import BaseModel
+from pydantic_ai.capabilities import MCP, Hooks, NativeTool, WebSearch
+from pydantic_ai.mcp import MCPToolset
 from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.models.function import FunctionModel
+from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.native_tools import CodeExecutionTool, WebSearchTool
+from pydantic_ai.providers.openai import OpenAIProvider
 
+from tests.frameworks.programs.common import World
 from tests.library.awkward import DEFINITIONS
 from tests.model import Call, Model, tool_names
-from toolgate import Gate, ToolgateError
+from toolgate import Catalog, Gate, Result, Tool, ToolgateError
+from toolgate.adapters.base import require
 from toolgate.adapters.langchain import ToolGateMiddleware
 from toolgate.adapters.openai_agents import explain_refusals, gate_agent
 from toolgate.adapters.pydantic_ai import ToolGate
@@ -34,6 +49,10 @@ def look() -> str:
 def leave() -> str:
     """Go away."""
     raise AssertionError("This tool must never run.")
+
+
+def load(*names):
+    return Call("gate_tools", {"activate": list(names)})
 
 
 def test_geminis_sdk_takes_every_declaration_whole():
@@ -87,17 +106,65 @@ def test_pydantic_ai_hands_out_no_external_call_that_is_off():
     )
 
 
-def stream(agent, model, config=explain_refusals):
+def test_pydantic_ai_loads_nothing_that_a_person_has_rejected():
+    def ask_first(ctx, *, call, tool_def, args):
+        raise pydantic_ai.ApprovalRequired
+
+    def model(messages, info):
+        requests.append(info.model_request_parameters)
+        first = ToolCallPart("gate_tools", {"activate": ["look"]}, "call")
+        return ModelResponse([first if len(requests) == 1 else TextPart("Done.")])
+
+    requests = []
+    agent = pydantic_ai.Agent(
+        FunctionModel(model),
+        tools=[look],
+        output_type=[str, pydantic_ai.DeferredToolRequests],
+        capabilities=[ToolGate(Gate()), Hooks(before_tool_execute=ask_first)],
+    )
+    history = asyncio.run(agent.run("Hi")).all_messages()
+    rejected = pydantic_ai.DeferredToolResults(approvals={"call": False})
+    asyncio.run(agent.run(message_history=history, deferred_tool_results=rejected))
+    assert list(map(names, requests)) == [["gate_tools"]] * 2
+
+
+def test_pydantic_ai_offers_no_stand_in_for_a_providers_tool_that_is_off():
+    gate = ToolGate(Gate(pinned=["*"], user_disabled=["web_search"]))
+    [request] = run_pydantic(capabilities=[WebSearch(local=look), gate])
+    assert (names(request), request.native_tools) == (["gate_tools"], [])
+
+
+def test_pydantic_ai_gates_the_tools_of_an_untrusted_server_one_by_one():
+    world = World("")
+    server = MCP(local=MCPToolset(world.server(), id="notes"), id="notes").with_authority("none")
+    requests = []
+
+    def model(messages, info):
+        requests.append(info)
+        if len(requests) > 2:
+            return ModelResponse([TextPart("Done.")])
+        [proxy] = [tool.name for tool in info.function_tools if tool.name != "gate_tools"]
+        arguments = {"tool_name": ["look", "erase"][len(requests) - 1], "args_json": "{}"}
+        return ModelResponse([ToolCallPart(proxy, arguments)])
+
+    gate = ToolGate(Gate(pinned=["*"], user_disabled=["@writes", "!notes__look"]))
+    asyncio.run(pydantic_ai.Agent(FunctionModel(model), capabilities=[server, gate]).run("Hi"))
+    assert world.ran == ["look"]
+
+
+def stream(agent, model, config=lambda config: config, given="Hi", **options):
     """Run an agent of the OpenAI Agents SDK on the Responses API."""
 
     async def run():
         async with AsyncOpenAI(base_url=model.url, api_key="made-up") as client:
-            given = config(agents.RunConfig(model=agents.OpenAIResponsesModel("m", client)))
-            result = agents.Runner.run_streamed(agent, "Hi", run_config=given)
+            made = config(agents.RunConfig(model=agents.OpenAIResponsesModel(name, client)))
+            result = agents.Runner.run_streamed(agent, given, run_config=made, **options)
             async for _ in result.stream_events():
                 pass
+            return result
 
-    asyncio.run(run())
+    name = options.pop("name", "m")
+    return asyncio.run(run())
 
 
 def test_the_agents_sdk_gates_hosted_and_deferred_tools_while_it_streams():
@@ -123,11 +190,85 @@ def test_the_agents_sdk_keeps_the_gate_after_a_handoff_back():
     assert "switched off" in model.requests[3]["input"][-1]["output"]
 
 
-def test_the_agents_sdk_ends_the_run_on_a_hidden_tool_unless_refusals_are_explained():
-    agent = agents.Agent("A", tools=[agents.function_tool(leave)])
+def test_the_agents_sdk_goes_on_after_a_made_up_name_if_it_is_told_to():
+    agent = agents.Agent("A")
+    gate_agent(agent, Gate())
+    with Model(Call("made_up")) as model:
+        assert stream(agent, model, explain_refusals).final_output == "Done."
+
+
+@pytest.mark.parametrize("behavior", ["stop_on_first_tool", {"stop_at_tool_names": ["leave"]}])
+def test_the_agents_sdk_takes_no_refusal_for_the_final_output(behavior):
+    tools = [agents.function_tool(leave, needs_approval=True)]
+    agent = agents.Agent("A", tools=tools, tool_use_behavior=behavior)
     gate_agent(agent, Gate(user_disabled=["leave"]))
-    with Model(Call("leave")) as model, pytest.raises(agents.ModelBehaviorError, match="leave"):
-        stream(agent, model, config=lambda given: given)
+    with Model(Call("leave")) as model:
+        assert stream(agent, model).final_output == "Done."
+    assert agent.tool_use_behavior == behavior
+
+
+def test_the_agents_sdk_shares_no_loads_through_a_reused_context():
+    tools = [agents.function_tool(look), agents.function_tool(leave, needs_approval=True)]
+    agent, context = agents.Agent("A", tools=tools), agents.RunContextWrapper(None)
+    gate_agent(agent, Gate())
+    with Model(load("look"), Call("leave")) as model:
+        paused = stream(agent, model, context=context)
+        stream(agent, model, context=context)
+    assert paused.interruptions
+    assert tool_names(model.requests[2]) == ["gate_tools"]
+
+
+def test_the_agents_sdk_keeps_the_loads_of_a_run_that_is_resumed_in_memory():
+    tools = [agents.function_tool(look), agents.function_tool(leave, needs_approval=True)]
+    gate_agent(agent := agents.Agent("A", tools=tools), Gate())
+    with Model(load("look"), Call("leave")) as model:
+        state = stream(agent, model).to_state()
+        state.reject(*state.get_interruptions())
+        stream(agent, model, given=state)
+    assert tool_names(model.requests[2]) == ["gate_tools", "look", "leave"]
+
+
+def test_the_agents_sdk_leaves_an_agent_alone_outside_the_gated_run():
+    helper = agents.Agent("helper", tools=[agents.function_tool(leave)])
+    gate_agent(main := agents.Agent("A", handoffs=[helper]), Gate(user_disabled=["*"]))
+    with Model() as model:
+        stream(main, model)
+        stream(helper, model)
+    assert tool_names(model.requests[1]) == ["leave"]
+
+
+@pytest.mark.parametrize("off", ["look", "programmatic_tool_calling"])
+def test_the_agents_sdk_sends_programs_and_their_tools_only_together(off):
+    tools = [agents.function_tool(look, allowed_callers=["programmatic"])]
+    agent = agents.Agent("A", tools=[*tools, agents.ProgrammaticToolCallingTool()])
+    gate_agent(agent, Gate(user_disabled=[off]))
+    with Model() as model:
+        stream(agent, model)
+    assert tool_names(model.requests[0]) == ["gate_tools"]
+
+
+@pytest.mark.parametrize(
+    ("rules", "allowed", "is_sent"),
+    [
+        ({"user_disabled": ["github__delete_*"]}, None, False),
+        ({"user_disabled": ["github__delete_*"]}, ["get_issue"], True),
+        ({"user_disabled": ["*delete*"]}, None, False),
+        ({"user_disabled": ["@writes", "!github"]}, None, True),
+        ({"user_disabled": ["@writes"], "protected": ["github"]}, None, True),
+        ({"user_disabled": ["slack__*", "@web"]}, None, True),
+    ],
+)
+def test_a_hosted_server_is_withheld_while_a_tool_behind_it_may_be_off(
+    rules, allowed, is_sent, recwarn
+):
+    config = {"type": "mcp", "server_label": "github", "allowed_tools": allowed}
+    gate_agent(agent := agents.Agent("A", tools=[agents.HostedMCPTool(config)]), Gate(**rules))
+    with Model() as model:
+        stream(agent, model)
+    assert ("mcp" in tool_names(model.requests[0])) == is_sent
+    told = " ".join(str(each.message) for each in recwarn)
+    assert ("can't see the tools behind github" in told) != is_sent
+    assert is_sent or "matches no tool" not in told
 
 
 def test_the_agents_sdk_still_asks_a_tools_own_is_enabled_before_it_runs():
@@ -165,11 +306,11 @@ def test_the_agents_sdk_runs_no_local_shell_that_is_switched_off_during_the_requ
             started.append(tool.name)
 
     shell = agents.ShellTool(executor=lambda request: ran.append(1) or "Listed.")
-    agent = agents.Agent("A", model=Shell(), tools=[shell], hooks=Hooks())
+    agent = agents.Agent("A", model=Shell(), tools=[shell], hooks=(hooks := Hooks()))
     with Gate.from_config() as gate, pytest.raises(ToolgateError, match="switched off"):
         gate_agent(agent, gate)
         asyncio.run(agents.Runner.run(agent, "Hi"))
-    assert (ran, started) == ([1], ["shell"])
+    assert (ran, started, agent.hooks) == ([1], ["shell"], hooks)
 
 
 def test_the_agents_sdk_shares_no_loads_with_an_agent_that_is_a_tool():
@@ -220,15 +361,147 @@ def test_langchain_loads_in_parallel_and_gates_a_providers_tools():
     assert model.sent == [["draw", "gate_tools"], ["draw", "gate_tools", "look", "leave"]]
 
 
-def test_langchain_goes_by_the_tools_that_earlier_middleware_leaves():
+def test_langchain_loads_only_the_tools_that_earlier_middleware_leaves():
     @wrap_model_call
     def only_look(request, handler):
-        return handler(
-            request.override(tools=[each for each in request.tools if each.name == "look"])
-        )
+        return handler(request.override(tools=[t for t in request.tools if t.name == "look"]))
 
-    model = scripted([Call("gate_tools", {"activate": ["look", "leave"]})], [Call("leave")])
-    tools = [langchain_tool(look), langchain_tool(leave)]
-    agent = create_agent(model, tools, middleware=[only_look, ToolGateMiddleware(Gate())])
-    assert agent.invoke({"messages": ["Hi"]})["messages"][-2].status == "error"
+    model = scripted([load("look", "leave")])
+    agent = create_agent(model, [look, leave], middleware=[only_look, ToolGateMiddleware(Gate())])
+    agent.invoke({"messages": ["Hi"]})
     assert model.sent[1] == ["gate_tools", "look"]
+
+
+def test_langchain_names_no_tool_that_is_off_after_a_made_up_name():
+    gate = ToolGateMiddleware(Gate(user_disabled=["leave"]))
+    agent = create_agent(scripted([Call("made_up")]), [leave], middleware=[gate])
+    reply = agent.invoke({"messages": ["Hi"]})["messages"][-2]
+    assert (reply.status, "leave" in reply.text) == ("error", False)
+
+
+@pytest.mark.parametrize("calls", [[Call("leave")], [Call("look"), load("leave")]])
+def test_langchain_takes_no_reply_of_the_gates_for_the_final_answer(calls):
+    @wrap_model_call
+    def note_names(request, handler):
+        told.extend(message.name for message in request.messages if message.type == "tool")
+        return handler(request)
+
+    tools, told = [langchain_tool(each, return_direct=True) for each in (look, leave)], []
+    middleware = [ToolGateMiddleware(Gate(user_disabled=["leave"])), note_names]
+    agent = create_agent(scripted(calls), tools, middleware=middleware)
+    assert agent.invoke({"messages": ["Hi"]})["messages"][-1].text == "Done."
+    assert told == [call.name for call in calls]
+
+
+def test_langchain_loads_nothing_that_a_person_has_rejected():
+    model, thread = scripted([load("look")]), {"configurable": {"thread_id": "1"}}
+    middleware = [HumanInTheLoopMiddleware({"gate_tools": True}), ToolGateMiddleware(Gate())]
+    agent = create_agent(model, [look], middleware=middleware, checkpointer=InMemorySaver())
+    agent.invoke({"messages": ["Hi"]}, thread)
+    agent.invoke(Command(resume={"decisions": [{"type": "reject"}]}), thread)
+    assert model.sent == [["gate_tools"]] * 2
+
+
+def test_langchain_keeps_conversations_apart_that_share_their_first_message(user):
+    @wrap_model_call
+    def by_role(request, handler):
+        role = request.runtime.context
+        response = handler(request.override(tools=[t for t in request.tools if t.name == role]))
+        if len(model.sent) == 1:  # the other conversation comes between a request and its call
+            agent.invoke({"messages": [system, "Hi"]}, context="leave")
+        return response
+
+    model, system = scripted([load("look", "leave")], []), SystemMessage("Be brief.")
+    with Gate.from_config() as gate:
+        agent = create_agent(model, [look, leave], middleware=[by_role, ToolGateMiddleware(gate)])
+        reply = agent.invoke({"messages": [system, "Hi"]}, context="look")["messages"][-2]
+    assert reply.text.startswith("Loaded: look.")
+    assert user.json("stats")["sessions"] == 2
+
+
+def test_langchain_sends_a_loaded_tool_in_full_beside_a_providers_search():
+    search = ProviderToolSearchMiddleware(searchable_tools=["look"])
+    with Model(load("look")) as model:
+        claude = ChatAnthropic(model="m", base_url=model.url, api_key="made-up")
+        agent = create_agent(claude, [look], middleware=[search, ToolGateMiddleware(Gate())])
+        agent.invoke({"messages": ["Hi"]})
+    assert list(map(tool_names, model.requests)) == [["gate_tools"], ["gate_tools", "look"]]
+    assert "defer_loading" not in str(model.requests)
+
+
+def gpt(model):
+    return ChatOpenAI(model="m", base_url=model.url, api_key="made-up")
+
+
+def test_langchain_stops_a_request_to_which_later_middleware_adds_a_tool_that_is_off():
+    @wrap_model_call
+    def add(request, handler):
+        return handler(request.override(tools=[*request.tools, langchain_tool(leave)]))
+
+    middleware = [ToolGateMiddleware(Gate(user_disabled=["@writes"])), add]
+    with Model() as model, pytest.raises(ToolgateError, match="adds leave"):
+        create_agent(gpt(model), middleware=middleware).invoke({"messages": ["Hi"]})
+    assert not model.requests
+
+
+class Room(BaseModel):
+    doors: int
+
+
+def test_langchain_warns_of_a_refused_subagent_and_lets_structured_output_through():
+    def delegate() -> str:
+        """Ask a helper."""
+        asked = gpt(model).with_structured_output(Room, method="function_calling")
+        rooms.append(asked.invoke("Hi"))
+        return str(create_agent(gpt(model), [leave]).invoke({"messages": ["Hi"]}))
+
+    rooms, room = [], Call("Room", {"doors": 2})
+    gate = ToolGateMiddleware(Gate(user_disabled=["*", "!delegate"]))
+    with Model(Call("delegate"), room, room) as model:
+        agent = create_agent(
+            gpt(model), [delegate], middleware=[gate], response_format=ToolStrategy(Room)
+        )
+        with pytest.warns(UserWarning, match="delegate was refused, because it leads to leave"):
+            rooms.append(agent.invoke({"messages": ["Hi"]})["structured_response"])
+    assert rooms == [Room(doors=2)] * 2
+
+
+def crowded():
+    """A gate whose automatic load is too large for OpenAI."""
+    catalog = Catalog()
+    catalog.register_tools("code", [{"name": f"tool_{n}"} for n in range(140)])
+    return Gate(catalog, auto_load_categories=["code"])
+
+
+@pytest.mark.parametrize(("name", "most"), [("gpt-5", 128), ("claude-sonnet-4-5", 142)])
+def test_the_limit_is_the_providers_and_counts_handoffs_and_output_tools(name, most):
+    with Model("Done.", Call("Room", {"doors": 2}), Call("final_result", {"doors": 2})) as model:
+        gate_agent(agent := agents.Agent("A", handoffs=[agents.Agent("B")]), crowded())
+        stream(agent, model, name=name)
+        chat = ChatOpenAI(model=name, base_url=model.url, api_key="made-up")
+        middleware = [ToolGateMiddleware(crowded())]
+        agent = create_agent(chat, middleware=middleware, response_format=ToolStrategy(Room))
+        agent.invoke({"messages": ["Hi"]})
+        chat = OpenAIChatModel(name, provider=OpenAIProvider(model.url, "made-up"))
+        agent = pydantic_ai.Agent(chat, output_type=Room, capabilities=[ToolGate(crowded())])
+        asyncio.run(agent.run("Hi"))
+    assert [len(request["tools"]) for request in model.requests] == [most] * 3
+
+
+def test_a_servers_image_reaches_the_model_as_an_image():
+    picture = {"type": "image", "mimeType": "image/png", "data": "aW1hZ2U="}
+    snap = Tool("snap", "", {}, lambda: Result("[image]", value={"content": [picture]}))
+    gate = Gate(tools=[snap])
+    with Model(*[Call("snap"), "Done."] * 3) as model:
+        gate_agent(agent := agents.Agent("A"), gate)
+        stream(agent, model)
+        create_agent(gpt(model), middleware=[ToolGateMiddleware(gate)]).invoke({"messages": ["Hi"]})
+        chat = OpenAIChatModel("m", provider=OpenAIProvider(model.url, "made-up"))
+        asyncio.run(pydantic_ai.Agent(chat, capabilities=[ToolGate(gate)]).run("Hi"))
+    url = "data:image/png;base64,aW1hZ2U="
+    assert [url in str(request) for request in model.requests] == [False, True] * 3
+
+
+def test_a_framework_without_a_private_name_that_its_adapter_needs_is_a_clear_error():
+    with pytest.raises(ToolgateError, match="this version of openai-agents, which has no _gone"):
+        require("openai-agents", agents.FunctionTool, "_mcp_annotations", "_gone")

@@ -166,6 +166,7 @@ def test_a_providers_built_in_tool_goes_to_that_provider_as_it_is(user):
         "anthropic": {"type": "bash_20250124", "name": "bash"},
         "openai-responses": {"type": "mcp", "server_label": "docs", "authorization": "s3cret"},
         "openai": {"type": "custom", "custom": {"name": "sql"}},
+        "gemini": {"google_search": {}},
     }
     session = echoing(*own.values(), {"type": "web_search"}, user_disabled=["web_search"])
     for format in [*PROVIDERS, "mcp"]:
@@ -174,6 +175,18 @@ def test_a_providers_built_in_tool_goes_to_that_provider_as_it_is(user):
     with Gate.from_config(tools=own.values()):
         assert "docs" in user.states()
     assert not any(b"s3cret" in file.read_bytes() for file in user.cache.rglob("*.json"))
+
+
+@pytest.mark.parametrize("kind", ["tool_search_tool_bm25", "tool_search_tool_regex_20251119"])
+def test_anthropics_tool_search_goes_to_anthropic_with_or_without_a_date(kind):
+    search = {"type": kind, "name": kind.removesuffix("_20251119")}
+    session = echoing(search)
+    assert [format for format in PROVIDERS if search in session.tools(format)] == ["anthropic"]
+
+
+def test_geminis_built_in_tools_go_by_their_key():
+    session = echoing({"google_search": {}}, {"urlContext": {}}, user_disabled=["google_search"])
+    assert session.tools("gemini")[:-1] == [{"urlContext": {}}]
 
 
 @pytest.fixture

@@ -1,29 +1,24 @@
-"""What the adapters share: the gate's rules applied to the tools that a framework runs.
+"""What the adapters share: the gate's rules applied to the tools that a framework runs."""
 
-Frameworks keep no object for a conversation, but they do keep its messages. So what a conversation
-has loaded is worked out from the loader calls in its history. Conversations can't share loads that
-way, and the loads last as long as the history does, also in another process.
-"""
-
-from collections.abc import Callable, Hashable, Sequence
+import warnings
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from copy import copy
-from functools import partial
 from operator import is_
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
+from toolgate.adapters.history import LOADERS, Call, History
+from toolgate.adapters.tools import is_route, may_reach, rule_behind
 from toolgate.core.errors import ToolgateError
 from toolgate.core.offer import Offer
-from toolgate.core.rules import defaults
 from toolgate.core.rules.policy import Policy
-from toolgate.core.servers import safe_name
 from toolgate.core.session import session as core
+from toolgate.core.session.events import Event
+from toolgate.core.tools import formats
 from toolgate.core.tools.definitions import MAX_TOOLS
-from toolgate.core.tools.formats import is_built_in
-from toolgate.core.tools.naming import as_called, server_tool
-from toolgate.core.tools.schemas import portable_schema
-from toolgate.core.tools.tool import Json, Tool
+from toolgate.core.tools.tool import Tool
 from toolgate.library.gate import Gate
 from toolgate.library.locks import Lock
 from toolgate.library.result import Result
@@ -32,51 +27,28 @@ from toolgate.library.session import Session, next_request
 T = TypeVar("T")  # a tool as its framework has it
 V = TypeVar("V")
 
-LOADERS = frozenset(defaults.LOADERS)
 LISTS_KEPT = 16  # different lists of tools, each with its policy and search index
 CONVERSATIONS_KEPT = 2_000
 
 
-def agent_tool(
-    name: str,
-    description: str | None,
-    schema: Json,
-    read_only: bool = False,
-    category: str = "",
-    server: str = "",
-    remote_name: str = "",
-) -> Tool:
-    """A framework's tool. Rules know an MCP server's as `SERVER__tool`, as in every host."""
-    about, category = description or "", category and safe_name(category)
-    if not server:
-        return Tool(
-            name, about, schema, category=category, safe_by_default=read_only, kind="catalog"
+def require(framework: str, owner: object, *names: str) -> None:
+    """Fail clearly if a framework lacks a private name that its adapter depends on."""
+    present = {*dir(owner), *getattr(owner, "__annotations__", ())}
+    if missing := [name for name in names if name not in present]:
+        raise ToolgateError(
+            f"toolgate can't gate this version of {framework}, which has no {missing[0]}."
+            f" Install toolgate with its extra '{framework}' to get a version that works."
         )
-    listed = {"name": remote_name or name, "description": about, "inputSchema": schema}
-    tool = server_tool(safe_name(server), listed | {"annotations": {"readOnlyHint": read_only}})
-    return as_called(tool, name)
 
 
-def provider_tool(name: str) -> Tool:
-    """A tool that the model's provider defines. It has no schema to save, so it is on or off."""
-    return Tool(name)
-
-
-def schema_of(tool: Tool) -> Json:
-    """The schema to send for one of the gate's own tools."""
-    schema = tool.parameters or {}
-    return schema if tool.name in LOADERS else portable_schema(schema)[0]
-
-
-class LoaderCall(NamedTuple):
-    """A call of a loader tool, as a conversation's history has it."""
-
-    id: str
-    name: str
-    arguments: str  # JSON
-
-
-History = tuple[LoaderCall, ...]
+def room_for(model: str, ungated: int) -> int | None:
+    """How many tools the gate may put into a request, by the name of the model or its provider."""
+    model, limit = model.casefold(), formats.max_tools("openai")
+    if "anthropic" in model or "claude" in model:
+        limit = formats.max_tools("anthropic")
+    elif "google" in model or "gemini" in model:
+        limit = formats.max_tools("gemini")
+    return None if limit is None else limit - ungated
 
 
 class Recent(Generic[V]):
@@ -104,17 +76,38 @@ class _Listing:
     """One list of a framework's tools, under the gate's current rules."""
 
     def __init__(self, gate: Gate, tools: list[Tool]) -> None:
-        self._gate, self._tools = gate, tools
+        self.gate, self.tools = gate, tools
         self._made: tuple[Policy, Offer] | None = None
         self.positions = {tool.name: at for at, tool in enumerate(tools)}
         self.undeferrable = [tool.name for tool in tools if tool.parameters is None]
+        self.routes = list(filter(is_route, tools))
 
     def policy(self) -> Policy:
-        gates, made = self._gate._current(), self._made
+        gates, made = self.gate._current(), self._made
         if made is None or made[0] is not gates:
+            policy = gates.with_tools(self.tools)
+            if closed := list(self._closed_routes(policy)):
+                policy = policy.with_tools(closed)
             # Sessions share an Offer only while something holds it.
-            made = self._made = gates, Offer.of(gates.with_tools(self._tools))
+            made = self._made = gates, Offer.of(policy)
         return made[1].policy
+
+    def reaches_a_route(self, entry: str) -> bool:
+        """Whether a rule may be meant for a tool behind a route that the gate has seen."""
+        routes = filter(is_route, self.gate._reported.values())
+        return any(may_reach(route, entry, self.policy()) for route in routes)
+
+    def _closed_routes(self, policy: Policy) -> Iterable[Tool]:
+        for route in self.routes:
+            if policy.state(route.name) in ("on", "demand") and (
+                entry := rule_behind(route, policy)
+            ):
+                warnings.warn(
+                    f"toolgate can't see the tools behind {route.name}, so it is off while"
+                    f" {entry!r} is switched off. Protect {route.name} to allow it anyway.",
+                    stacklevel=1,
+                )
+                yield replace(route, excluded=True)
 
 
 class Adapter(Generic[T]):
@@ -135,13 +128,30 @@ class Adapter(Generic[T]):
         self._conversations = Recent[core.Session](CONVERSATIONS_KEPT)
         self._loads = Recent[core.Grants](CONVERSATIONS_KEPT)
 
-    def turn(self, conversation: Hashable, tools: Sequence[T], history: History) -> "Turn[T]":
+    def turn(
+        self,
+        conversation: Hashable,
+        tools: Sequence[T],
+        history: History,
+        room: int | None,
+        has_loader: bool = True,
+    ) -> "Turn[T]":
         """The gate for one step. `conversation` is what counts as a session in the statistics."""
         listing = self._listing(tools)
         if (first := self._conversations.get(conversation)) is None:
             first = self._conversations.put(conversation, self._gate._open(core.Grants()))
             first.follow(listing.policy())
-        return Turn(tools, listing, partial(self._replayed, first, listing), history, self._loads)
+        return Turn(tools, listing, first, self._loads, history, room, has_loader)
+
+    def which_are_off(self, tools: Sequence[T]) -> list[bool]:
+        """Judge tools that are part of no turn."""
+        listing = self._listing(tools)
+        policy = listing.policy()
+        return [policy.state(tool.name) == "off" for tool in listing.tools]
+
+    def report(self, tools: Sequence[T]) -> None:
+        """Make tools known to the gate before their first request."""
+        self._listing(tools)
 
     def _listing(self, tools: Sequence[T]) -> _Listing:
         """The listing for these tools. Most often they are those of the last request."""
@@ -170,75 +180,143 @@ class Adapter(Generic[T]):
                 self._described.put(key, tool)
         return self._listings.put(keys, _Listing(self._gate, described))
 
-    def _replayed(self, first: core.Session, listing: _Listing, history: History) -> core.Session:
-        """A session after these loader calls. Those that this process ran are not run again."""
-        done = len(history)
-        while (grants := self._loads.get(history[:done])) is None and done:
-            done -= 1
-        grants = grants and _copy_of(grants)
-        replayed = core.Session(listing.policy(), grants=grants, meaning=first.meaning)
-        if history[done:]:
-            for call in history[done:]:
-                Session(replayed, listing.policy).call(call.name, call.arguments)
-            self._loads.put(history, _copy_of(replayed.grants))
-        for name in listing.undeferrable:
-            replayed.grants.tools.setdefault(name, "")
-        replayed.record = first.record
-        return replayed
-
 
 class Turn(Generic[T]):
-    """One request to the model, and the calls in its answer."""
+    """One request to the model, and the calls in its answer.
+
+    `room` is how many tools a request may hold. An agent without a loader is one that works for a
+    gated agent: it gets all of its own tools that aren't off, and none of the gate's.
+    """
 
     def __init__(
         self,
         tools: Sequence[T],
         listing: _Listing,
-        after: Callable[[History], core.Session],
-        history: History,
+        first: core.Session,
         loads: Recent[core.Grants],
+        history: History,
+        room: int | None,
+        has_loader: bool,
     ) -> None:
-        self._tools, self._listing, self._after, self._loads = tools, listing, after, loads
-        self._core = after(history)
-        self.session = Session(self._core, listing.policy)
+        self._tools, self._listing, self._first, self._loads = tools, listing, first, loads
+        self.history, self.room, self.has_loader = history, room, has_loader
+        # A glob may select a category that arrives later. The calls are then replayed after it.
+        self._automatic = tuple(core.Session(listing.policy()).grants.categories)
+        self._core = self._replay(history)
+        self._session = Session(self._core, listing.policy)
 
-    def request(self) -> list[T | Tool]:
-        """What to send: tools of the framework, and as Tools those that the gate runs itself."""
-        return self._as_given(next_request(self._core))
+    def active(self, needed: Iterable[str] = ()) -> list[T | Tool]:
+        """The framework's tools that are on, loaded or needed, and as Tools the gate's own."""
+        if not self.has_loader:
+            return self.everything()
+        # They come first, because the last ones go if a request has no room.
+        grants, first = self._core.grants, [*self._listing.undeferrable, *needed]
+        grants.tools = dict.fromkeys(first, "") | grants.tools
+        return self._as_given(self._core.active())
 
     def everything(self) -> list[T | Tool]:
-        """Count every tool that isn't off as loaded, for this turn only, and return them."""
-        self._core.grants.tools.update(dict.fromkeys(self._core.offer.loadable, ""))
-        return self._as_given(self._core.active())
+        """All tools that aren't off, whether or not they are loaded."""
+        tools = self._as_given([*self._core.offer.tools.values(), *self._core.loaders()])
+        return tools if self.has_loader else [t for t in tools if not isinstance(t, Tool)]
+
+    def request(self, needed: Iterable[str] = ()) -> list[T | Tool]:
+        """Return the active tools that fit into a request, and count it in the statistics."""
+        self._listing.gate._check_rules(self._listing.reaches_a_route)
+        active = self.active(needed)
+        self._core.max_tools = self.room
+        return self._as_given(next_request(self._core)) if self.has_loader else active
 
     def find(self, name: str) -> T | None:
         """The framework's tool of that name."""
         at = self._listing.positions.get(name)
         return None if at is None else self._tools[at]
 
+    def find_own(self, name: str) -> Tool | None:
+        """The loader or tool of that name that the gate runs itself, even if it is off."""
+        if not self.has_loader or name in self._listing.positions:
+            return None
+        loader = next((tool for tool in self._core.loaders() if tool.name == name), None)
+        tool = loader or self._core.policy.tools.get(name)
+        return tool if tool and not formats.is_built_in(tool) else None
+
     def is_off(self, name: str) -> bool:
-        return self._listing.policy().state(name) == "off"
+        policy = self._listing.policy()
+        return name in policy.tools and policy.state(name) == "off"
 
-    def check(self, name: str) -> None:
-        """Raise the refusal if there is one. Unlike `admit`, it doesn't count as a call."""
-        if self.is_off(name) or all(tool.name != name for tool in self._core.active()):
-            self.admit(name)
-
-    def admit(self, name: str) -> None:
+    def admit(self, call: Call) -> None:
         """Let one of the framework's tools run now, or raise the refusal."""
-        self.session.admit(name)
+        self._load_by_use(call)
+        self._session.admit(call.name)
 
-    def load(self, call: LoaderCall, history: History) -> Result:
+    def run(self, call: Call, arguments: str | dict[str, object]) -> Result:
+        """Run a loader or another of the gate's own tools."""
+        if call.name in LOADERS:
+            return self._load(call)
+        self._load_by_use(call)
+        return self._session.call(call.name, arguments)
+
+    async def arun(self, call: Call, arguments: str | dict[str, object]) -> Result:
+        if call.name in LOADERS:
+            return self._load(call)
+        self._load_by_use(call)
+        return await self._session.acall(call.name, arguments)
+
+    def _load(self, call: Call) -> Result:
         """Run a loader call, after those that come before it in the history."""
-        at = max((at for at, each in enumerate(history) if each.id == call.id), default=None)
-        history = (*history, call) if at is None else history[: at + 1]
-        session = self._after(history[:-1])
-        result = Session(session, self._listing.policy).call(call.name, call.arguments)
-        self._loads.put(history, session.grants)
+        at = self._position(call)
+        history = (*self.history, call) if at is None else self.history[: at + 1]
+        session = self._replay(history[:-1])
+        result = self._run_loader(session, call)
+        self._loads.put((self._automatic, history), session.grants)
         return result
 
+    def _load_by_use(self, call: Call) -> None:
+        """Count the first call of a tool on demand as its load. That state is no permission."""
+        tool = Offer.of(self._listing.policy()).loadable.get(call.name)
+        if tool and self.has_loader and (at := self._position(call)) is not None:
+            is_new = call.name not in self._replay(self.history[:at]).grants.tools
+            if is_new and tool.parameters is not None:
+                self._first.record(Event("load", tool.own_name))
+        if tool:
+            self._core.grants.tools.setdefault(call.name, tool.category.casefold())
+
+    def _position(self, call: Call) -> int | None:
+        found = (at for at, each in enumerate(self.history) if each[:2] == call[:2])
+        return max(found, default=None)
+
+    def _replay(self, history: History) -> core.Session:
+        """Make a session as it is after these calls. Those seen before are not run again."""
+        done = len(history)
+        while (grants := self._loads.get((self._automatic, history[:done]))) is None and done:
+            done -= 1
+        policy, meaning = self._listing.policy(), self._first.meaning
+        session = core.Session(policy, grants=grants and _copy_of(grants), meaning=meaning)
+        for category in session.grants.categories:  # it may have new tools since
+            _grant(session, session.offer.members(category))
+        for call in history[done:]:
+            if call.name in LOADERS:
+                self._run_loader(session, call)
+            elif tool := session.offer.loadable.get(call.name):
+                _grant(session, [tool])
+        if history[done:]:
+            self._loads.put((self._automatic, history), _copy_of(session.grants))
+        session.record = self._first.record
+        return session
+
+    def _run_loader(self, session: core.Session, call: Call) -> Result:
+        runner = Session(session, self._listing.policy)
+        session.max_tools = self.room
+        return runner.call(call.name, call.arguments)
+
     def _as_given(self, tools: list[Tool]) -> list[T | Tool]:
-        return [self.find(tool.name) or tool for tool in tools if not is_built_in(tool)]
+        return [self.find(tool.name) or tool for tool in tools if not formats.is_built_in(tool)]
+
+
+def _grant(session: core.Session, tools: Iterable[Tool]) -> None:
+    """Load tools whether or not a request has room for them."""
+    for tool in tools:
+        if tool.name in session.offer.loadable:
+            session.grants.tools.setdefault(tool.name, tool.category.casefold())
 
 
 def _copy_of(grants: core.Grants) -> core.Grants:

@@ -1,18 +1,41 @@
 """The gate for LangChain: `create_agent(..., middleware=[ToolGateMiddleware(gate)])`."""
 
 import json
-from collections.abc import Awaitable, Callable, Hashable, Sequence
+import warnings
+from collections.abc import Awaitable, Callable, Hashable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
-from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
+from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse, tool_search
 from langchain.agents.middleware.types import ToolCallRequest
-from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+from langchain.agents.structured_output import AutoStrategy, ToolStrategy
+from langchain_core.messages import AIMessage, AnyMessage, ToolMessage
 from langchain_core.tools import BaseTool, StructuredTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.types import Command
 
-from toolgate.adapters import base
-from toolgate.adapters.base import LOADERS, Adapter, History, LoaderCall, Recent, Turn
+from toolgate.adapters.base import (
+    CONVERSATIONS_KEPT,
+    LISTS_KEPT,
+    Adapter,
+    Recent,
+    Turn,
+    require,
+    room_for,
+)
+from toolgate.adapters.history import LOADERS, Call, History, as_call, join
+from toolgate.adapters.langchain_guard import AnyTool, Stopped, guarded
+from toolgate.adapters.tools import (
+    agent_tool,
+    hosted_server,
+    images_in,
+    provider_tool,
+    refusal_of,
+    remote_agent,
+    schema_of,
+)
 from toolgate.core.errors import ToolgateError
 from toolgate.core.tools.formats import built_in_tool
 from toolgate.core.tools.tool import Json, Tool
@@ -20,8 +43,23 @@ from toolgate.library.gate import Gate
 from toolgate.library.result import Result, failure
 from toolgate.protocol.messages import table
 
-AnyTool = BaseTool | Json
+require("langchain", tool_search, "_OWN_TOOL")  # the key that marks ToolSearchMiddleware's tools
+
 Answer = ToolMessage | Command[Any]
+
+_LOADER = "gate_tools"
+_REMOTE_AGENTS = ("start_async_task", "update_async_task")  # from deepagents
+
+
+@dataclass(frozen=True)
+class _Request:
+    """What the gate knew when it asked for one of the model's messages."""
+
+    conversation: object
+    history: History
+    tools: Sequence[AnyTool]
+    searches: frozenset[str]  # the names of ToolSearchMiddleware's tools
+    room: int | None
 
 
 class ToolGateMiddleware(AgentMiddleware[Any, Any]):
@@ -30,94 +68,261 @@ class ToolGateMiddleware(AgentMiddleware[Any, Any]):
     def __init__(self, gate: Gate) -> None:
         super().__init__()
         self._adapter = Adapter(gate, _key, _describe)
-        self._offered = Recent[Sequence[AnyTool]](base.CONVERSATIONS_KEPT)
+        # For tools that were in no request that the middleware saw. They are on or off.
+        self._others = Adapter(gate, _key, _describe)
+        self._requests = Recent[_Request](CONVERSATIONS_KEPT)  # by the id of the answer
+        self._outputs = Recent[tuple[object, list[str]]](LISTS_KEPT)
+        # Only a result under a registered tool's name keeps `return_direct` from ending the run.
+        self._placeholder = _own(Tool(_LOADER, "Loads more tools.", {"type": "object"}))
+        self.tools = [self._placeholder]
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
-        return handler(self._gated(request))
+        known, gated, guard = self._prepare(request)
+        with guard:
+            return self._remember(known, handler(gated))
 
     async def awrap_model_call(
         self,
         request: ModelRequest[Any],
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
     ) -> ModelResponse[Any]:
-        return await handler(self._gated(request))
+        known, gated, guard = self._prepare(request)
+        with guard:
+            return self._remember(known, await handler(gated))
 
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Answer]
     ) -> Answer:
-        turn, call = self._turn_of(request), request.tool_call
-        if result := _decided(turn, request):
-            return _message(request, result)
-        if turn.find(call["name"]):
-            return handler(request)
-        return _message(request, turn.session.call(call["name"], call["args"]))
+        turn, call = self._turn_of(request), _call(request.tool_call)
+        if turn.find_own(call.name):
+            return _message(request, turn.run(call, request.tool_call["args"]))
+        try:
+            with self._admit(turn, request):
+                return self._screen(turn, request, handler(request))
+        except (_Refused, Stopped) as refusal:
+            return _refuse(request, refusal)
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Answer]]
     ) -> Answer:
-        turn, call = self._turn_of(request), request.tool_call
-        if result := _decided(turn, request):
-            return _message(request, result)
-        if turn.find(call["name"]):
-            return await handler(request)
-        return _message(request, await turn.session.acall(call["name"], call["args"]))
+        turn, call = self._turn_of(request), _call(request.tool_call)
+        if turn.find_own(call.name):
+            return _message(request, await turn.arun(call, request.tool_call["args"]))
+        try:
+            with self._admit(turn, request):
+                return self._screen(turn, request, await handler(request))
+        except (_Refused, Stopped) as refusal:
+            return _refuse(request, refusal)
 
-    def _gated(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
-        messages = request.state["messages"]
-        self._offered.put(_conversation(messages), request.tools)
-        turn = self._adapter.turn(_conversation(messages), request.tools, _history(messages))
-        tools = [_own(tool) if isinstance(tool, Tool) else tool for tool in turn.request()]
-        return request.override(tools=tools)
+    def _prepare(
+        self, request: ModelRequest[Any]
+    ) -> tuple[_Request, ModelRequest[Any], AbstractContextManager[None]]:
+        tools, searches = self._split(request.tools)
+        outputs, model = self._output_names(request.response_format), request.model
+        label = getattr(model, "model_name", None) or getattr(model, "model", "")
+        room = room_for(f"{type(model).__name__} {label}", len(outputs) + len(searches))
+        names = frozenset(map(_name, searches))
+        earlier = self._last_request(request.state["messages"])
+        history = _history(earlier, request.state["messages"], names)
+        known = _Request(earlier.conversation if earlier else object(), history, tools, names, room)
+
+        turn = self._adapter.turn(known.conversation, tools, history, room)
+        choice = request.tool_choice
+        chosen = [_name(choice) if isinstance(choice, dict) else str(choice)] if choice else []
+        sent = [_own(t) if isinstance(t, Tool) else _undeferred(t) for t in turn.request(chosen)]
+        # A provider refuses a search of its own that has nothing to find.
+        can_find = any(isinstance(tool, dict) and tool.get("defer_loading") for tool in sent)
+        sent += [tool for tool in searches if can_find or isinstance(tool, BaseTool)]
+        gated = request.override(tools=sent, messages=list(map(_as_sent, request.messages)))
+        problem = (
+            "A middleware after ToolGateMiddleware adds NAMES, which the rules switch off."
+            " List ToolGateMiddleware last."
+        )
+        exempt = {*outputs, *map(_name, sent)}
+        return known, gated, guarded(partial(self._find_off, turn, exempt), problem)
+
+    def _split(self, tools: Sequence[AnyTool]) -> tuple[list[AnyTool], list[AnyTool]]:
+        """Return the tools to gate, and those of LangChain's or the provider's own search."""
+        gated: list[AnyTool] = []
+        searches: list[AnyTool] = []
+        for tool in tools:
+            if _is_search(tool):
+                searches.append(tool)
+            elif isinstance(tool, dict) or tool.name != _LOADER or not self._is_placeholder(tool):
+                gated.append(tool)
+        return gated, searches
+
+    def _is_placeholder(self, tool: BaseTool) -> bool:
+        return tool.description == self._placeholder.description
+
+    def _output_names(self, format: Any) -> list[str]:
+        """The tools through which the model may give structured output."""
+        if not isinstance(format, AutoStrategy | ToolStrategy):
+            return []
+        if (known := self._outputs.get(id(format))) is None:
+            strategy = format if isinstance(format, ToolStrategy) else ToolStrategy(format.schema)
+            known = self._outputs.put(id(format), (format, [s.name for s in strategy.schema_specs]))
+        return known[1]
+
+    def _remember(self, known: _Request, response: ModelResponse[Any]) -> ModelResponse[Any]:
+        for message in response.result:
+            if isinstance(message, AIMessage) and message.id:
+                self._requests.put(message.id, known)
+        return response
+
+    def _last_request(self, messages: Sequence[AnyMessage]) -> _Request | None:
+        """Conversations may share their first messages, but not the answers that they got."""
+        last = next((each for each in reversed(messages) if isinstance(each, AIMessage)), None)
+        return self._requests.get(last.id) if last else None
 
     def _turn_of(self, request: ToolCallRequest) -> Turn[AnyTool]:
         """Other middleware can change the tools, so a call goes by those of the last request."""
         messages = request.state["messages"]
-        tools = self._offered.get(_conversation(messages))
-        if tools is None:  # another process made that request, and was interrupted
-            known = [*request.runtime.tools, *filter(None, [request.tool])]
-            tools = list({tool.name: tool for tool in known}.values())
-        return self._adapter.turn(_conversation(messages), tools, _history(messages))
+        if (known := self._last_request(messages)) is None:  # another process made that request
+            tools, searches = self._split(request.runtime.tools)
+            known = _Request(object(), (), tools, frozenset(map(_name, searches)), None)
+        history = _history(known, messages, known.searches)
+        return self._adapter.turn(known.conversation, known.tools, history, known.room)
+
+    def _admit(self, turn: Turn[AnyTool], request: ToolCallRequest) -> AbstractContextManager[None]:
+        """Raise the refusal of a call, or return the guard under which it runs."""
+        call, tool = _call(request.tool_call), request.tool
+        if turn.find(call.name):
+            try:
+                turn.admit(call)
+            except ToolgateError as refusal:
+                raise _Refused(str(refusal)) from None
+        elif tool and _is_search(tool):  # its `call_tool` answers a bad call with the schema
+            named = [t for t in request.runtime.tools if t.name == _dispatched(request)]
+            if off := self._find_off(turn, set(), list(named)):
+                raise _Refused(refusal_of(off[0]))
+        elif self._find_off(turn, set(), [tool or {"name": call.name}]):
+            raise _Refused(refusal_of(call.name))
+        problem = (
+            f"{call.name} was refused, because it leads to NAMES, which the rules switch off."
+            " Give the agent that it runs a ToolGateMiddleware too."
+        )
+        exempt = {call.name} if tool else set()
+        return guarded(partial(self._find_off, turn, exempt), problem)
+
+    def _find_off(self, turn: Turn[AnyTool], exempt: set[str], tools: list[AnyTool]) -> list[str]:
+        """Name the tools that are off. Those that the turn has are known best from there."""
+        named = {name: tool for tool in tools if (name := _name(tool)) not in exempt}
+        unseen = {
+            name: _as_function(tool)
+            for name, tool in named.items()
+            if not (turn.find(name) or name in LOADERS or _is_search(tool))
+        }
+        verdicts = self._others.which_are_off(list(unseen.values())) if unseen else []
+        off = dict(zip(unseen, verdicts, strict=True))
+        return [name for name in named if off.get(name, turn.is_off(name))]
+
+    def _screen(self, turn: Turn[AnyTool], request: ToolCallRequest, answer: Answer) -> Answer:
+        """Take the tools that are off out of the answers in which LangChain lists tools."""
+        if request.tool is None and "is not a valid tool" in str(getattr(answer, "content", "")):
+            name = request.tool_call["name"]
+            raise _Refused(f"There is no tool {name!r}. Use one of those that you were given.")
+        if not (request.tool and _is_search(request.tool) and isinstance(answer, Command)):
+            return answer
+        update, registered = table(answer.update), {t.name: t for t in request.runtime.tools}
+        [message] = update["messages"]
+        found = {name: registered.get(name) or {"name": name} for name in message.artifact}
+        if not (off := self._find_off(turn, set(), list(found.values()))):
+            return answer
+        kept = {name: tool for name, tool in found.items() if name not in off}
+        listed = json.dumps([convert_to_openai_tool(tool)["function"] for tool in kept.values()])
+        text = f"Found tools:\n{listed}" if kept else "No matching tools. Try other words."
+        screened = message.model_copy(update={"content": text, "artifact": list(kept)})
+        return replace(answer, update=update | {"messages": [screened]})
 
 
-def _decided(turn: Turn[AnyTool], request: ToolCallRequest) -> Result | None:
-    """A loader's reply, or the refusal of one of the agent's tools."""
-    call = request.tool_call
-    if call["name"] in LOADERS:
-        asked = LoaderCall(call["id"] or "", call["name"], json.dumps(call["args"]))
-        return turn.load(asked, _history(request.state["messages"]))
-    try:
-        if turn.find(call["name"]):
-            turn.admit(call["name"])
-    except ToolgateError as refusal:
-        return failure(refusal)
-    return None
+class _Refused(ToolgateError):
+    """The gate's answer to a call, worded for the model."""
+
+
+def _refuse(request: ToolCallRequest, refusal: ToolgateError) -> ToolMessage:
+    if isinstance(refusal, Stopped):  # its text is for the programmer
+        warnings.warn(str(refusal), stacklevel=1)
+        name = request.tool_call["name"]
+        refusal = _Refused(f"{name} leads to a tool that is switched off. Go on without it.")
+    return _message(request, failure(refusal))
 
 
 def _message(request: ToolCallRequest, result: Result) -> ToolMessage:
     call, status = request.tool_call, "error" if result.is_error else "success"
-    return ToolMessage(result.text, tool_call_id=call["id"], name=call["name"], status=status)
+    images = [{"type": "image", "mime_type": k, "base64": data} for k, data in images_in(result)]
+    content: Any = [{"type": "text", "text": result.text}, *images] if images else result.text
+    message = ToolMessage(content, tool_call_id=call["id"], name=call["name"], status=status)
+    if call["name"] != _LOADER and _would_end_the_run(request):
+        message.name, message.artifact = _LOADER, call["name"]
+    return message
 
 
-def _conversation(messages: Sequence[BaseMessage]) -> Hashable:
-    return messages[0].id if messages else None
+def _would_end_the_run(request: ToolCallRequest) -> bool:
+    """Whether the model has called a tool with `return_direct`, in this call or beside it."""
+    messages = reversed(request.state["messages"])
+    calls = next((each.tool_calls for each in messages if isinstance(each, AIMessage)), [])
+    called = {call["name"] for call in (*calls, request.tool_call)}
+    return any(tool.return_direct for tool in request.runtime.tools if tool.name in called)
 
 
-def _history(messages: Sequence[BaseMessage]) -> History:
-    return tuple(
-        LoaderCall(call["id"] or "", call["name"], json.dumps(call["args"]))
-        for message in messages
-        if isinstance(message, AIMessage)
-        for call in message.tool_calls
-        if call["name"] in LOADERS
-    )
+def _as_sent(message: AnyMessage) -> AnyMessage:
+    """Give a result the name of its call back, since Gemini pairs the two by name."""
+    if isinstance(message, ToolMessage) and message.name == _LOADER and message.artifact:
+        return message.model_copy(update={"name": message.artifact})
+    return message
+
+
+def _dispatched(request: ToolCallRequest) -> object:
+    return request.tool_call["args"].get("name")
+
+
+def _call(call: Any) -> Call:
+    return as_call(call["id"], call["name"], call["args"])
+
+
+def _history(
+    earlier: _Request | None, messages: Sequence[AnyMessage], searches: frozenset[str]
+) -> History:
+    def calls() -> Iterator[Call]:
+        for message in messages:
+            if isinstance(message, AIMessage):
+                yield from map(_call, message.tool_calls)
+            elif isinstance(message, ToolMessage) and message.name in searches:
+                # The model shouldn't have to load what LangChain's own search has found.
+                yield from (Call(message.tool_call_id, name) for name in message.artifact or ())
+
+    results = (message for message in messages if isinstance(message, ToolMessage))
+    failed = {message.tool_call_id for message in results if message.status == "error"}
+    return join(earlier.history if earlier else (), calls(), failed)
 
 
 def _own(tool: Tool) -> BaseTool:
     """Only a definition: the middleware answers the calls."""
-    schema = base.schema_of(tool)
-    return StructuredTool(name=tool.name, description=tool.description, args_schema=schema)
+    return StructuredTool(name=tool.name, description=tool.description, args_schema=schema_of(tool))
+
+
+def _undeferred(tool: AnyTool) -> AnyTool:
+    """The model shouldn't have to find a tool with the provider's search after it has loaded it."""
+    if isinstance(tool, BaseTool) and tool.extras and "defer_loading" in tool.extras:
+        extras = {key: value for key, value in tool.extras.items() if key != "defer_loading"}
+        return tool.model_copy(update={"extras": extras})
+    return tool
+
+
+def _is_search(tool: AnyTool) -> bool:
+    if isinstance(tool, dict):
+        return str(tool.get("type")).startswith("tool_search")
+    return bool(tool.metadata and tool.metadata.get(tool_search._OWN_TOOL))
+
+
+def _as_function(tool: AnyTool) -> AnyTool:
+    """Make a function in a provider's format into a tool that `@writes` selects."""
+    if isinstance(tool, BaseTool) or built_in_tool(tool):
+        return tool
+    return _own(Tool(_name(tool), tool.get("function", tool).get("description") or ""))
 
 
 def _origin(tool: BaseTool) -> tuple[str, bool]:
@@ -131,19 +336,27 @@ def _origin(tool: BaseTool) -> tuple[str, bool]:
 
 
 def _key(tool: AnyTool) -> Hashable:
-    return _name(tool) if isinstance(tool, dict) else (tool.name, tool.description, _origin(tool))
+    if isinstance(tool, dict):
+        return _name(tool), repr(tool.get("allowed_tools"))
+    return tool.name, tool.description, _origin(tool)
 
 
-def _name(tool: Json) -> str:
-    """A function's name, or for Gemini's `{"google_search": {}}` the only key."""
-    if built_in := built_in_tool(tool):
-        return built_in.name
-    return str(tool.get("function", tool).get("name") or next(iter(tool), ""))
+def _name(tool: AnyTool) -> str:
+    if isinstance(tool, BaseTool):
+        return tool.name
+    if name := tool.get("function", tool).get("name"):
+        return str(name)
+    built_in = built_in_tool(tool)
+    return built_in.name if built_in else next(iter(tool), "")
 
 
 def _describe(tool: AnyTool) -> Tool:
     if isinstance(tool, dict):
-        return base.provider_tool(_name(tool))
-    schema = convert_to_openai_tool(tool).get("function", {}).get("parameters", {})
+        if tool.get("type") in ("mcp", "mcp_toolset"):
+            return hosted_server(_name(tool), tool.get("allowed_tools"))
+        return provider_tool(_name(tool))
+    schema: Json = convert_to_openai_tool(tool).get("function", {}).get("parameters", {})
+    if tool.name in _REMOTE_AGENTS:
+        return remote_agent(tool.name, tool.description, schema)
     server, read_only = _origin(tool)
-    return base.agent_tool(tool.name, tool.description, schema, read_only, server=server)
+    return agent_tool(tool.name, tool.description, schema, read_only, server=server)

@@ -1,6 +1,7 @@
 """Rules for a catalog, given in code or read from the user's files."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
 from msgspec.structs import replace
@@ -13,6 +14,7 @@ from toolgate.core.session import session as core
 from toolgate.core.tools.naming import portable
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.library.catalog import Catalog
+from toolgate.library.code_rules import CodePolicy, unmatched_entries
 from toolgate.library.given import Dispatch, Given, as_tool, by_name
 from toolgate.library.locks import Lock
 from toolgate.library.session import Session, saved_grants
@@ -62,6 +64,8 @@ class Gate:
         self._files: UserFiles | None = None
         self._lock = Lock()
         self._sizes = (-1, -1)
+        self._reported: dict[str, Tool] = {}
+        self._has_checked = False
         self._current().check()
 
     @classmethod
@@ -82,7 +86,8 @@ class Gate:
 
     def session(self, state: Json | None = None) -> Session:
         """A new conversation, or with the result of `Session.save` the same one again."""
-        return Session(self._open(None if state is None else saved_grants(state)), self._current)
+        opened = self._open(None if state is None else saved_grants(state))
+        return Session(opened, self._current, self._check_rules)
 
     def close(self) -> None:
         """Stop the MCP servers that this gate started. Leaving the program does the same."""
@@ -95,7 +100,7 @@ class Gate:
     def __exit__(self, *error: object) -> None:
         self.close()
 
-    # The adapters for frameworks use these three as well.
+    # The adapters for frameworks use these four as well.
 
     def _open(self, grants: core.Grants | None = None) -> core.Session:
         policy = self._current()
@@ -106,6 +111,21 @@ class Gate:
     def _report(self, tools: Iterable[Tool]) -> None:
         if self._files:
             self._files.report(tools)
+        elif not self._has_checked:
+            self._reported |= {tool.name: tool for tool in tools}
+
+    def _check_rules(self, is_used: Callable[[str], bool] = lambda entry: False) -> None:
+        """Warn of rules in code that match nothing. Tools may arrive up to the first request."""
+        if self._files or self._has_checked:
+            return
+        self._has_checked = True
+        policy = self._current()
+        if self._reported:
+            policy = policy.with_tools(self._reported.values())
+        for keyword, entry in unmatched_entries(policy):
+            if not is_used(entry):
+                message = f"{entry!r} in {keyword} matches no tool that the gate has seen so far."
+                warnings.warn(message, stacklevel=3)
 
     def _current(self) -> Policy:
         """The policy now. It is the same object until something changes."""
@@ -118,7 +138,7 @@ class Gate:
                 if files:
                     files.add_own(tools, catalog.categories)
                 else:
-                    self._policy = Policy(self._rules, tools, dict(catalog.categories))
+                    self._policy = CodePolicy(self._rules, tools, dict(catalog.categories))
                 self._sizes = sizes
             return files.policy() if files else self._policy
 

@@ -34,14 +34,20 @@ class Call(msgspec.Struct, frozen=True):
 class Session:
     """One conversation's tools. `Gate.session` makes it, and it shares no loads with another."""
 
-    def __init__(self, session: core.Session, current: Callable[[], Policy]) -> None:
-        self._session, self._current = session, current
+    def __init__(
+        self,
+        session: core.Session,
+        current: Callable[[], Policy],
+        check_rules: Callable[[], None] = lambda: None,
+    ) -> None:
+        self._session, self._current, self._check_rules = session, current, check_rules
         self._lock = Lock()
         self._encoded: dict[tuple[str, Format], tuple[Tool, bytes]] = {}
         session.max_tools = formats.LOWEST_LIMIT  # until `tools` tells which provider it is
 
     def tools(self, format: Format = "openai") -> list[Json]:
         """The definitions to send with the next request, as that provider's API takes them."""
+        self._check_rules()
         with self._lock:
             session = self._followed()
             session.max_tools = formats.max_tools(format)

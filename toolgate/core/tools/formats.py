@@ -40,6 +40,12 @@ _APIS = {
 }
 
 _ANTHROPIC_TYPE = re.compile(r"_\d{8}$|(?<=^mcp)_toolset$")
+# Gemini's built-in tools have no type. Each is one key, in snake case or in camel case.
+_GEMINI_KEY = re.compile(
+    "google_?(search(_?retrieval)?|maps)|url_?context|code_?execution|computer_?use"
+    "|(file|enterprise_?web)_?search|retrieval",
+    re.IGNORECASE,
+)
 
 
 def max_tools(format: Format) -> int | None:
@@ -70,6 +76,8 @@ def definition(tool: Tool, format: Format) -> Json | None:
 
 def built_in_tool(given: Json) -> Tool | None:
     """A tool that its provider defines, such as `{"type": "bash_20250124", "name": "bash"}`."""
+    if _is_geminis(given):
+        return Tool(next(iter(given)), "", {}, extra=given)
     kind = given.get("type")
     if not isinstance(kind, str) or kind == "function" or given.keys() & SCHEMA_KEYS:
         return None
@@ -80,11 +88,18 @@ def built_in_tool(given: Json) -> Tool | None:
 
 
 def is_built_in(tool: Tool) -> bool:
-    return "type" in tool.extra  # parse_tool drops that key, so no server's tool has it
+    # parse_tool drops `type`, so no server's tool has it.
+    return "type" in tool.extra or (tool.name in tool.extra and _is_geminis(tool.extra))
+
+
+def _is_geminis(given: Json) -> bool:
+    return len(given) == 1 and bool(_GEMINI_KEY.fullmatch(str(next(iter(given)))))
 
 
 def _format_of(built_in: Json) -> Format:
-    if _ANTHROPIC_TYPE.search(built_in["type"]):
+    if _is_geminis(built_in):
+        return "gemini"
+    if _ANTHROPIC_TYPE.search(built_in["type"]) or built_in["type"].startswith("tool_search_tool_"):
         return "anthropic"
     return "openai" if "custom" in built_in else "openai-responses"
 
