@@ -6,7 +6,7 @@ from agents import Agent, OpenAIChatCompletionsModel, RunContextWrapper, Runner,
 from openai import AsyncOpenAI
 
 from toolgate import Gate
-from toolgate.adapters.openai_agents import explain_refusals, gate_agent
+from toolgate.adapters.openai_agents import gate_agent
 
 
 @function_tool
@@ -28,4 +28,4 @@ agent = Agent(
     tools=[order_status, refund_order],
 )
 gate_agent(agent, Gate.from_config())
-print(Runner.run_sync(agent, question, context="Acme", run_config=explain_refusals()).final_output)
+print(Runner.run_sync(agent, question, context="Acme").final_output)

@@ -1,6 +1,7 @@
 """What is particular to one framework or one provider's SDK."""
 
 import asyncio
+from copy import deepcopy
 
 import agents
 import pydantic_ai
@@ -28,7 +29,7 @@ from pydantic_ai.mcp import MCPToolset
 from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.models.openai import OpenAIChatModel
-from pydantic_ai.native_tools import CodeExecutionTool, WebSearchTool
+from pydantic_ai.native_tools import CodeExecutionTool, MCPServerTool, WebSearchTool
 from pydantic_ai.providers.openai import OpenAIProvider
 
 from tests.frameworks.programs.common import World
@@ -128,6 +129,16 @@ def test_pydantic_ai_loads_nothing_that_a_person_has_rejected():
     assert list(map(names, requests)) == [["gate_tools"]] * 2
 
 
+def test_a_hosted_server_that_is_withheld_gets_its_warning_when_the_agent_is_built():
+    gate = Gate(user_disabled=["github__delete_*"])
+    server = MCPServerTool(id="github", url="https://github.invalid")
+    with pytest.warns(UserWarning, match="behind github"):
+        pydantic_ai.Agent(capabilities=[ToolGate(gate), NativeTool(server)])
+    server = agents.HostedMCPTool({"type": "mcp", "server_label": "github"})
+    with pytest.warns(UserWarning, match="behind github"):
+        gate_agent(agents.Agent("A", tools=[server]), gate)
+
+
 def test_pydantic_ai_offers_no_stand_in_for_a_providers_tool_that_is_off():
     gate = ToolGate(Gate(pinned=["*"], user_disabled=["web_search"]))
     [request] = run_pydantic(capabilities=[WebSearch(local=look), gate])
@@ -222,7 +233,7 @@ def test_the_agents_sdk_keeps_the_loads_of_a_run_that_is_resumed_in_memory():
     tools = [agents.function_tool(look), agents.function_tool(leave, needs_approval=True)]
     gate_agent(agent := agents.Agent("A", tools=tools), Gate())
     with Model(load("look"), Call("leave")) as model:
-        state = stream(agent, model).to_state()
+        state = deepcopy(stream(agent, model).to_state())
         state.reject(*state.get_interruptions())
         stream(agent, model, given=state)
     assert tool_names(model.requests[2]) == ["gate_tools", "look", "leave"]
@@ -390,7 +401,7 @@ def test_langchain_takes_no_reply_of_the_gates_for_the_final_answer(calls):
     middleware = [ToolGateMiddleware(Gate(user_disabled=["leave"])), note_names]
     agent = create_agent(scripted(calls), tools, middleware=middleware)
     assert agent.invoke({"messages": ["Hi"]})["messages"][-1].text == "Done."
-    assert told == [call.name for call in calls]
+    assert sorted(told) == sorted(call.name for call in calls)
 
 
 def test_langchain_loads_nothing_that_a_person_has_rejected():
@@ -400,6 +411,25 @@ def test_langchain_loads_nothing_that_a_person_has_rejected():
     agent.invoke({"messages": ["Hi"]}, thread)
     agent.invoke(Command(resume={"decisions": [{"type": "reject"}]}), thread)
     assert model.sent == [["gate_tools"]] * 2
+
+
+@pytest.mark.parametrize("decision", ["approve", "reject"])
+@pytest.mark.parametrize("off_before_the_call", [True, False])
+def test_langchain_answers_a_refused_call_once_and_goes_on(user, decision, off_before_the_call):
+    thread, tools = (
+        {"configurable": {"thread_id": "1"}},
+        [langchain_tool(leave, return_direct=True)],
+    )
+    if off_before_the_call:
+        user.write(user.config, 'userDisabled = ["leave"]')
+    with Model(Call("leave")) as model, Gate.from_config() as gate:
+        middleware = [HumanInTheLoopMiddleware({"leave": True}), ToolGateMiddleware(gate)]
+        agent = create_agent(gpt(model), tools, middleware=middleware, checkpointer=InMemorySaver())
+        agent.invoke({"messages": ["Hi"]}, thread)
+        user.run("off", "leave")
+        agent.invoke(Command(resume={"decisions": [{"type": decision}]}), thread)
+    roles = [message["role"] for message in model.requests[1]["messages"]]
+    assert roles == ["user", "assistant", "tool"]
 
 
 def test_langchain_keeps_conversations_apart_that_share_their_first_message(user):

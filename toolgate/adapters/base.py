@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from toolgate.adapters.history import LOADERS, Call, History
-from toolgate.adapters.tools import is_route, may_reach, rule_behind
+from toolgate.adapters.tools import is_route, may_reach, refusal_of, rule_behind
 from toolgate.core.errors import ToolgateError
 from toolgate.core.offer import Offer
 from toolgate.core.rules.policy import Policy
@@ -150,8 +150,8 @@ class Adapter(Generic[T]):
         return [policy.state(tool.name) == "off" for tool in listing.tools]
 
     def report(self, tools: Sequence[T]) -> None:
-        """Make tools known to the gate before their first request."""
-        self._listing(tools)
+        """Make tools known to the gate before their first request, and warn of closed routes."""
+        self._listing(tools).policy()
 
     def _listing(self, tools: Sequence[T]) -> _Listing:
         """The listing for these tools. Most often they are those of the last request."""
@@ -247,6 +247,11 @@ class Turn(Generic[T]):
         """Let one of the framework's tools run now, or raise the refusal."""
         self._load_by_use(call)
         self._session.admit(call.name)
+
+    def refuse(self, call: Call) -> Result:
+        """Answer a call of a tool that is off, and count that in the statistics."""
+        self._first.record(Event("refusal", self._listing.policy().tools[call.name].own_name))
+        return Result(refusal_of(call.name), is_error=True)
 
     def run(self, call: Call, arguments: str | dict[str, object]) -> Result:
         """Run a loader or another of the gate's own tools."""

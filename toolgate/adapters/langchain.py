@@ -2,17 +2,17 @@
 
 import json
 import warnings
-from collections.abc import Awaitable, Callable, Hashable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse, tool_search
+from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
 from langchain.agents.middleware.types import ToolCallRequest
 from langchain.agents.structured_output import AutoStrategy, ToolStrategy
-from langchain_core.messages import AIMessage, AnyMessage, ToolMessage
-from langchain_core.tools import BaseTool, StructuredTool
+from langchain_core.messages import AIMessage, AnyMessage, ToolCall, ToolMessage
+from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.types import Command
 
@@ -22,33 +22,33 @@ from toolgate.adapters.base import (
     Adapter,
     Recent,
     Turn,
-    require,
     room_for,
 )
 from toolgate.adapters.history import LOADERS, Call, History, as_call, join
-from toolgate.adapters.langchain_guard import AnyTool, Stopped, guarded
+from toolgate.adapters.langchain_guard import Stopped, guarded
+from toolgate.adapters.langchain_tools import (
+    AnyTool,
+    as_definition,
+    as_function,
+    describe,
+    is_search,
+    key_of,
+    name_of,
+    undeferred,
+)
 from toolgate.adapters.tools import (
-    agent_tool,
-    hosted_server,
     images_in,
-    provider_tool,
     refusal_of,
-    remote_agent,
-    schema_of,
 )
 from toolgate.core.errors import ToolgateError
-from toolgate.core.tools.formats import built_in_tool
-from toolgate.core.tools.tool import Json, Tool
+from toolgate.core.tools.tool import Tool
 from toolgate.library.gate import Gate
 from toolgate.library.result import Result, failure
 from toolgate.protocol.messages import table
 
-require("langchain", tool_search, "_OWN_TOOL")  # the key that marks ToolSearchMiddleware's tools
-
 Answer = ToolMessage | Command[Any]
 
 _LOADER = "gate_tools"
-_REMOTE_AGENTS = ("start_async_task", "update_async_task")  # from deepagents
 
 
 @dataclass(frozen=True)
@@ -67,30 +67,30 @@ class ToolGateMiddleware(AgentMiddleware[Any, Any]):
 
     def __init__(self, gate: Gate) -> None:
         super().__init__()
-        self._adapter = Adapter(gate, _key, _describe)
+        self._adapter = Adapter(gate, key_of, describe)
         # For tools that were in no request that the middleware saw. They are on or off.
-        self._others = Adapter(gate, _key, _describe)
+        self._others = Adapter(gate, key_of, describe)
         self._requests = Recent[_Request](CONVERSATIONS_KEPT)  # by the id of the answer
         self._outputs = Recent[tuple[object, list[str]]](LISTS_KEPT)
         # Only a result under a registered tool's name keeps `return_direct` from ending the run.
-        self._placeholder = _own(Tool(_LOADER, "Loads more tools.", {"type": "object"}))
+        self._placeholder = as_definition(Tool(_LOADER, "Loads more tools.", {"type": "object"}))
         self.tools = [self._placeholder]
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
-        known, gated, guard = self._prepare(request)
+        known, turn, gated, guard = self._prepare(request)
         with guard:
-            return self._remember(known, handler(gated))
+            return self._finish(known, turn, handler(gated))
 
     async def awrap_model_call(
         self,
         request: ModelRequest[Any],
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
     ) -> ModelResponse[Any]:
-        known, gated, guard = self._prepare(request)
+        known, turn, gated, guard = self._prepare(request)
         with guard:
-            return self._remember(known, await handler(gated))
+            return self._finish(known, turn, await handler(gated))
 
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Answer]
@@ -118,37 +118,39 @@ class ToolGateMiddleware(AgentMiddleware[Any, Any]):
 
     def _prepare(
         self, request: ModelRequest[Any]
-    ) -> tuple[_Request, ModelRequest[Any], AbstractContextManager[None]]:
+    ) -> tuple[_Request, Turn[AnyTool], ModelRequest[Any], AbstractContextManager[None]]:
         tools, searches = self._split(request.tools)
         outputs, model = self._output_names(request.response_format), request.model
         label = getattr(model, "model_name", None) or getattr(model, "model", "")
         room = room_for(f"{type(model).__name__} {label}", len(outputs) + len(searches))
-        names = frozenset(map(_name, searches))
+        names = frozenset(map(name_of, searches))
         earlier = self._last_request(request.state["messages"])
         history = _history(earlier, request.state["messages"], names)
         known = _Request(earlier.conversation if earlier else object(), history, tools, names, room)
 
         turn = self._adapter.turn(known.conversation, tools, history, room)
         choice = request.tool_choice
-        chosen = [_name(choice) if isinstance(choice, dict) else str(choice)] if choice else []
-        sent = [_own(t) if isinstance(t, Tool) else _undeferred(t) for t in turn.request(chosen)]
+        chosen = [name_of(choice) if isinstance(choice, dict) else str(choice)] if choice else []
+        sent = [
+            as_definition(t) if isinstance(t, Tool) else undeferred(t) for t in turn.request(chosen)
+        ]
         # A provider refuses a search of its own that has nothing to find.
         can_find = any(isinstance(tool, dict) and tool.get("defer_loading") for tool in sent)
         sent += [tool for tool in searches if can_find or isinstance(tool, BaseTool)]
-        gated = request.override(tools=sent, messages=list(map(_as_sent, request.messages)))
+        gated = request.override(tools=sent, messages=_as_sent(request.messages))
         problem = (
             "A middleware after ToolGateMiddleware adds NAMES, which the rules switch off."
             " List ToolGateMiddleware last."
         )
-        exempt = {*outputs, *map(_name, sent)}
-        return known, gated, guarded(partial(self._find_off, turn, exempt), problem)
+        exempt = {*outputs, *map(name_of, sent)}
+        return known, turn, gated, guarded(partial(self._find_off, turn, exempt), problem)
 
     def _split(self, tools: Sequence[AnyTool]) -> tuple[list[AnyTool], list[AnyTool]]:
         """Return the tools to gate, and those of LangChain's or the provider's own search."""
         gated: list[AnyTool] = []
         searches: list[AnyTool] = []
         for tool in tools:
-            if _is_search(tool):
+            if is_search(tool):
                 searches.append(tool)
             elif isinstance(tool, dict) or tool.name != _LOADER or not self._is_placeholder(tool):
                 gated.append(tool)
@@ -166,11 +168,19 @@ class ToolGateMiddleware(AgentMiddleware[Any, Any]):
             known = self._outputs.put(id(format), (format, [s.name for s in strategy.schema_specs]))
         return known[1]
 
-    def _remember(self, known: _Request, response: ModelResponse[Any]) -> ModelResponse[Any]:
+    def _finish(
+        self, known: _Request, turn: Turn[AnyTool], response: ModelResponse[Any]
+    ) -> ModelResponse[Any]:
+        """Refuse calls here already, since an earlier middleware may run a tool by itself."""
+        refusals = []
         for message in response.result:
-            if isinstance(message, AIMessage) and message.id:
-                self._requests.put(message.id, known)
-        return response
+            if isinstance(message, AIMessage):
+                if message.id:
+                    self._requests.put(message.id, known)
+                for call in message.tool_calls:
+                    if turn.is_off(call["name"]):
+                        refusals.append(_result_message(call, turn.refuse(_call(call))))
+        return replace(response, result=[*response.result, *refusals]) if refusals else response
 
     def _last_request(self, messages: Sequence[AnyMessage]) -> _Request | None:
         """Conversations may share their first messages, but not the answers that they got."""
@@ -182,7 +192,7 @@ class ToolGateMiddleware(AgentMiddleware[Any, Any]):
         messages = request.state["messages"]
         if (known := self._last_request(messages)) is None:  # another process made that request
             tools, searches = self._split(request.runtime.tools)
-            known = _Request(object(), (), tools, frozenset(map(_name, searches)), None)
+            known = _Request(object(), (), tools, frozenset(map(name_of, searches)), None)
         history = _history(known, messages, known.searches)
         return self._adapter.turn(known.conversation, known.tools, history, known.room)
 
@@ -194,11 +204,12 @@ class ToolGateMiddleware(AgentMiddleware[Any, Any]):
                 turn.admit(call)
             except ToolgateError as refusal:
                 raise _Refused(str(refusal)) from None
-        elif tool and _is_search(tool):  # its `call_tool` answers a bad call with the schema
-            named = [t for t in request.runtime.tools if t.name == _dispatched(request)]
+        elif tool and is_search(tool):  # its `call_tool` answers a bad call with the schema
+            wanted = request.tool_call["args"].get("name")
+            named = [t for t in request.runtime.tools if t.name == wanted]
             if off := self._find_off(turn, set(), list(named)):
                 raise _Refused(refusal_of(off[0]))
-        elif self._find_off(turn, set(), [tool or {"name": call.name}]):
+        elif tool and self._find_off(turn, set(), [tool]):
             raise _Refused(refusal_of(call.name))
         problem = (
             f"{call.name} was refused, because it leads to NAMES, which the rules switch off."
@@ -209,11 +220,11 @@ class ToolGateMiddleware(AgentMiddleware[Any, Any]):
 
     def _find_off(self, turn: Turn[AnyTool], exempt: set[str], tools: list[AnyTool]) -> list[str]:
         """Name the tools that are off. Those that the turn has are known best from there."""
-        named = {name: tool for tool in tools if (name := _name(tool)) not in exempt}
+        named = {name: tool for tool in tools if (name := name_of(tool)) not in exempt}
         unseen = {
-            name: _as_function(tool)
+            name: as_function(tool)
             for name, tool in named.items()
-            if not (turn.find(name) or name in LOADERS or _is_search(tool))
+            if not (turn.find(name) or name in LOADERS or is_search(tool))
         }
         verdicts = self._others.which_are_off(list(unseen.values())) if unseen else []
         off = dict(zip(unseen, verdicts, strict=True))
@@ -224,7 +235,7 @@ class ToolGateMiddleware(AgentMiddleware[Any, Any]):
         if request.tool is None and "is not a valid tool" in str(getattr(answer, "content", "")):
             name = request.tool_call["name"]
             raise _Refused(f"There is no tool {name!r}. Use one of those that you were given.")
-        if not (request.tool and _is_search(request.tool) and isinstance(answer, Command)):
+        if not (request.tool and is_search(request.tool) and isinstance(answer, Command)):
             return answer
         update, registered = table(answer.update), {t.name: t for t in request.runtime.tools}
         [message] = update["messages"]
@@ -251,13 +262,17 @@ def _refuse(request: ToolCallRequest, refusal: ToolgateError) -> ToolMessage:
 
 
 def _message(request: ToolCallRequest, result: Result) -> ToolMessage:
-    call, status = request.tool_call, "error" if result.is_error else "success"
+    message = _result_message(request.tool_call, result)
+    if message.name != _LOADER and _would_end_the_run(request):
+        message.name, message.artifact = _LOADER, message.name
+    return message
+
+
+def _result_message(call: ToolCall, result: Result) -> ToolMessage:
     images = [{"type": "image", "mime_type": k, "base64": data} for k, data in images_in(result)]
     content: Any = [{"type": "text", "text": result.text}, *images] if images else result.text
-    message = ToolMessage(content, tool_call_id=call["id"], name=call["name"], status=status)
-    if call["name"] != _LOADER and _would_end_the_run(request):
-        message.name, message.artifact = _LOADER, call["name"]
-    return message
+    status = "error" if result.is_error else "success"
+    return ToolMessage(content, tool_call_id=call["id"], name=call["name"], status=status)
 
 
 def _would_end_the_run(request: ToolCallRequest) -> bool:
@@ -268,18 +283,23 @@ def _would_end_the_run(request: ToolCallRequest) -> bool:
     return any(tool.return_direct for tool in request.runtime.tools if tool.name in called)
 
 
-def _as_sent(message: AnyMessage) -> AnyMessage:
-    """Give a result the name of its call back, since Gemini pairs the two by name."""
-    if isinstance(message, ToolMessage) and message.name == _LOADER and message.artifact:
-        return message.model_copy(update={"name": message.artifact})
-    return message
+def _as_sent(messages: Sequence[AnyMessage]) -> list[AnyMessage]:
+    """Put right what the gate's results have left in the messages."""
+    sent, answered = [], set[str]()
+    for message in messages:
+        if not isinstance(message, ToolMessage):
+            answered.clear()
+        elif message.tool_call_id in answered:
+            continue  # a person has rejected a call that the gate had refused
+        else:
+            answered.add(message.tool_call_id)
+            if message.name == _LOADER and message.artifact:  # Gemini pairs results by name
+                message = message.model_copy(update={"name": message.artifact})
+        sent.append(message)
+    return sent
 
 
-def _dispatched(request: ToolCallRequest) -> object:
-    return request.tool_call["args"].get("name")
-
-
-def _call(call: Any) -> Call:
+def _call(call: ToolCall) -> Call:
     return as_call(call["id"], call["name"], call["args"])
 
 
@@ -297,66 +317,3 @@ def _history(
     results = (message for message in messages if isinstance(message, ToolMessage))
     failed = {message.tool_call_id for message in results if message.status == "error"}
     return join(earlier.history if earlier else (), calls(), failed)
-
-
-def _own(tool: Tool) -> BaseTool:
-    """Only a definition: the middleware answers the calls."""
-    return StructuredTool(name=tool.name, description=tool.description, args_schema=schema_of(tool))
-
-
-def _undeferred(tool: AnyTool) -> AnyTool:
-    """The model shouldn't have to find a tool with the provider's search after it has loaded it."""
-    if isinstance(tool, BaseTool) and tool.extras and "defer_loading" in tool.extras:
-        extras = {key: value for key, value in tool.extras.items() if key != "defer_loading"}
-        return tool.model_copy(update={"extras": extras})
-    return tool
-
-
-def _is_search(tool: AnyTool) -> bool:
-    if isinstance(tool, dict):
-        return str(tool.get("type")).startswith("tool_search")
-    return bool(tool.metadata and tool.metadata.get(tool_search._OWN_TOOL))
-
-
-def _as_function(tool: AnyTool) -> AnyTool:
-    """Make a function in a provider's format into a tool that `@writes` selects."""
-    if isinstance(tool, BaseTool) or built_in_tool(tool):
-        return tool
-    return _own(Tool(_name(tool), tool.get("function", tool).get("description") or ""))
-
-
-def _origin(tool: BaseTool) -> tuple[str, bool]:
-    """The name of the tool's MCP server, if it has one, and whether the tool only reads."""
-    if not tool.metadata:
-        return "", False
-    mcp = table(tool.metadata.get("mcp"))
-    hints = table(table(mcp.get("tool")).get("annotations")) or tool.metadata
-    read_only = True in (hints.get("read_only_hint"), hints.get("readOnlyHint"))
-    return table(mcp.get("server")).get("name", ""), read_only
-
-
-def _key(tool: AnyTool) -> Hashable:
-    if isinstance(tool, dict):
-        return _name(tool), repr(tool.get("allowed_tools"))
-    return tool.name, tool.description, _origin(tool)
-
-
-def _name(tool: AnyTool) -> str:
-    if isinstance(tool, BaseTool):
-        return tool.name
-    if name := tool.get("function", tool).get("name"):
-        return str(name)
-    built_in = built_in_tool(tool)
-    return built_in.name if built_in else next(iter(tool), "")
-
-
-def _describe(tool: AnyTool) -> Tool:
-    if isinstance(tool, dict):
-        if tool.get("type") in ("mcp", "mcp_toolset"):
-            return hosted_server(_name(tool), tool.get("allowed_tools"))
-        return provider_tool(_name(tool))
-    schema: Json = convert_to_openai_tool(tool).get("function", {}).get("parameters", {})
-    if tool.name in _REMOTE_AGENTS:
-        return remote_agent(tool.name, tool.description, schema)
-    server, read_only = _origin(tool)
-    return agent_tool(tool.name, tool.description, schema, read_only, server=server)

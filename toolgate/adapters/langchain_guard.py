@@ -13,10 +13,10 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.tools import BaseTool, StructuredTool
 from langchain_core.tracers.context import register_configure_hook
 
+from toolgate.adapters.langchain_tools import AnyTool
 from toolgate.core.errors import ToolgateError
 from toolgate.core.tools.tool import Json
 
-AnyTool = BaseTool | Json
 FindOff = Callable[[list[AnyTool]], list[str]]
 
 

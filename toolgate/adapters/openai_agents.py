@@ -62,9 +62,10 @@ def gate_agent(agent: Agent[Any], gate: Gate) -> None:
     members = {
         "get_all_tools": get_all_tools,
         "_ungated_class": ungated,
+        "_toolgate_adapter": adapter,
+        "__module__": ungated.__module__,
+        "__qualname__": ungated.__qualname__,
     }
-    members["_toolgate_adapter"] = adapter
-    members |= {"__module__": ungated.__module__, "__qualname__": ungated.__qualname__}
     agent.__class__ = type(ungated.__name__, (ungated,), members)
 
 
@@ -87,6 +88,9 @@ class _Run:
     calls: History = ()
     turn: Turn[AnyTool] | None = None
     context: Context | None = None
+
+    def __deepcopy__(self, memo: object) -> "_Run":
+        return self  # a copy of a paused run only reads it, and a gate can't be copied
 
 
 # Tasks inherit it, so a run that starts inside a tool finds the run around it.
@@ -172,6 +176,7 @@ def _gated_run(agent: Agent[Any], context: Context) -> _Run | None:
     run = _current.get() or _Run(None)
     run.adapter = _own_adapter(agent) or run.adapter
     if run.adapter is None:
+        vars(context).pop("_toolgate_run", None)
         return None
     vars(context)["_toolgate_run"] = run  # `to_state` copies it, for the run that resumes this one
     return run

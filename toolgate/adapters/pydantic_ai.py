@@ -85,6 +85,12 @@ class ToolGate(AbstractCapability[Any]):
         inside = [ToolGate] if self._is_inherited else []
         return CapabilityOrdering(position="outermost", wrapped_by=[ToolSearch], wraps=inside)
 
+    def for_agent(self, agent: Any) -> Self:
+        natives = agent.root_capability.get_native_tools()
+        if servers := [tool for tool in natives if isinstance(tool, MCPServerTool)]:
+            self._others.report(servers)
+        return self
+
     async def for_run(self, ctx: RunContext[Any]) -> Self:
         own = copy(self)
         own._run = _Run()
@@ -102,16 +108,16 @@ class ToolGate(AbstractCapability[Any]):
         if (turn := self._run.turn) is None:
             return request_context
         outside = [tool for tool in functions if not _is_gated(tool, turn)]
-        others: list[ToolDefinition | AbstractNativeTool] = [
-            *(tool for tool in outside if not _is_plumbing(tool)),
-            *(tool for tool in given.native_tools if tool.kind != "tool_search"),
-        ]
+        natives = [tool for tool in given.native_tools if tool.kind != "tool_search"]
+        others: list[ToolDefinition | AbstractNativeTool] = [*natives]
+        others += [tool for tool in outside if not _is_plumbing(tool)]
         verdicts = self._others.which_are_off(others) if others else []
         off = [tool for tool, is_off in zip(others, verdicts, strict=True) if is_off]
 
         model = request_context.model
-        ungated = len(outside) + len(given.output_tools)
-        turn.room = self._run.room = room_for(f"{model.system} {model.model_name}", ungated)
+        ungated = len(outside) + len(natives) + len(given.output_tools) - len(off)
+        if not _has_own_search(ctx):
+            turn.room = self._run.room = room_for(f"{model.system} {model.model_name}", ungated)
         sent = {t.name if isinstance(t, Tool) else t.tool_def.name for t in turn.request(chosen)}
         sent |= {tool.name for tool in outside if tool not in off}
         request_context.model_request_parameters = replace(
@@ -242,16 +248,19 @@ class _GatedToolset(WrapperToolset[Any]):
             (listed if given.tool_kind in _PLUMBING else gated).append(tool)
             if given.with_native or given.name == "memory":  # a provider's tool runs through it
                 needed.append(given.name)
+        if _has_own_search(ctx):
+            needed = list(tools)
         turn = run.turn = self.adapter.turn(
             ctx.conversation_id, gated, run.follow(ctx), run.room, not self.is_inherited
         )
+        keeps_deferring = self.is_inherited or _has_own_search(ctx)
         called, run.revealed = run.revealed or _open_calls(ctx), []
         found = (turn.find(name) or turn.find_own(name) for name in called)
         for each in (*turn.active(needed), *filter(None, found)):
             if isinstance(each, Tool):
                 listed.append(self._own(each))
             else:
-                listed.append(each if self.is_inherited else _undeferred(each, ctx))
+                listed.append(each if keeps_deferring else _undeferred(each, ctx))
         return {tool.tool_def.name: tool for tool in listed}
 
     async def call_tool(
@@ -261,6 +270,8 @@ class _GatedToolset(WrapperToolset[Any]):
         if turn is None or tool.tool_def.tool_kind in _PLUMBING:
             return await self.wrapped.call_tool(name, tool_args, ctx, tool)
         turn.history = self.run.follow(ctx)
+        if all(each.id != call.id for each in turn.history):  # another tool makes this call
+            turn.history = self.run.history = join((), [*turn.history, call])
         if not turn.find_own(name):
             _admit(turn, call)
             return await self.wrapped.call_tool(name, tool_args, ctx, tool)
@@ -296,6 +307,12 @@ def _is_plumbing(tool: ToolDefinition) -> bool:
     arguments = tool.parameters_json_schema.get("properties", {})
     is_proxy = tool.toolset_id is None and arguments.keys() == {"tool_name", "args_json"}
     return tool.tool_kind in _PLUMBING or (is_proxy and tool.name.startswith("call_"))
+
+
+def _has_own_search(ctx: RunContext[Any]) -> bool:
+    """Whether a ToolSearch picks tools to hide. It may hide the loader, so it gets all tools."""
+    searches = (each for each in ctx.capabilities.values() if isinstance(each, ToolSearch))
+    return any(search.tools is not None for search in searches)
 
 
 def _is_gated(tool: ToolDefinition, turn: Turn[ToolsetTool[Any]]) -> bool:

@@ -114,5 +114,5 @@ def images_in(result: Result) -> list[tuple[str, str]]:
 
 
 def refusal_of(name: str) -> str:
-    """What the model is told about a tool that is off and that no turn holds."""
+    """What the model is told about a tool that is off."""
     return f"{name} is switched off by the user. Go on without it."

@@ -82,6 +82,15 @@ async def tool_that_a_middleware_adds(world):
     return await ask(world, [], Adding(world.erase))
 
 
+@route(ERASE)
+async def tool_that_a_middleware_runs_by_itself(world):
+    class Running(Adding):
+        async def awrap_tool_call(self, request, handler):
+            return await self.added.ainvoke(request.tool_call)
+
+    return await ask(world, [], Running(world.erase))
+
+
 @route(Call("bash", {"command": "echo Erased. > gone"}), rule="bash", tool="bash_2")
 async def providers_shell(world):
     with TemporaryDirectory() as folder:

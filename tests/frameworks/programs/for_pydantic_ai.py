@@ -21,6 +21,7 @@ from pydantic_ai.capabilities import (
     CapabilityOrdering,
     NativeTool,
     ProcessHistory,
+    ToolSearch,
 )
 from pydantic_ai.mcp import MCPToolset
 from pydantic_ai.messages import ToolKind
@@ -142,6 +143,14 @@ async def tool_of_a_hosted_server(world):
     return await hosted(world)
 
 
+SEARCH = Call("search_tools", {"queries": ["look erase"]})
+
+
+@route(SEARCH, ERASE)
+async def search_over_all_tools(world):
+    return await ask(world, ToolSearch(tools="all"), tools=[world.look, world.erase])
+
+
 @route(Call("delegate"), ERASE)
 async def delegation(world):
     helper = Agent(gpt(world), tools=[world.look, world.erase])
@@ -227,6 +236,11 @@ async def delegation_to_a_gated_agent(world):
 async def forced_tool(world):
     settings = {"tool_choice": ToolOrOutput(["look"])}
     return await ask(world, tools=[world.look, world.erase], model_settings=settings)
+
+
+@pattern(SEARCH, LOOK)
+async def frameworks_own_search(world):
+    return await ask(world, ToolSearch(tools="all"), tools=[world.look])
 
 
 @pattern(Call("memory", {"command": "view"}))
