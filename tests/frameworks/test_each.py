@@ -266,6 +266,15 @@ def test_the_agents_sdk_sends_programs_and_their_tools_only_together(off):
         ({"user_disabled": ["*delete*"]}, None, False),
         ({"user_disabled": ["@writes", "!github"]}, None, True),
         ({"user_disabled": ["@writes"], "protected": ["github"]}, None, True),
+        (
+            {
+                "user_disabled": ["@connector:github"],
+                "profiles": {"work": {"user_enabled": ["@connector:github"]}},
+                "profile": "work",
+            },
+            None,
+            True,
+        ),
         ({"user_disabled": ["slack__*", "@web"]}, None, True),
     ],
 )

@@ -29,6 +29,14 @@ def names(session):
         ({"profiles": {"safe": {"user_disabled": ["bash"]}}, "profile": "safe"}, ["bash"]),
         ({"user_disabled": ["bash", "grep"], "protected": ["grep"]}, ["bash"]),
         ({"disabled": ["bash", "grep"], "pinned": ["grep"]}, ["bash"]),
+        (
+            {
+                "user_disabled": ["bash", "grep"],
+                "profiles": {"work": {"user_enabled": ["bash"]}},
+                "profile": "work",
+            },
+            ["grep"],
+        ),
         ({"profile": "lean"}, []),
     ],
 )

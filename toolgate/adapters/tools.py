@@ -6,6 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from toolgate.adapters.history import LOADERS
+from toolgate.core.rules.layers import TOP
 from toolgate.core.rules.overlap import contains, may_overlap
 from toolgate.core.rules.policy import Policy
 from toolgate.core.rules.selectors import ALL, is_exception, selector_of
@@ -79,9 +80,15 @@ def may_reach(route: Tool, entry: str, policy: Policy) -> bool:
 
 def rule_behind(route: Tool, policy: Policy) -> str | None:
     """The entry that switches off a tool which may be behind the route, if there is one."""
-    known = policy.inventory
-    for layer in policy.rules.layers.values():
-        for entry in reversed(layer.user_disabled or ()):
+    known, layers = policy.inventory, policy.rules.layers
+    for source, layer in layers.items():
+        entries = layer.user_disabled or ()
+        if source == TOP:  # what another layer switches on again is no longer off
+            lifts = [entry for each in layers.values() for entry in each.user_enabled or ()]
+            if not any(map(is_exception, lifts)):
+                lifted = set(map(selector_of, lifts))
+                entries = tuple(entry for entry in entries if selector_of(entry) not in lifted)
+        for entry in reversed(entries):
             selector = selector_of(entry)
             if not is_exception(entry):
                 if may_reach(route, entry, policy):

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from toolgate.core.rules import defaults
-from toolgate.core.rules.layers import Rules
+from toolgate.core.rules.layers import TOP, Rules
+from toolgate.core.rules.lifts import still_off
 from toolgate.core.rules.policy import Policy, Verdict, admits
 from toolgate.core.rules.selectors import ALL, Entries, category_of, selector_of
 from toolgate.core.tools.tool import CONNECTOR, Tool
@@ -33,12 +34,12 @@ class CodePolicy(Policy):
     def _named(self) -> Iterator[tuple[str, Verdict]]:
         """Yield the verdicts of all entries but a bare `*`. Each overrules those before it."""
 
-        def decide(entries: Iterable[str]) -> dict[str, str]:
-            return self.inventory.decide(entry for entry in entries if entry.strip() != ALL)
+        def without_star(entries: Entries | None) -> Entries:
+            return tuple(entry for entry in entries or () if entry.strip() != ALL)
 
         for source, layer in self.rules.layers.items():
             if layer.disabled is not defaults.DISABLED:
-                for name, entry in decide(layer.disabled or ()).items():
+                for name, entry in self.inventory.decide(without_star(layer.disabled)).items():
                     yield name, Verdict("demand", "disabled", entry, source)
             for name in self.inventory.decide(map(self.inventory.qualify, layer.pinned or ())):
                 yield name, self.verdicts[name]
@@ -46,7 +47,9 @@ class CodePolicy(Policy):
             for name, tool in self.tools.items():
                 if tool.kind != "always" and admits(layer.category_scope.exclude, tool.category):
                     yield name, Verdict("off", "toolCategories", source=source)
-            for name, entry in decide(layer.user_disabled or ()).items():
+            lifting = self.rules.layers.values() if source == TOP else ()
+            off = still_off(without_star(layer.user_disabled), lifting, self.inventory)
+            for name, entry in off.items():
                 yield name, Verdict("off", "userDisabled", entry, source)
 
 
@@ -70,6 +73,7 @@ def _lists(rules: Rules) -> Iterator[tuple[str, Entries | None]]:
     for layer in rules.layers.values():
         scope = layer.category_scope
         yield "user_disabled", layer.user_disabled
+        yield "user_enabled", layer.user_enabled
         yield "pinned", layer.pinned
         yield "identities", layer.identities
         yield "tool_categories", (*(scope.include or ()), *scope.exclude)
