@@ -182,15 +182,9 @@ def test_a_server_that_was_added_to_toolgate_comes_through_the_gateway(bare, use
 def test_an_upgrade_renews_the_scripts_without_a_new_connect(bare, user):
     bare.configure({})
     bare.connect()
-    manifest = user.home / bare.manifest
-    script, older = (
-        manifest.with_name("parts") / "protocol.js",
-        json.loads(manifest.read_text()),
-    )
+    script = (user.home / bare.manifest).with_name("parts") / "protocol.js"
     shipped = script.read_text()
     script.write_text(shipped + "// From an earlier release.\n")
-    older["toolgate"]["scripts"] = 1
-    manifest.write_text(json.dumps(older))
     [request] = bare.run()
     assert bare.subagent not in tool_names(request) and script.read_text() == shipped
 
@@ -207,7 +201,7 @@ def test_doctor_sees_in_a_real_request_whether_the_gate_holds(bare, user):
         return " ".join(problem["what"] for problem in check["problems"])
 
     assert findings(0) == ""
-    (user.home / bare.manifest).with_name("extension").joinpath("protocol.js").write_text(
+    (user.home / bare.manifest).with_name("parts").joinpath("protocol.js").write_text(
         "syntax error"
     )
     assert (

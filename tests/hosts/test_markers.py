@@ -42,6 +42,7 @@ contents = st.fixed_dictionaries(
     },
 )
 ODD = [
+    b'# First\nmodel = "m"\n[mcp_servers."my.db"] # mine\ncommand = "x"\n',
     b"\xef\xbb\xbfweb_search = 'live' # mine\r\n[mcp_servers.'my.db']\r\ncommand = 'x'",
     b'mcp_servers = { "my.db" = { command = "x", disabled_tools = ["own",] } }  # inline\n',
     b'note = """\nweb_search = "x"  # toolgate: {}\n"""\nmcp_servers."my.db".command = "x"\n\n\n',

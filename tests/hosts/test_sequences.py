@@ -139,7 +139,7 @@ def test_no_sequence_loses_or_loosens_anything(user, servers, seed):
 
     last = chance.choice(machines)
     last.run("connect", "--all")
-    assert "Connected" not in last.run("connect", "--all").stdout, story
+    assert not [file for each in last.json("connect", "--all") for file in each["files"]], story
     assert not any(each["behind"] for each in last.json("status")["byHost"].values()), story
     last.run("disconnect", "--all")
     for name in FILES:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from toolgate.core.errors import ToolgateError
 from toolgate.hosts import launcher, migration, reconcile, registry
-from toolgate.hosts.files.gateway_line import is_launched
+from toolgate.hosts.files.gateway_line import ENTRY, is_launched, runs_gateway
 from toolgate.hosts.launcher import Connection
 from toolgate.hosts.parts import borrowing, gateway
 from toolgate.hosts.parts.trial import Trial
@@ -151,6 +151,8 @@ def _offers(before: Snapshot, host: Snapshot, wanted: Wanted) -> list[Step]:
     entries = [e.value for each in wanted.entries.values() for e in each if is_launched(e.value)]
     reached = gateway.reached(host, entries)
     steps = [Step("withhold", name, reason=gateway.TWIN) for name in gateway.twins(host)]
+    if runs_gateway(gateway.format_of(host).entries(host).get(ENTRY, {})):
+        steps.append(Step("note", reason=f"{gateway.obstacle(host)}."))
     if added := [name for name in reached if name not in gateway.served(before)]:
         steps.append(Step("offer", names=tuple(added)))
     if missing := [

@@ -21,7 +21,8 @@ class Statement(NamedTuple):
 def statements(text: str) -> Iterator[Statement]:
     """Find the statements in a valid TOML text, since tomllib does not say where they stand."""
     table: tuple[str, ...] = ()
-    start, equals, depth, comment = int(text.startswith("\ufeff")), 0, 0, 0
+    start, depth = 1 if text.startswith("\ufeff") else 0, 0
+    equals = comment = None
     for found in re.finditer(STRING_OR_COMMENT + r"|[][{}=]|\r?\n|\Z", text, re.DOTALL):
         token = found[0]
         depth += (token in ("[", "{")) - (token in ("]", "}"))
@@ -32,13 +33,13 @@ def statements(text: str) -> Iterator[Statement]:
         elif found[1]:
             comment = found.start()
         elif not token.strip():
-            line = text[start : comment or found.start()].rstrip()
-            if equals:
-                rest = text[start + len(line) : found.start()] if comment else ""
+            line = text[start : found.start() if comment is None else comment].rstrip()
+            if equals is not None:
+                rest = "" if comment is None else text[start + len(line) : found.start()]
                 yield Statement(table + _keys(text[start:equals]), found.start(), rest)
             elif line:
                 table = _keys(line.strip(" \t[]"))
-            start, equals, comment = found.end(), 0, 0
+            start, equals, comment = found.end(), None, None
 
 
 def _keys(dotted: str) -> tuple[str, ...]:

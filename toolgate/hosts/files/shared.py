@@ -119,6 +119,12 @@ class SharedFile:
         """Return the file's bytes with these entries in the place of those that it holds."""
         content, added = self.with_entries(wanted)
         data = self.encode(content, added)
+        written = type(self)(Document(self.path, data), self.servers)
+        if len(written.held) != len(added):  # an entry without a marker would stay for good
+            raise ToolgateError(
+                f"Can't mark toolgate's entries in the way {paths.shown(self.path)} is laid out."
+                " It is unchanged."
+            )
         is_empty = (data or b"").strip() in (b"", b"{}")
         return None if is_empty and not self.is_users and not self.path.is_symlink() else data
 
