@@ -3,7 +3,8 @@
     .ci/hosts && benchmarks/peers && .ci/offline python -m benchmarks.gateway DATA
 
 The subjects take turns, in every round and burst of calls. Memory is the resident size of the
-process tree, three seconds after tools/list. toolgate has its catalogs cached, as it has after
+process tree, three seconds after tools/list. Beside the peers, toolgate borrows the servers from
+Codex, and is started by the entry that `connect` wrote there. It has its catalogs cached, as after
 one session of the same client in the same folder, and records its statistics.
 """
 
@@ -24,6 +25,7 @@ import psutil
 
 from benchmarks.workload import home, last_tool, workloads
 from tests import node
+from tests.hosts.hooked import HookedCodex
 from tests.user import ROOT, TOOLGATE_MCP, User
 from toolgate.core.tools.tool import Json
 
@@ -98,9 +100,9 @@ class Running:
         self.process.stdin.flush()
 
 
-def warm(user: User) -> None:
+def warm(user: User, line: list[str]) -> None:
     """One session, which lasts until the servers that it checks have been stopped again."""
-    running = Running(user, [TOOLGATE_MCP])
+    running = Running(user, line)
     time.sleep(1.5)
     while psutil.Process(running.process.pid).children():
         time.sleep(0.1)
@@ -109,9 +111,11 @@ def warm(user: User) -> None:
 
 def subjects(user: User) -> dict[str, Subject]:
     lines = node.five_servers(user.home)
-    for name, line in lines.items():
-        user.run("server", "add", name, "--", *line)
-    warm(user)
+    codex = HookedCodex(user)
+    codex.configure({name: codex.entry(*line) for name, line in lines.items()})
+    codex.connect()
+    gateway = [codex.gateway_entry()["command"], *codex.gateway_entry()["args"]]
+    warm(user, gateway)
     entries = {name: {"command": line[0], "args": line[1:]} for name, line in lines.items()}
     usual = str(user.write("mcp.json", json.dumps({"mcpServers": entries})))
     listed = [{"name": name, "description": name, "command": line} for name, line in lines.items()]
@@ -119,7 +123,7 @@ def subjects(user: User) -> dict[str, Subject]:
     query = {"query": "read a text file"}
     return {
         "toolgate": Subject(
-            [TOOLGATE_MCP],
+            gateway,
             ("gate_tools", query),
             lambda s, t, a: ("gate_call", {"name": f"{s}__{t}", "arguments": a}),
         ),
@@ -185,7 +189,7 @@ def alone(data: Path) -> None:
     for size, catalogs in workloads(data).items():
         call, rows = ("gate_call", {"name": last_tool(catalogs)}), []
         with home(catalogs) as user:
-            warm(user)
+            warm(user, [TOOLGATE_MCP])
             for _ in range(ROUNDS):
                 running = Running(user, [TOOLGATE_MCP])
                 memory, row = running.memory(), [running.listed]
