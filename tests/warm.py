@@ -23,8 +23,6 @@ from importlib import import_module
 from itertools import cycle
 from tempfile import TemporaryFile
 
-import typer
-
 PACKAGES = ["toolgate.cli", "toolgate.gateway", "toolgate.hosts"]
 # Forks of one process order their sets alike. Several take turns, so that an output or a checksum
 # that depends on that order still differs from one command to the next.
@@ -123,7 +121,7 @@ def _warm_up():
     import_module("typer.rich_utils")
     # Typer imports much more when it first parses a command line.
     app = import_module("toolgate.cli.main").app
-    typer.main.get_command(app).make_context("toolgate", ["--profile", "any"])
+    import_module("typer.main").get_command(app).make_context("toolgate", ["--profile", "any"])
     if "coverage" in sys.modules:
         sys.modules["coverage"].Coverage.current().save()  # or each fork would save the imports
     gc.freeze()  # a collection would make each fork copy these objects

@@ -2,6 +2,7 @@
 
 The suite runs it as `python -m tests.gateway.conformance_client VERSION URL`. It does what a user
 would: adds the server, logs in when told to, and uses all that the gateway then offers.
+It runs too few commands to gain from warming up a Python for them.
 """
 
 import json
@@ -28,7 +29,7 @@ class Person:
         self.user.env |= {"BROWSER": f"{browser} %s &", "SECRET": GIVEN.get("client_secret", "")}
 
     def type(self, *args):
-        done = self.user.run(*args, code=None)
+        done = self.user.run(*args, code=None, installed=True)
         print(done.stdout, done.stderr)
         return done
 
@@ -91,6 +92,7 @@ def main(version, url, home):
         stateless=version == "2026-07-28",
         capabilities={"elicitation": {}, "roots": {}, "sampling": {}},
         answer=answer,
+        installed=True,
     )
     try:
         use(wire, person)
