@@ -15,6 +15,8 @@ def parser() -> argparse.ArgumentParser:
         prog="toolgate-mcp",
         description="The MCP gateway: your servers behind toolgate's rules. Agent hosts start it,"
         " and speak to it over stdio. `toolgate connect` sets that up.",
+        # Asking the terminal for its width takes a slow import.
+        formatter_class=lambda prog: argparse.HelpFormatter(prog, width=80),
     )
     add = parser.add_argument
     add(

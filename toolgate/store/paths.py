@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from platformdirs.unix import Unix
+if TYPE_CHECKING:
+    from platformdirs.unix import Unix
 
-_DIRS = Unix("toolgate")
 _VARIABLES = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME")
 _pinned: dict[str, str] = {}
 
@@ -38,7 +40,7 @@ def pin(folders: Mapping[str, str]) -> None:
 
 
 def config_file() -> Path:
-    return (_pinned_folder("XDG_CONFIG_HOME") or _DIRS.user_config_path) / "tool-gate.toml"
+    return (_pinned_folder("XDG_CONFIG_HOME") or _usual().user_config_path) / "tool-gate.toml"
 
 
 def servers_file() -> Path:
@@ -50,15 +52,15 @@ def usage_file() -> Path:
 
 
 def data_dir() -> Path:
-    return _pinned_folder("XDG_DATA_HOME") or _DIRS.user_data_path
+    return _pinned_folder("XDG_DATA_HOME") or _usual().user_data_path
 
 
 def state_dir() -> Path:
-    return _pinned_folder("XDG_STATE_HOME") or _DIRS.user_state_path
+    return _pinned_folder("XDG_STATE_HOME") or _usual().user_state_path
 
 
 def cache_dir() -> Path:
-    return _pinned_folder("XDG_CACHE_HOME") or _DIRS.user_cache_path
+    return _pinned_folder("XDG_CACHE_HOME") or _usual().user_cache_path
 
 
 def shown(path: Path) -> str:
@@ -71,3 +73,11 @@ def shown(path: Path) -> str:
 
 def _pinned_folder(variable: str) -> Path | None:
     return Path(_pinned[variable], "toolgate") if variable in _pinned else None
+
+
+@cache
+def _usual() -> "Unix":
+    """A process that a host starts has its folders pinned, and need not wait for this import."""
+    from platformdirs.unix import Unix
+
+    return Unix("toolgate")

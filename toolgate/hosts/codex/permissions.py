@@ -19,6 +19,7 @@ from toolgate.store import paths
 class CodexPermissions(Permissions):
     """Codex's rules about servers, from the user's, the system's, profiles' and projects' files."""
 
+    name_start = "mcp__"
     honoured = frozenset({"enabled_tools", "disabled_tools", "tools", APPROVAL})
 
     def other_files(self) -> Iterable[Path]:
@@ -31,7 +32,7 @@ class CodexPermissions(Permissions):
             yield from sorted(folder.glob("agents/*.toml"))
 
     def parse(self, path: Path) -> Json:
-        content = super().parse(path)
+        content = self.host.shared(path).own
         return {"hooks": content.get("hooks")} if path.suffix == ".json" and content else content
 
     def login_file(self) -> Path:

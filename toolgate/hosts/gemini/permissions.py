@@ -26,6 +26,8 @@ _PLAIN_RULE = {"toolName", "mcpName", "decision", "priority", "denyMessage", "de
 class GeminiPermissions(Permissions):
     """Gemini CLI's rules about servers, from user, system, extension and project files."""
 
+    name_start = "mcp_"
+
     def other_files(self) -> Iterable[Path]:
         yield from system_files()
         yield from (folder / "settings.json" for folder in self._projects)

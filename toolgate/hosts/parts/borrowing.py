@@ -37,7 +37,7 @@ from toolgate.hosts.parts.servers import CannotRun
 from toolgate.hosts.plans import Step
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.spec import Lending
-from toolgate.store import paths, reports
+from toolgate.store import paths
 from toolgate.store.server_catalogs import save_catalog
 
 if TYPE_CHECKING:
@@ -80,6 +80,8 @@ def loan(host: Snapshot) -> Loan:
         return [also_of(tool, [safe_name(name)]) for tool in named], reasons
 
     def report(name: str, tools: list[Tool]) -> None:
+        from toolgate.store import reports
+
         with suppress(ToolgateError):  # only a cache
             listed = (t for t in tools if not servers[name].excludes(t.remote_name))
             own = [_hosted(name, tool, rules.prefix(name)) for tool in listed]

@@ -39,6 +39,7 @@ class Permissions:
 
     # The keys for a server that another layer may set, since `exclusions` honours them.
     honoured: ClassVar[frozenset[str]] = frozenset()
+    name_start: ClassVar[str] = ""  # what the names of all servers' tools start with
 
     def __init__(self, host: Snapshot, document: Json, path: Path, running: bool = False) -> None:
         assert host.spec.servers
@@ -92,6 +93,8 @@ class Permissions:
         return server.exclude
 
     def check_mentions(self, name: str, server: Server, tools: Sequence[Tool]) -> None:
+        if not (self._matchers or any(self._words.values())):
+            return
         renamed = [self.renamed(name, t) for t in tools if not server.excludes(t.remote_name)]
         for path, matcher in self._matchers:
             if any(_loses(matcher, tool) for tool in renamed):
@@ -104,8 +107,6 @@ class Permissions:
         prefix = self.prefix(name)
         if "*" not in word and "?" not in word:
             return word.startswith(prefix) and word in (prefix, *(tool.old for tool in tools))
-        if prefix.startswith("mcp_") and not word.startswith("mcp_"):
-            return False  # a pattern for files or variables
         return any(fnmatchcase(t.old, word) and not fnmatchcase(t.new, word) for t in tools)
 
     def elsewhere(self) -> Iterator[tuple[str, Path]]:
@@ -164,7 +165,9 @@ class Permissions:
         ]
         for path in (*self.free_files(), *scripts) if self.installed else ():
             content.setdefault(path, _rules_in(path))
-        return {path: sorted(set(re.findall(r"[\w*?-]+", text))) for path, text in content.items()}
+        word = re.compile(rf"(?<![\w*?-]){self.name_start}[\w*?-]+")
+        texts = {path: text for path, text in content.items() if self.name_start in text}
+        return {path: sorted(set(word.findall(text))) for path, text in texts.items()}
 
 
 def _rules_in(path: Path) -> str:
