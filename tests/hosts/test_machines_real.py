@@ -39,7 +39,7 @@ def with_pi_tool(user):
 
 
 def sessions(user):
-    """Have each host run a command. Give the hosts that sent the tool, and all that they printed."""
+    """Have each host run a command. Give the hosts that sent the tool, and what each printed."""
     sent, printed = set(), {}
     for host, (shell, args, tool) in HOSTS.items():
         if host is Claude:
