@@ -7,10 +7,13 @@
 import subprocess
 import sys
 
+WITHOUT_DATA = ("first_minute", "request_sizes", "extensions", "pi_turn", "transcripts")
+
 if len(sys.argv) != 2:
     sys.exit(__doc__)
 for name in (
     "commands",
+    "first_minute",
     "hooked",
     "menu",
     "request_sizes",
@@ -24,5 +27,5 @@ for name in (
     "transcripts",
 ):
     print(f"\n# {name}", flush=True)
-    data = [] if name in ("request_sizes", "extensions", "pi_turn", "transcripts") else sys.argv[1:]
+    data = [] if name in WITHOUT_DATA else sys.argv[1:]
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}", *data], check=True)

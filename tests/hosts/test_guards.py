@@ -150,7 +150,7 @@ def test_an_administrators_list_of_servers_keeps_codexs_servers(user, servers, m
     system = user.write("etc/requirements.toml", "[mcp_servers.notes]\n").parent
     monkeypatch.setattr("toolgate.hosts.codex.permissions.SYSTEM", system)
     monkeypatch.setenv("PATH", user.env["PATH"])
-    steps = connecting.connect(registry.snapshot("codex"), False, bool).plan.steps
+    steps = connecting.connect([registry.snapshot("codex")], False, bool)[0].plan.steps
     [reason] = [step.reason for step in steps if step.kind == "stay"]
     assert "decides which servers run" in reason and agent.file.read_bytes() == original
 

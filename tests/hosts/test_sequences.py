@@ -81,9 +81,9 @@ def killed(machine, verb, name, writes):
         files.write = dying
         try:
             if verb == "connect":
-                connecting.connect(registry.snapshot(name), False, bool)
+                connecting.connect([registry.snapshot(name)], False, bool)
             elif verb == "disconnect":
-                connecting.disconnect(registry.snapshot(name), False)
+                list(connecting.disconnect([registry.snapshot(name)], False))
             else:
                 workspace = HostsWorkspace()
                 workspace.policy()

@@ -4,7 +4,7 @@ import os
 import shutil
 import sys
 import sysconfig
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,6 +13,7 @@ import typer
 from toolgate.cli import plans
 from toolgate.cli.options import AsJson, DryRun, Quiet
 from toolgate.cli.output import Styled, say, say_json, say_table, tell, warn
+from toolgate.cli.progress import showing_progress
 from toolgate.core.errors import ToolgateError
 from toolgate.core.text import count, some
 from toolgate.core.tools.tool import Json
@@ -54,9 +55,8 @@ def connect(
     elif host is not None or every:
         from toolgate.hosts import connecting
 
-        def act(each: Snapshot) -> "Outcome":
-            return connecting.connect(each, dry_run, _would_ask if dry_run else _ask)
-
+        confirm, showing = _would_ask if dry_run else _ask, partial(showing_progress, quiet)
+        act = partial(connecting.connect, dry_run=dry_run, confirm=confirm, showing=showing)
         _each(host, act, _tell_connected, dry_run, quiet, as_json)
     elif as_json:
         say_json([_described(each) for each in registry.hosts()])
@@ -82,7 +82,7 @@ def disconnect(
 
 def _each(
     word: str | None,
-    act: Callable[[Snapshot], "Outcome"],
+    act: Callable[[list[Snapshot]], Iterable["Outcome | ToolgateError"]],
     report: Callable[["Outcome", bool], None],
     dry_run: bool,
     quiet: bool,
@@ -101,14 +101,12 @@ def _each(
         tell(
             "No host was found. For any other, `toolgate connect --print` gives an entry to paste."
         )
-    for host in hosts:
+    for host, outcome in zip(hosts, act(hosts), strict=True):
         if results and speaks:
             say()
-        try:
-            outcome = act(host)
-        except ToolgateError as error:
-            warn(str(error) if word else f"{host.full_title}: {error}")
-            results.append(_described(host) | {"error": str(error)})
+        if isinstance(outcome, ToolgateError):
+            warn(str(outcome) if word else f"{host.full_title}: {outcome}")
+            results.append(_described(host) | {"error": str(outcome)})
             continue
         results.append(_described(outcome.host) | _facts(outcome))
         if speaks:

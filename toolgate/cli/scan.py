@@ -1,10 +1,8 @@
 """`toolgate scan`: what each agent's tools cost, which are never called, and how to fix it."""
 
 import gc
-import sys
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -12,6 +10,7 @@ import typer
 
 from toolgate.cli.options import AsJson
 from toolgate.cli.output import Part, Styled, room_after, say, say_json, say_table, tell
+from toolgate.cli.progress import showing_progress
 from toolgate.core.suggestions import ENOUGH_SESSIONS, Suggestion
 from toolgate.core.text import count, some
 from toolgate.core.tools.tool import Json
@@ -32,7 +31,7 @@ def scan(
 ) -> None:
     """See what your agents' tools cost, and which are never called. Changes no settings."""
     gc.set_threshold(100_000)  # reading transcripts makes many small objects, and no cycles
-    with _progress_bar() as progress:
+    with showing_progress() as progress:
         findings = scanning.scan(host, progress)
     if as_json:
         described = [_described(each) for each in findings]
@@ -170,27 +169,3 @@ def _described(finding: Finding) -> Json:
         "neverCalled": [{"name": name, "tokens": n} for name, n in finding.unused.items()],
         "suggestions": [suggestion_json(each) for each in finding.suggestions],
     }
-
-
-@contextmanager
-def _progress_bar() -> Iterator[scanning.Progress]:
-    """A line on the terminal that shows the work going on, and is gone when it is done."""
-    if not sys.stderr.isatty():
-        yield lambda *_: None
-        return
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, SpinnerColumn, TaskProgressColumn
-
-    columns = SpinnerColumn(), "{task.description}", BarColumn(), TaskProgressColumn()
-    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        bar.add_task("Learning your agents' tools", total=None)
-        tasks = {}
-
-        def advance(host: Snapshot, done: int, total: int) -> None:
-            if not total:
-                return
-            if host not in tasks:
-                tasks[host] = bar.add_task(f"Reading past use in {host.title}")
-            bar.update(tasks[host], completed=done, total=total)
-
-        yield advance

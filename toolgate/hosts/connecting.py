@@ -1,9 +1,12 @@
 """`connect` and `disconnect` for one folder of a host."""
 
 import os
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
+from threading import Lock
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -14,7 +17,7 @@ from toolgate.hosts.files.gateway_line import ENTRY, is_launched, runs_gateway
 from toolgate.hosts.launcher import Connection
 from toolgate.hosts.parts import borrowing, gateway
 from toolgate.hosts.parts.trial import Trial
-from toolgate.hosts.plans import Learned, Plan, Size, Step, Write
+from toolgate.hosts.plans import Learned, Plan, Progress, Size, Step, Write
 from toolgate.hosts.reconcile import Goal, Request
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.spec import Wanted
@@ -32,36 +35,94 @@ class Outcome(Struct):
     failure: str = ""  # what is left undone
 
 
-def connect(host: Snapshot, dry_run: bool, confirm: Callable[[str], bool]) -> Outcome:
-    """Install the gate. `confirm` asks the user a question that has yes or no for an answer."""
-    _check(host)
-    workspace = HostsWorkspace()
-    staying = migration.reasons_to_stay(host, workspace.policy().rules.config, confirm)
-    returning = migration.migrate(host, staying)
-    trial = host.spec.trial(host.after(returning.plan.writes))
-    first, learned = Plan(trial.prepare(dry_run)), None
-    if not dry_run:
-        workspace.create()
-        migration.hand_over_baselines(host, returning)
-        learned = trial.learn()
-    elif host.spec.servers and host.spec.servers.lends(host):
-        _ = trial.listings  # servers are listed outside the lock
+def connect(
+    hosts: Sequence[Snapshot],
+    dry_run: bool,
+    confirm: Callable[[str], bool],
+    showing: Callable[[], AbstractContextManager[Progress]] = lambda: nullcontext(lambda *_: None),
+) -> list[Outcome | ToolgateError]:
+    """Install the gate. `confirm` asks the user a question that has yes or no for an answer.
 
-    def make_plan() -> tuple[Snapshot, Plan]:
-        now = registry.snapshot(host.name, host.chosen)
-        return now, _connection(now, trial, staying, dry_run)
+    Trial runs are slow, so all hosts have theirs at once. Their files are written one host after
+    the other, and one's failure stops no other.
+    """
+    jobs = [_Connecting(host, dry_run) for host in hosts]
+    turns = {host.name: Lock() for host in hosts}  # the folders of one host share its records
 
-    host, plan = _carry_out(make_plan, dry_run)
-    outcome = Outcome(host, first + plan + Plan(learned.steps if learned else []), learned)
-    if learned and gateway.borrowed(host):
-        borrowing.save_catalogs(host, trial.listings)
-    if learned and learned.ungated:
-        outcome.gated = trial.measure(host)
-    return outcome
+    def do(step: Callable[[_Connecting], None], doing: str, job: _Connecting) -> None:
+        with turns[job.host.name]:
+            progress(job.host.full_title, doing)
+            job.attempt(step)
+            progress(job.host.full_title, "")
+
+    for job in jobs:
+        job.attempt(partial(_Connecting.check, confirm=confirm))
+    with showing() as progress, ThreadPoolExecutor(len(jobs) or 1) as pool:
+        list(pool.map(partial(do, _Connecting.learn, "learning its tools"), jobs))
+        list(map(partial(do, _Connecting.install, "installing the gate"), jobs))
+        list(pool.map(partial(do, _Connecting.measure, "measuring its request"), jobs))
+    return [job.error or job.outcome for job in jobs]
 
 
-def disconnect(host: Snapshot, dry_run: bool) -> Outcome:
+class _Connecting:
+    """The steps of connecting one folder of a host, in their order."""
+
+    def __init__(self, host: Snapshot, dry_run: bool) -> None:
+        self.host, self.dry_run, self.outcome = host, dry_run, Outcome(host, Plan())
+        self.error: ToolgateError | None = None
+
+    def attempt(self, step: Callable[["_Connecting"], None]) -> None:
+        try:
+            if not self.error:
+                step(self)
+        except ToolgateError as error:
+            self.error = error
+
+    def check(self, confirm: Callable[[str], bool]) -> None:
+        _check(self.host)
+        config = HostsWorkspace().policy().rules.config
+        self.staying = migration.reasons_to_stay(self.host, config, confirm)
+        self.returning = migration.migrate(self.host, self.staying)
+        self.trial = self.host.spec.trial(self.host.after(self.returning.plan.writes))
+
+    def learn(self) -> None:
+        host, trial = self.host, self.trial
+        self.outcome.plan = Plan(trial.prepare(self.dry_run))
+        if not self.dry_run:
+            HostsWorkspace().create()
+            migration.hand_over_baselines(host, self.returning)
+            self.outcome.learned = trial.learn()
+        elif host.spec.servers and host.spec.servers.lends(host):
+            _ = trial.listings  # servers are listed outside the lock
+
+    def install(self) -> None:
+        def make_plan() -> tuple[Snapshot, Plan]:
+            now = registry.snapshot(self.host.name, self.host.chosen)
+            return now, _connection(now, self.trial, self.staying, self.dry_run)
+
+        outcome, learned = self.outcome, self.outcome.learned
+        host, plan = _carry_out(make_plan, self.dry_run)
+        outcome.host = host
+        outcome.plan += plan + Plan(learned.steps if learned else [])
+        if learned and gateway.borrowed(host):
+            borrowing.save_catalogs(host, self.trial.listings)
+
+    def measure(self) -> None:
+        outcome = self.outcome
+        if outcome.learned and outcome.learned.ungated:
+            outcome.gated = self.trial.measure(outcome.host)
+
+
+def disconnect(hosts: Sequence[Snapshot], dry_run: bool) -> Iterator[Outcome | ToolgateError]:
     """Take out all that toolgate has put there. A broken file does not stop the rest."""
+    for host in hosts:
+        try:
+            yield _disconnect(host, dry_run)
+        except ToolgateError as error:
+            yield error
+
+
+def _disconnect(host: Snapshot, dry_run: bool) -> Outcome:
     failures: list[str] = []
 
     def make_plan() -> tuple[Snapshot, Plan]:

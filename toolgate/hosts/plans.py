@@ -1,5 +1,6 @@
 """What a command would do to a host, as a value, and what it has learned there."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
@@ -35,6 +36,9 @@ Kind = Literal[
     # Anything else, as the sentence in `reason`.
     "note",
 ]
+
+# Is told a title and what is being done under it, and an empty text when that is over.
+Progress = Callable[[str, str], None]
 
 
 class Step(Struct, frozen=True, omit_defaults=True, rename="camel"):

@@ -1,6 +1,6 @@
 """The work of `scan`: what each host's tools cost, which are never called, and what would help."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -13,15 +13,12 @@ from toolgate.core.suggestions import ENOUGH_SESSIONS, Adviser, Suggestion, is_u
 from toolgate.core.text import some
 from toolgate.core.usage import Usage
 from toolgate.hosts.collecting import Reading, collect, name_tools
-from toolgate.hosts.plans import Learned, Size
+from toolgate.hosts.plans import Learned, Progress, Size
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.view import View
 from toolgate.hosts.workspace import HostsWorkspace
 from toolgate.store.past_use import scanned_hosts
 from toolgate.store.usage import read_usage
-
-# Is told the host whose transcripts are being read, the bytes read, and the bytes to read.
-Progress = Callable[[Snapshot, int, int], None]
 
 
 class Finding(Struct, frozen=True):
@@ -53,9 +50,21 @@ def scan(word: str | None = None, progress: Progress = lambda *_: None) -> list[
     hosts = workspace.found if word is None else [workspace.named(word)]
     if hosts and not hosts[0].found:
         raise ToolgateError(f"{hosts[0].title} was not found, so there is nothing to scan.")
+
+    def tell_share(host: Snapshot, done: int, total: int) -> None:
+        if total:
+            share = f"reading, {done / total:.0%}" if done < total else ""
+            progress(f"Past use in {host.title}", share)
+
+    def try_out(host: Snapshot) -> tuple[Learned, Size | None]:
+        progress(host.title, "learning its tools")
+        result = _try_out(host)
+        progress(host.title, "")
+        return result
+
     with ThreadPoolExecutor(max(len(hosts), 1)) as pool:
-        trials = [pool.submit(_try_out, host) for host in hosts]
-        readings = [collect(host, partial(progress, host)) for host in hosts]
+        trials = [pool.submit(try_out, host) for host in hosts]
+        readings = [collect(host, partial(tell_share, host)) for host in hosts]
         results = [trial.result() for trial in trials]
     workspace.look_again()
     hosts = [workspace.named(host.name) for host in hosts]
@@ -103,7 +112,9 @@ def _try_out(host: Snapshot) -> tuple[Learned, Size | None]:
     try:
         trial = host.spec.trial(host)
         learned = trial.learn()
-        return learned, trial.measure(host) if learned.ungated else None
+        # A host that is gated by its settings shows the gate only once it is connected.
+        can_measure = learned.ungated and (host.spec.extension or host.working)
+        return learned, trial.measure(host) if can_measure else None
     except ToolgateError as error:
         return Learned(obstacle=str(error)), None
 
@@ -112,9 +123,6 @@ def _finding(view: View, reading: Reading, learned: Learned, measured: Size | No
     host, policy = view.host, view.policy
     name_tools(host, policy.tools.values())
     usage = read_usage(host=host.name)
-    # A trial run of a host that is gated by its settings shows the gate only once it is connected.
-    if measured and learned.ungated and not view.working and measured == learned.ungated:
-        measured = None
     if learned.ungated and measured:
         ungated, gated = learned.ungated.tokens, measured.tokens
     else:

@@ -5,7 +5,6 @@ few values that a subclass picks. So it can't find a provider, a key, a hook or 
 """
 
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -31,6 +30,7 @@ from toolgate.core.tools.definitions import parse_tool
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts.files.gateway_line import ENTRY, PROGRAM, options, with_option
 from toolgate.hosts.launcher import SCRIPT, Connection
+from toolgate.hosts.parts import trial_cache
 from toolgate.hosts.parts.endpoint import Endpoint, Replay
 from toolgate.hosts.parts.extension import EXTENSION, extension_files
 from toolgate.hosts.parts.gateway import borrowed, format_of, running, served
@@ -41,6 +41,7 @@ from toolgate.hosts.plans import Learned, Size, Step
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.spec import Problem
 from toolgate.store import baselines, catalogs, files, paths, reports
+from toolgate.store.config import first_config, read_config
 from toolgate.store.server_catalogs import ServerCatalog, read_catalog
 
 SECONDS = 60
@@ -132,6 +133,7 @@ class Trial:
     def problems(self) -> list[Problem]:
         """Check for `doctor` that the extension, as it is installed, holds in a real request."""
         host = self.host
+        trial_cache.forget(host.name)  # so that nothing rests on an earlier run, now or later
         is_installed = host.spec.extension and EXTENSION.installed(host)
         if not is_installed or python_fault(host) or host.connection is host.earlier:
             return []
@@ -190,7 +192,10 @@ class Trial:
         gated = [
             t for t, loader in zip(tools, is_loader, strict=True) if not (loader or fixed_by(t))
         ]
-        if leaked := [tool.name for tool in gated if tool.common != _CANARY]:
+        leaked = [tool.name for tool in gated if tool.common != _CANARY]
+        if leaked or not gated:
+            trial_cache.forget(self.host.name)  # the cause may be gone at the next attempt
+        if leaked:
             return f"with all tools off, its request still held {some(leaked)}"
         return "" if gated else "its request lacked a tool that was on, so the child did not start"
 
@@ -288,7 +293,11 @@ class Trial:
         ):
             home = Path(folder).resolve()
             scratch = Scratch(
-                purpose, home, endpoint.url, endpoint.server_urls, _folders(home, purpose)
+                purpose,
+                home,
+                endpoint.url,
+                endpoint.server_urls,
+                _folders(home, purpose, self.host.name),
             )
             if self.host.spec.extension and purpose in ("gated", "canary"):
                 self._install(scratch)
@@ -297,28 +306,32 @@ class Trial:
             if purpose == "gated" and (profile := os.environ.get("TOOLGATE_PROFILE")):
                 kept["TOOLGATE_PROFILE"] = profile
             environment = kept | {"HOME": str(home), "TMPDIR": str(home)} | variables
-            said = _run([str(self.host.program), *arguments], environment, home, endpoint)
-        if endpoint.request is None:
-            raise ToolgateError(
-                f"it sent no request in a trial run ({said or 'it gave no reason'})"
-            )
-        return endpoint.request
+            line = [str(self.host.program), *arguments]
+
+            def run() -> Json:
+                said = _run(line, environment, home, endpoint) or "it gave no reason"
+                if endpoint.request is None:
+                    raise ToolgateError(f"it sent no request in a trial run ({said})")
+                return endpoint.request
+
+            # PATH differs between shells, and has already led to the program.
+            given = line, environment | {"PATH": ""}, replays
+            key = trial_cache.digest(line[0], home, given, varying=(str(home), endpoint.url))
+            return trial_cache.remembered(self.host.name, key, run)
 
 
-def _folders(home: Path, purpose: Purpose) -> dict[str, str]:
-    """The XDG variables of a trial run, whose gate writes only to the scratch folder."""
+def _folders(home: Path, purpose: Purpose, host: str) -> dict[str, str]:
+    """Give a gate in the trial run its files, and return the XDG variables that lead to them."""
     folders = {name: str(home / "toolgate" / name) for name in paths.variables()}
-    if purpose == "canary":
-        rules = Path(folders["XDG_CONFIG_HOME"], "toolgate", paths.config_file().name)
-        files.write(rules, _CANARY_RULES.encode(), durable=False)
-    elif purpose == "gated":
-        folders["XDG_CONFIG_HOME"] = paths.variables()["XDG_CONFIG_HOME"]
-        with suppress(OSError):
-            shutil.copytree(
-                paths.cache_dir() / "hosts", Path(folders["XDG_CACHE_HOME"], "toolgate/hosts")
-            )
-            accepted = Path(folders["XDG_DATA_HOME"], "toolgate", baselines.folder().name)
-            shutil.copytree(baselines.folder(), accepted)
+    given = {paths.config_file(): _CANARY_RULES.encode()} if purpose == "canary" else {}
+    if purpose == "gated":
+        accepted = baselines.Origin("host", host).file, baselines.waiting_file()
+        given = {p: files.read_bytes(p) or b"" for p in (catalogs.host_file(host), *accepted)}
+        given[paths.config_file()] = read_config() or first_config()
+    for name, own in paths.variables().items():
+        for path, data in given.items():
+            if data and path.is_relative_to(Path(own, "toolgate")):
+                files.write(folders[name] / path.relative_to(own), data, durable=False)
     return folders
 
 
