@@ -104,8 +104,8 @@ class _Connecting:
         host, plan = _carry_out(make_plan, self.dry_run)
         outcome.host = host
         outcome.plan += plan + Plan(learned.steps if learned else [])
-        if learned and gateway.borrowed(host):
-            borrowing.save_catalogs(host, self.trial.listings)
+        if learned:
+            self.trial.prime_gateway(host)
 
     def measure(self) -> None:
         outcome = self.outcome

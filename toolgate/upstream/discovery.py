@@ -41,7 +41,10 @@ class Found(Struct, frozen=True):
 
 
 def discover(
-    servers: Mapping[str, Server], save: bool = True, done: Callable[[Found], None] | None = None
+    servers: Mapping[str, Server],
+    save: bool = True,
+    done: Callable[[Found], None] | None = None,
+    linger: float = LINGER_SECONDS,
 ) -> list[Found]:
     """One result for each server or account, which need not be in servers.toml.
 
@@ -50,7 +53,7 @@ def discover(
 
     async def one(endpoint: Endpoint, turn: asyncio.Semaphore) -> Found:
         async with turn:
-            found = await _list(endpoint, save)
+            found = await _list(endpoint, save, linger)
         if done:
             done(found)
         return found
@@ -88,7 +91,7 @@ def log_out(endpoint: Endpoint) -> None:
         asyncio.run(oauth.log_out(endpoint, server.url))
 
 
-async def _list(endpoint: Endpoint, save: bool) -> Found:
+async def _list(endpoint: Endpoint, save: bool, linger: float = LINGER_SECONDS) -> Found:
     upstream = Upstream(endpoint, Audience(_CAPABILITIES), save=save)
     is_first = save and not upstream.catalog and baselines.is_unknown(endpoint)
     # The server may have been upgraded, so the protocol version that it last chose is set aside.
@@ -97,7 +100,7 @@ async def _list(endpoint: Endpoint, save: bool) -> Found:
     )
     try:
         await upstream.discover()
-        await upstream.await_announcements(lambda: False, LINGER_SECONDS)
+        await upstream.await_announcements(lambda: False, linger)
     except ServerError as error:
         return Found(endpoint, [], str(error), error.needs_login)
     finally:

@@ -23,6 +23,7 @@ from toolgate.hosts.gemini.config import (
     settings_here,
 )
 from toolgate.hosts.gemini.extension import EXCLUDED, manifest_file
+from toolgate.hosts.gemini.servers import POLICY
 from toolgate.hosts.parts.listing import OwnServer, own_servers
 from toolgate.hosts.parts.settings import SETUP
 from toolgate.hosts.parts.trial import Scratch, Trial
@@ -77,7 +78,8 @@ class GeminiTrial(Trial):
         settings = with_entries({SERVERS: servers}, [*picked, *_ISOLATED])[0]
         scratch.write({"settings.json": settings}, ".gemini")
         for path in self.host.folder.glob("policies/*.toml"):
-            scratch.write({path.name: self.host.read(path) or b""}, ".gemini/policies")
+            if scratch.purpose == "gated" or path != self.host.folder / POLICY:
+                scratch.write({path.name: self.host.read(path) or b""}, ".gemini/policies")
         if scratch.purpose == "gated":
             excluded = list_at(self.host.settings(manifest_file(self.host)), EXCLUDED)
             manifest = {"name": EXTENSION, "version": "1.0.0", EXCLUDED: excluded}

@@ -31,6 +31,7 @@ from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts.files.gateway_line import ENTRY, PROGRAM, options, with_option
 from toolgate.hosts.launcher import SCRIPT, Connection
 from toolgate.hosts.parts import trial_cache
+from toolgate.hosts.parts.borrowing import save_catalogs
 from toolgate.hosts.parts.endpoint import Endpoint, Replay
 from toolgate.hosts.parts.extension import EXTENSION, extension_files
 from toolgate.hosts.parts.gateway import borrowed, format_of, running, served
@@ -43,6 +44,7 @@ from toolgate.hosts.spec import Problem
 from toolgate.store import baselines, catalogs, files, paths, reports
 from toolgate.store.config import first_config, read_config
 from toolgate.store.server_catalogs import ServerCatalog, read_catalog
+from toolgate.upstream.discovery import discover
 
 SECONDS = 60
 
@@ -181,8 +183,14 @@ class Trial:
         """Capture the request with the gate. `host` may have been connected since `learn`."""
         self.host = host
         with suppress(ToolgateError):
+            self.prime_gateway(host)
             return self._size(self._capture("gated"))
         return None
+
+    def prime_gateway(self, host: Snapshot) -> None:
+        """Give the gateway the listings of the servers that it borrows."""
+        if borrowed(host):
+            save_catalogs(host, self.listings)
 
     def _leak(self) -> str:
         """How the gate fails in a real request, if it does. Raises if no request comes."""
@@ -270,8 +278,9 @@ class Trial:
             words = map(escape, with_option(options(entries[0]), "--folders", []))
             line = (f"{folder}/{SCRIPT}", PROGRAM, *words)
             server = supplied(Server(command="/bin/sh", args=line), format_of(host).supplies(host))
-            listed = list_servers([OwnServer(ENTRY, server, ENTRY, "")])
-        return {each.own.label: each.replay for each in listed}
+            # It knows its servers' tools already, so there is no late announcement to wait for.
+            [found] = discover({ENTRY: server}, save=False, linger=0)
+        return {ENTRY: Listing(OwnServer(ENTRY, server, ENTRY, ""), found).replay}
 
     def _install(self, scratch: Scratch) -> None:
         """Give the scratch copy of the host the extension, with a child that uses other folders."""
