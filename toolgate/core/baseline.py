@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from toolgate.core.tools.comparing import definition_of, is_same
+from toolgate.core.tools.comparing import definition_of, is_same, shows
 from toolgate.core.tools.tool import Json, Tool
 
 VERSION = 1
@@ -19,6 +19,7 @@ class ToolChange(Struct, frozen=True, omit_defaults=True):
     kind: Literal["added", "redefined", "gone"]
     definition: Json | None = None  # as it is now, if that is known
     server: str = ""
+    shown: str = ""  # a checksum of its description, if only a session has seen the change
 
 
 Changes = dict[str, ToolChange]
@@ -33,6 +34,8 @@ class Baseline(Struct):
     version: int = VERSION
     tools: dict[str, Json | None] = {}
     earlier: dict[str, list[Json]] = {}
+    # Checksums of the descriptions that sessions have shown, since those may hold a secret.
+    shown: dict[str, str] = {}
     servers: set[str] = set()  # of a host; those whose tools are all gone stay here too
 
     def take(self, tools: Mapping[str, Tool]) -> None:
@@ -49,12 +52,20 @@ class Baseline(Struct):
         if key not in self.tools:
             return ToolChange(tool.own_name, "added", now, tool.server)
         accepted = self.tools[key]
+        if tool.shown and not self._has_accepted(key, tool.shown):
+            return ToolChange(tool.own_name, "redefined", None, tool.server, _checksum(tool.shown))
         if now is None or accepted is None:
             return None
         known = [accepted, *(() if is_fresh else self.earlier.get(key, ()))]
         if any(is_same(now, each) for each in known):
             return None
         return ToolChange(tool.own_name, "redefined", now, tool.server)
+
+    def _has_accepted(self, key: str, shown: str) -> bool:
+        accepted = self.tools[key]
+        if accepted is None:
+            return self.shown.get(key) in (None, _checksum(shown))
+        return self.shown.get(key) == _checksum(shown) or shows(accepted["description"], shown)
 
     def note(self, changes: Changes, tools: Mapping[str, Tool], is_fresh: bool) -> None:
         """Bring `changes` up to date with tools that were just seen.
@@ -66,6 +77,10 @@ class Baseline(Struct):
             now, waiting = definition_of(tool), changes.get(key)
             if key in self.tools and self.tools[key] is None:
                 self.tools[key] = now
+                if tool.shown:
+                    self.shown.setdefault(key, _checksum(tool.shown))
+            if waiting and waiting.shown and not (tool.shown or (is_fresh and now)):
+                continue
             if waiting and waiting.definition is not None and (now is None or not is_fresh):
                 continue
             if change := self.change_of(key, tool, is_fresh):
@@ -83,12 +98,22 @@ class Baseline(Struct):
 
     def accept(self, changes: Changes) -> None:
         for key, change in changes.items():
+            if change.shown:
+                self.shown[key] = change.shown
+                continue
+            self.shown.pop(key, None)
             old, earlier = self.tools.pop(key, None), self.earlier.pop(key, [])
             if change.kind != "gone":
                 self.tools[key] = change.definition
                 self.servers.add(change.server)
                 if old is not None:
                     self.earlier[key] = [old, *earlier][:MAX_EARLIER]
+
+
+def _checksum(text: str) -> str:
+    from hashlib import sha256  # slow to import, and only a session needs it
+
+    return sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
 def new_keys(changes: Changes) -> Iterable[str]:

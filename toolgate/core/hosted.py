@@ -1,11 +1,50 @@
-"""The tools of servers that a host runs itself, outside the gateway."""
+"""The tools of servers that a host runs itself, and which of them a host's name may mean.
+
+A host drops punctuation from a name, and may cut it or add a checksum. Everything here follows from
+the host's one `Spell` function, so no host needs a way back of its own.
+"""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import lru_cache
+from os.path import commonprefix
 
 from msgspec.structs import replace
 
 from toolgate.core.errors import ToolgateError
+from toolgate.core.rules.layers import Rules
+from toolgate.core.rules.selectors import BLUR, BLUR_OR_HYPHEN, is_exception, is_name
+from toolgate.core.rules.targets import entries
 from toolgate.core.servers import safe_name
-from toolgate.core.tools.naming import also_of, server_tool
+from toolgate.core.tools.naming import also_of, safe_spelling, server_tool
 from toolgate.core.tools.tool import Json, Tool
+
+# Gives a host's name for a server's tool, and then each name that it uses where two would clash.
+Spell = Callable[[str, str], Iterable[str]]
+
+# The connectors that come with an account at claude.ai or ChatGPT.
+_CONNECTOR = re.compile(r"(?:claude[._]ai[ _]|(codex_apps)__)(.+)")
+_CHECKSUM = re.compile(r"_?[0-9a-f]{8,12}$")
+
+
+def usual_name(spell: Spell, server: str, tool: str) -> str:
+    return next(iter(spell(server, tool)))
+
+
+@lru_cache(maxsize=4096)
+def prefixes(spell: Spell, server: str) -> tuple[str, ...]:
+    """Return all that a host may put before the names of a server's tools, the usual one first."""
+    samples = zip(*(spell(server, tool) for tool in "uvwxyz"), strict=True)
+    return tuple(dict.fromkeys(commonprefix(names) for names in samples))  # noqa: RUF071 (no paths)
+
+
+def server_names(server: str) -> list[str]:
+    """Return the names by which rules know a server. A hosted connector also has its service's."""
+    names = [server, safe_name(server)]
+    if connector := _CONNECTOR.fullmatch(server):
+        service = safe_spelling(connector[2])
+        names += filter(None, (service, service.replace("_", "-"), *connector.groups()))
+    return list(dict.fromkeys(names))
 
 
 def hosted_tool(server: str, definition: Json, called: str, plugin: str = "") -> Tool:
@@ -16,5 +55,67 @@ def hosted_tool(server: str, definition: Json, called: str, plugin: str = "") ->
         tool = server_tool(server[:100], {"name": called[-100:]})
     if "inputSchema" not in definition:
         tool = replace(tool, parameters=None, tokens=None, unlisted=True)
-    # In servers.toml the same server would have a name without dots and spaces.
-    return also_of(replace(tool, called=(called,), package=plugin), [safe_name(server)])
+    return also_of(replace(tool, called=(called,), package=plugin), server_names(server))
+
+
+def guessed_tool(
+    spell: Spell, server: str, rest: str, called: str, plugin: str = "", is_exact: bool = True
+) -> Tool:
+    """Make a tool from the `rest` of its host's name, with the lost punctuation left open.
+
+    Unless the server's name `is_exact`, that has been read from the host's name too.
+    """
+    blur = BLUR if "-" in usual_name(spell, "s", "a-b") else BLUR_OR_HYPHEN
+    tool, own = hosted_tool(server, {"name": rest or server}, called, plugin), [rest]
+    has_checksums = len(list(spell("s", "t"))) > 1
+    if has_checksums:
+        own.append(_CHECKSUM.sub("", rest))
+    if usual_name(spell, "s", "_t") == usual_name(spell, "s", "t"):
+        own += [f"_{each}" for each in own]
+    if has_checksums and not is_exact:
+        plain = _CHECKSUM.sub("", server) or server
+        tool = also_of(tool, [*tool.server_aliases, plain, plain.replace("_", "-")])
+    servers = [s if is_exact else s.replace("_", blur) for s in (server, *tool.server_aliases)]
+    names = (f"{each}__{name.replace('_', blur)}" for each in servers for name in own)
+    return replace(tool, blurred=tuple(dict.fromkeys(name.casefold() for name in names)))
+
+
+def owners(spell: Spell, called: str, servers: Iterable[str]) -> dict[str, str]:
+    """Find the servers that a name may belong to, the likeliest first, each with its rest."""
+    fitting = [(s, p) for s in servers for p in prefixes(spell, s) if called.startswith(p)]
+    return {s: called[len(p) :] for s, p in sorted(fitting, key=lambda each: -len(each[1]))}
+
+
+def named_in(rules: Rules, spell: Spell, called: str, servers: Collection[str]) -> list[Tool]:
+    """Find the tools that the rules name in full, and that the host would call by this name."""
+    written = {entry.strip().removeprefix("!").strip() for *_, entry in entries(rules)}
+    return [
+        hosted_tool(server, {"name": own}, called)
+        for name in sorted(filter(is_name, written))
+        for server in servers
+        for own in _own_names(name, server)
+        if called in spell(server, own)
+    ]
+
+
+def is_proven(tool: Tool) -> bool:
+    """Whether its host's name ends in a checksum of its real name, and so fits no other tool."""
+    found = _CHECKSUM.search(tool.called[0])
+    return bool(found and not tool.remote_name.endswith(found[0].lstrip("_")))
+
+
+def with_lost_end(tool: Tool, spell: Spell, rules: Rules) -> Tool:
+    """Let a name that its host has cut match each glob that its lost end could have matched."""
+    if len(tool.called[0]) < len(usual_name(spell, "s", "t" * 1000)) - 1:
+        return tool
+    offs = (e for _, key, e in entries(rules) if key == "userDisabled" and not is_exception(e))
+    ends = {entry.strip().casefold().partition("*")[2].replace("*", "") for entry in offs}
+    longer = (name + end for name in tool.blurred for end in sorted(ends - {""}))
+    return replace(tool, blurred=(*tool.blurred, *longer))
+
+
+def _own_names(name: str, server: str) -> Iterator[str]:
+    for each in (*server_names(server), safe_spelling(server)):
+        if name.casefold().startswith(f"{each.casefold()}__") and (own := name[len(each) + 2 :]):
+            yield own
+            return

@@ -5,6 +5,8 @@ from bisect import bisect_left
 from collections.abc import Collection
 from itertools import islice
 
+HIDDEN = "[hidden]"  # stands where a secret has been taken out
+
 # Control characters, direction overrides and lone surrogates; line feeds are kept.
 _UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 

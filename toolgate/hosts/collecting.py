@@ -8,10 +8,15 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from toolgate.core.hosted import (
+    prefixes,
+    usual_name,
+)
 from toolgate.core.rules import defaults
 from toolgate.core.tools.naming import shortened
 from toolgate.core.tools.tool import Tool
 from toolgate.gateway.surface import name_limit
+from toolgate.hosts.files.gateway_line import ENTRY
 from toolgate.hosts.parts.transcripts import Transcripts, UnknownFormat
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.store import past_use
@@ -20,9 +25,6 @@ from toolgate.store.past_use import Bookmark, Ledger
 
 # Is told how many bytes have been read, and how many there are to read.
 Progress = Callable[[int, int], None]
-
-# What hosts put before the name of a server's tool, once their punctuation is evened out.
-_PREFIXES = ("", "mcp_", "toolgate_", "mcp_toolgate_")
 
 
 class Reading(Struct):
@@ -44,9 +46,14 @@ def name_tools(host: Snapshot, tools: Iterable[Tool]) -> None:
     """Record which tool each name in a host's transcripts means, also for calls read earlier."""
     tools = [tool for tool in tools if tool.name not in defaults.LOADERS]
     served = [tool for tool in tools if tool.server]
-    spelled = [(name, tool) for tool in served for name in tool.aliases]
-    spelled += [(t.name, t) for t in (*served, *shortened(served, name_limit(host.name)))]
-    words = {prefix + name: tool.own_name for name, tool in spelled for prefix in _PREFIXES}
+    spell, words = host.spec.spell, dict[str, str]()
+    for tool, short in zip(served, shortened(served, name_limit(host.name)), strict=True):
+        # A call may have gone through the gateway, and some transcripts keep a name as it came.
+        for name in dict.fromkeys((*tool.aliases, tool.name, short.name)):
+            server, _, own = name.partition("__")
+            for label, rest in ((ENTRY, name), (server, own)):
+                spellings = prefixes(spell, label)[0] + rest, usual_name(spell, label, rest)
+                words |= dict.fromkeys(spellings, tool.own_name)
     # The host's own spellings come last, so that they win.
     exact = [(word, t.name) for t in tools for word in t.called or [t.name] * (not t.server)]
     with past_use.ledger(host.name) as ledger:

@@ -88,7 +88,9 @@ def import_mcp_config(path: Path, data: bytes, dry_run: bool) -> Imported | None
     if not dry_run:
         given = rules.format.supplies(host) if rules.installed else {}
         own = [
-            OwnServer(n, supplied(s, given), n, "") for n, s in servers.items() if n not in skipped
+            OwnServer(n, supplied(s, given), n, host.spec.spell)
+            for n, s in servers.items()
+            if n not in skipped
         ]
         found = {each.own.name: each.found for each in list_servers(own)}
 

@@ -19,6 +19,7 @@ from toolgate.hosts.files.shared import SharedFile
 from toolgate.hosts.plans import Step, Write
 
 if TYPE_CHECKING:
+    from toolgate.core.hosted import Spell
     from toolgate.hosts.parts.calls import Calls
     from toolgate.hosts.parts.child import Decider
     from toolgate.hosts.parts.messages import Start
@@ -110,7 +111,10 @@ class HostSpec(Struct, frozen=True, kw_only=True):
     shared: Callable[["Snapshot"], Mapping[Path, type[SharedFile]]] = lambda host: {}
     # Files outside `own_folder` that are toolgate's for as long as they start in one of these ways.
     outside: Mapping[str, tuple[bytes, ...]] = {}
+    spell: "Spell"  # its names for a server's tool
     servers: "ServerFormat | None" = None
+    # The servers that the project in a folder defines, each with the place that does so.
+    project_servers: Callable[["Snapshot", Path], Mapping[str, str]] = lambda host, folder: {}
     extension: Extension | None = None
     calls: "Callable[[Snapshot], Calls] | None" = None  # what decides for its hook
     trial: Callable[["Snapshot"], "Trial"]

@@ -57,6 +57,8 @@ class Entry(NamedTuple):
     accepted: Json | None
 
     def diff(self) -> list[str]:
+        if self.change.shown:
+            return ["+description: another one, seen in a session. `toolgate scan` may show it."]
         return [] if self.change.kind == "gone" else diff(self.accepted, self.change.definition)
 
 
@@ -205,7 +207,7 @@ def _changing(
     with files.locked(waiting_file()):
         stored, waiting = read_baseline(origin), read_waiting()
         baseline, changes = stored or Baseline(), dict(waiting.get(origin, {}))
-        before = dict(baseline.tools)
+        before = dict(baseline.tools), dict(baseline.shown)
         if stored is None and first is not None:
             baseline.take(first)
             baseline.servers.add("")
@@ -214,7 +216,7 @@ def _changing(
             return
         # A data folder that can't be written must not stop a listing. Gates compare all the same.
         with suppress(ToolgateError):
-            if stored is None or baseline.tools != before:
+            if stored is None or (baseline.tools, baseline.shown) != before:
                 _write(origin.file, baseline)
             if changes != waiting.get(origin, {}):
                 _write_waiting(waiting | {origin: changes})

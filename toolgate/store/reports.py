@@ -4,7 +4,7 @@ Its skills and subagents are reported among them, as `list_entry` makes them.
 """
 
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -54,7 +54,8 @@ def save_seen(
     def change(saved: list[Tool]) -> list[Tool]:
         known = {tool.name: tool for tool in saved}
         for name, tool in seen.items():
-            known[name] = _updated(known.get(name), tool, here, complete or tool.kind in lists)
+            stored = replace(tool, shown="")
+            known[name] = _updated(known.get(name), stored, here, complete or tool.kind in lists)
         # A server that has reported nothing may still be connecting.
         servers = {"", *(tool.server for tool in seen.values())} if complete else set()
         unseen = [tool for tool in saved if tool.name not in seen]
@@ -81,6 +82,28 @@ def is_in(tool: Tool, folder: Path) -> bool:
     return not tool.folders or any(map(folder.is_relative_to, tool.folders))
 
 
+def as_listed_for(tools: Iterable[Tool], project_servers: Mapping[str, str]) -> list[Tool]:
+    """Leave out what only another server of the same name has listed, and take no mark from it.
+
+    `project_servers` gives the place that defines each server which is not the user's own here.
+    """
+    kept = []
+    for tool in tools:
+        place = project_servers.get(tool.server, "")
+        if tool.unlisted or not (place or tool.marks):
+            kept.append(tool)
+        elif (mark := _marks(tool).get(place)) is not None:
+            kept.append(replace(tool, safe_by_default=mark, marks={place: mark}))
+    return kept
+
+
+def _marks(tool: Tool) -> dict[str, bool]:
+    """Return the read-only marks by the place of each server. The user's own has the empty one."""
+    if tool.unlisted or not tool.server:
+        return {}
+    return tool.marks or {"": tool.safe_by_default}
+
+
 def _updated(old: Tool | None, seen: Tool, here: str, complete: bool) -> Tool:
     if old is None:
         return replace(seen, folders=(here,))
@@ -90,6 +113,10 @@ def _updated(old: Tool | None, seen: Tool, here: str, complete: bool) -> Tool:
     # A report of names alone must not wipe out a definition.
     if seen.is_tool:
         tool = old if seen.parameters is None and old.parameters is not None else seen
+        # Nor may a project's server redefine a tool of the user's server of that name.
+        if (marks := _marks(old) | _marks(seen)).keys() - {""}:
+            is_users = "" in _marks(old) and "" not in _marks(seen)
+            tool = replace(old if is_users else tool, marks=marks)
     else:
         tool = old if seen.tokens is None else seen
     called, idle = (

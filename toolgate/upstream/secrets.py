@@ -11,10 +11,9 @@ from urllib.parse import quote, quote_plus, unquote
 import msgspec
 
 from toolgate.core.servers import VARIABLE, Endpoint, variables
+from toolgate.core.text import HIDDEN
 from toolgate.upstream.plain_text import looks_random
 from toolgate.upstream.secret_parts import Part, Risk, secret_parts, setting_parts
-
-HIDDEN = "[hidden]"
 
 _SHORTEST = 4  # Hiding anything shorter would only riddle a log with holes.
 _DISTINCT = 8  # Anything shorter is hidden only where it is a word of its own.

@@ -16,6 +16,7 @@ from toolgate.core.rules.config import Category
 from toolgate.core.rules.defaults import NEVER_HEAVY
 from toolgate.core.rules.selectors import (
     ALL,
+    blurred_matcher,
     category_of,
     is_exception,
     is_glob,
@@ -57,7 +58,7 @@ class Inventory:
         for name in self.skills_and_agents:
             del self.only_tools[name]
         self.excluded = [name for name, tool in self.only_tools.items() if tool.excluded]
-        self._by_alias = _index_aliases(self.tools.values())
+        self._by_alias, self._blurred = _index_aliases(self.tools.values())
         self._by_category: defaultdict[str, set[str]] = defaultdict(set)
         self._globbed: dict[str, Set[str]] = {}
         self.descriptions = {name: about for name, (about, _) in defaults.CATEGORIES.items()}
@@ -133,6 +134,14 @@ class Inventory:
     def select(self, selector: str) -> Set[str]:
         """The names of the tools that one selector selects."""
         selector = fold(selector)
+        names = self._select_as_spelled(selector)
+        if self._blurred and selector != ALL and (glob := as_glob(selector)):
+            matches = blurred_matcher(glob)
+            if more := {name for blurred, name in self._blurred if matches(blurred)}:
+                return {*names, *more} if kind_selected(selector) == "tool" else names
+        return names
+
+    def _select_as_spelled(self, selector: str) -> Set[str]:
         if selector == ALL:
             return self.only_tools.keys()
         is_category, pattern = selector.startswith("@"), category_of(selector)
@@ -170,7 +179,7 @@ class Inventory:
         for entry in entries:
             selector = selector_of(entry)
             # A list may hold a thousand names, and is decided once for each host.
-            names = self._named(selector) or self.select(selector)
+            names = (not self._blurred and self._named(selector)) or self.select(selector)
             if is_exception(entry):
                 for name in names:
                     held.pop(name, None)
@@ -195,14 +204,18 @@ class Inventory:
         return dict(found)
 
 
-def _index_aliases(tools: Iterable[Tool]) -> Mapping[str, Set[str]]:
-    """Tools by their other names, case-folded. Most have only their own, in lower case."""
-    found = defaultdict(set)
+def _index_aliases(tools: Iterable[Tool]) -> tuple[Mapping[str, Set[str]], list[tuple[str, str]]]:
+    """Index tools by their other names, case-folded, and list the blurred names with their tools.
+
+    Most tools have only their own name, in lower case.
+    """
+    found, blurred = defaultdict(set), []
     for tool in tools:
         if tool.aliases or tool.called or tool.common or tool.name != tool.name.casefold():
             for alias in filter(None, (tool.name, *tool.aliases, *tool.called, tool.common)):
                 found[alias.casefold()].add(tool.name)
-    return found
+            blurred += [(each, tool.name) for each in tool.blurred]
+    return found, blurred
 
 
 def is_among(tool: Tool, common_names: Container[str]) -> bool:

@@ -24,6 +24,15 @@ def _merge(same: list[Tool]) -> Tool:
         return replace(max(same, key=lambda each: (not each.idle, each.tokens or 0)), hosts=hosts)
     called = tuple({name: None for tool in same for name in tool.called})
     best = max(reversed(same), key=_weight)
+    if best.server:  # a rule for any of them has to hold, and one that writes makes it a writer
+        best = replace(
+            best,
+            aliases=tuple({name: None for tool in same for name in tool.aliases}),
+            server_aliases=tuple({name: None for tool in same for name in tool.server_aliases}),
+            blurred=tuple({name: None for tool in same for name in tool.blurred}),
+            safe_by_default=best.safe_by_default
+            and all(tool.safe_by_default or tool.unlisted for tool in same),
+        )
     return replace(best, hosts=hosts, called=called, new=any(tool.new for tool in same))
 
 

@@ -1,6 +1,8 @@
 """The syntax of selectors: `name`, `glob_*`, `@category`, and `!` before any of them."""
 
+import re
 from collections.abc import Callable, Sequence
+from fnmatch import translate
 from functools import lru_cache
 from typing import TypeVar
 
@@ -10,6 +12,10 @@ T = TypeVar("T")
 Entries = tuple[str, ...]
 
 ALL = "*"
+
+# Each stands where a host has put an underscore, for any character that it may have replaced.
+BLUR, BLUR_OR_HYPHEN = "\x01", "\x02"
+_SET_OR_PUNCTUATION = re.compile(r"\[!?\]?[^]]*\]|[^a-z0-9*?]")
 
 
 def is_exception(entry: str) -> bool:
@@ -28,6 +34,24 @@ def is_glob(selector: str) -> bool:
 
 def is_name(selector: str) -> bool:
     return not selector.startswith("@") and not is_glob(selector)
+
+
+@lru_cache(maxsize=4096)
+def blurred_matcher(glob: str) -> Callable[[str], object]:
+    """Return a test of whether a folded name or glob may match a name that has blurs."""
+
+    def widen(found: re.Match[str]) -> str:
+        part, blurs = found[0], BLUR + BLUR_OR_HYPHEN
+        if part == "-":
+            return f"[{BLUR_OR_HYPHEN}-]"
+        if part > "\uffff":  # JavaScript puts two underscores for it, and Rust one
+            return f"[{blurs}]*"
+        if len(part) == 1:
+            return f"[{blurs}!]" if part == "!" else f"[{part}{blurs}]"
+        is_plain = part[1] == "!" or re.fullmatch(r"\[([a-z0-9](-[a-z0-9])?)+\]", part)
+        return part if is_plain else f"[{blurs}{part[1:-1].lstrip('-')}-]"
+
+    return re.compile(translate(_SET_OR_PUNCTUATION.sub(widen, glob))).match
 
 
 def category_of(entry: str) -> str:

@@ -6,10 +6,12 @@ from typing import Any
 
 from msgspec import json
 
+from toolgate.core.text import HIDDEN
 from toolgate.core.tools.tool import Json, Tool
 
 # The keys under which the order of a list is part of its meaning.
 _ORDERED = ("prefixItems", "items", "const")
+_CUT = "… [truncated]"  # what Claude Code puts in the place of the rest
 _SENTENCE_END = r"\n|(?<=[.!?])(?= )"
 # Variation selectors and fillers, which take no room although they count as marks or letters.
 _INVISIBLE = ("VARIATION SELECTOR", "FILLER", "GRAPHEME JOINER", "BRAILLE PATTERN BLANK")
@@ -28,6 +30,24 @@ def definition_of(tool: Tool) -> Json | None:
 
 def is_same(one: Json, other: Json) -> bool:
     return one == other or _in_order(one) == _in_order(other)
+
+
+def shows(description: str, shown: str) -> bool:
+    """Whether a host shows this description. It drops hidden characters, and cuts a long text."""
+    whole, seen = (_visible(each) for each in (description, shown.removesuffix(_CUT)))
+    start, is_masked, _ = whole.partition(HIDDEN)
+    if shown.endswith(_CUT):
+        return start.startswith(seen) or (bool(is_masked) and seen.startswith(start))
+    if not is_masked:
+        return whole == seen
+    return seen.startswith(start) and seen.endswith(whole.rpartition(HIDDEN)[2])
+
+
+def _visible(text: str) -> str:
+    text = "".join(unicodedata.normalize("NFKC", text).split())
+    if text.isascii() and text.isprintable():
+        return text
+    return "".join(char for char in text if not _is_hidden(char))
 
 
 def diff(old: Json | None, new: Json | None) -> list[str]:

@@ -46,6 +46,9 @@ class Tool(msgspec.Struct, frozen=True, omit_defaults=True):
     new: bool = False  # added or redefined since the user last accepted the changes
     server_aliases: tuple[str, ...] = ()  # other names by which rules know its server
     called: tuple[str, ...] = ()  # what its host calls it, where that is not its name
+    blurred: tuple[str, ...] = ()  # its names with BLUR where its host may have lost punctuation
+    marks: dict[str, bool] = {}  # whether it is read-only, for each server of its server's name
+    shown: str = ""  # the description that its host shows in this session; it is never stored
     hosts: tuple[str, ...] = ()  # the hosts that have it
     folders: tuple[str, ...] = ()  # where its host has it, if that is not everywhere
 

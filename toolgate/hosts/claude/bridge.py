@@ -4,7 +4,11 @@ import os
 from contextlib import suppress
 
 from toolgate.core.errors import ToolgateError
-from toolgate.core.hosted import hosted_tool
+from toolgate.core.hosted import (
+    guessed_tool,
+    owners,
+    usual_name,
+)
 from toolgate.core.tools.naming import safe_spelling
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts.claude.spec import SPEC
@@ -15,6 +19,8 @@ from toolgate.hosts.parts.messages import Answer, Question, Report
 from toolgate.store import catalogs
 from toolgate.store.reports import is_in
 from toolgate.store.servers import read_servers
+
+_LISTED_LENGTH = 300  # in JavaScript's characters, of which a cut may drop one more
 
 
 class ClaudeFilter(Filter):
@@ -34,9 +40,10 @@ class ClaudeFilter(Filter):
             }
             for tool in catalogs.served_tools(servers):
                 entry = servers[tool.server].origins.get(self.host, tool.server)
-                parts = filter(None, ("mcp", entry, tool.account, tool.remote_name))
-                self.known[safe_spelling("__".join(parts))] = tool
-                self._gateways.add(tool.name)
+                if entry not in self.project_servers:
+                    own = "__".join(filter(None, (tool.account, tool.remote_name)))
+                    self.known.setdefault(usual_name(self.spell, entry, own), []).append(tool)
+                    self._gateways.add(tool.name)
         super().read_known()
 
     def answer(self, question: Question) -> Answer:
@@ -46,21 +53,27 @@ class ClaudeFilter(Filter):
             self.note_request(self.conversation(question.session))
         return answer
 
-    def tool(self, report: Report) -> Tool:
+    def meanings(self, report: Report) -> list[Tool]:
         name = report.name
         if not name.startswith("mcp__"):
-            return Tool(name, report.description)
-        rest, server, plugin = name.removeprefix("mcp__"), "", ""
-        for provider in sorted(self.servers, key=len):
-            if provider.startswith("mcp:"):
-                if name.startswith(prefix := f"mcp__{safe_spelling(provider[4:])}__"):
-                    rest, server, plugin = name.removeprefix(prefix), provider[4:], ""
-            elif name.startswith(prefix := f"mcp__plugin_{safe_spelling(provider.split('@')[0])}_"):
-                rest, server, plugin = name.removeprefix(prefix), "", provider.split("@")[0]
-        if not server:
-            server, _, rest = rest.partition("__")
-        definition = {"name": rest or server, "description": report.description}
-        return hosted_tool(server, definition, name, plugin)
+            return [Tool(name, report.description)]
+        servers = [each[4:] for each in self.servers if each.startswith("mcp:")]
+        if rests := owners(self.spell, name, servers):
+            return [guessed_tool(self.spell, *each, name) for each in rests.items()]
+        # A plugin's server is called `plugin:PLUGIN:SERVER`, and only the plugin has been named.
+        starts = {
+            f"mcp__plugin_{safe_spelling(p)}_": p for p in (s.split("@")[0] for s in self.servers)
+        }
+        start = max(filter(name.startswith, starts), key=len, default="mcp__")
+        server, _, rest = name.removeprefix(start).partition("__")
+        return [guessed_tool(self.spell, server, rest, name, starts.get(start, ""), is_exact=False)]
+
+    def description_of(self, report: Report) -> str:
+        """Claude Code's own tools differ with the model, and its list cuts long descriptions."""
+        if not report.name.startswith("mcp__"):
+            return ""
+        is_whole = len(report.description.encode("utf-16-le", "replace")) < 2 * _LISTED_LENGTH - 2
+        return report.description if is_whole else self.descriptions.get(report.name, "")
 
     def searches(self, conversation: Conversation) -> bool:
         chosen = os.environ.get(SEARCH_VARIABLE, "")

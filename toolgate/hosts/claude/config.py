@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from toolgate.hosts.claude.table import SEARCH, SEARCH_VARIABLE, allows_search
-from toolgate.hosts.files.documents import at, list_at
+from toolgate.hosts.files.documents import at, list_at, table_at
 from toolgate.hosts.parts.extension import skipped_by
+from toolgate.hosts.parts.servers import defined_in
 from toolgate.hosts.snapshot import Snapshot, derived
 from toolgate.hosts.spec import system_folder
 from toolgate.store import paths
+from toolgate.store.places import project_root
 
 _SWITCHES = {
     ("disableAllHooks",): True,
@@ -28,6 +30,16 @@ def state_file(host: Snapshot) -> Path:
     """Return the file with the user's servers, and with what Claude Code remembers."""
     older = host.folder / ".config.json"
     return older if older.exists() else Path(host.chosen or Path.home(), ".claude.json")
+
+
+def project_servers(host: Snapshot, folder: Path) -> dict[str, str]:
+    """Return the servers of each .mcp.json above a folder, and the user's own for that folder."""
+    folders, projects = [*reversed(folder.parents), folder], host.settings(state_file(host))
+    shared = {each / ".mcp.json": host.settings(each / ".mcp.json") for each in folders}
+    own = {
+        each: table_at(projects, "projects", str(each)) for each in (project_root(folder), folder)
+    }
+    return defined_in(shared | own, "mcpServers")
 
 
 def managed_files() -> list[Path]:

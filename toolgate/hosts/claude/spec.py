@@ -4,13 +4,20 @@ import os
 
 from toolgate.core.rules.policy import SENT, Policy
 from toolgate.hosts.claude import denials
-from toolgate.hosts.claude.config import mod_obstacle, searches, settings_file, state_file
+from toolgate.hosts.claude.config import (
+    mod_obstacle,
+    project_servers,
+    searches,
+    settings_file,
+    state_file,
+)
 from toolgate.hosts.claude.servers import ClaudeServers
 from toolgate.hosts.claude.table import TABLE
 from toolgate.hosts.files.shared import RecordedJson, SharedFile
 from toolgate.hosts.parts.extension import EXTENSION, copy_for_one_run
 from toolgate.hosts.parts.gateway import GATEWAY
 from toolgate.hosts.parts.settings import switched_off
+from toolgate.hosts.parts.spelling import spell_for_claude
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.spec import Extension, HostSpec, Launch, PolicyIn, later
 
@@ -55,6 +62,8 @@ SPEC = HostSpec(
     table=lambda host: TABLE,
     parts=(EXTENSION, denials.DENIALS, GATEWAY),
     shared=lambda host: {settings_file(host): RecordedJson, state_file(host): SharedFile},
+    spell=spell_for_claude,
+    project_servers=project_servers,
     servers=ClaudeServers(later("claude.permissions:ClaudePermissions")),
     extension=Extension("claude", _ENTRIES, later("claude.bridge:ClaudeFilter"), mod_obstacle),
     trial=later("claude.trial:ClaudeTrial"),

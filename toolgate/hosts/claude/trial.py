@@ -12,7 +12,9 @@ from tempfile import TemporaryDirectory
 from msgspec.structs import replace
 
 from toolgate.core.errors import ToolgateError
-from toolgate.core.tools.naming import safe_spelling
+from toolgate.core.hosted import (
+    prefixes,
+)
 from toolgate.core.tools.tool import Json
 from toolgate.hosts.claude.config import managed_files, settings_file, state_file
 from toolgate.hosts.claude.denials import DENY
@@ -58,22 +60,19 @@ class ClaudeTrial(Trial):
             # A headersHelper is a key helper of the user's, which toolgate never runs.
             entries = {n: each for n, each in entries.items() if at(each, "headersHelper") is None}
             variables = {"CLAUDE_PLUGIN_ROOT": str(root)} if root else {}
-            for own in own_servers(host, entries, str, plugin, variables=variables):
+            for own in own_servers(host, entries, plugin, variables=variables):
                 label = f"plugin:{plugin}:{own.name}" if plugin else own.name
                 with suppress(CannotRun):
                     rules.check_allowed(label)
                     if label not in list_at(project, "disabledMcpServers"):
-                        spelled, prefix = safe_spelling(label), self.prefix(label)
-                        found.append(replace(own, label=spelled, prefix=prefix, in_project=here))
+                        spelled = prefixes(own.spell, label)[0][len("mcp__") : -len("__")]
+                        found.append(replace(own, label=spelled, in_project=here))
 
         add(table_at(state, _KEY))
         for plugin, root in _plugins(host, settings):
             add(_plugin_servers(host, root), plugin, root)
         add(_approved(host, project, settings) | table_at(project, _KEY), here=True)
         return found
-
-    def prefix(self, label: str) -> str:
-        return f"mcp__{safe_spelling(label)}__"
 
     def prepare(self, dry_run: bool) -> list[Step]:
         version = self._version() if self.host.program else ()

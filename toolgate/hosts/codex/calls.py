@@ -1,64 +1,94 @@
 """The calls that Codex shows its hook."""
 
 import re
-from itertools import islice, product
+from functools import cached_property
+from pathlib import Path
 
-from msgspec.structs import replace
-
-from toolgate.core.hosted import hosted_tool
-from toolgate.core.tools.naming import also_of
+from toolgate.core.hosted import (
+    guessed_tool,
+    is_proven,
+    named_in,
+    owners,
+    prefixes,
+    usual_name,
+    with_lost_end,
+)
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts.codex.config import (
     SERVERS,
+    config_file,
     layered,
     plugin_servers,
-    prefix,
     projects_here,
-    sanitized,
     users_config,
 )
 from toolgate.hosts.files.documents import table_at
-from toolgate.hosts.files.gateway_line import ENTRY
+from toolgate.hosts.files.gateway_line import ENTRY, runs_other_server
 from toolgate.hosts.parts.calls import Calls
 from toolgate.hosts.parts.hook_process import call_key
+from toolgate.hosts.parts.servers import is_disabled
 
 _NAMESPACE = re.compile(r"^(multi_agent_v1|collaboration|clock|goals|message_user)(?=[a-z])")
-_MAX_SPELLINGS = 256
+# The apps of a ChatGPT account share one server, and each has a namespace in it.
+_SERVER = re.compile(r"mcp__((?:codex_apps__(?=.+__.))?.+?)__(.*)")
 
 
 class CodexCalls(Calls):
-    """Works out which tool a call in Codex's hook means.
+    """Works out which tools a call in Codex's hook may mean. Codex gives only its own name."""
 
-    Codex puts a built-in tool's namespace before its name, and turns dashes into underscores.
-    """
+    def sources(self) -> list[Path]:
+        folders = self.host.cwd, *self.host.cwd.parents
+        return [config_file(self.host), *(each / ".codex/config.toml" for each in folders)]
 
     def key(self, tool: Tool) -> str:
-        return call_key(
-            prefix(tool.server) + sanitized(tool.remote_name) if tool.server else tool.name
-        )
+        if not tool.server:
+            return call_key(tool.name)
+        name = usual_name(self.host.spec.spell, tool.server, tool.remote_name)
+        return call_key(name) if tool.server in self._unmistakable else ""
 
-    def tool(self, name: str, server: str, remote_name: str) -> Tool | None:
-        if not name.startswith("mcp__"):
-            return Tool(_NAMESPACE.sub("", name))
-        config = layered(users_config(self.host), *projects_here(self.host).values())
+    def meanings(self, name: str, server: str, remote_name: str, listed: list[Tool]) -> list[Tool]:
+        if not (parts := _SERVER.fullmatch(name)):
+            return [Tool(_NAMESPACE.sub("", name))]
+        spell, rules = self.host.spec.spell, self.live.rules
+        rests = owners(spell, name, self._servers)
+        if parts[1] == ENTRY and not rests:
+            return []
+        known = [t for t in listed if t.server in rests and name in spell(t.server, t.remote_name)]
+        if known:
+            unlisted = rests.keys() - {tool.server for tool in listed}
+            rests = {each: rest for each, rest in rests.items() if each in unlisted}
+        elif not rests:  # an app, or a server from Codex's command line
+            guess = guessed_tool(spell, parts[1], parts[2], name, is_exact=False)
+            return [with_lost_end(guess, spell, rules)]
+        named = named_in(rules, spell, name, rests)
+        guesses = (
+            guessed_tool(spell, s, rest, name, self._servers[s]) for s, rest in rests.items()
+        )
+        guesses = (with_lost_end(tool, spell, rules) for tool in guesses)
+        return list(filter(is_proven, [*known, *named])) or [*known, *guesses, *named]
+
+    @cached_property
+    def _servers(self) -> dict[str, str]:
+        """Each server here other than the gateway, with the plugin that it came with."""
+        own = users_config(self.host)
+        config = layered(own, *projects_here(self.host).values())
         installed = plugin_servers(self.host, config)
-        plugins = {name: key.partition("@")[0] for key, _, own in installed for name in own}
-        owners = [n for n in (*table_at(config, SERVERS), *plugins) if name.startswith(prefix(n))]
-        server = max(owners, key=len, default=name.split("__")[1])
-        if server == ENTRY:
-            return None
-        definition = {"name": name.removeprefix(prefix(server))}
-        return hosted_tool(server, definition, name, plugins.get(server, ""))
+        servers = {name: key.partition("@")[0] for key, _, each in installed for name in each}
+        for name in table_at(config, SERVERS):
+            is_other = name in self.project_servers or runs_other_server(
+                table_at(own, SERVERS, name)
+            )
+            if is_other and not is_disabled(table_at(config, SERVERS, name)):
+                servers[name] = ""
+        return servers
 
-    def spellings(self, tool: Tool) -> Tool:
-        first, *rest = tool.remote_name.split("_")
-        mixed = islice(product("_-", repeat=len(rest)), _MAX_SPELLINGS)
-        own = [
-            first + "".join(mark + word for mark, word in zip(marks, rest, strict=True))
-            for marks in (*mixed, "-" * len(rest), "." * len(rest))
-        ]
-        tool = also_of(tool, [*tool.server_aliases, tool.server.replace("_", "-")])
-        names = (
-            f"{server}__{each}" for server in (tool.server, *tool.server_aliases) for each in own
-        )
-        return replace(tool, aliases=(*tool.aliases, *names))
+    @cached_property
+    def _unmistakable(self) -> set[str]:
+        """The servers whose tools' names can't be those of another server's."""
+        starts = {each: prefixes(self.host.spec.spell, each)[0] for each in self._servers}
+        return {
+            server
+            for server, start in starts.items()
+            if sum(start.startswith(each) or each.startswith(start) for each in starts.values())
+            == 1
+        }

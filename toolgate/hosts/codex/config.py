@@ -1,13 +1,13 @@
-"""Codex's layers of settings, the servers in them, and its spelling of names."""
+"""Codex's layers of settings, and the servers in them."""
 
 import os
-import re
 from collections.abc import Iterator
 from functools import reduce
 from pathlib import Path
 
 from toolgate.core.tools.tool import Json
 from toolgate.hosts.files.documents import at, table_at
+from toolgate.hosts.parts.servers import defined_in
 from toolgate.hosts.snapshot import Snapshot, derived
 from toolgate.store.places import project_root
 
@@ -29,12 +29,8 @@ def projects_here(host: Snapshot) -> dict[Path, Json]:
     return project_layers(host, users_config(host), host.cwd)
 
 
-def sanitized(name: str) -> str:
-    return re.sub(r"\W", "_", name, flags=re.ASCII)
-
-
-def prefix(server: str) -> str:
-    return sanitized(f"mcp__{server}__")
+def project_servers(host: Snapshot, folder: Path) -> dict[str, str]:
+    return defined_in(project_layers(host, users_config(host), folder), SERVERS)
 
 
 def layered(*layers: Json) -> Json:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from toolgate.core.servers import Server
 from toolgate.core.tools.tool import Json, Tool
-from toolgate.hosts.codex.config import SYSTEM, prefix, sanitized
+from toolgate.hosts.codex.config import SYSTEM
 from toolgate.hosts.codex.servers import APPROVAL
 from toolgate.hosts.files.documents import at, table_at
 from toolgate.hosts.files.gateway_line import ENTRY
@@ -44,18 +44,14 @@ class CodexPermissions(Permissions):
                 return f"{paths.shown(path)} decides which servers run"
         return ""
 
-    def prefix(self, name: str) -> str:
-        return prefix(name)
-
     def renamed(self, name: str, tool: Tool) -> Renamed:
-        old = self.prefix(name) + sanitized(tool.remote_name)
-        new, *others = (
-            self.prefix(ENTRY) + each for each in ("gate_call", "gate_read", sanitized(tool.name))
-        )
-        return Renamed(tool.remote_name, old, new, tuple(others))
+        own, old, direct = super().renamed(name, tool)[:3]
+        call, read = (self.prefix(ENTRY) + each for each in ("gate_call", "gate_read"))
+        return Renamed(own, old, call, (read, direct))
 
     def singles_out(self, word: str, name: str, tools: Sequence[Renamed]) -> bool:
-        spelled = sanitized(word) == self.prefix(name)[:-2] or word.startswith(f"mcp__{name}__")
+        spelled = word.startswith("mcp__") and self.prefix(word) == self.prefix(name)
+        spelled = spelled or word.startswith(f"mcp__{name}__")
         return spelled or super().singles_out(word, name, tools)
 
     def unread(self, layer: Json) -> Json:

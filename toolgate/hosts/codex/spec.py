@@ -3,7 +3,7 @@
 Its own models search for servers' tools. With any other model, the gateway borrows its servers.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
@@ -11,7 +11,7 @@ from toolgate.core.rules import defaults
 from toolgate.core.rules.policy import Policy, State
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts.codex import switches
-from toolgate.hosts.codex.config import SERVERS, config_file, sanitized, users_config
+from toolgate.hosts.codex.config import SERVERS, config_file, project_servers, users_config
 from toolgate.hosts.codex.hook import EARLIER_SCRIPT, HOOK, HooksFile, keep_trust
 from toolgate.hosts.codex.servers import CodexServers
 from toolgate.hosts.codex.table import (
@@ -28,6 +28,7 @@ from toolgate.hosts.files.shared import CommentedToml
 from toolgate.hosts.parts.gateway import GATEWAY
 from toolgate.hosts.parts.servers import is_disabled
 from toolgate.hosts.parts.settings import built_in, cannot_defer
+from toolgate.hosts.parts.spelling import spell_for_codex
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.spec import HostSpec, Problem, later
 
@@ -39,11 +40,11 @@ def _tools(host: Snapshot, reported: list[Tool]) -> list[Tool]:
     """Return all tools. A listed tool replaces the same one that the hook knew only by name."""
     searches, own = family(host) != "plain", users_config(host)
     guessed = any(tool.unlisted for tool in reported)
-    listed = {sanitized(t.name) for t in reported if guessed and t.server and not t.unlisted}
+    listed = {n for t in reported if guessed and t.server and not t.unlisted for n in _names(t)}
     served = [
         replace(tool, deferred=True) if searches else tool
         for tool in reported
-        if tool.server and not (tool.unlisted and sanitized(tool.name) in listed)
+        if tool.server and not (tool.unlisted and listed.intersection(tool.called))
     ]
     idle = dict.fromkeys(left_out(own), True)
     if family(host) != "code":
@@ -53,6 +54,10 @@ def _tools(host: Snapshot, reported: list[Tool]) -> list[Tool]:
         idle |= dict.fromkeys(RESOURCE_TOOLS, not running)
     tools = built_in(host, reported, setup(host))
     return [*(replace(tool, idle=idle.get(tool.name, tool.idle)) for tool in tools), *served]
+
+
+def _names(tool: Tool) -> Iterator[str]:
+    return spell_for_codex(tool.server, tool.remote_name)
 
 
 def _weigher(host: Snapshot) -> Callable[[Tool], int]:
@@ -90,6 +95,8 @@ SPEC = HostSpec(
     parts=(HOOK, GATEWAY, switches.SETTINGS),
     shared=lambda host: {host.folder / "hooks.json": HooksFile, config_file(host): CommentedToml},
     outside={EARLIER_SCRIPT: (b"# Written by `toolgate connect codex`",)},
+    spell=spell_for_codex,
+    project_servers=project_servers,
     servers=CodexServers(later("codex.permissions:CodexPermissions")),
     calls=later("codex.calls:CodexCalls"),
     trial=later("codex.trial:CodexTrial"),

@@ -16,7 +16,6 @@ from toolgate.hosts.codex.config import (
     config_file,
     layered,
     plugin_servers,
-    prefix,
     projects_here,
     users_config,
 )
@@ -49,16 +48,13 @@ class CodexTrial(Trial):
     def servers_in(self, own: Json, config: Json, folder: Path) -> list[OwnServer]:
         """The servers in a folder. `own` is the user's file, and `config` all layers merged."""
         mine, entries = table_at(own, SERVERS), table_at(config, SERVERS)
-        found = list(own_servers(self.host, mine, prefix))
+        found = list(own_servers(self.host, mine))
         for key, root, given in plugin_servers(self.host, config):
-            for each in own_servers(self.host, given, prefix, key.partition("@")[0]):
+            for each in own_servers(self.host, given, key.partition("@")[0]):
                 cwd = each.server.cwd and str(root / each.server.cwd)
                 found.append(replace(each, server=replace(each.server, cwd=cwd)))
         here = {name: entry for name, entry in entries.items() if entry != mine.get(name)}
-        return [*found, *own_servers(self.host, here, prefix, project=folder)]
-
-    def prefix(self, label: str) -> str:
-        return prefix(label)
+        return [*found, *own_servers(self.host, here, project=folder)]
 
     def system_files(self) -> list[Path]:
         return [*SYSTEM.glob("*.toml"), SYSTEM / "hooks.json", _MACOS_POLICY]
@@ -101,7 +97,7 @@ class CodexTrial(Trial):
         tools: list[Tool] = []
         for group in definitions:
             namespace = str(group.get("name", ""))
-            start = f"{namespace}__" if namespace.startswith("mcp__") else ""
+            start = f"{namespace.rstrip('_')}__" if namespace.startswith("mcp__") else ""
             for each in list_at(group, "tools") or [group]:
                 tools += self._tools(start + (each.get("name") or each["type"]), each)
         return tools

@@ -19,6 +19,11 @@ def runs_gateway(entry: Json) -> bool:
     return any(os.path.basename(word) == PROGRAM for word in command_line(entry))
 
 
+def runs_other_server(entry: Json) -> bool:
+    """Whether an entry says what to run or reach, and that is not the gateway."""
+    return any(map(entry.get, ("command", "url", "httpUrl"))) and not runs_gateway(entry)
+
+
 def is_launched(entry: Json) -> bool:
     """Whether `connect` wrote an entry. One that the user has pasted names the program itself."""
     line = command_line(entry)

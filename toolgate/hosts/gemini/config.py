@@ -8,6 +8,8 @@ from typing import Any
 
 from toolgate.core.tools.tool import Json
 from toolgate.hosts.files.documents import at, list_at, read_text
+from toolgate.hosts.parts.servers import defined_in
+from toolgate.hosts.parts.spelling import spell_for_gemini
 from toolgate.hosts.snapshot import Snapshot, derived
 from toolgate.hosts.spec import system_folder
 
@@ -29,13 +31,13 @@ def enablement_file(host: Snapshot) -> Path:
     return host.folder / "mcp-server-enablement.json"
 
 
-def prefix(server: str) -> str:
-    return f"{server}_" if server.startswith("mcp_") else f"mcp_{server}_"
+def project_servers(host: Snapshot, folder: Path) -> dict[str, str]:
+    path = folder / ".gemini/settings.json"
+    return {} if path == settings_file(host) else defined_in({path: host.settings(path)}, SERVERS)
 
 
 def spelled(server: str, tool: str) -> str:
-    name = re.sub(r"[^\w.:-]", "_", prefix(server) + tool, flags=re.ASCII)
-    return name if len(name) < 64 else f"{name[:30]}...{name[-30:]}"
+    return next(spell_for_gemini(server, tool))
 
 
 def system_files() -> tuple[Path, Path]:

@@ -13,7 +13,7 @@ from toolgate.core.servers import Server, variables
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts.files.documents import at, list_at, table_at
 from toolgate.hosts.files.gateway_line import ENTRY
-from toolgate.hosts.gemini.config import SYSTEM, enablement_file, prefix, spelled, system_files
+from toolgate.hosts.gemini.config import SYSTEM, enablement_file, system_files
 from toolgate.hosts.gemini.extension import is_blocked
 from toolgate.hosts.gemini.servers import POLICY
 from toolgate.hosts.parts.permissions import Permissions, Renamed
@@ -42,13 +42,6 @@ class GeminiPermissions(Permissions):
 
     def login_file(self) -> Path:
         return self.path.with_name("mcp-oauth-tokens.json")
-
-    def prefix(self, name: str) -> str:
-        return prefix(name)
-
-    def renamed(self, name: str, tool: Tool) -> Renamed:
-        old = spelled(name, tool.remote_name)
-        return Renamed(tool.remote_name, old, self.prefix(ENTRY) + tool.name)
 
     def unread(self, layer: Json) -> Json:
         # A session can do without a rule that only spares a question.

@@ -8,12 +8,19 @@ from msgspec.structs import replace
 from toolgate.core.rules import defaults
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts.files.shared import RecordedJson
-from toolgate.hosts.gemini.config import EXTENSION, chosen_model, enablement_file, settings_file
+from toolgate.hosts.gemini.config import (
+    EXTENSION,
+    chosen_model,
+    enablement_file,
+    project_servers,
+    settings_file,
+)
 from toolgate.hosts.gemini.extension import EXCLUSIONS, HOOK, is_blocked, manifest_file
 from toolgate.hosts.gemini.servers import ALLOW, POLICY, Enablement, GeminiServers
 from toolgate.hosts.gemini.table import EARLIER_TABLE, TABLE
 from toolgate.hosts.parts.gateway import GATEWAY, held_gateways
 from toolgate.hosts.parts.settings import built_in, cannot_defer
+from toolgate.hosts.parts.spelling import spell_for_gemini
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.spec import HostSpec, later
 
@@ -44,6 +51,8 @@ SPEC = HostSpec(
     parts=(HOOK, EXCLUSIONS, replace(GATEWAY, fault=_gateway_fault)),
     shared=lambda host: {manifest_file(host): RecordedJson, enablement_file(host): Enablement},
     outside={POLICY: (ALLOW.partition(b":")[0],)},
+    spell=spell_for_gemini,
+    project_servers=project_servers,
     servers=GeminiServers(later("gemini.permissions:GeminiPermissions")),
     calls=later("gemini.calls:GeminiCalls"),
     trial=later("gemini.trial:GeminiTrial"),

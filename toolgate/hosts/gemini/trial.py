@@ -18,7 +18,6 @@ from toolgate.hosts.gemini.config import (
     SYSTEM,
     Settings,
     chosen_model,
-    prefix,
     settings_file,
     settings_here,
 )
@@ -58,15 +57,12 @@ class GeminiTrial(Trial):
 
     def servers_in(self, settings: Settings) -> list[OwnServer]:
         host = self.host
-        found = list(own_servers(host, table_at(settings.user, SERVERS), prefix))
+        found = list(own_servers(host, table_at(settings.user, SERVERS)))
         for root, manifest in settings.extensions():
             entries = _hydrated(table_at(manifest, SERVERS), root, host.cwd)
-            found += own_servers(host, entries, prefix, str(manifest.get("name")))
-        found += own_servers(host, table_at(settings.project, SERVERS), prefix, project=host.cwd)
+            found += own_servers(host, entries, str(manifest.get("name")))
+        found += own_servers(host, table_at(settings.project, SERVERS), project=host.cwd)
         return [each for each in found if settings.runs_server(each.name)]
-
-    def prefix(self, label: str) -> str:
-        return prefix(label)
 
     def system_files(self) -> list[Path]:
         return [SYSTEM / "settings.json", SYSTEM / "system-defaults.json"]

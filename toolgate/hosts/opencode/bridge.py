@@ -7,9 +7,12 @@ from contextlib import suppress
 import msgspec
 from msgspec.structs import replace
 
-from toolgate.core.hosted import hosted_tool
+from toolgate.core.hosted import (
+    guessed_tool,
+    owners,
+)
+from toolgate.core.rules.layers import names_new
 from toolgate.core.rules.selectors import last_match
-from toolgate.core.tools.naming import safe_spelling
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts.files.gateway_line import runs_gateway
 from toolgate.hosts.opencode.spec import SPEC
@@ -39,20 +42,19 @@ class OpencodeFilter(Filter):
         super().__init__(start, spec)
         self._listed: set[str] = set()
 
-    def tool(self, report: Report) -> Tool:
+    def meanings(self, report: Report) -> list[Tool]:
         """opencode shows a plugin every tool's definition, but only the name of a server's."""
-        name, servers = report.name, self._servers_of(report.name)
-        if report.description or name in self.table or not servers:
-            return Tool(name, report.description, report.parameters or None)
-        tools = [hosted_tool(s, {"name": name[len(s) + 1 :] or name}, name) for s in servers]
-        # a_b_c may be a's b_c or a_b's c, and a rule for either has to hold.
-        others = tuple(tool.name for tool in tools[1:])
-        aliases = (*tools[0].server_aliases, *servers[1:])
-        return replace(tools[0], aliases=tools[0].aliases + others, server_aliases=aliases)
+        name, rests = report.name, owners(self.spell, report.name, self.servers)
+        if report.description or name in self.table or not rests:
+            return [Tool(name, report.description, report.parameters or None)]
+        return [guessed_tool(self.spell, *each, name) for each in rests.items()]
 
     def passes(self, name: str) -> bool:
-        servers = self._servers_of(name)
-        return bool(servers) and name not in self.table and runs_gateway(self.servers[servers[0]])
+        servers = owners(self.spell, name, self.servers)
+        is_gateway = (
+            runs_gateway(self.servers[s]) and s not in self.project_servers for s in servers
+        )
+        return bool(servers) and name not in self.table and all(is_gateway)
 
     def is_denied(self, name: str, conversation: Conversation) -> bool:
         permission = _PERMISSIONS.get(name, name)
@@ -69,17 +71,28 @@ class OpencodeFilter(Filter):
             and (tool.server in self.servers or not tool.server)
         }
 
-    def missing_definitions(self, conversation: Conversation) -> list[Tool]:
-        """List the servers that `connect` did not, since no hook shows their tools' descriptions.
+    def note_request(self, conversation: Conversation) -> None:
+        """While a rule names `@new`, list each server again whose descriptions are not shown."""
+        if names_new(self.live.rules.config):
+            listed = (t for t in self.tools.values() if t.called and not (t.unlisted or t.shown))
+            servers = {tool.server for tool in listed} - self._listed
+            if found := self._list({name for name in servers if not self._is_server_off(name)}):
+                self._learn(found)
+                self._follow(conversation)
+                self._unsaved = conversation
+        super().note_request(conversation)
 
-        This happens in another process, so that this long-lived one stays small.
-        """
+    def missing_definitions(self, conversation: Conversation) -> list[Tool]:
+        """List the servers that `connect` did not, as no hook shows their tools' descriptions."""
+        offered = conversation.session.offer.offered
+        return self._list({t.server for n, t in self.tools.items() if t.unlisted and n in offered})
+
+    def _list(self, servers: set[str]) -> list[Tool]:
+        """List each server once, in another process so that this long-lived one stays small."""
         import subprocess
 
-        offered = conversation.session.offer.offered
-        unlisted = {tool.server for n, tool in self.tools.items() if tool.unlisted and n in offered}
         entries = {
-            name: self.servers[name] for name in (unlisted & self.servers.keys()) - self._listed
+            name: self.servers[name] for name in (servers & self.servers.keys()) - self._listed
         }
         if not entries:
             return []
@@ -93,18 +106,14 @@ class OpencodeFilter(Filter):
             return msgspec.json.decode(done.stdout, type=list[Tool])
         return []
 
-    def _servers_of(self, name: str) -> list[str]:
-        """The servers that a tool's name may belong to, the likeliest first."""
-        fitting = (each for each in self.servers if name.startswith(f"{safe_spelling(each)}_"))
-        return sorted(fitting, key=len, reverse=True)
-
 
 def print_tools() -> None:
     """List the servers whose entries are on stdin."""
     from toolgate.hosts.parts.listing import list_servers, own_servers
 
     host, entries = Snapshot(SPEC), msgspec.json.decode(sys.stdin.buffer.read())
-    listings = list_servers(list(own_servers(host, entries, SPEC.trial(host).prefix)))
+    servers = [replace(own, in_project=bool(own.place)) for own in own_servers(host, entries)]
+    listings = list_servers(servers)
     sys.stdout.buffer.write(msgspec.json.encode([tool for each in listings for tool in each.tools]))
 
 

@@ -12,12 +12,11 @@ from msgspec.structs import replace
 
 from toolgate.core.rules.selectors import is_exception, last_match
 from toolgate.core.servers import Server
-from toolgate.core.tools.naming import safe_spelling
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts.files.documents import table_at
 from toolgate.hosts.files.gateway_line import ENTRY
 from toolgate.hosts.opencode.servers import file_names, user_files, variable
-from toolgate.hosts.parts.permissions import Permissions, Renamed
+from toolgate.hosts.parts.permissions import Permissions
 from toolgate.hosts.parts.servers import CannotRun, exclusion
 from toolgate.hosts.spec import system_folder
 
@@ -45,13 +44,6 @@ class OpencodePermissions(Permissions):
     def login_file(self) -> Path:
         data = os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share"
         return Path(data, self.host.name, "mcp-auth.json")
-
-    def prefix(self, name: str) -> str:
-        return safe_spelling(name) + "_"
-
-    def renamed(self, name: str, tool: Tool) -> Renamed:
-        old = self.prefix(name) + safe_spelling(tool.remote_name)
-        return Renamed(tool.remote_name, old, self.prefix(ENTRY) + tool.name)
 
     def unread(self, layer: Json) -> Json:
         if layer is not self.document:

@@ -13,6 +13,7 @@ from toolgate.hosts.files.gateway_line import PROGRAM
 from toolgate.hosts.parts.servers import (
     CannotRun,
     ServerFormat,
+    defined_in,
     from_references,
     named_texts,
     text,
@@ -39,6 +40,15 @@ def user_files(host: Snapshot) -> list[Path]:
     if folder := os.environ.get(variable(host, "CONFIG_DIR")):
         found += [Path(folder).absolute() / name for name in file_names(host)]
     return [path for path in found if os.path.lexists(path)] or [found[1]]
+
+
+def project_servers(host: Snapshot, folder: Path) -> dict[str, str]:
+    """Return the servers of the config files in a folder and above it."""
+    above = (*reversed(folder.parents), folder)
+    places = [place for each in above for place in (each, each / f".{host.name}")]
+    found = (place / name for place in places for name in file_names(host))
+    layers = {p: host.settings(p) for p in found if p.exists() and p not in user_files(host)}
+    return defined_in(layers, "mcp") | defined_in(layers, "mcp", "servers")
 
 
 class OpencodeServers(ServerFormat):

@@ -10,10 +10,11 @@ from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.policy import Policy
 from toolgate.hosts.files.documents import Document, list_at
 from toolgate.hosts.files.shared import SharedFile
-from toolgate.hosts.opencode.servers import OpencodeServers, user_files, variable
+from toolgate.hosts.opencode.servers import OpencodeServers, project_servers, user_files, variable
 from toolgate.hosts.opencode.table import TABLE
 from toolgate.hosts.parts.extension import EXTENSION, copy_for_one_run, extension_files, skipped_by
 from toolgate.hosts.parts.gateway import GATEWAY
+from toolgate.hosts.parts.spelling import spell_for_opencode
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.spec import Extension, HostSpec, Launch, PolicyIn, Wanted, later
 
@@ -68,6 +69,8 @@ SPEC = HostSpec(
     parts=(replace(EXTENSION, wants=_wants), GATEWAY),
     shared=lambda host: dict.fromkeys(user_files(host), SharedFile),
     outside={"plugins/toolgate.js": _ENTRY_STARTS, ".npmrc": (_NPMRC,)},
+    spell=spell_for_opencode,
+    project_servers=project_servers,
     servers=OpencodeServers(later("opencode.permissions:OpencodePermissions")),
     extension=Extension(
         "opencode", {"../toolgate.js": _ENTRY}, later("opencode.bridge:OpencodeFilter"), _is_pure

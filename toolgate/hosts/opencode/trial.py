@@ -4,7 +4,6 @@ import os
 import re
 from pathlib import Path
 
-from toolgate.core.tools.naming import safe_spelling
 from toolgate.core.tools.tool import Json
 from toolgate.hosts.files.documents import table_at
 from toolgate.hosts.opencode.servers import file_names, user_files, variable
@@ -28,10 +27,7 @@ class OpencodeTrial(Trial):
         for content in self._user_settings():
             for name in table_at(content, "mcp"):
                 entries[name] = table_at(entries, name) | table_at(content, "mcp", name)
-        return list(own_servers(self.host, entries, self.prefix))
-
-    def prefix(self, label: str) -> str:
-        return f"{safe_spelling(label)}_"
+        return list(own_servers(self.host, entries))
 
     def system_files(self) -> list[Path]:
         system = system_folder(self.host.name, self.host.name)

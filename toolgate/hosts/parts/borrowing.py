@@ -15,11 +15,16 @@ from msgspec.structs import replace
 
 from toolgate.core.cost import Effect, budget
 from toolgate.core.errors import ToolgateError
-from toolgate.core.hosted import hosted_tool
+from toolgate.core.hosted import (
+    Spell,
+    hosted_tool,
+    server_names,
+    usual_name,
+)
 from toolgate.core.rules.policy import Policy
-from toolgate.core.servers import Endpoint, Loan, Server, safe_name
+from toolgate.core.servers import Endpoint, Loan, Server
 from toolgate.core.text import one_line, some
-from toolgate.core.tools.naming import also_of, safe_spelling, server_tool, shortened
+from toolgate.core.tools.naming import also_of, distinct, server_tool, shortened
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.gateway.surface import name_limit
 from toolgate.hosts.files.gateway_line import ENTRY, runs_gateway
@@ -77,15 +82,15 @@ def loan(host: Snapshot) -> Loan:
             else:
                 reasons[group[0].name] = explain(group[0].name, group[1])
         named = (replace(t, called=(rules.renamed(name, t).old,)) for t in kept)
-        return [also_of(tool, [safe_name(name)]) for tool in named], reasons
+        return [also_of(tool, server_names(name)) for tool in named], reasons
 
     def report(name: str, tools: list[Tool]) -> None:
         from toolgate.store import reports
 
         with suppress(ToolgateError):  # only a cache
             listed = (t for t in tools if not servers[name].excludes(t.remote_name))
-            own = [_hosted(name, tool, rules.prefix(name)) for tool in listed]
-            reports.save_seen(host.name, Path(host.cwd.anchor), own, defines=True)
+            own = [_hosted(name, tool, host.spec.spell) for tool in listed]
+            reports.save_seen(host.name, Path(host.cwd.anchor), distinct(own), defines=True)
 
     defined, withheld = own_definitions(host), tuple(_withheld(host))
     return Loan(lender(host), servers, defined, left_out, withheld, admit, report)
@@ -263,6 +268,6 @@ def _is_users(tool: Tool) -> bool:
     return bool(tool.hosts) and not (tool.package or tool.idle)
 
 
-def _hosted(server: str, tool: Tool, prefix: str) -> Tool:
+def _hosted(server: str, tool: Tool, spell: Spell) -> Tool:
     definition = tool.definition() | {"name": tool.remote_name}
-    return hosted_tool(server, definition, prefix + safe_spelling(tool.remote_name))
+    return hosted_tool(server, definition, usual_name(spell, server, tool.remote_name))

@@ -3,7 +3,9 @@
 import json
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from toolgate.core.errors import ToolgateError
@@ -21,39 +23,57 @@ class Calls(ABC):
     def __init__(self, host: Snapshot) -> None:
         self.host = host
 
+    @cached_property
+    def live(self) -> LivePolicy:
+        return LivePolicy(self.host.name, folder=self.host.cwd, host=self.host.name)
+
+    @cached_property
+    def project_servers(self) -> Mapping[str, str]:
+        return self.host.spec.project_servers(self.host, self.host.cwd)
+
+    @abstractmethod
+    def sources(self) -> list[Path]:
+        """Return the host's files that say which servers there are here."""
+
+    @abstractmethod
+    def meanings(self, name: str, server: str, remote_name: str, listed: list[Tool]) -> list[Tool]:
+        """Return each tool that a call may mean, or none if the gateway gates the call.
+
+        `listed` are the tools of the servers that have been listed for this folder.
+        """
+
     @abstractmethod
     def key(self, tool: Tool) -> str:
-        """The `call_key` of a call of this tool."""
-
-    @abstractmethod
-    def tool(self, name: str, server: str, remote_name: str) -> Tool | None:
-        """The tool that a call means, from its name alone. None if the gateway gates the call."""
-
-    def spellings(self, tool: Tool) -> Tool:
-        """A tool that is known by the host's name alone, with each name that it may really have."""
-        return tool
+        """Return the `call_key` of a listed tool, or nothing if only `meanings` can tell."""
 
     def decide(self, name: str, server: str, remote_name: str) -> Json:
-        """Decide this call and those of all tools known in the folder, as a memo for the hook."""
-        host, folder, key = self.host.name, self.host.cwd, call_key(name, server)
+        """Decide this call and those of the tools known in the folder, as a memo for the hook."""
+        host, folder, key = self.host.name, self.host.cwd, call_key(remote_name or name, server)
         sources = [paths.config_file(), paths.data_dir(), catalogs.host_file(host)]
-        sources.append(baselines.waiting_file())
+        sources += [baselines.waiting_file(), *self.sources()]
         # In a worktree, .git is a file that says whose rules hold there.
         sources += filter(Path.is_file, (each / ".git" for each in (folder, *folder.parents)))
         made, watched = time.time(), {str(path): stamp(str(path)) for path in sources}
 
         known = self.host.spec.tools(self.host, catalogs.host_tools(host))
-        tools = {self.key(tool): tool for tool in known if reports.is_in(tool, folder)}
-        if key not in tools and (met := self.tool(name, server, remote_name)):
-            met = next((tool for tool in known if self.key(tool) == self.key(met)), met)
-            if self.key(met) not in tools:
-                with suppress(ToolgateError):  # only a cache
-                    reports.save_seen(host, folder, [met])
-            tools[key] = met
+        here = reports.as_listed_for(known, self.project_servers)
+        here = [tool for tool in here if reports.is_in(tool, folder)]
+        listed = [tool for tool in here if tool.server and not tool.unlisted]
+        built_in = {tool.name: tool for tool in known if not tool.server}
+        meant = [
+            tool if tool.server else built_in.get(tool.name, tool)
+            for tool in self.meanings(name, server, remote_name, listed)
+        ]
+        if meant and not any(meant[0].name == tool.name for tool in here):
+            with suppress(ToolgateError):  # only a cache
+                reports.save_seen(host, folder, meant[:1])
 
-        live = LivePolicy(host, folder=folder, host=host)
-        policy = live.judge([self.spellings(t) if t.unlisted else t for t in tools.values()])
-        refusals = {key: ""} | {each: _refusal(policy, t.name) for each, t in tools.items()}
+        sure = [(self.key(tool), tool) for tool in here if not tool.unlisted]
+        policy, refusals = self.live.judge([tool for _, tool in sure]), dict[str, str]()
+        for each, tool in sure:
+            refusals[each] = refusals.get(each) or _refusal(policy, tool.name)
+        reasons = (_refusal(self.live.judge([tool]), tool.name) for tool in meant)
+        refusals[key] = next(filter(None, reasons), "")
         return {"made": made, "watched": watched, "refusals": refusals}
 
     def remember(self, path: str, memo: Json) -> None:

@@ -8,9 +8,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from toolgate.core.errors import ToolgateError
+from toolgate.core.hosted import (
+    server_names,
+)
 from toolgate.core.rules import defaults
 from toolgate.core.rules.policy import Policy
-from toolgate.core.servers import safe_name
 from toolgate.core.session.loader import is_loader, run_loader
 from toolgate.core.session.session import Session
 from toolgate.core.tools.built_in import tools_in_host, with_table
@@ -46,22 +48,30 @@ class Filter(ABC):
     loader_prefix = ""  # what the host puts before the name of a loader
 
     def __init__(self, start: Start, spec: HostSpec) -> None:
-        self.host, self.table = spec.name, Snapshot(spec).table
+        host = Snapshot(spec)
+        self.host, self.table, self.spell = spec.name, host.table, spec.spell
         self.start, self.folder = start, Path(start.folder).resolve()
+        self.project_servers = spec.project_servers(host, self.folder)
         self.live = LivePolicy(self.host, folder=self.folder, host=self.host)
         self.servers: dict[str, Json] = {}
-        self.known: dict[str, Tool] = {}  # with their definitions, from earlier listings
+        self.known: dict[str, list[Tool]] = {}  # those that a name may mean, from earlier listings
         self.tools: dict[str, Tool] = {}
+        self.descriptions: dict[str, str] = {}  # whole ones, where a report has only the start
         self._reports: dict[str, Report] = {}
         self._conversations: dict[str, Conversation] = {}
         self._unsaved: Conversation | None = None
         self._problem = ""
+        self._is_ambiguous = False  # whether some name may mean several tools
         self._held_back: set[str] = set()  # the servers that the host was told not to start
         self.read_known()
 
     @abstractmethod
-    def tool(self, report: Report) -> Tool:
-        """Make a Tool, under toolgate's name, from the report of a tool that was never listed."""
+    def meanings(self, report: Report) -> list[Tool]:
+        """Return each tool that the report of a tool which was never listed may mean."""
+
+    def description_of(self, report: Report) -> str:
+        """Return the description that the host shows, if it can tell that a tool has changed."""
+        return report.description
 
     def passes(self, name: str) -> bool:
         """Whether a tool is the gateway's, which has gated it already."""
@@ -96,13 +106,16 @@ class Filter(ABC):
 
     def server_names(self, label: str) -> list[str]:
         """Return the names by which rules may know a server, given the host's name for it."""
-        return [label, safe_name(label)]
+        return server_names(label)
 
     def read_known(self) -> None:
-        self._learn(tools_in_host(self.table, catalogs.host_tools(self.host)))
+        saved = reports.as_listed_for(catalogs.host_tools(self.host), self.project_servers)
+        # Earlier releases did not record where a name may have lost its punctuation.
+        self._learn(tools_in_host(self.table, (t for t in saved if t.blurred or not t.unlisted)))
 
     def answer(self, question: Question) -> Answer:
-        self.live.refresh()
+        if self.live.refresh() and self._is_ambiguous:
+            self._stale = True
         conversation, answer = self.conversation(question.session), Answer()
         self._observe(question, conversation)
         self._follow(conversation)
@@ -140,8 +153,12 @@ class Filter(ABC):
         self.live.close()
 
     def _learn(self, tools: list[Tool]) -> None:
+        learned: dict[str, list[Tool]] = {}
         for tool in tools:
-            self.known |= dict.fromkeys(tool.called or (tool.name,), tool)
+            for name in tool.called or (tool.name,):
+                learned.setdefault(name, []).append(tool)
+        for name, same in learned.items():
+            self.known[name] = [tool for tool in same if not tool.unlisted] or same
         self._stale = True
 
     def conversation(self, key: str) -> Conversation:
@@ -165,6 +182,8 @@ class Filter(ABC):
         names += [question.name] * (question.event in ("call", "run"))
         reported = {name: Report(name) for name in names if name not in self._reports}
         reported |= {report.name: report for report in question.tools or ()}
+        if question.event == "describe":
+            self._describe(question.name, question.arguments, conversation)
         if question.servers is not None or reported:
             self.servers = self.servers if question.servers is None else question.servers
             self._reports |= reported
@@ -175,15 +194,26 @@ class Filter(ABC):
         if question.permissions not in (None, conversation.permissions):
             conversation.permissions, conversation.followed = question.permissions or [], None
 
+    def _describe(self, name: str, description: str, conversation: Conversation) -> None:
+        """Take in a whole description. That makes a new policy only if it is a change."""
+        self.descriptions[name] = description
+        if tool := self.tools.get(name):
+            tool = self.tools[name] = self._described(name, tool)
+            self._unsaved = conversation
+            self._stale |= self.live.judge([as_called(tool, name)]).tools[name].new
+
     def _follow(self, conversation: Conversation) -> None:
         if self._stale:
             self._stale = False
             own = {self.loader_prefix + name for name in defaults.LOADERS}
             met = (n for n in self._reports if n not in self.known and n not in own)
-            tools = self.known | {
-                n: with_table(self.tool(self._reports[n]), self.table) for n in met
+            fitting = self.known | {name: self.meanings(self._reports[name]) for name in met}
+            self._is_ambiguous = any(len(each) > 1 for each in fitting.values())
+            self.tools = {
+                name: self._described(name, self._strictest(name, each))
+                for name, each in fitting.items()
+                if not self.passes(name)
             }
-            self.tools = {n: self._described(n, t) for n, t in tools.items() if not self.passes(n)}
             self.live.set_tools([as_called(tool, name) for name, tool in self.tools.items()])
         if conversation.followed is self.live.policy:
             return
@@ -198,9 +228,16 @@ class Filter(ABC):
         session.loading = "grant" if usable else "none"
         conversation.followed, conversation.told = session.policy, False
 
+    def _strictest(self, name: str, tools: list[Tool]) -> Tool:
+        """Choose among the tools that a name may mean, so that it is off if any of them is."""
+        off = (t for t in tools if self.live.judge([as_called(t, name)]).state(name) == "off")
+        return with_table(next(off, tools[0]) if len(tools) > 1 else tools[0], self.table)
+
     def _described(self, name: str, tool: Tool) -> Tool:
-        """A tool that was known by its name alone, with what the host now says about it."""
+        """Return a tool with what the host now says about it."""
         report = self._reports.get(name)
+        if report and not tool.group and (tool.called or not tool.server):
+            tool = replace(tool, shown=self.description_of(report))
         if report is None or tool.parameters is not None:
             return tool
         description, schema = report.description or tool.description, report.parameters or None
@@ -244,7 +281,8 @@ class Filter(ABC):
         """How to handle a tool that was not reported yet. Its state depends on no other tool."""
         if self.passes(name):
             return "on"
-        policy = self.live.judge([as_called(with_table(self.tool(Report(name)), self.table), name)])
+        tool = self._strictest(name, self.meanings(Report(name)))
+        policy = self.live.judge([as_called(tool, name)])
         return self._handling(name, policy, conversation)
 
     def note_request(self, conversation: Conversation) -> None:

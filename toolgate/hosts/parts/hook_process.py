@@ -24,11 +24,13 @@ def answer(host: str, chosen: str | None, folders: dict[str, str], memos: str) -
     event = json.loads(sys.stdin.buffer.read())
     folder = os.path.realpath(event.get("cwd") or ".")
     name, context = event["tool_name"], event.get("mcp_context") or {}
-    server, key = context.get("server_name", ""), call_key(name, context.get("server_name", ""))
+    server, remote_name = context.get("server_name", ""), context.get("tool_name", "")
+    key = call_key(remote_name or name, server)
     place = [host, chosen, folders, folder, os.environ.get("TOOLGATE_PROFILE", ""), stamp(__file__)]
     path = os.path.join(memos, f"{crc32(json.dumps(place[:-1]).encode()):08x}.json")
 
-    refusal = _remembered(path, place).get(key)
+    earlier = _remembered(path, place)
+    refusal = earlier.get("refusals", {}).get(key)
     if refusal is None:
         from pathlib import Path
 
@@ -39,7 +41,9 @@ def answer(host: str, chosen: str | None, folders: dict[str, str], memos: str) -
         snapshot = registry.snapshot(host, chosen, Path(folder))
         assert snapshot.spec.calls, "Only a host with a hook starts this."
         calls = snapshot.spec.calls(snapshot)
-        memo = calls.decide(name, server, context.get("tool_name", ""))
+        memo = calls.decide(name, server, remote_name)
+        if earlier.get("watched") == memo["watched"]:  # the calls before this one still hold
+            memo |= {"made": earlier["made"], "refusals": earlier["refusals"] | memo["refusals"]}
         calls.remember(path, memo | {"place": place})
         refusal = memo["refusals"][key]
     if refusal:
@@ -59,12 +63,12 @@ def stamp(path: str) -> list[int] | None:
     return [status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
 
 
-def _remembered(path: str, place: "list[Any]") -> dict[str, str]:
+def _remembered(path: str, place: "list[Any]") -> "dict[str, Any]":
     try:
         with open(path, "rb") as file:
             memo = json.load(file)
         fresh = memo["place"] == place and 0 <= time.time() - memo["made"] < _MEMO_SECONDS
         unchanged = all(stamp(each) == was for each, was in memo["watched"].items())
-        return dict(memo["refusals"]) if fresh and unchanged else {}
+        return dict(memo, refusals=dict(memo["refusals"])) if fresh and unchanged else {}
     except (OSError, ValueError, LookupError, TypeError):
         return {}

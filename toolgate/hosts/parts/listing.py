@@ -1,16 +1,16 @@
 """Listing the servers that a host runs itself. A model request carries no annotations."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from toolgate.core.hosted import hosted_tool
+from toolgate.core.hosted import Spell, hosted_tool, usual_name
 from toolgate.core.servers import Server, safe_name
 from toolgate.core.text import one_line
-from toolgate.core.tools.naming import safe_spelling
+from toolgate.core.tools.naming import distinct
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts.files.gateway_line import runs_gateway
 from toolgate.hosts.parts.endpoint import Replay
@@ -26,9 +26,10 @@ class OwnServer(Struct, frozen=True):
     name: str  # as the user gave it
     server: Server
     label: str  # what the host calls it, with its plugin's prefix
-    prefix: str  # what the host puts before the names of its tools
+    spell: Spell
     plugin: str = ""
     in_project: bool = False
+    place: str = ""  # where the project defines a server of this name, if it does
 
 
 class Listing(Struct, frozen=True):
@@ -47,16 +48,18 @@ class Listing(Struct, frozen=True):
     @property
     def tools(self) -> list[Tool]:
         own = self.own
-        return [
-            hosted_tool(own.name, each, own.prefix + safe_spelling(each["name"]), own.plugin)
+        tools = [
+            hosted_tool(own.name, each, usual_name(own.spell, own.label, each["name"]), own.plugin)
             for each in self.replay.definitions
         ]
+        if own.in_project and own.place:
+            tools = [replace(tool, marks={own.place: tool.safe_by_default}) for tool in tools]
+        return distinct(tools)
 
 
 def own_servers(
     host: Snapshot,
     entries: Json,
-    prefix: Callable[[str], str],
     plugin: str = "",
     project: Path | None = None,
     variables: Mapping[str, str] | None = None,
@@ -65,6 +68,7 @@ def own_servers(
     form = host.spec.servers
     assert form
     given = form.supplies(host) | dict(variables or {})
+    spell, places = host.spec.spell, host.spec.project_servers(host, project or host.cwd)
     for name, entry in entries.items():
         if isinstance(entry, dict) and not (is_disabled(entry) or runs_gateway(entry)):
             with suppress(CannotRun):  # its tools become known when a session meets them
@@ -72,7 +76,8 @@ def own_servers(
                 if server.command and project:
                     server = replace(server, cwd=str(project / Path(server.cwd).expanduser()))
                 if server.command or server.url:
-                    yield OwnServer(name, server, name, prefix(name), plugin, bool(project))
+                    place = places.get(name, "")
+                    yield OwnServer(name, server, name, spell, plugin, bool(project), place)
 
 
 def list_servers(servers: Sequence[OwnServer]) -> list[Listing]:

@@ -20,6 +20,7 @@ Event = Literal[
     "run",  # `name` is about to run, perhaps for a subagent or a command, and need not be loaded
     "load",  # the model calls the loader `name`
     "found",  # the host's own tool search has loaded the tools in `arguments`
+    "describe",  # the host shows the whole description of the tool `name`, in `arguments`
     "server",  # the host is about to start the server `name`, which a refusal holds back
     "menu",
     "save",

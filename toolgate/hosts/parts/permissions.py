@@ -12,9 +12,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
+from toolgate.core.hosted import (
+    prefixes,
+    usual_name,
+)
 from toolgate.core.servers import Server
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts.files.documents import at, list_at, read_text, table_at
+from toolgate.hosts.files.gateway_line import ENTRY
 from toolgate.hosts.parts.servers import CannotRun
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.store import paths
@@ -60,10 +65,11 @@ class Permissions:
 
     def prefix(self, name: str) -> str:
         """What the names of a server's tools start with in the host."""
-        raise NotImplementedError
+        return prefixes(self.host.spec.spell, name)[0]
 
     def renamed(self, name: str, tool: Tool) -> Renamed:
-        raise NotImplementedError
+        spell, own = self.host.spec.spell, tool.remote_name
+        return Renamed(own, usual_name(spell, name, own), usual_name(spell, ENTRY, tool.name))
 
     def obstacle(self) -> str:
         """Why the host would not run the gateway as it runs its servers, if it wouldn't."""

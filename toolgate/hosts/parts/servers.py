@@ -173,6 +173,16 @@ class ServerFormat(ABC):
         return gateway, Wanted()
 
 
+def defined_in(layers: Mapping[Path, Json], *keys: str) -> dict[str, str]:
+    """Return the servers for which a layer says what runs, each with the last layer that does."""
+    return {
+        name: str(path)
+        for path, layer in layers.items()
+        for name in table_at(layer, *keys)
+        if table_at(layer, *keys, name).keys() & {"command", "args", "cwd", "url", "httpUrl"}
+    }
+
+
 def is_disabled(entry: Json) -> bool:
     return entry.get("enabled") is False or entry.get("disabled") is True
 

@@ -21,6 +21,9 @@ from msgspec.structs import replace
 
 from toolgate.core.cost import name_tokens, own_tokens
 from toolgate.core.errors import ToolgateError
+from toolgate.core.hosted import (
+    owners,
+)
 from toolgate.core.rules import defaults
 from toolgate.core.rules.policy import fixed_by
 from toolgate.core.servers import Server, endpoints, escape
@@ -94,10 +97,6 @@ class Trial:
 
     def launch(self, scratch: Scratch) -> tuple[list[str], dict[str, str]]:
         """Write the host's config, and return its arguments and variables."""
-        raise NotImplementedError
-
-    def prefix(self, label: str) -> str:
-        """Return what the host puts before the names of a server's tools."""
         raise NotImplementedError
 
     def definitions(self, request: Json) -> list[Json]:
@@ -232,10 +231,10 @@ class Trial:
         return Size(len(tools), len(msgspec.json.encode(definitions)), tokens)
 
     def _built_in(self, definitions: list[Json]) -> dict[str, Tool]:
-        prefixes = tuple(self.prefix(label) for label in self._replays("ungated"))
+        spell, labels = self.host.spec.spell, self._replays("ungated")
         tools = {tool.name: Tool(tool.name, idle=True) for tool in tools_in_host(self.table, ())}
         for tool in self.parse(definitions):
-            if tool.name in self.table or not tool.name.startswith(prefixes):
+            if tool.name in self.table or not owners(spell, tool.name, labels):
                 tools[tool.name] = tool
         return tools
 
@@ -280,7 +279,7 @@ class Trial:
             server = supplied(Server(command="/bin/sh", args=line), format_of(host).supplies(host))
             # It knows its servers' tools already, so there is no late announcement to wait for.
             [found] = discover({ENTRY: server}, save=False, linger=0)
-        return {ENTRY: Listing(OwnServer(ENTRY, server, ENTRY, ""), found).replay}
+        return {ENTRY: Listing(OwnServer(ENTRY, server, ENTRY, host.spec.spell), found).replay}
 
     def _install(self, scratch: Scratch) -> None:
         """Give the scratch copy of the host the extension, with a child that uses other folders."""

@@ -5,10 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from toolgate.core.rules.layers import Rules
 from toolgate.core.rules.policy import Policy
-from toolgate.core.rules.selectors import is_name
-from toolgate.core.rules.targets import entries
 from toolgate.core.tools.naming import as_called
 from toolgate.hosts.parts.messages import Report
 from toolgate.hosts.pi.packages import PI
@@ -48,13 +45,6 @@ class Known:
         save_seen(PI, folder, seen, complete, defines=True)
 
     def _read(self) -> None:
-        spellings = _spellings(self._live.rules) if self._guessed else ()
-        self.tools = read_tools(self.reports.values(), spellings)
+        earlier = catalogs.host_tools(PI) if self._guessed else []
+        self.tools = read_tools(self.reports.values(), self._live.rules, earlier)
         self._live.set_tools([as_called(tool, name) for name, tool in self.tools.items()])
-
-
-def _spellings(rules: Rules) -> list[str]:
-    """How the rules and earlier sessions spell servers' tools; the latter know best."""
-    written = (entry.strip(" !") for *_, entry in entries(rules))
-    seen = (f"{tool.server}__{tool.remote_name}" for tool in catalogs.host_tools(PI) if tool.server)
-    return [*filter(is_name, written), *seen]

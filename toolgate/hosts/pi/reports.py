@@ -1,31 +1,36 @@
 """pi's tools as the extension reports them, turned into Tools."""
 
-import re
-from collections.abc import Collection, Iterable, Mapping
-from hashlib import sha256
+from collections.abc import Iterable
 
 from msgspec.structs import replace
 
 from toolgate.core.errors import ToolgateError
+from toolgate.core.hosted import guessed_tool, named_in, owners, with_lost_end
 from toolgate.core.rules.defaults import LOADERS
+from toolgate.core.rules.layers import Rules
 from toolgate.core.tools.built_in import with_table
-from toolgate.core.tools.naming import PROVIDER_LIMIT, distinct, server_tool
+from toolgate.core.tools.naming import distinct, server_tool
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts.parts.messages import Report
+from toolgate.hosts.parts.spelling import spell_for_pi
 from toolgate.hosts.pi.packages import package_name
 from toolgate.hosts.pi.table import TABLE
 
 
-def read_tools(reports: Iterable[Report], spellings: Iterable[str] = ()) -> dict[str, Tool]:
+def read_tools(
+    reports: Iterable[Report], rules: Rules | None = None, earlier: Iterable[Tool] = ()
+) -> dict[str, Tool]:
     """Tools under toolgate's names, by pi's names.
 
-    pi's name for a server's tool has lost its punctuation, and perhaps its end. `spellings`, in
-    the form SERVER__tool, bring them back where a report has no label.
+    pi's name for a server's tool has lost its punctuation, and perhaps its end. Where a report has
+    no label, the tools of `earlier` sessions and the `rules` may bring them back.
     """
     reports = [report for report in reports if report.exposure != "hidden"]
     served = [report for report in reports if report.server]
-    remotes = _remote_names({report.server for report in served if not report.label}, spellings)
-    fitted = distinct([_server_tool(report, remotes) for report in served])
+    seen = {
+        (t.server, n): t for t in earlier if t.server for n in spell_for_pi(t.server, t.remote_name)
+    }
+    fitted = distinct([_server_tool(r, seen.get((r.server, r.name)), rules) for r in served])
     by_name = {report.name: tool for report, tool in zip(served, fitted, strict=True)}
     return {
         report.name: by_name.get(report.name) or with_table(_host_tool(report), TABLE)
@@ -46,36 +51,29 @@ def _host_tool(report: Report) -> Tool:
     )
 
 
-def _server_tool(report: Report, remotes: Mapping[str, str]) -> Tool:
-    short = report.name[len(f"mcp__{report.server}__") :] or report.name
-    remote = report.label.removeprefix(f"{report.server}/") or remotes.get(report.name, short)
-    definition = {"name": remote[:200], "description": report.description}
+def _server_tool(report: Report, seen: Tool | None, rules: Rules | None) -> Tool:
+    server, name = report.server, report.name
+    short = owners(spell_for_pi, name, [server]).get(server) or name
+    remote = report.label.removeprefix(f"{server}/") or (seen.remote_name if seen else "")
+    guesses = []
+    if not remote and rules:
+        guess = with_lost_end(guessed_tool(spell_for_pi, server, short, name), spell_for_pi, rules)
+        guesses = [*named_in(rules, spell_for_pi, name, [server]), guess]
+        remote = guesses[0].remote_name
+    definition = {"name": (remote or short)[:200], "description": report.description}
     try:
-        tool = server_tool(report.server, definition | {"inputSchema": report.parameters})
+        tool = server_tool(server, definition | {"inputSchema": report.parameters})
     except ToolgateError:  # pi accepts a schema of any depth, and its tool still needs a state
-        tool = server_tool(report.server, definition | {"name": short})
-    # Rules may spell the tool as pi does, or with the hyphens that pi may have replaced.
-    others = [report.name, report.name.removeprefix("mcp__"), f"{report.server}__{short}"]
-    others.append(f"{report.server}__{short.replace('_', '-')}")
+        tool = server_tool(server, definition | {"name": short})
+    # Rules may also spell the tool as pi does.
+    others = [name, name.removeprefix("mcp__"), f"{server}__{short}", *(t.name for t in guesses)]
     return replace(
         tool,
         aliases=tuple(
-            name for name in dict.fromkeys((*tool.aliases, *others)) if name != tool.name
+            each for each in dict.fromkeys((*tool.aliases, *others)) if each != tool.name
         ),
-        called=(report.name,),
+        blurred=guesses[-1].blurred if guesses else (),
+        called=(name,),
         safe_by_default=report.read_only,
         package=package_name(report.source),
     )
-
-
-def _remote_names(servers: Collection[str], spellings: Iterable[str]) -> dict[str, str]:
-    """Servers' own names for tools, by each name that pi may give them."""
-    remotes = {}
-    for spelling in spellings if servers else ():
-        for server in servers:
-            if spelling.casefold().startswith(f"{server.casefold()}__"):
-                remote = spelling[len(server) + 2 :]
-                plain = re.sub(r"[^A-Za-z0-9_]", "_", f"mcp__{server}__{remote}")
-                digest = sha256(f"{server}\0{remote}".encode()).hexdigest()[:8]
-                remotes[plain] = remotes[f"{plain[: PROVIDER_LIMIT - 9]}_{digest}"] = remote
-    return remotes

@@ -1,6 +1,7 @@
 """pi. An extension gates all of its tools, and it gets no server from servers.toml."""
 
 from toolgate.hosts.parts.extension import EXTENSION, copy_for_one_run
+from toolgate.hosts.parts.spelling import spell_for_pi
 from toolgate.hosts.pi.packages import PI
 from toolgate.hosts.pi.table import TABLE
 from toolgate.hosts.snapshot import Snapshot
@@ -29,6 +30,7 @@ SPEC = HostSpec(
     own_folder="extensions/toolgate",
     table=lambda host: TABLE,
     parts=(EXTENSION,),
+    spell=spell_for_pi,
     extension=Extension(PI, _ENTRIES, later("pi.bridge:PiGate")),
     trial=later("pi.trial:PiTrial"),
     transcripts=later("pi.transcripts:PiTranscripts"),

@@ -4,6 +4,7 @@ import { Gate } from "./gate.js";
 
 const FAILED = "toolgate failed to check this call, so it did not run. Tell the user.";
 const DEFERRED_HEADING = /^The following deferred tools are now available.*\n/m;
+const LISTED_LENGTH = 300;
 
 let opening;
 let instructed = "";
@@ -86,6 +87,9 @@ async function offer($, e, next) {
 
 async function describe($, e, next) {
   const [gate, described] = await Promise.all([open($), next(e)]);
+  // The list of tools has only the start of a long description, and a change may come after that.
+  if (e.mcpServer && e.description.length >= LISTED_LENGTH - 1)
+    await gate.ask({ event: "describe", name: e.tool, arguments: e.description });
   const handling = gate.handling(e.tool);
   const description = gate.loaders.get(e.tool) ?? described.description;
   if (handling !== "deferred" && handling !== "pinned") return described;

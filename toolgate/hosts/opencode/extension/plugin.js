@@ -108,7 +108,7 @@ export async function Toolgate({ client, directory }) {
     "chat.params": async ({ sessionID, agent, message }) => {
       if (TOOLLESS_AGENTS.includes(agent)) return;
       const conversation = await prepare(sessionID, { id: message.id, agent });
-      gate.ask(conversation, { event: "request" });
+      await gate.askPatiently(conversation, { event: "request" });
       filter(conversation, message);
     },
 
