@@ -82,7 +82,7 @@ def test_each_host_spells_generated_names_as_toolgate_expects(name, user, server
     pairs = [(server, tool) for server, tools in offered.items() for tool in tools]
     lines = {
         server: servers.command(
-            f"s{at}", tools=[definition(t, f"#{pairs.index((server, t))}#") for t in tools]
+            f"s{at}", tools=[definition(t, f"~{pairs.index((server, t))}~") for t in tools]
         )
         for at, (server, tools) in enumerate(offered.items())
     }
@@ -97,7 +97,7 @@ def test_each_host_spells_generated_names_as_toolgate_expects(name, user, server
         host = KINDS[name](user)
         host.configure({server: host.entry(*line) for server, line in lines.items()})
         request = host.run(env={"ENABLE_TOOL_SEARCH": "false"})[0]
-    sent = {pairs[int(text.split("#")[1])]: n for n, text in sent_tools(request) if text[:1] == "#"}
+    sent = {pairs[int(text.split("~")[1])]: n for n, text in sent_tools(request) if text[:1] == "~"}
     assert len(sent) >= len(pairs) - 5, "A host drops only names that clash or are too long."
     spell = registry.spec(name).spell
     assert {pair: called for pair, called in sent.items() if called not in spell(*pair)} == {}
@@ -132,7 +132,7 @@ def test_codex_refuses_respelled_tools_of_servers_that_were_never_listed(user, s
     [
         (["team___pur*"], "_purge", "look"),
         (["*purge"], LONG, "look"),
-        (["team__a[.]b", "*删除*"], "删除x", "ab"),
+        (["team__a[.]b", "team__删除x*"], "删除x", "ab"),
         (["team__*", "!team__get-row", "!team__admin.*"], "get", "admin.look"),
         (["team__rm-x", "!team__rm_x"], "rm_x", "rm"),
     ],
@@ -164,7 +164,8 @@ def test_a_rule_for_a_service_reaches_its_app_in_codex(user):
 
 @HOOKED
 def test_a_projects_server_does_not_pass_for_the_gateway(kind, user):
-    host, event = kind(user), kind.event(kind.__new__(kind), "toolgate", "gate_call")
+    host = kind(user)
+    event = host.event("toolgate", "gate_call")
     host.connect()
     switch_off(user, "@writes")
     assert not host.hook(event)
@@ -183,9 +184,7 @@ def test_each_server_of_one_name_has_its_own_read_only_marks(kind, mine, user, s
     switch_off(user, "@writes")
     event, env = host.event("team", "query"), {"GEMINI_CLI_TRUST_WORKSPACE": "true"}
     assert host.hook(event), "The project's server has not been listed."
-    host.connect(cwd=host.folder) if kind is HookedCodex else user.run(
-        "connect", host.name, cwd=host.folder, env=env
-    )
+    user.run("connect", host.name, cwd=host.folder, env=env)
     assert bool(host.hook(event)) == (theirs is WRITES)
     assert bool(host.hook(event, cwd=user.home)) == (mine is WRITES)
 
@@ -203,11 +202,12 @@ def test_an_extension_tells_which_tool_a_name_means(kind, user, servers):
     define_in_project(host, {name: host.entry(*line) for name, line in lines.items()})
     spared = ["!@connector:crew", "!@connector:claude.ai Gmail"]
     switch_off(user, "@writes", *spared, "crew__admin.*", "crew__rm-x", "@connector:gmail")
+    user.run("on", "@connector:crew", "--force")
     spell = registry.spec(host.name).spell
     host.run(*(Call(next(spell(name, tool))) for name in offered for tool in offered[name]))
     assert [(name, tool) for name in offered for tool in ran(servers, name)] == [("crew", "rm_x")]
     states = user.states(cwd=host.folder)
-    assert (states["crew__admin_drop"], states["crew__rm_x"]) == ("off", "demand")
+    assert (states["crew__admin_drop"], states["crew__rm_x"]) == ("off", "on")
 
 
 @pytest.mark.external

@@ -5,7 +5,7 @@ the host's one `Spell` function, so no host needs a way back of its own.
 """
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from os.path import commonprefix
 
@@ -13,7 +13,14 @@ from msgspec.structs import replace
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.layers import Rules
-from toolgate.core.rules.selectors import BLUR, BLUR_OR_HYPHEN, is_exception, is_name
+from toolgate.core.rules.selectors import (
+    BLUR,
+    BLUR_OR_HYPHEN,
+    is_exception,
+    is_glob,
+    is_name,
+    selector_of,
+)
 from toolgate.core.rules.targets import entries
 from toolgate.core.servers import safe_name
 from toolgate.core.tools.naming import also_of, safe_spelling, server_tool
@@ -25,6 +32,7 @@ Spell = Callable[[str, str], Iterable[str]]
 # The connectors that come with an account at claude.ai or ChatGPT.
 _CONNECTOR = re.compile(r"(?:claude[._]ai[ _]|(codex_apps)__)(.+)")
 _CHECKSUM = re.compile(r"_?[0-9a-f]{8,12}$")
+_LEADING_PUNCTUATION = re.compile(r"(?:.*?__\*?|\*)([^a-z0-9*?[]+)")
 
 
 def usual_name(spell: Spell, server: str, tool: str) -> str:
@@ -70,8 +78,6 @@ def guessed_tool(
     has_checksums = len(list(spell("s", "t"))) > 1
     if has_checksums:
         own.append(_CHECKSUM.sub("", rest))
-    if usual_name(spell, "s", "_t") == usual_name(spell, "s", "t"):
-        own += [f"_{each}" for each in own]
     if has_checksums and not is_exact:
         plain = _CHECKSUM.sub("", server) or server
         tool = also_of(tool, [*tool.server_aliases, plain, plain.replace("_", "-")])
@@ -86,15 +92,19 @@ def owners(spell: Spell, called: str, servers: Iterable[str]) -> dict[str, str]:
     return {s: called[len(p) :] for s, p in sorted(fitting, key=lambda each: -len(each[1]))}
 
 
-def named_in(rules: Rules, spell: Spell, called: str, servers: Collection[str]) -> list[Tool]:
-    """Find the tools that the rules name in full, and that the host would call by this name."""
+def named_in(rules: Rules, spell: Spell, called: str, rests: Mapping[str, str]) -> list[Tool]:
+    """Find the tools that the rules name in full, and that the host would call by this name.
+
+    `rests` are from `owners`. A rest without its checksum is tried too, which that may prove right.
+    """
     written = {entry.strip().removeprefix("!").strip() for *_, entry in entries(rules)}
+    plain = (f"{s}__{_CHECKSUM.sub('', rest)}" for s, rest in rests.items())
     return [
         hosted_tool(server, {"name": own}, called)
-        for name in sorted(filter(is_name, written))
-        for server in servers
-        for own in _own_names(name, server)
-        if called in spell(server, own)
+        for name in (*sorted(filter(is_name, written)), *plain)
+        for server in rests
+        if (own := _own_name(name, server)) and called in spell(server, own)
+        if name in written or own != rests[server]
     ]
 
 
@@ -104,18 +114,23 @@ def is_proven(tool: Tool) -> bool:
     return bool(found and not tool.remote_name.endswith(found[0].lstrip("_")))
 
 
-def with_lost_end(tool: Tool, spell: Spell, rules: Rules) -> Tool:
-    """Let a name that its host has cut match each glob that its lost end could have matched."""
-    if len(tool.called[0]) < len(usual_name(spell, "s", "t" * 1000)) - 1:
-        return tool
+def with_lost_parts(tool: Tool, spell: Spell, rules: Rules) -> Tool:
+    """Let a name match each glob that switches tools off, if what its host cut away could have.
+
+    A host may cut the end of a long name, and the punctuation at the start of any.
+    """
     offs = (e for _, key, e in entries(rules) if key == "userDisabled" and not is_exception(e))
-    ends = {entry.strip().casefold().partition("*")[2].replace("*", "") for entry in offs}
-    longer = (name + end for name in tool.blurred for end in sorted(ends - {""}))
-    return replace(tool, blurred=(*tool.blurred, *longer))
+    globs, names = sorted(filter(is_glob, map(selector_of, offs))), list(tool.blurred)
+    if len(tool.called[0]) >= len(usual_name(spell, "s", "t" * 1000)) - 1:
+        ends = [glob.partition("*")[2].replace("*", "") for glob in globs]
+        names += [name + end for name in names for end in ends]
+    if usual_name(spell, "s", "_t") == usual_name(spell, "s", "t"):
+        starts = [found[1] for found in map(_LEADING_PUNCTUATION.match, globs) if found]
+        names += [name.replace("__", f"__{start}", 1) for name in names for start in starts]
+    return replace(tool, blurred=tuple(dict.fromkeys(names)))
 
 
-def _own_names(name: str, server: str) -> Iterator[str]:
-    for each in (*server_names(server), safe_spelling(server)):
-        if name.casefold().startswith(f"{each.casefold()}__") and (own := name[len(each) + 2 :]):
-            yield own
-            return
+def _own_name(name: str, server: str) -> str:
+    """Return what follows a server's name in a tool's, or nothing if it is another server's."""
+    starts = (f"{each.casefold()}__" for each in (*server_names(server), safe_spelling(server)))
+    return next((name[len(s) :] for s in starts if name.casefold().startswith(s)), "")

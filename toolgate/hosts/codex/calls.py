@@ -11,7 +11,7 @@ from toolgate.core.hosted import (
     owners,
     prefixes,
     usual_name,
-    with_lost_end,
+    with_lost_parts,
 )
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts.codex.config import (
@@ -53,19 +53,23 @@ class CodexCalls(Calls):
         rests = owners(spell, name, self._servers)
         if parts[1] == ENTRY and not rests:
             return []
-        known = [t for t in listed if t.server in rests and name in spell(t.server, t.remote_name)]
+        # Without an owner in the files, it is an app or a server from Codex's command line.
+        among = rests or owners(spell, name, {tool.server for tool in listed})
+        known = [t for t in listed if t.server in among and name in spell(t.server, t.remote_name)]
         if known:
             unlisted = rests.keys() - {tool.server for tool in listed}
             rests = {each: rest for each, rest in rests.items() if each in unlisted}
-        elif not rests:  # an app, or a server from Codex's command line
-            guess = guessed_tool(spell, parts[1], parts[2], name, is_exact=False)
-            return [with_lost_end(guess, spell, rules)]
+        elif not rests:
+            rests = {parts[1]: parts[2]}
         named = named_in(rules, spell, name, rests)
-        guesses = (
-            guessed_tool(spell, s, rest, name, self._servers[s]) for s, rest in rests.items()
-        )
-        guesses = (with_lost_end(tool, spell, rules) for tool in guesses)
+        guesses = [
+            with_lost_parts(self._guess(*each, name), spell, rules) for each in rests.items()
+        ]
         return list(filter(is_proven, [*known, *named])) or [*known, *guesses, *named]
+
+    def _guess(self, server: str, rest: str, name: str) -> Tool:
+        plugin, is_exact = self._servers.get(server, ""), server in self._servers
+        return guessed_tool(self.host.spec.spell, server, rest, name, plugin, is_exact)
 
     @cached_property
     def _servers(self) -> dict[str, str]:

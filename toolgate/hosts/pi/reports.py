@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from toolgate.core.errors import ToolgateError
-from toolgate.core.hosted import guessed_tool, named_in, owners, with_lost_end
+from toolgate.core.hosted import guessed_tool, named_in, owners, with_lost_parts
 from toolgate.core.rules.defaults import LOADERS
 from toolgate.core.rules.layers import Rules
 from toolgate.core.tools.built_in import with_table
@@ -57,8 +57,10 @@ def _server_tool(report: Report, seen: Tool | None, rules: Rules | None) -> Tool
     remote = report.label.removeprefix(f"{server}/") or (seen.remote_name if seen else "")
     guesses = []
     if not remote and rules:
-        guess = with_lost_end(guessed_tool(spell_for_pi, server, short, name), spell_for_pi, rules)
-        guesses = [*named_in(rules, spell_for_pi, name, [server]), guess]
+        guess = with_lost_parts(
+            guessed_tool(spell_for_pi, server, short, name), spell_for_pi, rules
+        )
+        guesses = [*named_in(rules, spell_for_pi, name, {server: short}), guess]
         remote = guesses[0].remote_name
     definition = {"name": (remote or short)[:200], "description": report.description}
     try:
