@@ -185,8 +185,13 @@ def test_each_server_of_one_name_has_its_own_read_only_marks(kind, mine, user, s
     event, env = host.event("team", "query"), {"GEMINI_CLI_TRUST_WORKSPACE": "true"}
     assert host.hook(event), "The project's server has not been listed."
     user.run("connect", host.name, cwd=host.folder, env=env)
+    host.connect()
     assert bool(host.hook(event)) == (theirs is WRITES)
     assert bool(host.hook(event, cwd=user.home)) == (mine is WRITES)
+    if kind is HookedCodex and mine is READS:
+        echo = user.write("bin/codex", '#!/bin/sh\necho "$@"')
+        echo.chmod(0o755)
+        assert '["query"]' in user.run("run", echo, "exec", cwd=host.folder).stdout
 
 
 @pytest.mark.external

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Annotated, NoReturn
 
 import typer
+from msgspec.structs import replace
 
 from toolgate.cli.output import warn
 from toolgate.core.rules.layers import Rules
@@ -19,6 +20,7 @@ from toolgate.store.baselines import marked, read_waiting
 from toolgate.store.catalogs import host_tools
 from toolgate.store.config import decode_config, read_config
 from toolgate.store.places import find_place
+from toolgate.store.reports import as_listed_for
 
 
 def run(
@@ -56,7 +58,12 @@ def _rules_in(folder: Path, host: str | None = None) -> Rules:
 def _policy_in(host: Snapshot, folder: Path) -> Policy:
     """The policy for the host's own tools. The gateway gates the servers that are behind it."""
     tools = marked(host.spec.tools(host, host_tools(host.name)), read_waiting(), host.name)
-    return Policy(_rules_in(folder, host.name), tools).check()
+    # What only another server of the same name has listed still has its name, but is no reader.
+    here = as_listed_for(tools, host.spec.project_servers(host, folder))
+    writers = (replace(tool, safe_by_default=False) for tool in tools)
+    return Policy(
+        _rules_in(folder, host.name), {t.name: t for t in (*writers, *here)}.values()
+    ).check()
 
 
 def _become(line: list[str], environment: dict[str, str]) -> NoReturn:

@@ -25,7 +25,11 @@ def save_learned(host: str, tools: Iterable[Tool]) -> None:
         baselines.note_listing(host, list(learned.values()), saved)
         gone = (tool for tool in saved if not (tool.folders or tool.name in learned))
         baselines.note_gone(host, [tool.name for tool in gone if tool.is_tool])
-        return [*learned.values(), *(t for t in saved if t.folders and t.name not in learned)]
+        kept = learned | {t.name: t for t in saved if t.folders and t.name not in learned}
+        for old in saved:
+            if old.marks and (tool := learned.get(old.name)):
+                kept[old.name] = replace(tool, marks=old.marks | _marks(tool))
+        return list(kept.values())
 
     catalogs.change_host_tools(host, change)
 
