@@ -65,7 +65,9 @@ class Baseline(Struct):
         accepted = self.tools[key]
         if accepted is None:
             return self.shown.get(key) in (None, _checksum(shown))
-        return self.shown.get(key) == _checksum(shown) or shows(accepted["description"], shown)
+        # A session that began before the user accepted a change still shows the earlier text.
+        texts = (each["description"] for each in (accepted, *self.earlier.get(key, ())))
+        return any(shows(text, shown) for text in texts) or self.shown.get(key) == _checksum(shown)
 
     def note(self, changes: Changes, tools: Mapping[str, Tool], is_fresh: bool) -> None:
         """Bring `changes` up to date with tools that were just seen.
