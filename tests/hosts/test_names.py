@@ -213,6 +213,7 @@ def test_an_extension_tells_which_tool_a_name_means(kind, user, servers):
     assert [(name, tool) for name in offered for tool in ran(servers, name)] == [("crew", "rm_x")]
     states = user.states(cwd=host.folder)
     assert (states["crew__admin_drop"], states["crew__rm_x"]) == ("off", "on")
+    assert "claude_ai_Gmail__send" in user.run("list", "gmail", cwd=host.folder).stdout
 
 
 @pytest.mark.external
