@@ -1,6 +1,8 @@
 """Home folders with 30, 387 and 5,000 tools, made from the tools of real servers."""
 
 import json
+import random
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import cycle, islice
@@ -21,11 +23,35 @@ def workloads(data: Path) -> dict[int, Catalogs]:
     }
     tools = [tool for each in real.values() for tool in each]
 
-    def spread(servers: int, each: int) -> Catalogs:
-        stream = cycle({tool["name"]: tool for tool in tools}.values())
-        return {f"server{n}": list(islice(stream, each)) for n in range(servers)}
+    stream = iter({tool["name"]: tool for tool in tools}.values())
+    small = {f"server{n}": list(islice(stream, 10)) for n in range(3)}
+    mixed = _recombined(tools)
+    large = {f"server{n}": list(islice(mixed, 50)) for n in range(100)}
+    return {30: small, len(tools): real, 5000: large}
 
-    return {30: spread(3, 10), len(tools): real, 5000: spread(100, 50)}
+
+def _recombined(tools: list[Json]) -> Iterator[Json]:
+    """Make tools of real sizes from the real ones' parts. No two share a name, text or schema."""
+    chance = random.Random(1)
+    words = sorted({w for t in tools for w in re.findall("[a-z]{3,}", t.get("description", ""))})
+    fields = [f for t in tools for f in t["inputSchema"].get("properties", {}).items()]
+
+    def reworded(text: str) -> str:
+        kept = [chance.choice(words) if chance.random() < 0.3 else word for word in text.split()]
+        return " ".join([*kept, *chance.sample(words, 2)])
+
+    for number, tool in enumerate(cycle(tools)):
+        drawn = chance.sample(fields, len(tool["inputSchema"].get("properties", {})) or 1)
+        properties = {
+            name: field | {"description": reworded(field.get("description", ""))}
+            for name, field in drawn
+            if "$ref" not in json.dumps(field)
+        }
+        yield tool | {
+            "name": f"{tool['name'][:30]}_{chance.choice(words)[:12]}_{number}",
+            "description": reworded(tool.get("description", "")),
+            "inputSchema": {"type": "object", "properties": properties or {f"id{number}": {}}},
+        }
 
 
 @contextmanager
