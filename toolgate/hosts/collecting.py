@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from msgspec import Struct
@@ -53,6 +54,7 @@ def name_tools(host: Snapshot, tools: Iterable[Tool]) -> None:
         ledger.name_words({_word(w): name for w, name in (*words.items(), *exact)}, replace=True)
 
 
+@cache  # the hosts share most of their tools
 def _word(word: str) -> int:
     """A number for a tool's name that ignores punctuation, in which hosts differ."""
     return fingerprint(re.sub(r"[\W_]+", "_", word)) >> 16
