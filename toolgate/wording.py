@@ -9,7 +9,9 @@ from toolgate.core.edits.switches import STATE_WORDS, held_back
 from toolgate.core.rules.policy import Policy, State
 from toolgate.core.rules.review import shown
 from toolgate.core.text import count, one_line, some
+from toolgate.core.tools.tool import CONNECTOR
 from toolgate.hosts.effects import Asked, Effects, HostChange
+from toolgate.hosts.presence import REQUEST_OF, Request
 
 
 class Line(NamedTuple):
@@ -87,6 +89,24 @@ def still(
     return [
         f"Still {STATE_WORDS[state]}: {spell(each)}{why}" for (state, why), each in groups.items()
     ]
+
+
+def in_request(state: State, request: Request, is_tool: bool = True) -> str:
+    """Say what a host does with a tool, a skill or a subagent that has this state."""
+    if is_tool:
+        words = {"sent": "sent", "demand": "sent once the model loads it", "absent": "not sent"}
+    else:
+        words = {"sent": "listed", "demand": "listed by name only", "absent": "not listed"}
+    if request == REQUEST_OF[state]:
+        return words[request]
+    return f"{words[request]}, although it is {STATE_WORDS[state]}"
+
+
+def category_label(category: str) -> str:
+    """Name a category in ordinary words."""
+    if category.startswith(CONNECTOR):
+        return f"{category.removeprefix(CONNECTOR)} server"
+    return {"skill:*": "skill", "agent:*": "subagent"}.get(category, category)
 
 
 def not_enforced(names: list[str]) -> str:

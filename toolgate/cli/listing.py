@@ -1,4 +1,4 @@
-"""The `list` and `why` commands."""
+"""The `list` command."""
 
 from collections.abc import Set
 from typing import Annotated
@@ -6,20 +6,22 @@ from typing import Annotated
 import typer
 
 from toolgate.cli.options import AsJson, InHost
-from toolgate.cli.output import Part, Styled, say, say_json, say_table, tell
+from toolgate.cli.output import Part, Styled, say_json, say_table, tell
 from toolgate.core.edits.switches import STATE_WORDS
-from toolgate.core.errors import ToolgateError
 from toolgate.core.rules import defaults
-from toolgate.core.rules.policy import Policy, State, listed_in
+from toolgate.core.rules.policy import Policy, State
 from toolgate.core.rules.review import shown
-from toolgate.core.rules.selectors import ALL, is_exception, is_name, selector_of
+from toolgate.core.rules.selectors import ALL, is_exception, selector_of
 from toolgate.core.rules.targets import entries, resolve_target
-from toolgate.core.rules.writes import writes_notes
-from toolgate.core.text import count, fold
-from toolgate.core.tools.skills import NOUNS
+from toolgate.core.text import fold
 from toolgate.core.tools.tool import Json
 from toolgate.hosts.parts import gateway
+from toolgate.hosts.presence import presence
+from toolgate.hosts.view import View
 from toolgate.hosts.workspace import HostsWorkspace
+from toolgate.wording import category_label
+
+_SHORT = {"sent": "always sent", "demand": "on demand", "absent": "not sent"}
 
 
 def list_tools(
@@ -44,85 +46,59 @@ def list_tools(
         for word in selectors or ()
     ]
     names = policy.inventory.decide([ALL, *chosen] if all(map(is_exception, chosen)) else chosen)
-    listed, hosts = _listed(policy, chosen, as_json), _hosts_by_server(workspace, host)
+    listed, served = _listed(policy, chosen, as_json), hosts_by_server(workspace, host)
     rows = [
-        _row(policy, n, hosts) for n in names if n in listed and state in (None, policy.state(n))
+        tool_json(policy, name, served)
+        for name in names
+        if name in listed and state in (None, policy.state(name))
     ]
     rows.sort(key=lambda row: (row["category"], row["name"]))
     if as_json:
+        if host is not None:
+            view = workspace.view(workspace.named(host), policy.rules)
+            for row in rows:
+                there = presence(view, row["name"])
+                row |= {"request": there.request, "cause": there.cause or None}
         say_json(rows)
-    elif not rows:
-        tell("No tool matches.")
+    elif rows:
+        hosts = workspace.found if host is None else [workspace.named(host)]
+        _show(rows, [workspace.view(each, policy.rules) for each in hosts])
     else:
-        table: list[list[Part]] = [
-            [Styled(title, "bold") for title in ("STATE", "~TOKENS", "CATEGORY", "TOOL")]
-        ]
-        table += [
-            [
-                Styled(row["state"], row["state"]),
-                "-" if row["tokens"] is None else f"{row['tokens']:,}",
-                Styled(row["category"], "dim"),
-                row["name"],
-            ]
-            for row in rows
-        ]
-        say_table(table, right=[1])
+        tell("No tool matches.")
 
 
-def why(
-    tool: Annotated[str, typer.Argument(metavar="TOOL")],
-    host: InHost = None,
-    as_json: AsJson = False,
-) -> None:
-    """Say which entry and layer give a tool its state."""
-    workspace = HostsWorkspace()
-    policy = workspace.policy_in(host)
-    name, *others = _meant(policy, tool)
-    views = [] if host else workspace.views(policy.rules)
-    verdict, row = policy.verdicts[name], _row(policy, name, _hosts_by_server(workspace, host))
-    if as_json:
-        layer = verdict.source and str(verdict.source)
-        decided = {"key": verdict.key, "entry": verdict.entry or None, "layer": layer}
-        return say_json(row | decided | {"reason": _reason(policy, name)})
-    say(name, " is ", Styled(STATE_WORDS[verdict.state], verdict.state))
-    tell(f"Because: {_reason(policy, name)}")
-    for note in writes_notes(policy, [verdict.entry] * (verdict.state == "off"), name):
-        tell(note)
-    for source, key, entry in entries(policy.rules):
-        entry = policy.inventory.qualify(entry) if key == "pinned" else entry
-        decisive = (source, key, entry) == (verdict.source, verdict.key, verdict.entry)
-        if not decisive and name in policy.inventory.select(selector_of(entry)):
-            tell(f"Also matches: {listed_in(entry, key, source)}", "dim")
-    for view in views:
-        if (there := view.policy.verdicts.get(name, verdict)).state != verdict.state:
-            tell(f"In {view.host.title} it is {STATE_WORDS[there.state]}, because {there.reason}.")
-    for other in others:
-        tell(f"The name also stands for {other}, which is {STATE_WORDS[policy.state(other)]}.")
-    unknown = "no schema known" if row["kind"] == "tool" else "not seen yet"
-    tokens = unknown if row["tokens"] is None else f"an estimated {row['tokens']:,} tokens"
-    if row["kind"] != "tool":
-        return tell(f"A {NOUNS[row['kind']]}. Its full entry in the list: {tokens}.", "dim")
-    return tell(f"Category {row['category']}, {tokens}.", "dim")
+def _show(rows: list[Json], views: list[View]) -> None:
+    """Print the table. It names each tool's hosts if there are several to choose from."""
+    notes = [_note(row["name"], row["state"], views) for row in rows]
+    columns: dict[str, list[Part]] = {
+        "STATE": [Styled(STATE_WORDS[row["state"]], row["state"]) for row in rows],
+        "~TOKENS": ["-" if row["tokens"] is None else f"{row['tokens']:,}" for row in rows],
+        "CATEGORY": [Styled(category_label(row["category"]), "dim") for row in rows],
+        "NAME": [row["name"] for row in rows],
+    }
+    if len(views) > 1:
+        columns["HOSTS"] = [", ".join(row["hosts"]) or "-" for row in rows]
+    if any(notes):
+        columns["NOTE"] = [Styled(note, "warning") for note in notes]
+    titles = [Styled(title, "bold") for title in columns]
+    say_table([titles, *zip(*columns.values(), strict=True)], right=[1])
+    if any(notes):
+        tell("\n`toolgate why NAME` gives the cause of a note.", "dim")
 
 
-def _meant(policy: Policy, word: str) -> list[str]:
-    """The tool that a word names, and then the built-in tools that have the same common name."""
-    selector = resolve_target(policy, word)
-    tools = [policy.tools[name] for name in sorted(policy.inventory.select(selector))]
-    if not (is_name(selector) and tools) or sum(bool(tool.server) for tool in tools) > 1:
-        raise ToolgateError(
-            f"'{word}' stands for {count(len(tools), 'known tool')}. Name one of those that"
-            " `toolgate list` shows."
-        )
-    tools.sort(key=lambda tool: (not tool.is_real, tool.name != selector, tool.idle))
-    return [tools[0].name, *(tool.name for tool in tools[1:] if tool.is_real and not tool.idle)]
-
-
-def _reason(policy: Policy, name: str) -> str:
-    verdict = policy.verdicts[name]
-    if policy.tools[name].unlisted and selector_of(verdict.entry) == "@writes":
-        return f"{verdict.reason}, and toolgate has not seen its annotations, so it may write"
-    return verdict.reason
+def _note(name: str, state: State, views: list[View]) -> str:
+    """Say in a few words where a host does not do what the row's state says."""
+    having = [view for view in views if (tool := view.policy.tools.get(name)) and tool.is_real]
+    found: dict[str, list[str]] = {}
+    for view in having:
+        there, own = presence(view, name), view.policy.state(name)
+        if there.cause or own != state:
+            words = _SHORT[there.request] if there.cause else STATE_WORDS[own]
+            found.setdefault(words, []).append(view.host.name)
+    return "; ".join(
+        words if len(hosts) == len(having) else f"{words} in {', '.join(hosts)}"
+        for words, hosts in found.items()
+    )
 
 
 def _listed(policy: Policy, chosen: list[str], as_json: bool) -> Set[str]:
@@ -136,7 +112,7 @@ def _listed(policy: Policy, chosen: list[str], as_json: bool) -> Set[str]:
     return listed
 
 
-def _hosts_by_server(workspace: HostsWorkspace, only: str | None) -> dict[str, list[str]]:
+def hosts_by_server(workspace: HostsWorkspace, only: str | None) -> dict[str, list[str]]:
     """The hosts that get each server of servers.toml through the gateway."""
     hosts: dict[str, list[str]] = {}
     for host in [workspace.named(only)] if only else workspace.found:
@@ -145,13 +121,13 @@ def _hosts_by_server(workspace: HostsWorkspace, only: str | None) -> dict[str, l
     return hosts
 
 
-def _row(policy: Policy, name: str, hosts_by_server: dict[str, list[str]]) -> Json:
+def tool_json(policy: Policy, name: str, served: dict[str, list[str]]) -> Json:
     tool = policy.tools[name]
     return {
         "name": name,
         "state": policy.state(name),
         "category": tool.category,
         "tokens": tool.tokens,
-        "hosts": list(dict.fromkeys([*tool.hosts, *hosts_by_server.get(tool.server, ())])),
+        "hosts": list(dict.fromkeys([*tool.hosts, *served.get(tool.server, ())])),
         "kind": "tool" if tool.is_tool else tool.kind,
     }

@@ -19,7 +19,7 @@ _PANELS = {
         "scan": "scan:scan",
         "status": "status:status",
         "list": "listing:list_tools",
-        "why": "listing:why",
+        "why": "why:why",
         "search": "search:search",
         "stats": "stats:stats",
         "changes": "tool_changes:changes",

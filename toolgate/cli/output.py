@@ -43,9 +43,10 @@ def say(*parts: Part) -> None:
     _write(sys.stdout, [parts])
 
 
-def tell(text: str, style: str = "") -> None:
+def tell(text: str, style: str = "", indent: str = "") -> None:
     """Print prose, wrapped on a terminal."""
-    _write(sys.stdout, ([Styled(line, style)] for line in _wrap(text, sys.stdout)))
+    lines = _wrap(text, sys.stdout, len(indent))
+    _write(sys.stdout, ([indent, Styled(line, style)] for line in lines))
 
 
 def warn(text: str, level: str = "error") -> None:
@@ -94,11 +95,11 @@ def _width(text: str) -> int:
     return cell_len(text)
 
 
-def _wrap(text: str, stream: TextIO) -> list[str]:
+def _wrap(text: str, stream: TextIO, indent: int = 0) -> list[str]:
     if not stream.isatty():
         return text.split("\n")
     wrapper = textwrap.TextWrapper(
-        shutil.get_terminal_size().columns,
+        max(shutil.get_terminal_size().columns - indent, 20),
         subsequent_indent="  ",
         break_long_words=False,
         break_on_hyphens=False,

@@ -1,18 +1,18 @@
-"""The `profile` command, which lists, selects, saves and deletes profiles."""
+"""The `profile` command, which lists, shows, selects, saves and deletes profiles."""
 
 from typing import Annotated
 
 import typer
-from msgspec.structs import replace
 
 from toolgate.cli.changes import finish
 from toolgate.cli.options import AsJson, DryRun, InProject, Quiet
 from toolgate.cli.output import Styled, say_json, say_table, tell
+from toolgate.cli.profile_contents import rules_under, show_profile
 from toolgate.cli.switch import tell_new_lifts
 from toolgate.core.edits import profiles
 from toolgate.core.edits.change import Change
 from toolgate.core.rules.config import Config
-from toolgate.core.rules.layers import Rules, Source, lifting_layers
+from toolgate.core.rules.layers import Source, lifting_layers
 from toolgate.core.rules.layers import profiles as known_profiles
 from toolgate.core.rules.policy import Policy
 from toolgate.core.text import fold, some
@@ -29,21 +29,26 @@ def profile(
     ] = False,
     delete: Annotated[bool, typer.Option("--delete", help="Delete PROFILE.")] = False,
     clear: Annotated[bool, typer.Option("--clear", help="Select no profile.")] = False,
+    show: Annotated[
+        bool,
+        typer.Option("--show", help="Show what PROFILE switches, and what each host would send."),
+    ] = False,
     project: InProject = False,
     dry_run: DryRun = False,
     quiet: Quiet = False,
     as_json: AsJson = False,
 ) -> None:
     """List the profiles, or select one."""
-    flags = [
-        flag for flag, on in (("--save", save), ("--delete", delete), ("--clear", clear)) if on
-    ]
+    given = {"--save": save, "--delete": delete, "--clear": clear, "--show": show}
+    flags = [flag for flag, on in given.items() if on]
     if len(flags) > 1:
         raise typer.BadParameter(f"{' and '.join(flags)} don't go together.")
-    if (save or delete) and (name is None or project):
+    if (save or delete or show) and (name is None or project):
         raise typer.BadParameter(f"{flags[0]} takes a profile's name, and no --project.")
     if clear and name is not None:
         raise typer.BadParameter("--clear takes no name.")
+    if show and name is not None:
+        return show_profile(name, as_json)
     if name is None and not clear:
         return _list_profiles(as_json)
 
@@ -88,14 +93,14 @@ def _overruled(change: Change, name: str | None) -> list[str]:
     if rules.profile and fold(rules.profile) != fold(name or ""):
         return [f"Here the profile {rules.profile} is in force, chosen by {rules.chosen_by}."]
     if kept_off := profiles.kept_off(policy):
-        why = "the top level switches them off, which holds across profiles"
-        return [f"The profile pins these tools, but {why}: {some(kept_off)}"]
+        why = "they are switched off for every profile"
+        return [f"The profile has these tools on, but {why}: {some(kept_off)}"]
     return []
 
 
 def _tokens(workspace: HostsWorkspace, policy: Policy, name: str) -> Json:
     """What each host would send in a request under one profile."""
-    rules = Rules(policy.rules.config, replace(policy.rules.place, profile=name)).once_selected()
+    rules = rules_under(policy.rules, name)
     views = workspace.views(rules)
     return {
         "tokens": total_budget(policy.with_rules(rules), views).sent,

@@ -3,7 +3,6 @@
 import re
 import shutil
 import time
-from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated
@@ -15,16 +14,18 @@ from toolgate.cli.options import AsJson, DryRun, InHost, Quiet
 from toolgate.cli.output import Part, Styled, say, say_json, say_table, tell, warn
 from toolgate.cli.scan import skipped_notes, suggestion_json
 from toolgate.core.bars import bar
-from toolgate.core.cost import Budget, cost, costs
+from toolgate.core.cost import Budget, cost
 from toolgate.core.rules.policy import Policy
+from toolgate.core.rules.review import shown
 from toolgate.core.suggestions import ENOUGH_SESSIONS, Adviser, Suggestion
 from toolgate.core.text import count, one_line
 from toolgate.core.tools.skills import NOUNS, kind_selected
 from toolgate.core.usage import Usage
 from toolgate.hosts.scanning import advice, catch_up
-from toolgate.hosts.view import View, total_budget
+from toolgate.hosts.view import View, most_costs, total_budget
 from toolgate.hosts.workspace import HostsWorkspace
 from toolgate.store.usage import clear_usage, read_usage
+from toolgate.wording import category_label
 
 _SECONDS = {"m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _TOP = 12
@@ -90,10 +91,20 @@ def stats(
         return
     _show_requests(policy, views)
     _show_counts(usage, since)
-    _chart("Category", categories, everything)
-    _chart("Tool", tools, everything)
-    _chart("Skill", skills, everything)
-    _chart("Subagent", agents, everything)
+    if len(views) > 1:
+        tell("Below, each tool is counted in the host where it costs most.", "dim")
+    hosts_of = _hosts_by_tool(views) if len(views) > 1 else {}
+    _chart("Category", categories, everything, {})
+    for title, listed in {"Tool": tools, "Skill": skills, "Subagent": agents}.items():
+        _chart(title, listed, everything, hosts_of)
+
+
+def _hosts_by_tool(views: list[View]) -> dict[str, list[str]]:
+    hosts: dict[str, list[str]] = {}
+    for view in views:
+        for name in shown(view.policy):
+            hosts.setdefault(name, []).append(view.host.name)
+    return hosts
 
 
 def _moment(text: str) -> float:
@@ -113,7 +124,7 @@ def _rows(policy: Policy, views: list[View], usage: Usage) -> tuple[list[_Row], 
     """Tools, skills and subagents, and the tools' categories. The most used come first."""
     tools: list[_Row] = []
     categories: dict[str, _Row] = {}
-    shares = _shares(policy, views)
+    shares = most_costs(policy, views)
     # A library's tools are known only to the program that registers them.
     for name in policy.tools.keys() | usage.tools.keys():
         tool, use = policy.tools.get(name), usage.of(name)
@@ -121,7 +132,7 @@ def _rows(policy: Policy, views: list[View], usage: Usage) -> tuple[list[_Row], 
         state = policy.state(name) if tool else "unknown"
         if not (tokens or use.calls or use.loads or use.refusals):
             continue
-        sent = shares[name]
+        sent = shares.get(name, 0)
         tools.append(_Row(name, tokens, sent, use.calls, use.loads, use.refusals, state, home))
         if kind_selected(name) != "tool":
             continue
@@ -136,16 +147,6 @@ def _rows(policy: Policy, views: list[View], usage: Usage) -> tuple[list[_Row], 
         return -row.calls, -row.sent, -row.tokens, row.name
 
     return sorted(tools, key=order), sorted(categories.values(), key=order)
-
-
-def _shares(policy: Policy, views: list[View]) -> Counter[str]:
-    """What each tool adds to a request, in the host where that is most."""
-    shares: Counter[str] = Counter()
-    for view in views:
-        shares |= Counter(view.costs)
-    in_hosts = {name for view in views for name, t in view.policy.tools.items() if t.is_real}
-    others = costs(policy)
-    return shares | Counter({name: n for name, n in others.items() if name not in in_hosts})
 
 
 def _totals(now: Budget, views: list[View], usage: Usage) -> dict[str, object]:
@@ -196,26 +197,33 @@ def _show_counts(usage: Usage, since: str | None) -> None:
         tell(f"{requests} sent about {usage.sent:,} tokens and avoided {usage.avoided:,}.")
 
 
-def _chart(title: str, rows: Sequence[_Row], everything: bool) -> None:
+def _chart(
+    title: str, rows: Sequence[_Row], everything: bool, hosts_of: dict[str, list[str]]
+) -> None:
+    """Print a table with bars. It ends with each row's hosts if `hosts_of` has any."""
     if not rows:
         return
     costly = sorted(rows, key=lambda row: (-row.sent, -row.tokens))[:_TOP]
     notable = {row.name for row in (*rows[:_TOP], *costly)}
-    shown = [row for row in rows if everything or row.name in notable]
+    listed = [row for row in rows if everything or row.name in notable]
     # Columns at the right that hold only zeros leave their room to the bars.
     extents = ((8, "refusals"), (7, "loads"), (6, "calls"), (4, "name"))
-    columns = next(n for n, field in extents if any(getattr(row, field) for row in shown))
-    taken = min(max(len(row.name) for row in shown), 44) + {4: 22, 6: 31, 7: 38, 8: 47}[columns]
+    columns = next(n for n, field in extents if any(getattr(row, field) for row in listed))
+    taken = min(max(len(row.name) for row in listed), 44) + {4: 24, 6: 33, 7: 40, 8: 49}[columns]
+    hosts = [", ".join(hosts_of.get(row.name, "-")) for row in listed]
+    taken += max(map(len, hosts)) + 2 if hosts_of else 0
     width = min(max((shutil.get_terminal_size().columns - taken) // (1 + (columns > 4)), 3), 30)
-    costliest, busiest = max(row.tokens for row in shown), max(row.calls for row in shown)
+    costliest, busiest = max(row.tokens for row in listed), max(row.calls for row in listed)
     titles = (title, "State" if rows[0].state else "Sent", "Tokens", "", "Calls", "", "Loads")
     table: list[list[Part]] = [[Styled(each, "bold") for each in (*titles, "Refused")]]
-    for row in shown:
+    for row in listed:
         style = "dim" if row.state == "unknown" else row.state
         table.append(
             [
-                row.name,
-                Styled(row.state, style) if row.state else f"{row.sent:,}",
+                row.name if row.state else category_label(row.name),
+                Styled(row.state.replace("demand", "on demand"), style)
+                if row.state
+                else f"{row.sent:,}",
                 f"{row.tokens:,}" if row.tokens else "-",
                 Styled(bar(row.tokens, costliest, width), style or "dim"),
                 f"{row.calls:,}",
@@ -225,9 +233,14 @@ def _chart(title: str, rows: Sequence[_Row], everything: bool) -> None:
             ]
         )
     say()
-    say_table([row[:columns] for row in table], [2, 4, 6, 7] + [1] * (not rows[0].state))
-    if len(rows) > len(shown):
-        say(Styled(f"{len(rows) - len(shown):,} more with --all", "dim"))
+    table = [row[:columns] for row in table]
+    if hosts_of:
+        cells = [Styled("Hosts", "bold"), *(Styled(each, "dim") for each in hosts)]
+        table = [[*row, cell] for row, cell in zip(table, cells, strict=True)]
+    numbers = [2, 4, 6, 7] if rows[0].state else [1, 2, 4, 6, 7]
+    say_table(table, [column for column in numbers if column < columns])
+    if len(rows) > len(listed):
+        say(Styled(f"{len(rows) - len(listed):,} more with --all", "dim"))
 
 
 def _suggestions(policy: Policy, views: list[View], usage: Usage, start: float) -> list[Suggestion]:

@@ -12,7 +12,7 @@ from toolgate.core.rules.defaults import NEW
 from toolgate.core.rules.layers import names_new
 from toolgate.core.rules.policy import Policy
 from toolgate.core.text import count, some
-from toolgate.core.tools.comparing import revealed
+from toolgate.core.tools.comparing import in_paragraphs, revealed
 from toolgate.core.tools.tool import Json
 from toolgate.hosts.workspace import HostsWorkspace
 from toolgate.store.baselines import Entry
@@ -71,8 +71,8 @@ def _show(workspace: HostsWorkspace, entries: list[Entry]) -> None:
                 Styled(revealed(change.name), "bold"),
                 Styled(" (only its name is known; `toolgate scan` may list it)" * unknown, "dim"),
             )
-            for line in entry.diff():
-                say(Styled(f"    {line[0]} {line[1:]}", _LINE_STYLES.get(line[0], "dim")))
+            for line in in_paragraphs(entry.diff()):
+                tell(f"{line[0]} {line[1:]}", _LINE_STYLES.get(line[0], "dim"), indent="    ")
         say()
 
 

@@ -16,6 +16,8 @@ from toolgate.core.tools.skills import ListKind, without_kind
 from toolgate.core.tools.tokens import estimate
 from toolgate.core.tools.tool import Tool
 
+Form = Literal["gone", "ungated", "deferred", "whole"]
+
 
 class Effect(IntFlag):
     """What the gate can do about one tool in one host."""
@@ -83,9 +85,7 @@ def budget(
             sent += whole if form == "whole" else ungated
         if not searches and forms["demand"] == "deferred":
             with_loader.add(tool.name)
-    if with_loader:
-        sent += sum(map(weigh, Offer(policy, with_loader).loaders))
-    return Budget(sent, everything)
+    return Budget(sent + _loader_tokens(policy, with_loader, weigh), everything)
 
 
 def budget_change(
@@ -110,11 +110,15 @@ def budget_change(
 
     def sent(policy: Policy, effect: Callable[[Tool], Effect]) -> int:
         tokens = sum(share(t, policy.state(t.name), effect(t), searches, weigh) for t in weighed)
-        if not searches and (with_loader := deferrable | _deferrable(weighed, effect, weigh)):
-            tokens += sum(map(weigh, Offer(policy, with_loader).loaders))
+        if not searches:
+            tokens += _loader_tokens(
+                policy, deferrable | _deferrable(weighed, effect, weigh), weigh
+            )
         return tokens
 
-    return sent(after, effects[1]) - sent(before, effects[0])
+    added = sent(after, effects[1]) - sent(before, effects[0])
+    # Once few tools are left, the loader names them. That is no cost of the one that went off.
+    return min(added, 0) if all(now[name].state == "off" for name in names) else added
 
 
 def list_budget(
@@ -189,6 +193,11 @@ def _prices(
     return prices
 
 
+def _loader_tokens(policy: Policy, deferrable: set[str], weigh: Callable[[Tool], int]) -> int:
+    offer = Offer(policy, deferrable) if deferrable else None
+    return sum(map(weigh, offer.loaders)) if offer and offer.needs_loader else 0
+
+
 def _deferrable(
     tools: Iterable[Tool], effect: Callable[[Tool], Effect], weigh: Callable[[Tool], int]
 ) -> set[str]:
@@ -208,8 +217,12 @@ def _sent(tool: Tool, whole: int, state: State, can: Effect, searches: bool) -> 
     return whole if form == "whole" else 0
 
 
-def _form(state: State, can: Effect) -> Literal["gone", "ungated", "deferred", "whole"]:
+def form_of(state: State, can: Effect) -> Form:
     """How a tool goes into a request."""
+    return _FORMS[can][state]
+
+
+def _form(state: State, can: Effect) -> Form:
     if Effect.DROPS in can or (state == "off" and Effect.HIDES in can):
         return "gone"
     if state == "off" or Effect.DEFERS not in can:

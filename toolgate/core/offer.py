@@ -56,6 +56,12 @@ class Offer:
     def error(self) -> str:
         return f"toolgate can't read its rules. Tell the user: {self.policy.rules.error}"
 
+    @property
+    def needs_loader(self) -> bool:
+        """Whether a loader has anything to do. It has not where every tool is protected."""
+        states = map(self.policy.state, self.offered)
+        return bool(self.policy.rules.error) or any(state != "protected" for state in states)
+
     @cached_property
     def catalog(self) -> dict[str, list[Tool]]:
         """The tools by their home category in lower case, in alphabetical order of category."""

@@ -84,6 +84,12 @@ class View:
         state, can = self.policy.state(name), self.effect(tool)
         return bool(share(tool, state, can, self._searches, self.weigh))
 
+    def is_searched(self, tool: Tool) -> bool:
+        """Whether the host, left to itself, sends a tool only once the model searches for it."""
+        if self._searches:
+            return tool.deferred or bool(tool.server)
+        return tool.deferred and not self.weigh(tool)
+
     def gap(self, name: str, state: State) -> str:
         """Why the host does not keep a tool in this state. Empty if it does."""
         needed = {"off": Effect.REFUSES | Effect.HIDES, "demand": Effect.DEFERS}.get(state)
@@ -199,6 +205,17 @@ def _left_out(host: Snapshot) -> list[str]:
 def _can_run(tool: Tool) -> bool:
     """A server's tool that costs nothing may still be within reach of the host's search."""
     return not tool.idle or bool(tool.server and not tool.folders)
+
+
+def most_costs(policy: Policy, views: list[View]) -> dict[str, int]:
+    """Return what each tool adds to a request, in the host where that is most."""
+    if len(views) == 1 and views[0].policy is policy:
+        return views[0].costs
+    in_hosts = {name for view in views for name, t in view.policy.tools.items() if t.is_real}
+    most = {name: tokens for name, tokens in costs(policy).items() if name not in in_hosts}
+    for view in views:
+        most |= {name: n for name, n in view.costs.items() if n > most.get(name, 0)}
+    return most
 
 
 def total_budget(policy: Policy, views: list[View]) -> Budget:

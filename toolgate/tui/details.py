@@ -10,12 +10,15 @@ from rich.text import Text
 from toolgate.core.cost import cost
 from toolgate.core.edits.switches import STATE_WORDS
 from toolgate.core.rules.policy import State
+from toolgate.core.rules.review import lifted_in
 from toolgate.core.text import count, one_line
 from toolgate.core.tools.tool import Json, Tool
+from toolgate.hosts.presence import presence
 from toolgate.hosts.view import View
 from toolgate.tui.outline import Group, Outline, short_name
 from toolgate.tui.scope import Scope, gap_in
 from toolgate.tui.text import GAP, MARKS, NEW, bar, fit, line, paragraphs, spread, wrap
+from toolgate.wording import in_request
 
 MAX_DESCRIPTION = 20_000
 MAX_PARAMETERS = 200
@@ -36,8 +39,8 @@ def captions(outline: Outline, width: int) -> tuple[Text, Text]:
     if isinstance(row, Group):
         return line(row.selector), line(count(row.size, row.noun))
     use = outline.usage.of(row.name)
-    facts = ["no schema known" if row.tokens is None else f"~{count(row.tokens, 'token')}"]
-    facts += ["inactive in its host"] * row.idle + ["read-only"] * row.safe_by_default
+    facts = ["size not known" if row.tokens is None else f"~{count(row.tokens, 'token')}"]
+    facts += ["read-only"] * row.safe_by_default
     counts = {"call": use.calls, "load": use.loads, "refusal": use.refusals}
     facts += [count(number, noun) for noun, number in counts.items() if number]
     return line(fit(row.name, width)), line(" · ".join(facts))
@@ -97,6 +100,12 @@ def _in_hosts(scope: Scope, tool: Tool, width: int) -> Iterator[Text]:
         if there.state != scope.policy.state(tool.name):
             said = f"{MARKS[there.state]} {STATE_WORDS[there.state]} in {view.host.title}"
             yield from wrap(width, (said, there.state), (f", because {there.reason}", "muted"))
+        found = presence(view, tool.name)
+        if found.cause and not gap_in(view, tool.name):
+            said = in_request(there.state, found.request, tool.is_tool)
+            yield from wrap(width, (f"In {view.host.title} {said}: {found.cause}.", "warning"))
+    if places := lifted_in(scope.policy, tool.name):
+        yield from wrap(width, (f"Allowed in {', '.join(map(str, places))}.", "muted"))
     yield from _gaps(having, [tool], width)
 
 
@@ -152,9 +161,11 @@ def _group(outline: Outline, scope: Scope, group: Group, width: int) -> Iterator
     ]
     yield from wrap(width, line("   ").join(counts))
     if tally.tokens:
-        figures = line(f" ~{tally.sent:,}", (f" of {tally.tokens:,} tokens are on", "muted"))
+        figures = line(f" ~{tally.sent:,}", (" tokens are sent", "muted"))
         room = max(width - figures.cell_len, 1)
-        yield line(bar(room, tally.tokens, (tally.sent, "on"), track=True), figures)
+        yield line(
+            bar(room, max(tally.tokens, tally.sent), (tally.sent, "on"), track=True), figures
+        )
     yield from _gaps(scope.views, group.tools, width)
     if about := policy.inventory.descriptions.get(group.name.casefold()):
         yield line()

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from toolgate.core.edits.profiles import select
+from toolgate.core.edits.switches import STATE_WORDS
 from toolgate.core.rules.layers import Place, Rules, profiles
-from toolgate.core.tools.comparing import revealed
+from toolgate.core.tools.comparing import in_paragraphs, revealed
 from toolgate.store.baselines import Entry
 from toolgate.tui.details import MEANINGS
 from toolgate.tui.scope import Scope
@@ -16,7 +17,7 @@ _HELP = (
     ("space", "switch off, and back to the state before"),
     ("o  d", "set on, set on demand"),
     ("w", "switch everywhere, in this project or in this host"),
-    ("tab  1-6", "look at all hosts, or at one"),
+    ("tab  1-9", "look at another host, or at all"),
     ("u", "undo the last change"),
     ("p", "pick or save a profile"),
     ("↑ ↓  j k", "move; g G to the ends, [ ] by category"),
@@ -44,7 +45,7 @@ def help_lines(width: int) -> Iterator[Text]:
         yield line((f"{keys:<13}", "title"), does)
     yield line(("─" * width, "line"))
     for state, meaning in MEANINGS.items():
-        yield line((f"{MARKS[state]} {state:<11}", state), meaning)
+        yield line((f"{MARKS[state]} {STATE_WORDS[state]:<11}", state), meaning)
     for badge, role, meaning in _BADGES:
         yield line((f"{badge:<13}", role), meaning)
 
@@ -55,7 +56,7 @@ def change_lines(entries: list[Entry], width: int) -> Iterator[Text]:
         where = f"  in {name}" if kind == "host" else ""
         head = (f"{change.kind:<10}", _DIFF_ROLES[change.kind]), (revealed(change.name), "bold")
         yield from wrap(width, *head, (where, "muted"))
-        for each in entry.diff():
+        for each in in_paragraphs(entry.diff()):
             role = _DIFF_ROLES.get(each[0], "muted")
             yield from wrap(width, (f"{each[0]} {each[1:]}", role), indent=2)
 
@@ -103,8 +104,9 @@ class Profiles:
         note = " built in" if name and name not in rules.config.profiles else ""
         left = line(
             ("● " if chosen else "  ", "on"),
-            (fit(name or "No profile", width - 28), "bold" if chosen else ""),
+            (fit(name or "No profile", width - 34), "bold" if chosen else ""),
             (" modified", "warning") if chosen and rules.modified else (note, "muted"),
         )
         tokens = self._tokens.get(name)
-        return spread(left, line((f" ~{tokens:,} tokens" if tokens else "", "muted")), width)
+        up_to = " up to" if len(self._scope.hosts) > 1 else ""
+        return spread(left, line((f"{up_to} ~{tokens:,} tokens" if tokens else "", "muted")), width)

@@ -84,7 +84,7 @@ def key_lines(model: Model, width: int) -> Iterator[Text]:
     keys, scope = _KEYS[model.mode], model.outline.scope
     if model.mode == "list":
         timely = [("escape", "clear")] * model.outline.is_filtered
-        timely += [("tab", "host")] * bool(scope and scope.found)
+        timely += [("tab", "host")] * bool(scope and len(scope.tabs) > 1)
         if model.enforcers == [] and not banner_title(model):
             timely += [(key, name) for key, (name, _) in _OFFER.items()]
         keys = [*keys[:3], *timely, *keys[3:]]

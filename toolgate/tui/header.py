@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from toolgate.core.cost import Budget
+from toolgate.core.edits.switches import STATE_WORDS
 from toolgate.core.rules.review import state_counts
 from toolgate.core.text import count
 from toolgate.hosts.view import View
@@ -29,7 +30,7 @@ def _tabs_and_counts(model: Model, scope: Scope, width: int) -> Text:
 
     def tabs(titled: bool) -> Text:
         parts: list[Part] = [(" toolgate ", "brand"), " "]
-        for number, host in enumerate([None, *scope.found] if scope.found else [], 1):
+        for number, host in enumerate(scope.tabs if scope.found else [], 1):
             name = "All" if host is None else host.title if titled else host.name
             is_gated = host is None or model.enforcers is None or host.name in model.enforcers
             role = "tab" if host is scope.host else "" if is_gated else "muted"
@@ -40,7 +41,7 @@ def _tabs_and_counts(model: Model, scope: Scope, width: int) -> Text:
         parts: list[Part] = []
         for state, number in counted.items():
             figure = f" {number:,}", "title" * (model.outline.only == state)
-            word = f" {state}" * worded, "muted"
+            word = f" {STATE_WORDS[state]}" * worded, "muted"
             parts += ["  ", button(f"only {state}", (MARKS[state], state), figure, word)]
         return line(*parts)
 
@@ -62,13 +63,21 @@ def _budgets(scope: Scope, width: int, tall: bool) -> list[Text]:
             _budget(view.budget, most, f"{view.host.title:<{room}} ", _fault(view), width)
             for view in scope.views
         ]
+    if scope.views:
+        return [_side_by_side(scope.views, width)]
     tokens = scope.budget
     if not tokens.everything:
         return [line(("No schema is known yet, so there is no token estimate.", "muted"))]
-    if not scope.views:
-        return [_budget(tokens, tokens.everything, "", "once gated", width)]
-    fault = "" if any(view.working for view in scope.views) else "not connected"
-    return [_budget(tokens, tokens.everything, f"Sum of {len(scope.views)} hosts ", fault, width)]
+    return [_budget(tokens, tokens.everything, "", "once gated", width)]
+
+
+def _side_by_side(views: list[View], width: int) -> Text:
+    """Each host's tokens on one line. Their sum would be nobody's request."""
+    parts: list[Part] = [("Tokens", "muted")]
+    for view in views:
+        role = "bold" if view.working else "warning"
+        parts += [(f"  {view.host.name} ", "muted"), (f"{view.budget.sent:,}", role)]
+    return spread(line(*parts), line(), width)
 
 
 def _fault(view: View) -> str:

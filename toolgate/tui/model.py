@@ -26,6 +26,7 @@ Mode = Literal["list", "filter", "help", "changes", "profiles", "naming"]
 Reach = Literal["everywhere", "project", "host"]
 
 _STEPS = {"up": -1, "k": -1, "down": 1, "j": 1, "ctrl+p": -1, "ctrl+n": 1}
+_DIGITS = frozenset("123456789")
 _PAGES = {"pageup": -1, "pagedown": 1}
 _STATES: dict[str, State] = {"o": "on", "d": "demand"}
 
@@ -41,7 +42,8 @@ class Model:
         self.profiles: Profiles | None = None
         self.problem = ""  # what is wrong with the files; the outline keeps their last content
         self.outcome = Outcome("")
-        self.host = ""  # the name of the one in view, or empty for all
+        found = sorted(workspace.found, key=lambda host: not host.connected)
+        self.host = found[0].name if found else ""  # the name of the one in view, or empty for all
         self.reach: Reach = "everywhere"  # where the changes that keys make apply
         self.enforcers: list[str] | None = None  # until the hosts are surveyed
         self.waiting = 0  # the number of tool changes that wait to be accepted
@@ -111,8 +113,8 @@ class Model:
                 self._change(lambda: changes.switch(workspace, scope, row, to, _STATES[key]))
             case "w":
                 self._next_reach()
-            case "tab" | "shift+tab" | "1" | "2" | "3" | "4" | "5" | "6":
-                self._choose_host(key)
+            case _ if scope and (key in ("tab", "shift+tab") or key in _DIGITS):
+                self._choose_host([host.name if host else "" for host in scope.tabs], key)
             case "c":
                 self._change(self._open_changes)
             case "f":
@@ -152,13 +154,12 @@ class Model:
 
     def _next_reach(self) -> None:
         reaches: list[Reach] = ["everywhere", "project"]
-        if self.outline.scope and self.outline.scope.host:
+        if (scope := self.outline.scope) and scope.host and len(scope.found) > 1:
             reaches.insert(1, "host")
         self.reach = reaches[(reaches.index(self.reach) + 1) % len(reaches)]
         self.outcome = Outcome(f"From now on, keys switch tools {self.place}.")
 
-    def _choose_host(self, key: str) -> None:
-        names = ["", *(host.name for host in self._workspace.found)]
+    def _choose_host(self, names: list[str], key: str) -> None:
         if not key.isdigit():
             at = names.index(self.host) if self.host in names else 0
             self.host = names[(at + (1 if key == "tab" else -1)) % len(names)]

@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from toolgate.core.cost import cost
-from toolgate.core.rules.policy import SENT, STATES, Policy, State
+from toolgate.core.rules.policy import STATES, Policy, State
 from toolgate.core.rules.review import shown
 from toolgate.core.rules.selectors import is_name
 from toolgate.core.text import fold
@@ -45,8 +45,8 @@ class Tally(Struct, frozen=True):
     """The totals of a row's tools: states, tokens, calls and marks."""
 
     states: tuple[tuple[State, int], ...]
-    tokens: int
-    sent: int
+    tokens: int  # of the definitions of those that are not off
+    sent: int  # what they add to a request now
     calls: int
     new: int
     has_gap: bool
@@ -87,7 +87,7 @@ class Outline:
         self._homes: dict[str, list[Tool]] = {}
         self._passed: set[str] = set()  # the tools that have been in the state that `only` asks for
         self._tallies: dict[str, Tally] = {}  # of the categories, until anything changes
-        self._is_opened = False
+        self._is_opened = self._is_folded_by_hand = False
 
     @property
     def policy(self) -> Policy | None:
@@ -107,6 +107,8 @@ class Outline:
 
     def follow(self, scope: Scope) -> None:
         same_tools = self.policy and self.policy.inventory is scope.policy.inventory
+        if self.scope and _host_name(self.scope) != _host_name(scope):
+            self._is_opened = self._is_folded_by_hand
         self.scope, self._tallies = scope, {}
         if not same_tools:
             self._passed = set()
@@ -115,11 +117,20 @@ class Outline:
             self._filter()
 
     def open_within(self, page: int) -> None:
-        """Fold everything if the first real tools don't fit. After that, the user decides."""
-        if not self._is_opened and any(t.is_real for g in self.groups for t in g.tools):
-            self._is_opened = True
-            if len(self.rows) > page and len(self.groups) > 1:
-                self.fold_all()
+        """Fold as little as it takes to fit a host's rows on a page, until the user folds any."""
+        is_ready = any(tool.is_real for group in self.groups for tool in group.tools)
+        if self._is_opened or self.is_filtered or not is_ready:
+            return
+        self._is_opened, self._folded = True, set()
+        room, too_long = page - len(self.groups), []
+        for group in sorted(self.groups, key=lambda group: -self.tally(group).sent):
+            if len(group.tools) <= room:
+                room -= len(group.tools)
+            else:
+                too_long.append(group.name)
+        # Rather than leave much of the page empty, one category runs over its end.
+        self._folded = set(too_long[1:] if room > page // 4 else too_long)
+        self._lay_out()
 
     def count(self, usage: Usage) -> None:
         self.usage, self._tallies = usage, {}
@@ -154,11 +165,12 @@ class Outline:
         if row := self.row:
             name = row.name if isinstance(row, Group) else row.category
             folded = name not in self.folded if folded is None else folded
+            self._is_folded_by_hand = True
             (self.folded.add if folded else self.folded.discard)(name)
             self._lay_out()
 
     def fold_all(self) -> None:
-        names = {group.name for group in self.groups}
+        names, self._is_folded_by_hand = {group.name for group in self.groups}, True
         (self.folded.difference_update if names <= self.folded else self.folded.update)(names)
         self._lay_out()
 
@@ -177,8 +189,8 @@ class Outline:
             state, price = self.scope.policy.state(tool.name), cost(tool)
             new += tool.new
             states[state] = states.get(state, 0) + 1
-            tokens += price
-            sent += price if state in SENT else 0
+            tokens += 0 if state == "off" else price
+            sent += self.scope.sent.get(tool.name, 0)
             calls += uses[tool.name].calls if tool.name in uses else 0
         counts = tuple((state, states[state]) for state in STATES if state in states)
         return Tally(counts, tokens, sent, calls, new, self.scope.has_gap(tools))
@@ -240,6 +252,10 @@ class Outline:
                 self.cursor = len(self.rows) + (next(places, 0) if isinstance(was, Tool) else 0)
             self.rows += [group, *shown]
         self.move_to(self.cursor)
+
+
+def _host_name(scope: Scope) -> str:
+    return scope.host.name if scope.host else ""
 
 
 def _in_state(policy: Policy, only: Only) -> set[str]:

@@ -1,13 +1,14 @@
 """What the menu is looking at: the tools of all hosts or of one, and how the rules hold there."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
-from toolgate.core.cost import Budget
+from toolgate.core.cost import Budget, budget
 from toolgate.core.rules.layers import Rules
 from toolgate.core.rules.policy import Policy
 from toolgate.core.tools.tool import Tool
-from toolgate.hosts.view import View, total_budget
+from toolgate.hosts.snapshot import Snapshot
+from toolgate.hosts.view import View, most_costs
 from toolgate.hosts.workspace import HostsWorkspace
 
 
@@ -29,15 +30,35 @@ class Scope:
         self.policy = self.views[0].policy if self.host else everything
 
     @cached_property
+    def tabs(self) -> list[Snapshot | None]:
+        """The hosts to choose from. None stands for all, and is left out if it would add nothing."""
+        if len(self.found) != 1:
+            return [*self.found, None]
+        own = self._workspace.view(self.found[0], self.everything.rules).policy.tools
+        has_more = not own.keys() >= set(self.everything.inventory.real)
+        return [*self.found, None] if has_more or not self.host else [*self.found]
+
+    @cached_property
     def budget(self) -> Budget:
-        """One request of each host in view. Without any host, what a gated one would send."""
-        return (
-            total_budget(self.policy, self.views) if self.views or not self.found else Budget(0, 0)
-        )
+        """What a program would send for all known tools. It is for where no host is found."""
+        return budget(self.policy)
+
+    @cached_property
+    def sent(self) -> Mapping[str, int]:
+        """What each tool adds to a request. Among several hosts, that is the most in any."""
+        return most_costs(self.policy, self.views)
 
     def sent_under(self, rules: Rules) -> int:
-        """What `budget.sent` would be under other rules."""
-        return total_budget(self.policy.with_rules(rules), self._views(rules)).sent
+        """Return the tokens of a request under other rules, in the host that would send most."""
+        sent = [view.budget.sent for view in self._views(rules)]
+        return max(sent) if sent else budget(self.policy.with_rules(rules)).sent
+
+    def hosts_of(self, tool: Tool) -> str:
+        """Name the hosts that have a tool. It is empty where the tab says that already."""
+        if self.host or len(self.found) < 2:
+            return ""
+        known = ((view.host.name, view.policy.tools.get(tool.name)) for view in self.views)
+        return " ".join(name for name, own in known if own and own.is_real)
 
     def has_gap(self, tools: Sequence[Tool]) -> bool:
         """Whether a tool's state doesn't hold in the chosen host, or else in a connected one."""

@@ -6,13 +6,14 @@ from typing import NamedTuple
 from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
+from toolgate.core.edits.switches import STATE_WORDS
 from toolgate.core.rules.policy import State
 from toolgate.core.text import one_line
 from toolgate.core.tools.tool import CONNECTOR, Tool
 from toolgate.tui.outline import Group, Outline, Row, Tally, short_name
 from toolgate.tui.text import GAP, MARKS, NEW, READ_ONLY, Part, bar, button, fit, line
 
-_STATE, _TOKENS, _CALLS = 10, 7, 6
+_STATE, _TOKENS, _CALLS = 13, 7, 6
 
 
 _Name = tuple[tuple[str, str], ...]
@@ -28,7 +29,7 @@ class Columns(NamedTuple):
     @classmethod
     def within(cls, width: int) -> "Columns":
         bar = 0 if width < 72 else 8 if width < 100 else 12
-        room = width - _STATE - _TOKENS - _CALLS - 1 - (bar and bar + 1)
+        room = width - _STATE - 2 * _TOKENS - _CALLS - 1 - (bar and bar + 1)
         return cls(max(room, 8), 0, bar) if room < 70 else cls(42, room - 42, bar)
 
     def switches(self, x: int, row: Row) -> bool:
@@ -46,7 +47,8 @@ def heading(outline: Outline, columns: Columns) -> Text:
     text = line(
         title("     Name", "name", columns.name + columns.about, "<"),
         (f"{' State':<{_STATE}}", "muted"),
-        title("Tokens", "cost", _TOKENS),
+        (f"{'Sent':>{_TOKENS}}", "muted"),
+        title("Size", "cost", _TOKENS),
         " " * (columns.bar and columns.bar + 1),
         title("Calls", "use", _CALLS),
     )
@@ -62,7 +64,8 @@ def row_line(outline: Outline, index: int, columns: Columns) -> Text:
         name = _group_name(row, row.name in outline.folded, tally.new, columns.name - 1)
         about = outline.policy.inventory.descriptions.get(row.name.casefold(), "")
     else:
-        name = _tool_name(row, outline.policy.state(row.name), columns.name - 1)
+        hosts = outline.scope.hosts_of(row) if outline.scope else ""
+        name = _tool_name(row, outline.policy.state(row.name), hosts, columns.name - 1)
         about = row.description
     here = index == outline.cursor
     costliest = outline.costliest[Group if isinstance(row, Group) else Tool]
@@ -80,18 +83,28 @@ def _row_line(
         if cell_len(about) > columns.about - 2:
             about = set_cell_size(about, columns.about - 3) + "…"
         parts.append((set_cell_size(f" {about}", columns.about), "muted"))
-    word = f" {state or 'mixed'}"
+    words = line((f" {STATE_WORDS[state]}", state)) if state else _counts(tally)
     parts += [
-        (word, state or "muted"),
-        ((f" {GAP}" * tally.has_gap).ljust(_STATE - len(word)), "reach"),
-        (_number(tally.tokens, _TOKENS), "" if tally.sent else "muted"),
+        words,
+        ((f" {GAP}" * tally.has_gap).ljust(_STATE - words.cell_len), "reach"),
+        (_number(tally.sent, _TOKENS), "" if tally.sent else "muted"),
+        (_number(tally.tokens, _TOKENS), "muted"),
     ]
     if columns.bar:
-        shares = (tally.sent, state or "on"), (tally.tokens - tally.sent, "faint")
+        shares = (tally.sent, state or "on"), (max(tally.tokens - tally.sent, 0), "faint")
         parts += [" ", bar(columns.bar, costliest, *shares)]
     text = line(*parts, (_number(tally.calls, _CALLS), "" if tally.calls else "muted"))
     text.style = "cursor" if here else ""
     return text
+
+
+def _counts(tally: Tally) -> Text:
+    """How many of a row's tools have each state. The marks stand alone where numbers don't fit."""
+    movable = [(state, number) for state, number in tally.states if state != "protected"]
+    counts = line(*((f" {MARKS[state]}{number}", state) for state, number in movable))
+    if counts.cell_len <= _STATE - 2:
+        return counts
+    return line(*((f" {MARKS[state]}", state) for state, _ in movable))
 
 
 def _group_name(group: Group, folded: bool, new: int, width: int) -> _Name:
@@ -114,11 +127,14 @@ def _group_name(group: Group, folded: bool, new: int, width: int) -> _Name:
     )
 
 
-def _tool_name(tool: Tool, state: State, width: int) -> _Name:
+def _tool_name(tool: Tool, state: State, hosts: str, width: int) -> _Name:
     role = "struck" if state == "off" else "muted" if tool.tokens is None or tool.idle else ""
     read_only, new = f" {READ_ONLY}" * tool.safe_by_default, f" {NEW} new" * tool.new
-    name = fit(short_name(tool), width - 4 - len(read_only + new))
-    return (f"  {MARKS[state]} ", state), (name, role), (read_only, "muted"), (new, "new")
+    room = width - 4 - len(read_only + new)
+    hosts = hosts and fit(f"  {hosts}", max(room - cell_len(short_name(tool)), room // 3))
+    name = fit(short_name(tool), room - len(hosts))
+    badges = (read_only, "muted"), (new, "new"), (hosts, "muted")
+    return (f"  {MARKS[state]} ", state), (name, role), *badges
 
 
 def _number(value: int, width: int) -> str:

@@ -225,7 +225,7 @@ def _refuse_held(
             raise ToolgateError(" ".join([str(refusal), *server_hints(policy, [selector])]))
 
 
-def _option(layer: Source | None) -> str:
+def option_for(layer: Source | None) -> str:
     """The option that makes a command write to this layer, with a space before it."""
     if layer is None:
         return ""
@@ -246,12 +246,12 @@ def _stays(
         fix = " A broad target does not overrule narrower rules. Name the tools one by one."
     elif verdict.key == "userDisabled" and source in (TOP, to):
         verb = "defer" if wanted == "demand" else "on"
-        fix = f" Naming the tools works: `toolgate {verb} {quote(name)}{_option(to)}`."
+        fix = f" Naming the tools works: `toolgate {verb} {quote(name)}{option_for(to)}`."
         if verdict.entry not in (name, ALL):
-            whole = f"toolgate {verb} {quote(verdict.entry)}{_option(to)}"
+            whole = f"toolgate {verb} {quote(verdict.entry)}{option_for(to)}"
             fix += f" To take back the whole rule, run `{whole}`."
     elif source and source.table in ("projects", "hosts", "profiles") and verdict.entry:
-        fix = f" Use{_option(source)} to change it there."
+        fix = f" Use{option_for(source)} to change it there."
     elif source:
         fix = " Change that with `toolgate edit`."
     others = (

@@ -24,37 +24,39 @@ SENT: tuple[State, ...] = ("protected", "on")
 
 _REASONS = {
     "default": "no rule matches it",
-    "catalog": "it is a catalog tool that is not pinned",
-    "deferred": "its host loads it on demand unless it is pinned",
-    "plumbing": "its host can't work without it",
-    "floor": "it is part of the hard floor",
+    "catalog": "that is the default for tools that you add",
+    "deferred": "that is its agent's own default",
+    "plumbing": "its agent can't work without it",
+    "floor": "toolgate never takes away the tools that read, write, edit and run commands",
     "loader": "the model loads other tools with it",
     "exclude": "it is in its server's exclude list in servers.toml",
     "broken": "the rules can't be read",
-    "toolCategories": "toolCategories of {source} leaves its category out",
-    "identities": "identities of {source} leaves its connector out",
+    "toolCategories": "the setting toolCategories{where} leaves its category out",
+    "identities": "the setting identities{where} leaves its server out",
+    "disabled": "the rule {entry}{where} loads it on demand",
+    "userDisabled": "the rule {entry}{where} switches it off",
+    "pinned": "the rule {entry}{where} keeps it on",
+    "protected": "the rule {entry} protects it",
 }
+_MEANINGS = {"@heavy": "large tools", "@writes": "tools that may write", "@new": "changed tools"}
 
 
 class Verdict(Struct, frozen=True):
     """A tool's state, and the rule that decided it."""
 
     state: State
-    key: str  # a key of the file, or one of the other _REASONS
+    key: str  # one of _REASONS, most of which are keys of the file
     entry: str = ""
     source: Source | None = None
 
     @property
     def reason(self) -> str:
         """Why the tool has its state, as a clause that can follow "because"."""
-        if self.key in _REASONS:
-            return _REASONS[self.key].format(source=self.source)
-        return listed_in(self.entry, self.key, self.source or TOP)
-
-
-def listed_in(entry: str, key: str, source: Source) -> str:
-    """A clause that says where an entry stands in the rules file."""
-    return f'"{entry}" is in the {key} list {"at" if source == TOP else "of"} {source}'
+        meaning = _MEANINGS.get(selector_of(self.entry))
+        return _REASONS[self.key].format(
+            entry=f'"{self.entry}" ({meaning})' if meaning else f'"{self.entry}"',
+            where="" if self.source in (None, TOP) else f" of {self.source}",
+        )
 
 
 class Policy:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from toolgate.core.rules import defaults
+from toolgate.core.rules.layers import Source, lifting_layers
 from toolgate.core.rules.policy import STATES, Policy, State
 from toolgate.core.rules.selectors import selector_of
 from toolgate.core.rules.targets import entries
@@ -26,6 +27,24 @@ def state_counts(policy: Policy) -> dict[State, int]:
     return {state: counted[state] for state in STATES}
 
 
+def lifted_in(policy: Policy, name: str) -> list[Source]:
+    """Return the layers that allow a tool although it is off elsewhere.
+
+    For a tool that is off here, those are the other places in which it works.
+    """
+    is_off, rules = policy.state(name) == "off", policy.rules
+    layers = lifting_layers(rules.config)
+    if not layers or (is_off and not policy.is_lifted_elsewhere(name)):
+        return []
+    return [
+        source
+        for source, layer in layers.items()
+        if (source in rules.layers) != is_off
+        and not (is_off and source.table == "hosts")
+        and name in policy.inventory.decide(layer.user_enabled or ())
+    ]
+
+
 def unmatched(policy: Policy) -> list[str]:
     """The user's own selectors in force that select no known tool: typos, or tools yet to come."""
     own = (each for each in _own_entries(policy) if selector_of(each) != f"@{defaults.NEW}")
@@ -35,7 +54,7 @@ def unmatched(policy: Policy) -> list[str]:
 def doubts(policy: Policy) -> list[str]:
     """A sentence on each way in which the rules may not say what was meant."""
     idle = unmatched(policy)
-    found = [f"These selectors match no known tool: {some(idle, 20)}."] if idle else []
+    found = [f"These rules match no known tool: {some(idle, 20)}."] if idle else []
     return found + server_hints(policy, _own_entries(policy))
 
 

@@ -35,4 +35,4 @@ def writes_notes(policy: Policy, selectors: Iterable[str], only: str = "") -> li
             " which tools are read-only there."
         )
     writers = [name for name in defaults.FLOOR if name != "read"]
-    return [*notes, f"The hard floor can still write: {some(writers)} are never switched off."]
+    return [*notes, f"The agent can still write, because {some(writers)} are never switched off."]

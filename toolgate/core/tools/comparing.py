@@ -59,6 +59,19 @@ def diff(old: Json | None, new: Json | None) -> list[str]:
     return [" …" if line.startswith("@@") else line for line in lines]
 
 
+def in_paragraphs(lines: list[str]) -> list[str]:
+    """Join the sentences of a text that follow each other in a diff and have the same sign."""
+    joined: list[str] = []
+    for line in lines:
+        start, quote, sentence = line.partition(': "')
+        if quote and joined and joined[-1].startswith(start + quote):
+            gap = "" if sentence.startswith(" ") else " ↵ "  # otherwise a line has ended there
+            joined[-1] = joined[-1].removesuffix('"') + gap + sentence
+        else:
+            joined.append(line)
+    return joined
+
+
 def revealed(text: str) -> str:
     """`text` with each character that can't be seen written as its code, such as <U+200B>."""
     if text.isascii() and text.isprintable():

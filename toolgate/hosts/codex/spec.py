@@ -18,6 +18,7 @@ from toolgate.hosts.codex.table import (
     RESOURCE_TOOLS,
     UNHOOKED,
     family,
+    goes_with,
     left_out,
     model_of,
     setup,
@@ -109,4 +110,5 @@ SPEC = HostSpec(
     remarks=switches.remarks,
     problems=_problems,
     follow_up=keep_trust,
+    goes_with=goes_with,
 )

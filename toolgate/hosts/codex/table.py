@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any, Literal, NamedTuple
 
 from toolgate.core.tools.built_in import BuiltIn, Table
-from toolgate.core.tools.tool import Json
+from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts.codex.config import users_config
 from toolgate.hosts.files.documents import at
 from toolgate.hosts.parts.settings import SETUP
@@ -92,6 +92,10 @@ SWITCHES = (
 )
 # This feature brings the tools for subagents back, whatever `agents.enabled` says.
 FORCES_AGENTS = ("features", "multi_agent_v2")
+
+
+def goes_with(tool: Tool) -> tuple[str, ...]:
+    return next((each.leads for each in SWITCHES if tool.name in each.companions), ())
 
 
 def left_out(config: Json) -> set[str]:

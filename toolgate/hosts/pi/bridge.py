@@ -130,7 +130,9 @@ class PiGate:
             session.follow(known.policy, offered)
         self._unsaved |= moved
 
-        loaders = session.offer.loaders if self._start.loader and not self._conflict() else []
+        # pi can't forget a tool, so a loader that it has once been given stays.
+        is_wanted = self._start.loader and (self._defined or session.offer.needs_loader)
+        loaders = session.offer.loaders if is_wanted and not self._conflict() else []
         definitions = [tool.definition("anthropic") for tool in loaders]
         if definitions != self._defined and not loadout.narrowed:
             answer.define = self._defined = definitions

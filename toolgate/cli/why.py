@@ -1,0 +1,256 @@
+"""The `why` command: why an agent has or lacks something, and what would change that."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from shlex import quote
+from typing import Annotated, NamedTuple
+
+import typer
+
+from toolgate.cli.listing import hosts_by_server, tool_json
+from toolgate.cli.options import AsJson, InHost
+from toolgate.cli.output import Styled, say, say_json, tell
+from toolgate.core.edits import remedies
+from toolgate.core.edits.switches import STATE_WORDS
+from toolgate.core.rules.layers import TOP
+from toolgate.core.rules.policy import Policy, Verdict
+from toolgate.core.rules.review import lifted_in
+from toolgate.core.rules.selectors import is_exception, is_name, selector_of
+from toolgate.core.rules.targets import entries, resolve_target
+from toolgate.core.rules.writes import WRITES, writes_notes
+from toolgate.core.servers import endpoints
+from toolgate.core.text import count, some
+from toolgate.core.tools.tool import CONNECTOR, Json, Tool
+from toolgate.hosts.presence import REQUEST_OF, Presence, presence
+from toolgate.hosts.view import View
+from toolgate.hosts.workspace import HostsWorkspace
+from toolgate.store.places import project_key
+from toolgate.store.server_catalogs import read_failure
+from toolgate.store.servers import read_servers
+from toolgate.wording import in_request
+
+_NAMES_SHOWN = 8
+
+
+class _Answer(NamedTuple):
+    """The tools that have one state in one host, by the same rule and with the same result."""
+
+    view: View | None  # None for the tools that no host has
+    policy: Policy
+    verdict: Verdict
+    reason: str
+    presence: Presence
+    names: list[str]
+
+
+def why(
+    target: Annotated[
+        str,
+        typer.Argument(
+            metavar="TARGET", help="A tool, a server, a category, a skill or a subagent."
+        ),
+    ],
+    host: InHost = None,
+    as_json: AsJson = False,
+) -> None:
+    """Say why your agent has or lacks something, and how to change that."""
+    workspace = HostsWorkspace()
+    policy = workspace.policy_in(host)
+    hosts = workspace.found if host is None else [workspace.named(host)]
+    views = [workspace.view(each, policy.rules) for each in hosts]
+    selector = resolve_target(policy, target)
+    answers = _answers(policy, views, selector)
+    project = project_key(policy.rules.config, workspace.folder)
+    commands = _commands(answers, selector, project, host and hosts[0].name)
+    if as_json:
+        served = hosts_by_server(workspace, host)
+        tools = [row for answer in answers for row in _rows(answer)]
+        summary = _summary(policy, selector, answers, served)
+        return say_json(summary | {"tools": tools, "commands": commands})
+
+    for view in (*views, None):
+        if own := [answer for answer in answers if answer.view is view]:
+            if views:
+                say(Styled(view.host.title if view else "In none of your agents", "bold"))
+            for answer in own:
+                _show(answer, "  " if views else "")
+    lacking = [view.host.title for view in views if all(a.view is not view for a in answers)]
+    if not answers:
+        tell(_nothing_known(policy, selector, lacking))
+    elif lacking and len(lacking) < len(views):
+        tell(f"Not found in {', '.join(lacking)}.")
+    for note in dict.fromkeys(_notes(answers, selector)):
+        tell(note, "dim")
+    if commands:
+        say()
+    for purpose, lines in commands.items():
+        say(f"{_PURPOSES[purpose]}: ", Styled(" && ".join(lines), "bold"))
+    return None
+
+
+_PURPOSES = {
+    "connect": "To make the rules hold",
+    "on": "To send it with every request",
+    "off": "To switch it off",
+}
+
+
+def _answers(policy: Policy, views: list[View], selector: str) -> list[_Answer]:
+    """Group the selected tools of each host, and then those that no host has."""
+    answers: list[_Answer] = []
+    for view in views:
+        tools = _selected(view.policy, selector)
+        # A name that is only in the host's table matters where it is all that was asked for.
+        real = [tool for tool in tools if tool.is_real]
+        named = [tool for tool in tools if tool.name in view.host.table and is_name(selector)]
+        answers += _grouped(view, view.policy, real or named)
+    tools, in_hosts = _selected(policy, selector), {name for a in answers for name in a.names}
+    others = [tool for tool in tools if tool.is_real and tool.name not in in_hosts]
+    if not (views or others):
+        others = [tool for tool in tools if tool.name == selector] or tools
+    return answers + _grouped(None, policy, others)
+
+
+def _selected(policy: Policy, selector: str) -> list[Tool]:
+    return [policy.tools[name] for name in sorted(policy.inventory.select(selector))]
+
+
+def _grouped(view: View | None, policy: Policy, tools: Iterable[Tool]) -> list[_Answer]:
+    groups: dict[tuple[Verdict, str, Presence], list[str]] = {}
+    for tool in tools:
+        verdict = policy.verdicts[tool.name]
+        there = presence(view, tool.name) if view else Presence(REQUEST_OF[verdict.state])
+        groups.setdefault((verdict, _reason(verdict, tool), there), []).append(tool.name)
+    answers = [_Answer(view, policy, *key, names) for key, names in groups.items()]
+    return sorted(answers, key=lambda answer: answer.presence.is_settled)
+
+
+def _reason(verdict: Verdict, tool: Tool) -> str:
+    if tool.unlisted and selector_of(verdict.entry) == WRITES:
+        return f"{verdict.reason}, and toolgate has not seen its annotations, so it may write"
+    return verdict.reason
+
+
+def _show(answer: _Answer, indent: str) -> None:
+    state, names, there = answer.verdict.state, answer.names, answer.presence
+    words = STATE_WORDS[state]
+    if answer.view:
+        words = in_request(state, there.request, answer.policy.tools[names[0]].is_tool)
+    tokens = sum(answer.policy.tools[name].tokens or 0 for name in names)
+    size = f" (~{count(tokens, 'token')})" if tokens and there.request == "sent" else ""
+    style = "warning" if there.cause else state
+    say(indent, some(names, _NAMES_SHOWN), ": ", Styled(words, style), Styled(size, "dim"))
+    tell(f"It is {STATE_WORDS[state]}, because {answer.reason}.", indent=f"{indent}  ")
+    if answer.view and there.cause:
+        lead = f"That does not hold in {answer.view.host.title}"
+        tell(f"{lead}: {there.cause}.", indent=f"{indent}  ")
+
+
+def _nothing_known(policy: Policy, selector: str, titles: list[str]) -> str:
+    for endpoint in endpoints(read_servers()):
+        if selector == f"@{CONNECTOR}{endpoint.name}".casefold() and read_failure(endpoint):
+            return read_failure(endpoint)
+    where = f" in {', '.join(titles)}" if titles else ""
+    return f"toolgate knows nothing{where} that {selector} stands for. `toolgate scan` looks again."
+
+
+def _notes(answers: list[_Answer], selector: str) -> Iterator[str]:
+    """Name the rules that match too, and the other places in which the answer differs."""
+    for answer in answers:
+        policy, verdict, names = answer.policy, answer.verdict, set(answer.names)
+        known = policy.inventory
+        if verdict.state == "off":
+            yield from writes_notes(policy, [verdict.entry], answer.names[0])
+        for source in lifted_in(policy, answer.names[0]):
+            yield f"Allowed in {source}, although off elsewhere: {some(answer.names)}."
+        for source, key, entry in entries(policy.rules) if is_name(selector) else ():
+            entry = known.qualify(entry) if key == "pinned" else entry
+            is_decisive = (source, key, entry) == (verdict.source, verdict.key, verdict.entry)
+            # What loads a tool on demand by default is of no interest once it is off or protected.
+            is_minor = key == "userEnabled" or (key, source) == ("disabled", TOP)
+            if not (is_decisive or is_minor or is_exception(entry)) and names & known.select(entry):
+                yield f"Overruled: {Verdict(verdict.state, key, entry, source).reason}."
+
+
+def _commands(
+    answers: list[_Answer], selector: str, project: str, host: str | None
+) -> dict[str, list[str]]:
+    """Give the command lines that would change the answer, by what they are for."""
+    target = selector.removeprefix(f"@{CONNECTOR}")
+    if not answers or resolve_target(answers[0].policy, target, force=True) != selector:
+        target = selector
+    open_ones = [answer for answer in answers if not answer.presence.is_settled]
+    connect: list[str] = []
+    on: list[str] = []
+    off: list[str] = []
+    for view in dict.fromkeys(answer.view for answer in open_ones):
+        own = [answer for answer in open_ones if answer.view is view]
+        policy = own[0].policy
+        if view and not view.host.connected and any(answer.presence.cause for answer in own):
+            connect.append(f"toolgate connect {view.host.name}")
+        for needed in {answer.presence.needs for answer in own} - {""}:
+            on += remedies.switching_on(policy, needed, [needed], project)
+        unsent = (a for a in own if REQUEST_OF[a.verdict.state] != "sent" != a.presence.request)
+        if names := _names(a for a in unsent if a.verdict.key != "exclude"):
+            on += remedies.switching_on(policy, selector, names, project)
+        if names := _names(a for a in own if a.presence.request != "absent" and _is_allowed(a)):
+            off += remedies.switching_off(policy, selector, names)
+    if host:
+        off = [f"{line} --host {host}" if " off " in line else line for line in off]
+    return {
+        purpose: list(dict.fromkeys(line.replace(quote(selector), quote(target)) for line in lines))
+        for purpose, lines in {"connect": connect, "on": on, "off": off}.items()
+        if lines
+    }
+
+
+def _is_allowed(answer: _Answer) -> bool:
+    return answer.verdict.state != "off"
+
+
+def _names(answers: Iterable[_Answer]) -> list[str]:
+    return [name for answer in answers for name in answer.names]
+
+
+def _rule_json(verdict: Verdict, reason: str) -> Json:
+    layer = verdict.source and str(verdict.source)
+    return {"key": verdict.key, "entry": verdict.entry or None, "layer": layer, "reason": reason}
+
+
+def _rows(answer: _Answer) -> Iterator[Json]:
+    view, there = answer.view, answer.presence
+    for name in answer.names:
+        yield {
+            "name": name,
+            "host": view.host.name if view else None,
+            "state": answer.verdict.state,
+            **_rule_json(answer.verdict, answer.reason),
+            "request": there.request if view else None,
+            "cause": there.cause or None,
+        }
+
+
+def _summary(
+    policy: Policy, selector: str, answers: Sequence[_Answer], served: dict[str, list[str]]
+) -> Json:
+    """Describe the tool that a name stands for. A group has the fields that its tools share."""
+    tools = _selected(policy, selector)
+    if is_name(selector) and sum(bool(tool.server) for tool in tools) <= 1:
+        tools.sort(key=lambda tool: (not tool.is_real, tool.name != selector, tool.idle))
+        tools = tools[:1]
+    else:
+        tools = [policy.tools[name] for name in dict.fromkeys(_names(answers))]
+    rows = [
+        tool_json(policy, tool.name, served) | _rule_json(verdict, _reason(verdict, tool))
+        for tool in tools
+        for verdict in [policy.verdicts[tool.name]]
+    ]
+    if len(rows) == 1 and is_name(selector):
+        return rows[0]
+    fields = "state", "category", "kind", "key", "entry", "layer", "reason"
+    values = {field: {row[field] for row in rows} for field in fields}
+    return {
+        "name": selector,
+        **{field: each.pop() if len(each) == 1 else None for field, each in values.items()},
+        "tokens": sum(row["tokens"] or 0 for row in rows) or None,
+        "hosts": list(dict.fromkeys(host for row in rows for host in row["hosts"])),
+    }

@@ -1,0 +1,83 @@
+"""Whether a host's request holds a tool, and the cause wherever the tool's state doesn't tell."""
+
+from typing import Literal, NamedTuple
+
+from toolgate.core.cost import form_of
+from toolgate.core.rules.policy import State
+from toolgate.core.tools.tool import Tool
+from toolgate.hosts.view import View
+
+# A tool's definition is in the first request, or the model can ask for it, or neither.
+Request = Literal["sent", "demand", "absent"]
+REQUEST_OF: dict[State, Request] = {
+    "protected": "sent",
+    "on": "sent",
+    "demand": "demand",
+    "off": "absent",
+}
+# The common name of the tool with which a model uses the entries of each list.
+_USED_WITH = {"skill": "skill", "agent": "subagent"}
+
+
+class Presence(NamedTuple):
+    """What one host does with one tool, skill or subagent in this folder."""
+
+    request: Request
+    cause: str = ""  # why that is not what its state says, as a clause in which "it" is the host
+    needs: str = ""  # another tool, which is off and takes this one with it
+    is_settled: bool = False  # whether the host leaves it out under any of toolgate's rules
+
+
+def presence(view: View, name: str) -> Presence:
+    """Predict what a host's next session does with one of the tools in its view."""
+    host, tool, state = view.host, view.policy.tools[name], view.policy.state(name)
+    if why := host.spec.overrules(host, tool):
+        return Presence("absent", "" if state == "off" else why, is_settled=True)
+    if state != "off" and (needed := _needed(view, tool)):
+        return Presence("absent", f"it drops that together with {needed}, which is off", needed)
+    if tool.idle:
+        return Presence("absent", "" if state == "off" else _why_idle(view, tool), is_settled=True)
+
+    form = form_of(state, view.effect(tool))
+    request: Request = "sent"
+    if form == "gone":
+        request = "absent"
+    elif form == "deferred" or (form == "ungated" and view.is_searched(tool)):
+        request = "demand"
+    if request == REQUEST_OF[state]:
+        return Presence(request)
+    return Presence(request, view.gap(name, state) or _why_differs(view, state, request))
+
+
+def _needed(view: View, tool: Tool) -> str:
+    """Return the tool that is off, and without which the host drops this one."""
+    policy = view.policy
+    if tool.is_tool:
+        leads = [policy.tools[name] for name in view.host.spec.goes_with(tool)]
+    else:
+        users = (n for n, row in view.host.table.items() if row.common == _USED_WITH[tool.kind])
+        # A host's table names the tool that carries the list first.
+        leads = [policy.tools[name] for name in users if not policy.tools[name].idle][:1]
+    if not leads or any(policy.state(lead.name) != "off" for lead in leads):
+        return ""
+    lead = leads[0]
+    is_dropped = not lead.idle and form_of("off", view.effect(lead)) == "gone"
+    return lead.name if is_dropped and not tool.idle else ""
+
+
+def _why_idle(view: View, tool: Tool) -> str:
+    if tool.folders and not any(map(view.host.cwd.is_relative_to, tool.folders)):
+        return "it has that only in other folders"
+    if not tool.is_real or not (why := view.why_unsent(tool.name)):
+        return "it has that only with some models, settings or kinds of session"
+    return why
+
+
+def _why_differs(view: View, state: State, request: Request) -> str:
+    if state == "off":
+        return "it refuses every call, but its settings can't leave that out of the request here"
+    if request == "absent":
+        return f"its settings switch that off. Run `toolgate connect {view.host.name}`"
+    if view.working:
+        return "it keeps that behind its own tool search"
+    return f"it keeps that behind its own tool search, and {view.faults[0]}"
