@@ -31,7 +31,7 @@ class Scope:
 
     @cached_property
     def tabs(self) -> list[Snapshot | None]:
-        """The hosts to choose from. None stands for all, and is left out if it would add nothing."""
+        """The hosts to choose from. None stands for all, and is left out if it adds nothing."""
         if len(self.found) != 1:
             return [*self.found, None]
         own = self._workspace.view(self.found[0], self.everything.rules).policy.tools
