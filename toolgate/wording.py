@@ -13,6 +13,9 @@ from toolgate.core.tools.tool import CONNECTOR
 from toolgate.hosts.effects import Asked, Effects, HostChange
 from toolgate.hosts.presence import REQUEST_OF, Request
 
+_TOOL_RESULTS = {"sent": "sent", "demand": "sent once the model loads it", "absent": "not sent"}
+_LIST_RESULTS = {"sent": "listed", "demand": "listed by name only", "absent": "not listed"}
+
 
 class Line(NamedTuple):
     """A sentence, and the style in which it is shown."""
@@ -42,7 +45,7 @@ def describe(effects: Effects, dry_run: bool = False, notes: Sequence[str] = ())
         if added := change.tokens_added():
             yield Line(f"{_tokens(added).capitalize()}.")
         elif all(tool.tokens is None for tool in tools):
-            yield Line("No schema is known yet, so there is no token estimate.", "dim")
+            yield Line("No definition is known yet, so there is no token estimate.", "dim")
         else:
             yield Line("Tokens per request stay the same.", "dim")
     if nowhere := effects.nowhere:
@@ -92,14 +95,15 @@ def still(
 
 
 def in_request(state: State, request: Request, is_tool: bool = True) -> str:
-    """Say what a host does with a tool, a skill or a subagent that has this state."""
-    if is_tool:
-        words = {"sent": "sent", "demand": "sent once the model loads it", "absent": "not sent"}
-    else:
-        words = {"sent": "listed", "demand": "listed by name only", "absent": "not listed"}
-    if request == REQUEST_OF[state]:
-        return words[request]
-    return f"{words[request]}, although it is {STATE_WORDS[state]}"
+    """Give the state of a tool, a skill or a subagent, and what a host does with it."""
+    result = (_TOOL_RESULTS if is_tool else _LIST_RESULTS)[request]
+    return f"{STATE_WORDS[state]}, {'so' if request == REQUEST_OF[state] else 'but'} {result}"
+
+
+def about_host(title: str, clause: str) -> str:
+    """Put a host's name in place of the "it" or "its" with which a clause about it starts."""
+    first, _, rest = clause.partition(" ")
+    return {"it": f"{title} {rest}", "its": f"{title}'s {rest}"}.get(first, clause)
 
 
 def category_label(category: str) -> str:
@@ -129,6 +133,9 @@ def _in_host(change: HostChange) -> Iterator[Line]:
     title = change.host.title
     if change.moved:
         tokens = _tokens(change.tokens_added) if change.tokens_added else "tokens stay the same"
+        if change.tokens_added > 0 and change.is_only_off:
+            longer = f"an estimated {change.tokens_added:,} tokens longer"
+            tokens = f"saves nothing, because the host then makes its other text {longer}"
         yield Line(f"In {title}: {some(change.moved, 3)}; {tokens}.")
     if change.still_sent:
         yield Line(

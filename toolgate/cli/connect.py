@@ -192,7 +192,8 @@ def _size(size: Size) -> str:
 
 
 def _show_hosts(hosts: list[Snapshot]) -> None:
-    say_table([[host.name, host.title, _status(host)] for host in hosts])
+    listed = [host for host in hosts if host.found] or hosts
+    say_table([[host.name, host.title, _status(host)] for host in listed])
     if waiting := [host.name for host in hosts if host.found and not host.connected]:
         tell(f"\nNext: `toolgate connect {waiting[0]}`. Add --dry-run to see the changes first.")
     else:

@@ -47,24 +47,28 @@ def list_tools(
     ]
     names = policy.inventory.decide([ALL, *chosen] if all(map(is_exception, chosen)) else chosen)
     listed, served = _listed(policy, chosen, as_json), hosts_by_server(workspace, host)
-    rows = [
-        tool_json(policy, name, served)
-        for name in names
-        if name in listed and state in (None, policy.state(name))
-    ]
+    hosts = workspace.found if host is None else [workspace.named(host)]
+    views = [] if as_json and host is None else [workspace.view(h, policy.rules) for h in hosts]
+    rows = [tool_json(policy, name, served) for name in names if name in listed]
+    for row in rows:
+        # Where all hosts that have a tool agree, their own rules give its state.
+        states = {view.policy.state(row["name"]) for view in _having(views, row["name"])}
+        row["state"] = states.pop() if len(states) == 1 else row["state"]
+    rows = [row for row in rows if state in (None, row["state"])]
     rows.sort(key=lambda row: (row["category"], row["name"]))
     if as_json:
-        if host is not None:
-            view = workspace.view(workspace.named(host), policy.rules)
-            for row in rows:
-                there = presence(view, row["name"])
-                row |= {"request": there.request, "cause": there.cause or None}
+        for row in rows if host is not None else ():
+            there = presence(views[0], row["name"])
+            row |= {"request": there.request, "cause": there.cause or None}
         say_json(rows)
     elif rows:
-        hosts = workspace.found if host is None else [workspace.named(host)]
-        _show(rows, [workspace.view(each, policy.rules) for each in hosts])
+        _show(rows, views)
     else:
         tell("No tool matches.")
+
+
+def _having(views: list[View], name: str) -> list[View]:
+    return [view for view in views if (tool := view.policy.tools.get(name)) and tool.is_real]
 
 
 def _show(rows: list[Json], views: list[View]) -> None:
@@ -88,7 +92,7 @@ def _show(rows: list[Json], views: list[View]) -> None:
 
 def _note(name: str, state: State, views: list[View]) -> str:
     """Say in a few words where a host does not do what the row's state says."""
-    having = [view for view in views if (tool := view.policy.tools.get(name)) and tool.is_real]
+    having = _having(views, name)
     found: dict[str, list[str]] = {}
     for view in having:
         there, own = presence(view, name), view.policy.state(name)

@@ -79,7 +79,7 @@ def _moved(before: Policy, after: Policy) -> dict[str, str]:
 
 def _host_json(view: View, without: View) -> Json:
     found = {name: presence(view, name) for name in shown(view.policy)}
-    found = {name: there for name, there in found.items() if not there.is_settled}
+    found = {name: there for name, there in found.items() if not there.is_idle}
     return {
         "tokens": view.budget.sent,
         "withoutProfile": without.budget.sent,

@@ -1,5 +1,6 @@
 """The `why` command: why an agent has or lacks something, and what would change that."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from shlex import quote
 from typing import Annotated, NamedTuple
@@ -8,14 +9,14 @@ import typer
 
 from toolgate.cli.listing import hosts_by_server, tool_json
 from toolgate.cli.options import AsJson, InHost
-from toolgate.cli.output import Styled, say, say_json, tell
+from toolgate.cli.output import Part, Styled, say, say_json, tell
 from toolgate.core.edits import remedies
 from toolgate.core.edits.switches import STATE_WORDS
 from toolgate.core.rules.layers import TOP
 from toolgate.core.rules.policy import Policy, Verdict
 from toolgate.core.rules.review import lifted_in
-from toolgate.core.rules.selectors import is_exception, is_name, selector_of
-from toolgate.core.rules.targets import entries, resolve_target
+from toolgate.core.rules.selectors import ALL, is_exception, is_name, selector_of
+from toolgate.core.rules.targets import entries, meanings_of, resolve_target
 from toolgate.core.rules.writes import WRITES, writes_notes
 from toolgate.core.servers import endpoints
 from toolgate.core.text import count, some
@@ -23,12 +24,18 @@ from toolgate.core.tools.tool import CONNECTOR, Json, Tool
 from toolgate.hosts.presence import REQUEST_OF, Presence, presence
 from toolgate.hosts.view import View
 from toolgate.hosts.workspace import HostsWorkspace
+from toolgate.store import paths
 from toolgate.store.places import project_key
 from toolgate.store.server_catalogs import read_failure
 from toolgate.store.servers import read_servers
-from toolgate.wording import in_request
+from toolgate.wording import about_host, in_request
 
-_NAMES_SHOWN = 8
+_PURPOSES = {
+    "connect": "To make the rules hold",
+    "on": "To switch it on",
+    "onHere": "To switch it on only in this project",
+    "off": "To switch it off",
+}
 
 
 class _Answer(NamedTuple):
@@ -60,19 +67,30 @@ def why(
     selector = resolve_target(policy, target)
     answers = _answers(policy, views, selector)
     project = project_key(policy.rules.config, workspace.folder)
-    commands = _commands(answers, selector, project, host and hosts[0].name)
+    # A word may mean something else among all hosts' tools, which the commands work on.
+    is_clear = meanings_of(workspace.policy(), target.strip()) == [selector] or selector == ALL
+    spelled = target.strip() if is_clear else selector
+    commands = _commands(answers, selector, spelled, project, host and hosts[0].name)
     if as_json:
         served = hosts_by_server(workspace, host)
         tools = [row for answer in answers for row in _rows(answer)]
         summary = _summary(policy, selector, answers, served)
         return say_json(summary | {"tools": tools, "commands": commands})
 
+    # Hosts that give the same answer share it, as they do for most servers.
+    titles: dict[tuple[tuple[Part, ...], ...], list[str]] = {}
     for view in (*views, None):
-        if own := [answer for answer in answers if answer.view is view]:
-            if views:
-                say(Styled(view.host.title if view else "In none of your agents", "bold"))
-            for answer in own:
-                _show(answer, "  " if views else "")
+        if lines := tuple(line for each in answers if each.view is view for line in _lines(each)):
+            title = view.host.title if view else "In none of your agents"
+            titles.setdefault(lines, []).append(title)
+    for lines, hosts_titles in titles.items():
+        if views:
+            say(Styled(", ".join(hosts_titles), "bold"))
+        for first, *rest in lines:
+            if rest:
+                say("  " if views else "", first, *rest)
+            else:
+                tell(str(first), indent="    " if views else "  ")
     lacking = [view.host.title for view in views if all(a.view is not view for a in answers)]
     if not answers:
         tell(_nothing_known(policy, selector, lacking))
@@ -80,29 +98,33 @@ def why(
         tell(f"Not found in {', '.join(lacking)}.")
     for note in dict.fromkeys(_notes(answers, selector)):
         tell(note, "dim")
-    if commands:
+    if answers:
         say()
-    for purpose, lines in commands.items():
-        say(f"{_PURPOSES[purpose]}: ", Styled(" && ".join(lines), "bold"))
+    for purpose, steps in commands.items():
+        say(f"{_PURPOSES[purpose]}: ", Styled(" && ".join(steps), "bold"))
+    if answers and not commands:
+        tell(_why_no_command(answers))
     return None
 
 
-_PURPOSES = {
-    "connect": "To make the rules hold",
-    "on": "To send it with every request",
-    "off": "To switch it off",
-}
+def _why_no_command(answers: list[_Answer]) -> str:
+    if any(answer.presence.own_rule for answer in answers):
+        return "To get it back, take it out of that setting. No toolgate command does that."
+    if any(answer.verdict.key == "exclude" for answer in answers):
+        return f"To get it back, take it out of `exclude` in {paths.shown(paths.servers_file())}."
+    return "No toolgate command changes that."
 
 
 def _answers(policy: Policy, views: list[View], selector: str) -> list[_Answer]:
     """Group the selected tools of each host, and then those that no host has."""
     answers: list[_Answer] = []
+    is_real = any(tool.is_real for tool in _selected(policy, selector))
     for view in views:
         tools = _selected(view.policy, selector)
-        # A name that is only in the host's table matters where it is all that was asked for.
+        # A name that is only in a host's table matters where there is nothing else to tell.
         real = [tool for tool in tools if tool.is_real]
         named = [tool for tool in tools if tool.name in view.host.table and is_name(selector)]
-        answers += _grouped(view, view.policy, real or named)
+        answers += _grouped(view, view.policy, real if is_real else named)
     tools, in_hosts = _selected(policy, selector), {name for a in answers for name in a.names}
     others = [tool for tool in tools if tool.is_real and tool.name not in in_hosts]
     if not (views or others):
@@ -121,7 +143,7 @@ def _grouped(view: View | None, policy: Policy, tools: Iterable[Tool]) -> list[_
         there = presence(view, tool.name) if view else Presence(REQUEST_OF[verdict.state])
         groups.setdefault((verdict, _reason(verdict, tool), there), []).append(tool.name)
     answers = [_Answer(view, policy, *key, names) for key, names in groups.items()]
-    return sorted(answers, key=lambda answer: answer.presence.is_settled)
+    return sorted(answers, key=lambda answer: answer.presence.is_idle)
 
 
 def _reason(verdict: Verdict, tool: Tool) -> str:
@@ -130,19 +152,18 @@ def _reason(verdict: Verdict, tool: Tool) -> str:
     return verdict.reason
 
 
-def _show(answer: _Answer, indent: str) -> None:
+def _lines(answer: _Answer) -> Iterator[tuple[Part, ...]]:
+    """Give a heading with the result, and then a sentence for the rule and each cause."""
     state, names, there = answer.verdict.state, answer.names, answer.presence
     words = STATE_WORDS[state]
     if answer.view:
         words = in_request(state, there.request, answer.policy.tools[names[0]].is_tool)
-    tokens = sum(answer.policy.tools[name].tokens or 0 for name in names)
-    size = f" (~{count(tokens, 'token')})" if tokens and there.request == "sent" else ""
-    style = "warning" if there.cause else state
-    say(indent, some(names, _NAMES_SHOWN), ": ", Styled(words, style), Styled(size, "dim"))
-    tell(f"It is {STATE_WORDS[state]}, because {answer.reason}.", indent=f"{indent}  ")
+    yield some(names, 6 if len("".join(names[:6])) < 80 else 3), ": ", Styled(words, state)
+    yield (f"Because {answer.reason}.",)
     if answer.view and there.cause:
-        lead = f"That does not hold in {answer.view.host.title}"
-        tell(f"{lead}: {there.cause}.", indent=f"{indent}  ")
+        yield (f"But {about_host(answer.view.host.title, there.cause)}.",)
+    elif there.own_rule:
+        yield (f"Also, {there.own_rule}.",)
 
 
 def _nothing_known(policy: Policy, selector: str, titles: list[str]) -> str:
@@ -172,39 +193,48 @@ def _notes(answers: list[_Answer], selector: str) -> Iterator[str]:
 
 
 def _commands(
-    answers: list[_Answer], selector: str, project: str, host: str | None
+    answers: list[_Answer], selector: str, target: str, project: str, host: str | None
 ) -> dict[str, list[str]]:
-    """Give the command lines that would change the answer, by what they are for."""
-    target = selector.removeprefix(f"@{CONNECTOR}")
-    if not answers or resolve_target(answers[0].policy, target, force=True) != selector:
-        target = selector
-    open_ones = [answer for answer in answers if not answer.presence.is_settled]
+    """Give the commands that would change the answer, with the `target` as the user spelled it."""
+    open_ones = [answer for answer in answers if not answer.presence.own_rule]
     connect: list[str] = []
     on: list[str] = []
     off: list[str] = []
     for view in dict.fromkeys(answer.view for answer in open_ones):
         own = [answer for answer in open_ones if answer.view is view]
-        policy = own[0].policy
-        if view and not view.host.connected and any(answer.presence.cause for answer in own):
+        policy, active = own[0].policy, [a for a in own if not a.presence.is_idle]
+        if view and not view.host.connected and any(answer.presence.cause for answer in active):
             connect.append(f"toolgate connect {view.host.name}")
-        for needed in {answer.presence.needs for answer in own} - {""}:
+        for needed in sorted({answer.presence.needs for answer in own} - {""}):
             on += remedies.switching_on(policy, needed, [needed], project)
-        unsent = (a for a in own if REQUEST_OF[a.verdict.state] != "sent" != a.presence.request)
-        if names := _names(a for a in unsent if a.verdict.key != "exclude"):
+        if names := _names(filter(_can_be_switched_on, own)):
             on += remedies.switching_on(policy, selector, names, project)
-        if names := _names(a for a in own if a.presence.request != "absent" and _is_allowed(a)):
+        if names := _names(filter(_can_be_switched_off, own)):
             off += remedies.switching_off(policy, selector, names)
+    is_off_everywhere = any(a.verdict.state == "off" and a.verdict.source == TOP for a in open_ones)
+    is_plain = set(on) == {f"toolgate on {quote(selector)}"}
+    here = [f"{on[0]} --project"] if is_plain and is_off_everywhere and selector != ALL else []
     if host:
         off = [f"{line} --host {host}" if " off " in line else line for line in off]
+
+    def respelled(line: str) -> str:
+        return re.sub(rf"(?<= ){re.escape(quote(selector))}(?= --| *$)", lambda _: quote(target), line)
+
     return {
-        purpose: list(dict.fromkeys(line.replace(quote(selector), quote(target)) for line in lines))
-        for purpose, lines in {"connect": connect, "on": on, "off": off}.items()
+        purpose: list(dict.fromkeys(respelled(line) for line in lines))
+        for purpose, lines in {"connect": connect, "on": on, "onHere": here, "off": off}.items()
         if lines
     }
 
 
-def _is_allowed(answer: _Answer) -> bool:
-    return answer.verdict.state != "off"
+def _can_be_switched_on(answer: _Answer) -> bool:
+    verdict = answer.verdict
+    is_waiting = verdict.state == "demand" == answer.presence.request
+    return is_waiting or (verdict.state == "off" and verdict.key != "exclude")
+
+
+def _can_be_switched_off(answer: _Answer) -> bool:
+    return answer.verdict.state != "off" and answer.presence.request != "absent"
 
 
 def _names(answers: Iterable[_Answer]) -> list[str]:

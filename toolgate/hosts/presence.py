@@ -25,18 +25,19 @@ class Presence(NamedTuple):
     request: Request
     cause: str = ""  # why that is not what its state says, as a clause in which "it" is the host
     needs: str = ""  # another tool, which is off and takes this one with it
-    is_settled: bool = False  # whether the host leaves it out under any of toolgate's rules
+    own_rule: str = ""  # the user's setting in the host that leaves it out, whatever its state
+    is_idle: bool = False  # whether the host would lack it here without toolgate too
 
 
 def presence(view: View, name: str) -> Presence:
     """Predict what a host's next session does with one of the tools in its view."""
     host, tool, state = view.host, view.policy.tools[name], view.policy.state(name)
     if why := host.spec.overrules(host, tool):
-        return Presence("absent", "" if state == "off" else why, is_settled=True)
+        return Presence("absent", "" if state == "off" else why, own_rule=why)
     if state != "off" and (needed := _needed(view, tool)):
         return Presence("absent", f"it drops that together with {needed}, which is off", needed)
     if tool.idle:
-        return Presence("absent", "" if state == "off" else _why_idle(view, tool), is_settled=True)
+        return Presence("absent", "" if state == "off" else _why_idle(view, tool), is_idle=True)
 
     form = form_of(state, view.effect(tool))
     request: Request = "sent"

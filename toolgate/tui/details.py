@@ -18,7 +18,7 @@ from toolgate.hosts.view import View
 from toolgate.tui.outline import Group, Outline, short_name
 from toolgate.tui.scope import Scope, gap_in
 from toolgate.tui.text import GAP, MARKS, NEW, bar, fit, line, paragraphs, spread, wrap
-from toolgate.wording import in_request
+from toolgate.wording import about_host, in_request
 
 MAX_DESCRIPTION = 20_000
 MAX_PARAMETERS = 200
@@ -103,7 +103,8 @@ def _in_hosts(scope: Scope, tool: Tool, width: int) -> Iterator[Text]:
         found = presence(view, tool.name)
         if found.cause and not gap_in(view, tool.name):
             said = in_request(there.state, found.request, tool.is_tool)
-            yield from wrap(width, (f"In {view.host.title} {said}: {found.cause}.", "warning"))
+            cause = about_host(view.host.title, found.cause)
+            yield from wrap(width, (f"{said.capitalize()}: {cause}.", "warning"))
     if places := lifted_in(scope.policy, tool.name):
         yield from wrap(width, (f"Allowed in {', '.join(map(str, places))}.", "muted"))
     yield from _gaps(having, [tool], width)

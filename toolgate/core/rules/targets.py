@@ -29,7 +29,10 @@ def resolve_target(policy: Policy, word: str, force: bool = False) -> str:
         return meanings[0]
     if force or is_ruled:
         return word
-    raise unknown("target", word, [*policy.tools, *(f"@{c}" for c in policy.inventory.categories)])
+    # The tools of hosts that are not installed would be no help.
+    tools = [tool for tool in policy.tools.values() if tool.is_real] or policy.tools.values()
+    names = [name for tool in tools for name in (tool.name, tool.common) if name]
+    raise unknown("target", word, [*names, *(f"@{c}" for c in policy.inventory.categories)])
 
 
 def meanings_of(policy: Policy, word: str) -> list[str]:

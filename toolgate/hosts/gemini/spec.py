@@ -16,6 +16,7 @@ from toolgate.hosts.gemini.config import (
     settings_file,
 )
 from toolgate.hosts.gemini.extension import EXCLUSIONS, HOOK, is_blocked, manifest_file
+from toolgate.hosts.gemini.own_rules import overrules
 from toolgate.hosts.gemini.servers import ALLOW, POLICY, Enablement, GeminiServers
 from toolgate.hosts.gemini.table import EARLIER_TABLE, TABLE
 from toolgate.hosts.parts.gateway import GATEWAY, held_gateways
@@ -60,6 +61,7 @@ SPEC = HostSpec(
     launch=later("gemini.run:launch"),
     places=lambda host: [settings_file(host), host.own_folder],
     tools=_tools,
+    overrules=overrules,
     weigher=lambda host: _weigh,
     limit=cannot_defer,
 )
