@@ -169,7 +169,7 @@ def test_writes_says_when_it_takes_a_whole_server_and_that_the_floor_still_write
     for args in (["off", "@writes"], ["why", "blunt__change"]):
         said = user.run(*args).stdout
         assert "all of blunt, because that server marks no tool read-only" in said
-        assert "The hard floor can still write" in said
+        assert "The agent can still write" in said
     assert "takes all" not in user.run("why", "acme__change").stdout
 
 

@@ -34,8 +34,10 @@ def describe(effects: Effects, dry_run: bool = False, notes: Sequence[str] = ())
     change, verb = effects.change, "Would be" if dry_run else "Now"
     for state, names in effects.moved.items():
         yield Line(f"{verb} {STATE_WORDS[state]}: {some(names)}", state)
+    if not effects.moved and not change.after.rules.place.host and change.moved():
+        yield Line("None of your agents has such a tool now. The rule holds if one gets it.")
     if lifted := change.lifted():
-        did = "Would lift" if dry_run else "Lifted"
+        did = "Would remove" if dry_run else "Removed"
         yield Line(f"{did} the rule that switched off: {some(lifted, 20)}")
     yield from map(Line, notes)
     for host in effects.hosts:
@@ -68,6 +70,8 @@ def summarize(effects: Effects) -> str:
 def token_change(effects: Effects) -> str:
     in_hosts = [each.tokens_added for each in effects.hosts if each.moved or each.gaps]
     added = max(in_hosts, key=abs) if in_hosts else effects.change.tokens_added()
+    if added > 0 and effects.moved.keys() == {"off"}:
+        return f"Its host then sends {count(added, 'token')} more of other text."
     up_to = "up to " * (len(set(in_hosts)) > 1)
     return (
         f"{'Adds' if added > 0 else 'Saves'} {up_to}{count(abs(added), 'token')}." if added else ""

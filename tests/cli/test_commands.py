@@ -57,13 +57,12 @@ def test_a_broad_target_leaves_a_narrow_off_and_says_so(user, github, command):
     ("args", "code", "message"),
     [
         (("off", "advisor", "subagnt"), 1, "Did you mean subagent"),
-        (("off", "advisor", "bash"), 1, "hard floor"),
+        (("off", "advisor", "bash"), 1, "never takes away"),
         (("off", "!advisor"), 1, "not a target"),
         (("off", "zz*"), 1, "Unknown target"),
         (("profile", "nope"), 1, "lean, full"),
         (("profile", "lean", "--delete"), 1, "built in"),
         (("--profile", "nope", "off", "advisor"), 1, "Unknown profile"),
-        (("why", "@agents"), 1, "known tools. Name one"),
         (("undo",), 1, "nothing to undo"),
         (("off",), 2, "TARGET"),
         (("profile", "--save"), 2, "name"),
@@ -237,7 +236,7 @@ def test_profiles_say_when_an_off_outlasts_them(user):
     user.run("profile", "work", "--save")
     user.run("off", "lint")
     assert "every profile: lint" in user.run("profile", "rest", "--save").stdout
-    assert "holds across profiles: lint" in user.run("profile", "work").stdout
+    assert "for every profile: lint" in user.run("profile", "work").stdout
     assert "holds across" not in user.run("profile", "rest").stdout
     in_force = {"TOOLGATE_PROFILE": "work"}
     assert "chooses it" in user.run("profile", "work", "--delete", env=in_force, code=1).stderr

@@ -51,7 +51,7 @@ def test_the_tables_work_before_any_host_is_installed(user):
 def test_letter_case_makes_no_second_target(user, hosts):
     user.run("off", "WEBFETCH")
     assert off(user) == {"WebFetch", "webfetch"}
-    assert "hard floor" in user.run("off", "Bash", code=1).stderr
+    assert "never takes away" in user.run("off", "Bash", code=1).stderr
     assert user.json("why", "BASH")["state"] == "protected"
 
 
@@ -125,7 +125,7 @@ def test_host_chooses_the_view_of_a_reading_command(user, hosts):
     assert (list(status["byHost"]), status["counts"]["off"]) == (["claude"], 1)
     assert user.json("status", "--host", "gemini")["counts"]["off"] == 0
     assert user.json("why", "web_fetch", "--host", "claude")["name"] == "WebFetch"
-    assert "In Claude Code it is off" in user.run("why", "WebFetch").stdout
+    assert "Claude Code\n  WebFetch: off" in user.run("why", "WebFetch").stdout
     assert "WebSearch" in user.run("search", "WebSearch", "--host", "claude").stdout
     assert "WebSearch" not in str(user.json("search", "web search", "--host", "gemini"))
     stats = str(user.json("stats", "--host", "gemini"))

@@ -156,8 +156,8 @@ def test_selecting_a_profile_ends_what_was_modified_and_keeps_offs():
 @pytest.mark.parametrize(
     ("text", "command", "message"),
     [
-        ("", "off read", "hard floor"),
-        ("", "unprotect bash", "hard floor"),
+        ("", "off read", "never takes away"),
+        ("", "unprotect bash", "never takes away"),
         ("", "defer grep", "toolgate unprotect grep"),
         ('userDisabled = ["@web"]', "on web_* --project", "toolgate on @web --project"),
         ('profile = "p"\nprofiles.p.userDisabled = ["@web"]', "on web_search", "profile p"),
@@ -168,7 +168,7 @@ def test_selecting_a_profile_ends_what_was_modified_and_keeps_offs():
         ('userDisabled = ["@writes"]', "on github__delete_*", "toolgate on @writes"),
         ('userDisabled = ["@writes"]', "protect gitlab", "Name the tools one by one"),
         ('protected = ["@connector:github"]', "off github__delete_*", "unprotect @connector:git"),
-        ("", "unprotect ba?h", "hard floor"),
+        ("", "unprotect ba?h", "never takes away"),
     ],
 )
 def test_a_refusal_names_what_stands_in_the_way(text, command, message):

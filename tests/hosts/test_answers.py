@@ -14,7 +14,7 @@ from toolgate.core.rules.defaults import LOADERS
 
 pytestmark = pytest.mark.external
 
-# A rule in each kind of layer. `todo` and `web_search` are off only here, where settings can't tell.
+# A rule in each kind of layer. What a project switches off, no settings of a host can hold.
 RULES = """
 userDisabled = ["subagent", "*delete*"]
 pinned = ["notes__look"]
@@ -46,8 +46,10 @@ def tools_of(request):
 
 def plain(name):
     """Turn a host's name for a tool into toolgate's."""
-    return re.sub(r"^(mcp_+)?(toolgate_+)?", "", name).replace("notes__", "notes_").replace(
-        "notes_", "notes__"
+    return (
+        re.sub(r"^(mcp_+)?(toolgate_+)?", "", name)
+        .replace("notes__", "notes_")
+        .replace("notes_", "notes__")
     )
 
 

@@ -22,20 +22,23 @@ def figures(user, host):
 
 def test_each_host_has_its_own_tools_and_the_figures_that_status_gives(user):
     async def steps(screen):
-        total = user.json("status")["tokens"]
-        assert f"~{total['sent']:,} of {total['all']:,}" in screen.row("Sum of 2 hosts")
-        await screen.press("tab", "enter")
         assert figures(user, "claude") in screen.row("% saved")
+        await screen.go_to("@agents")
         assert "Agent" in screen.text and " task" not in screen.text
         await screen.click("opencode")
         assert figures(user, "opencode") in screen.row("not connected")
         assert "saved" not in screen.text and "Agent" not in screen.text
+        await screen.press("tab")
+        sent = [each["sent"] for each in user.json("status")["byHost"].values()]
+        assert "claude {:,}  opencode {:,}".format(*sent) in screen.text
+        assert "claude" in screen.row(" Agent") and "opencode" in screen.row(" task")
 
     use(steps)
 
 
 def test_a_tall_screen_shows_every_host_s_budget_at_once(user):
     async def steps(screen):
+        await screen.press("3")
         assert "% saved" in screen.row(figures(user, "claude"))
         assert "not connected" in screen.row(figures(user, "opencode"))
 
@@ -57,10 +60,9 @@ def test_a_row_whose_state_does_not_hold_is_marked_with_the_reason(user):
     user.run("off", "subagent")
 
     async def steps(screen):
-        await screen.press("2")
         await screen.go_to("Agent")
         assert "off" in screen.cursor and "!" not in screen.text
-        await screen.press("3")
+        await screen.press("2")
         await screen.go_to("task")
         assert "off !" in screen.cursor
         assert "Not enforced in opencode: it is not connected" in screen.text
@@ -73,7 +75,7 @@ def test_w_writes_to_the_host_or_the_project_and_the_settings_follow(user):
         return tomllib.loads(user.config.read_text())
 
     async def steps(screen):
-        await screen.press("2", "w")
+        await screen.press("w")
         await screen.go_to("WebFetch")
         await screen.press("space")
         assert rules()["hosts"] == {"claude": {"userDisabled": ["WebFetch"]}}
@@ -83,5 +85,19 @@ def test_w_writes_to_the_host_or_the_project_and_the_settings_follow(user):
         await screen.press("w", "space", "w", "space")
         assert rules()["projects"] == {"~": {"userDisabled": ["WebFetch"]}}
         assert not rules().get("hosts") and not rules().get("userDisabled")
+
+    use(steps)
+
+
+def test_a_tool_that_is_off_costs_nothing_and_can_be_allowed_in_this_project(user):
+    user.run("off", "Agent")
+
+    async def steps(screen):
+        await screen.go_to("Agent")
+        assert not any(map(str.isdigit, screen.cursor))
+        await screen.press("w", "w", "o")
+        assert "1,184" in screen.cursor and "Allowed in project ~" in screen.text
+        rules = tomllib.loads(user.config.read_text())
+        assert rules["userDisabled"] == rules["projects"]["~"]["userEnabled"] == ["Agent"]
 
     use(steps)

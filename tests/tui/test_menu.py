@@ -106,13 +106,13 @@ def test_the_filter_by_state_keeps_a_row_that_was_just_switched(user, known):
 
 
 @pytest.mark.parametrize(("size", "arrow"), [((80, 24), "▸"), ((200, 60), "▾")])
-def test_it_opens_folded_where_the_rows_would_not_fit(user, known, size, arrow):
+def test_it_folds_only_the_rows_that_would_not_fit(user, known, size, arrow):
     user.know(*(f"tool_{n}" for n in range(20)), category="connector:web")
     user.know("web_search")
 
     async def steps(screen):
         assert f"{arrow} web server 20 tools" in screen.text
-        assert f"{arrow} web 1 tool" in screen.text
+        assert "▾ web 1 tool" in screen.text and "▾ acme" in screen.text
 
     use(steps, size)
 

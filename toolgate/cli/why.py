@@ -19,7 +19,7 @@ from toolgate.core.rules.selectors import ALL, is_exception, is_name, selector_o
 from toolgate.core.rules.targets import entries, meanings_of, resolve_target
 from toolgate.core.rules.writes import WRITES, writes_notes
 from toolgate.core.servers import endpoints
-from toolgate.core.text import count, some
+from toolgate.core.text import some
 from toolgate.core.tools.tool import CONNECTOR, Json, Tool
 from toolgate.hosts.presence import REQUEST_OF, Presence, presence
 from toolgate.hosts.view import View
@@ -218,7 +218,9 @@ def _commands(
         off = [f"{line} --host {host}" if " off " in line else line for line in off]
 
     def respelled(line: str) -> str:
-        return re.sub(rf"(?<= ){re.escape(quote(selector))}(?= --| *$)", lambda _: quote(target), line)
+        return re.sub(
+            rf"(?<= ){re.escape(quote(selector))}(?= --| *$)", lambda _: quote(target), line
+        )
 
     return {
         purpose: list(dict.fromkeys(respelled(line) for line in lines))

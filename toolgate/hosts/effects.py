@@ -36,6 +36,7 @@ class HostChange(Struct, frozen=True):
     gaps: dict[str, list[str]]  # the tools for which it has no effect, by the reason
     failure: str = ""  # why its settings could not be brought up to date
     still_sent: list[str] = []  # those of `moved` that are off, and are only refused
+    is_only_off: bool = False  # whether all of `moved` are off now
     remarks: list[str] = []  # what the user should know about its gate, and did not before
 
 
@@ -71,6 +72,7 @@ def take_effect(
             in_hosts |= {name for name, tool in after.policy.tools.items() if tool.is_real}
             if is_meant:
                 moved = Change(before.policy, after.policy).moved()
+    moved = _worth_naming(moved, change, [each.host for each in hosts], asked)
     for program in catalogs.programs() if moved else ():
         in_hosts |= {tool.name for tool in catalogs.host_tools(program)}
     nowhere = [name for names in moved.values() for name in names if name not in in_hosts]
@@ -114,4 +116,23 @@ def _host_change(
             moved.append(name)
     added = after.added_since(before) if moved else 0
     still_sent = [name for name in moved if now[name].state == "off" and after.is_sent(name)]
-    return HostChange(after.host, moved, added, gaps, failure, still_sent)
+    is_only_off = all(now[name].state == "off" for name in moved)
+    return HostChange(after.host, moved, added, gaps, failure, still_sent, is_only_off)
+
+
+def _worth_naming(
+    moved: dict[State, list[str]], change: Change, hosts: list[Snapshot], asked: Asked | None
+) -> dict[State, list[str]]:
+    """Put the tools of connected hosts first, and leave out those of hosts that are not here."""
+    tools, typed = change.after.tools, set(asked.selectors if asked else ())
+    connected = {host.name for host in hosts if host.connected}
+
+    def is_here(name: str) -> bool:
+        return tools[name].is_real or name in typed or any(name in host.table for host in hosts)
+
+    def rank(name: str) -> tuple[bool, bool]:
+        tool = tools[name]
+        return bool(tool.hosts) and connected.isdisjoint(tool.hosts), tool.idle
+
+    kept = {state: sorted(filter(is_here, names), key=rank) for state, names in moved.items()}
+    return {state: names for state, names in kept.items() if names} if hosts else moved

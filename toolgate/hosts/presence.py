@@ -6,6 +6,7 @@ from toolgate.core.cost import form_of
 from toolgate.core.rules.policy import State
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts.view import View
+from toolgate.store.reports import is_in
 
 # A tool's definition is in the first request, or the model can ask for it, or neither.
 Request = Literal["sent", "demand", "absent"]
@@ -36,6 +37,9 @@ def presence(view: View, name: str) -> Presence:
         return Presence("absent", "" if state == "off" else why, own_rule=why)
     if state != "off" and (needed := _needed(view, tool)):
         return Presence("absent", f"it drops that together with {needed}, which is off", needed)
+    if tool.idle and tool.server and host.spec.reaches_idle and is_in(tool, host.cwd):
+        is_refused = state == "off" and not view.gap(name, state)
+        return _compared(view, name, "absent" if is_refused else "demand")
     if tool.idle:
         return Presence("absent", "" if state == "off" else _why_idle(view, tool), is_idle=True)
 
@@ -45,6 +49,11 @@ def presence(view: View, name: str) -> Presence:
         request = "absent"
     elif form == "deferred" or (form == "ungated" and view.is_searched(tool)):
         request = "demand"
+    return _compared(view, name, request)
+
+
+def _compared(view: View, name: str, request: Request) -> Presence:
+    state = view.policy.state(name)
     if request == REQUEST_OF[state]:
         return Presence(request)
     return Presence(request, view.gap(name, state) or _why_differs(view, state, request))
@@ -67,11 +76,10 @@ def _needed(view: View, tool: Tool) -> str:
 
 
 def _why_idle(view: View, tool: Tool) -> str:
-    if tool.folders and not any(map(view.host.cwd.is_relative_to, tool.folders)):
+    if not is_in(tool, view.host.cwd):
         return "it has that only in other folders"
-    if not tool.is_real or not (why := view.why_unsent(tool.name)):
-        return "it has that only with some models, settings or kinds of session"
-    return why
+    sometimes = "it has that only with some models, settings or kinds of session"
+    return view.why_unsent(tool.name) or sometimes
 
 
 def _why_differs(view: View, state: State, request: Request) -> str:
@@ -79,6 +87,5 @@ def _why_differs(view: View, state: State, request: Request) -> str:
         return "it refuses every call, but its settings can't leave that out of the request here"
     if request == "absent":
         return f"its settings switch that off. Run `toolgate connect {view.host.name}`"
-    if view.working:
-        return "it keeps that behind its own tool search"
-    return f"it keeps that behind its own tool search, and {view.faults[0]}"
+    searched = "it keeps that behind its own tool search"
+    return f"{searched}, and {view.faults[0]}" if view.faults else searched

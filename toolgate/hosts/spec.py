@@ -140,6 +140,7 @@ class HostSpec(Struct, frozen=True, kw_only=True):
     # Why a setting of the user's keeps a tool from the model, whatever the rules say.
     overrules: Callable[["Snapshot", Tool], str] = lambda host, tool: ""
     why_idle: str = ""  # why it does not send an idle tool that is on, if that is certain
+    reaches_idle: bool = False  # whether its model can still find a server's tool that is idle
     # The tools that take this one with them when they are all off.
     goes_with: Callable[[Tool], Sequence[str]] = lambda tool: ()
     # What the user should know about its gate, and what else `doctor` finds.

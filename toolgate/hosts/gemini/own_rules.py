@@ -1,4 +1,4 @@
-"""The user's own settings with which Gemini CLI leaves a tool out, whatever toolgate's rules say."""
+"""The user's own settings with which Gemini CLI leaves a tool out, whatever its state."""
 
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts.files.documents import at, list_at

@@ -15,6 +15,7 @@ from toolgate.core.rules.layers import names_new
 from toolgate.core.rules.selectors import last_match
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts.files.gateway_line import runs_gateway
+from toolgate.hosts.opencode.own_rules import PERMISSIONS
 from toolgate.hosts.opencode.spec import SPEC
 from toolgate.hosts.parts.child import serve
 from toolgate.hosts.parts.filtering import Conversation, Filter
@@ -25,11 +26,6 @@ from toolgate.store.reports import is_in
 
 LISTING_SECONDS = 45
 _MODULE = "toolgate.hosts.opencode.bridge"
-
-# The tools that go by another's permission.
-_PERMISSIONS = dict.fromkeys(("write", "apply_patch"), "edit") | dict.fromkeys(
-    ("list_mcp_resources", "list_mcp_resource_templates", "read_mcp_resource"), "read"
-)
 
 
 class OpencodeFilter(Filter):
@@ -57,7 +53,7 @@ class OpencodeFilter(Filter):
         return bool(servers) and name not in self.table and all(is_gateway)
 
     def is_denied(self, name: str, conversation: Conversation) -> bool:
-        permission = _PERMISSIONS.get(name, name)
+        permission = PERMISSIONS.get(name, name)
         rules = conversation.permissions
         rule = last_match(rules, lambda it: _matches(permission, it.get("permission", ""))) or {}
         return rule.get("pattern") == "*" and rule.get("action") == "deny"

@@ -79,4 +79,5 @@ SPEC = HostSpec(
     transcripts=later("opencode.transcripts:OpencodeTranscripts"),
     launch=_launch,
     places=lambda host: [host.folder, *user_files(host)],
+    overrules=later("opencode.own_rules:overrules"),
 )

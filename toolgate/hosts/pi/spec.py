@@ -35,5 +35,6 @@ SPEC = HostSpec(
     trial=later("pi.trial:PiTrial"),
     transcripts=later("pi.transcripts:PiTranscripts"),
     launch=_launch,
-    why_idle="pi leaves it inactive here, and the gate only takes tools away",
+    why_idle="it leaves that inactive here, and toolgate only takes tools away",
+    reaches_idle=True,
 )
