@@ -31,7 +31,7 @@ _toolgate() {
         /scan) options='--json --help -h' choices='pi claude codex gemini opencode' source= ;;
         /status) options='--host --json --help -h' choices='' source= ;;
         /list) options='--state --host --json --help -h' choices='' source=targets ;;
-        /why) options='--host --json --help -h' choices='' source=tools ;;
+        /why) options='--host --json --help -h' choices='' source=targets ;;
         /search) options='--limit --fetch-model --host --json --help -h' choices='' source= ;;
         /stats) options='--since --suggest --all --clear --host --json --quiet -q --dry-run --help -h' choices='' source= ;;
         /changes) options='--accept --quiet -q --json --help -h' choices='' source= ;;
@@ -41,7 +41,7 @@ _toolgate() {
         /all) options='--project --host --dry-run --quiet -q --help -h' choices='on off defer' source= ;;
         /protect) options='--force --dry-run --quiet -q --help -h' choices='' source=targets ;;
         /unprotect) options='--dry-run --quiet -q --help -h' choices='' source=targets ;;
-        /profile) options='--save --delete --clear --project --dry-run --quiet -q --json --help -h' choices='' source=profiles ;;
+        /profile) options='--save --delete --clear --show --project --dry-run --quiet -q --json --help -h' choices='' source=profiles ;;
         /reset) options='--project --host --dry-run --quiet -q --help -h' choices='' source= ;;
         /undo) options='--dry-run --quiet -q --help -h' choices='' source= ;;
         /edit) options='--help -h' choices='' source= ;;

@@ -13,7 +13,6 @@ from toolgate.hosts import registry
 _SOURCES = {
     "TARGET": "targets",
     "SELECTOR": "targets",
-    "TOOL": "tools",
     "PROFILE": "profiles",
     "SERVER": "servers",
     "SERVER:ACCOUNT": "servers",

@@ -13,8 +13,8 @@ from tests.terminal import Terminal
 from tests.user import ROOT, TOOLGATE, User
 
 SERVERS = ("filesystem", "github", "memory")
-# Look at Claude Code, unfold its first and last category, and go to the last tool.
-KEYS = ("3", "g", "Enter", "G", "Enter", "G")
+# The menu opens on Claude Code. Go to a server's tool, and clear the filter that found it.
+KEYS = ("/", *"search_nodes", "Enter", "Escape")
 
 
 def set_up(user: User) -> None:

@@ -50,7 +50,7 @@ def test_list(user, github):
 def test_a_broad_target_leaves_a_narrow_off_and_says_so(user, github, command):
     user.run("off", "github__delete_*")
     assert "Still off: github__delete_issue, github__delete_repo" in user.run(*command).stdout
-    assert "Lifted the rule that switched off: github__delete_*" in user.run("on", "all").stdout
+    assert "Removed the rule that switched off: github__delete_*" in user.run("on", "all").stdout
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,7 @@ LINES = [
     ("all on", 0, "Now on:"),
     ("all off", 0, "Still protected"),
     ("protect get_issue", 0, "Now protected: github__get_issue"),
-    ("unprotect bash", 1, "hard floor"),
+    ("unprotect bash", 1, "never takes away"),
     ("profile", 0, "lean"),
     ("profile mine --save", 0, "Saved the profile mine"),
     ("reset", 0, "Reset the rules"),

@@ -17,9 +17,8 @@ pytestmark = pytest.mark.external
 # A rule in each kind of layer. What a project switches off, no settings of a host can hold.
 RULES = """
 userDisabled = ["subagent", "*delete*"]
-pinned = ["notes__look"]
 profile = "work"
-profiles.work.disabled = ["@heavy", "skill"]
+profiles.work = {{ disabled = ["@heavy", "skill"], pinned = ["notes__look"] }}
 hosts.{host}.userDisabled = ["@scheduling"]
 projects."~/project".userDisabled = ["todo", "web_search"]
 """
@@ -57,8 +56,8 @@ def check(user, host, request, **options):
     """Compare both commands with the request, and return what `why` says about each tool."""
     sent, offered = tools_of(request)
     listed = {row["name"]: row for row in user.json("list", "--host", host, **options)}
-    told = {row["name"]: row for row in user.json("why", "all", **options)["tools"]}
-    told = {name: row for name, row in told.items() if row["host"] == host}
+    rows = user.json("why", "all", **options)["tools"]
+    told = {row["name"]: row for row in rows if row["host"] == host}
     real = {n: "sent" if n in sent else "demand" if n in offered else "absent" for n in listed}
     assert sent <= told.keys()
     assert {name: row["request"] for name, row in listed.items()} == real

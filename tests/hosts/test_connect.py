@@ -38,7 +38,7 @@ def test_a_server_is_borrowed_and_its_definition_is_nowhere_else(user, agent, no
     agent.configure({"notes": notes}, theme="dark").chmod(0o640)
     original = hosts_files(agent)
     told = agent.connect().stdout
-    assert "Borrowed notes: 3 tools" in told and "before" in told and "after" in told
+    assert ": 3 tools, to load on demand" in told and "before" in told and "after" in told
     assert agent.borrowed() == ["notes"] and "notes__look" in agent.reachable(gateway)
     assert user.json("status")["hosts"] == [agent.name]
     assert ("/hooks" if agent.name == "codex" else "All is well") in user.run("doctor").stdout
@@ -94,7 +94,7 @@ def test_one_servers_variable_does_not_reach_another(agent, servers, gateway):
 def test_only_what_makes_the_request_smaller_is_borrowed(user, agent, notes, servers):
     tiny = agent.entry(*servers.command("tiny", tools=[{"name": "a", "inputSchema": {}}]))
     agent.configure({"tiny": tiny})
-    assert "less room than the loader" in agent.connect().stdout and not agent.gateway_entry()
+    assert "would save nothing" in agent.connect().stdout and not agent.gateway_entry()
     agent.configure({"notes": notes})
     agent.connect()
     user.run("on", "notes")
@@ -133,7 +133,7 @@ def test_codex_waits_for_the_gateway_and_never_requires_it(user, servers):
     slow = agent.entry(*servers.command("slow", tools=TOOLS), **limits)
     needed = agent.entry(*servers.command("needed", tools=TOOLS), required=True)
     agent.configure({"slow": slow, "needed": needed})
-    assert "needed stays: it is required" in agent.connect().stdout
+    assert "needed itself: it is marked as required" in agent.connect().stdout
     assert agent.config()["mcp_optional_startup_grace_ms"] == 10_000
     assert agent.gateway_entry()["tool_timeout_sec"] == 1800
     assert "required" not in agent.gateway_entry()
@@ -157,7 +157,7 @@ def test_comments_line_endings_and_a_symlink_survive(user, agent, notes):
     target = user.write("dotfiles/host", original)
     agent.file.unlink()
     agent.file.symlink_to(target)
-    assert "Borrowed notes" in agent.connect().stdout
+    assert "toolgate runs notes" in agent.connect().stdout
     connected = target.read_bytes()
     assert connected.count(b"\n") == connected.count(b"\r\n") and connected.count(b"Mine") == 1
     user.run("disconnect", agent.name)
@@ -179,7 +179,7 @@ def test_a_dry_run_shows_the_diff_without_secrets_and_writes_nothing(user, agent
 def test_a_projects_server_stays(user, agent, notes):
     agent.configure({"notes": notes})
     user.write(agent.folder / agent.path, agent.dump({agent.key: {"local": agent.entry("local")}}))
-    assert "local stays: it belongs to" in agent.connect(cwd=agent.folder).stdout
+    assert "local itself: it belongs to" in agent.connect(cwd=agent.folder).stdout
     assert agent.borrowed() == ["notes"]
 
 
@@ -199,7 +199,7 @@ def test_two_hosts_each_lend_their_own_server_of_one_name(user, servers, gateway
 def test_a_name_that_servers_toml_could_not_hold_is_borrowed_and_ruled(user, servers, gateway):
     agent = HookedGemini(user)
     agent.configure({"My.Notes": agent.entry(*servers.command("notes", tools=TOOLS))})
-    assert "Borrowed My.Notes" in agent.connect().stdout
+    assert "toolgate runs My.Notes" in agent.connect().stdout
     assert not agent.run_tool(agent.gateway(gateway), "My_Notes__look").get("isError")
     user.run("off", "My.Notes")
     assert "look" not in agent.reachable(gateway)
@@ -287,7 +287,7 @@ def test_a_variable_from_geminis_own_env_file_counts_as_set(user, servers):
     user.write(".gemini/.env", '\ufeff# Keys\r\nexport NOTES_KEY="hunter2-Pass"\r\n')
     notes = agent.entry(*servers.command("notes", tools=TOOLS), env={"K": "$NOTES_KEY"})
     agent.configure({"notes": notes})
-    assert "Borrowed notes: 3 tools" in agent.connect().stdout
+    assert ": 3 tools, to load on demand" in agent.connect().stdout
     assert "hunter2" not in json.dumps(agent.gateway_entry())
     assert "not set" not in user.run("doctor").stdout
 
@@ -296,7 +296,7 @@ def test_codexs_unset_variables_and_ignored_keys_stop_no_server(user, servers):
     agent, check = HookedCodex(user), 'test -z "${UNSET+x}" && exec "$@"'
     line = ["/bin/sh", "-c", check, "sh", *servers.command("notes", tools=TOOLS)]
     agent.configure({"notes": agent.entry(*line, env_vars=["UNSET"], type="stdio", transport="x")})
-    assert "Borrowed notes: 3 tools" in agent.connect().stdout
+    assert ": 3 tools, to load on demand" in agent.connect().stdout
 
 
 def test_an_entry_under_one_of_claude_codes_projects_does_not_count_as_connected(user):

@@ -122,7 +122,7 @@ def test_a_server_stays_where_the_gateway_would_treat_it_otherwise(
     user, servers, reason, host, case
 ):
     agent, told = prepare(user, servers, host, **case)
-    [line] = [line for line in told.splitlines() if line.startswith("notes stays: ")]
+    [line] = [line for line in told.splitlines() if "notes itself: " in line]
     assert reason in line and not (agent.borrowed() or agent.gateway_entry())
 
 
@@ -246,7 +246,7 @@ def test_a_server_that_asks_does_not_join_those_that_do_not(user, servers, gatew
     user.run("server", "add", "c", "--", *servers.command("c"))
     assert "c__" not in agent.reachable(gateway)
     told = agent.connect().stdout
-    assert "b stays: it has the default approval" in told and "would run it without asking" in told
+    assert "b itself: it has the default approval" in told and "would run it without asking" in told
     assert agent.borrowed() == ["notes"] and "c__" not in agent.reachable(gateway)
 
 

@@ -26,9 +26,11 @@ def _names(kind: str) -> Iterable[str]:
     from toolgate.hosts.workspace import HostsWorkspace
 
     policy = HostsWorkspace().policy(checked=False)
-    known, common = policy.inventory, (tool.common for tool in policy.tools.values() if tool.common)
+    known = policy.inventory
+    real = [known.tools[name] for name in known.real] or policy.tools.values()
+    common = (tool.common for tool in real if tool.common)
     names = dict.fromkeys([*shown(policy), *common])
-    if kind == "tools":
+    if kind == "tools":  # as the completions of earlier releases ask
         return names
     categories = [f"@{name}" for name in known.categories if known.select(f"@{name}")]
     servers = {tool.server for tool in known.tools.values() if tool.server}

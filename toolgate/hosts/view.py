@@ -142,7 +142,7 @@ class View:
         host, connect = self.host, f"Run `toolgate connect {self.host.name}`."
         found = []
         if host.connection is None and (lent := _stranded(host)) is not None:
-            what = "Its files have toolgate's wiring, but it is not connected on this machine."
+            what = "Its files have toolgate's entries, but it is not connected on this machine."
             what += f" So these servers are off: {some(lent)}." if lent else ""
             found.append(Problem(what, f"{connect[:-1]}, or `toolgate disconnect {host.name}`."))
         elif host.connected and host.connection is host.earlier:

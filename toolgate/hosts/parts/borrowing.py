@@ -69,7 +69,7 @@ def loan(host: Snapshot) -> Loan:
             rules.check(name, server)
             _check_approval(host, entries[name], approval, may_ask_more=True)
             if form.passing(gateway, [server]) != form.passing(gateway, []):
-                raise CannotRun("it uses a variable that the gateway is not given")
+                raise CannotRun("it uses a variable that toolgate is not given")
             servers[name] = server
         except CannotRun as reason:
             left_out[name] = explain(f"the server {name}", reason)
@@ -135,7 +135,7 @@ def choose(
             reasons[name] = str(reason)
     names = [name for name in entries if name not in reasons]
     if not set(names) & set(unlisted) and _sent(host, policy, names) >= _sent(host, policy, []):
-        reasons |= dict.fromkeys(names, "its tools take less room than the loader would")
+        reasons |= dict.fromkeys(names, "its tools are so small that loading them on demand would save nothing")
         names = []
 
     new = (name for name in names if name not in had)
@@ -189,14 +189,14 @@ def _check(
         raise CannotRun(why)
     server = form.checked(entry)
     if entry.get("required") is True:
-        raise CannotRun("it is required, and the gateway never is")
+        raise CannotRun("it is marked as required, which toolgate can't keep up")
     rules.check(name, server)
     if listing is None or listing.found.error:
         if not was_borrowed:
             raise CannotRun(failure(listing.found) if listing else "its tools can't be listed")
     elif unknown := listing.found.unknown_capabilities:
         names = one_line(some(unknown), 200)
-        raise CannotRun(f"it declares {names}, which a shared gateway can't relay")
+        raise CannotRun(f"it declares {names}, which toolgate can't pass on")
     else:
         tools = shortened(tools_as(name, listing.found.tools), name_limit(host.name))
         rules.exclusions(name, server, tools)
