@@ -12,7 +12,7 @@ InProject = Annotated[
 ]
 Force = Annotated[bool, typer.Option("--force", help="Record a target that is not known yet.")]
 Targets = Annotated[
-    list[str], typer.Argument(metavar="TARGET", help="A tool, a glob, a category or all.")
+    list[str], typer.Argument(metavar="TARGET", help="A tool, a server, a glob, a category or all.")
 ]
 ForHost = Annotated[str | None, typer.Option("--host", metavar="HOST", help="Only for this host.")]
 InHost = Annotated[

@@ -23,7 +23,11 @@ _SENTENCES: dict[Kind, tuple[str, str, str]] = {
     "restrict": ("Added", "Would add", "{verb} to {subject}: {names}."),
     "release": ("Removed", "Would remove", "{verb} from {subject}: {names}."),
     "adopt": ("Imported", "Would import", "{verb} the rules in {subject}."),
-    "borrow": ("runs", "would run", "toolgate {verb} {subject} for {host}{tools}, to load on demand."),
+    "borrow": (
+        "runs",
+        "would run",
+        "toolgate {verb} {subject} for {host}{tools}, to load on demand.",
+    ),
     "stay": ("", "", "{host} goes on running {subject} itself: {reason}."),
     "withhold": ("", "", "{subject} is not offered: {reason}."),
     "import": ("Imported", "Would import", "{verb} {subject}{alias}{tools}{but}."),

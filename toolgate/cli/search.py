@@ -13,6 +13,7 @@ from toolgate.core.rules.policy import Policy
 from toolgate.core.rules.review import shown
 from toolgate.core.session.loader import find
 from toolgate.core.text import one_line
+from toolgate.core.tools.tool import Tool
 from toolgate.hosts.workspace import HostsWorkspace
 
 if TYPE_CHECKING:
@@ -33,13 +34,14 @@ def search(
     host: InHost = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show what the loader would find."""
+    """Show the tools that a model would find with these words."""
     query = " ".join(words or ()).strip()
     if bool(query) == fetch_model:
         raise typer.BadParameter("Give either a QUERY or --fetch-model.")
     if fetch_model:
         return _fetch_model()
-    policy = HostsWorkspace().policy_in(host)
+    workspace = HostsWorkspace()
+    policy = workspace.policy_in(host)
     offer = Offer(policy, {name for name in shown(policy) if not policy.tools[name].idle})
     loaded, named = find(offer, query, limit, _meaning(policy))
     if as_json:
@@ -52,10 +54,14 @@ def search(
             return Styled("active", "on")
         return Styled("loads", "demand") if match in loaded else Styled("named", "dim")
 
-    room = room_after(len("active"), max(len(match.tool.name) for match in loaded + named))
+    def name(tool: Tool) -> str:
+        is_unclear = len(workspace.found) > 1 and host is None and not tool.server
+        return f"{tool.name} ({', '.join(tool.hosts)})" if is_unclear and tool.hosts else tool.name
+
+    room = room_after(len("active"), max(len(name(match.tool)) for match in loaded + named))
     return say_table(
         [
-            [fate(match), match.tool.name, Styled(one_line(match.tool.description, room), "dim")]
+            [fate(match), name(match.tool), Styled(one_line(match.tool.description, room), "dim")]
             for match in loaded + named
         ]
     )

@@ -143,7 +143,10 @@ def list_servers(as_json: AsJson = False) -> None:
     if as_json:
         return say_json(rows)
     if not rows:
-        return tell("There are no servers yet. Add one with `toolgate server add NAME -- COMMAND`.")
+        return tell(
+            "toolgate has no servers of its own. Add one with `toolgate server add NAME -- COMMAND`."
+            " Your agents' servers are in `toolgate list`."
+        )
     say_table(
         [
             [

@@ -105,15 +105,11 @@ def _show_host(view: View) -> None:
     tokens, name = view.budget, view.host.name
     where = f"in {paths.shown(view.host.folder)}, " if view.host.siblings else ""
     if view.working:
-        how = " and ".join(dict.fromkeys(each.label for each in view.working))
-        _line(
-            name,
-            f"{where}gated by {how}: ~{tokens.sent:,} tokens sent,"
-            f" {tokens.everything:,} without it",
-        )
+        figures = f"~{tokens.sent:,} tokens of tools sent, {tokens.everything:,} without toolgate"
+        _line(name, f"{where}connected: {figures}")
     else:
         state = "not gated" if view.host.connected else "not connected"
-        _line(name, where, Styled(state, "warning"), f": ~{tokens.sent:,} tokens sent")
+        _line(name, where, Styled(state, "warning"), f": ~{tokens.sent:,} tokens of tools sent")
     for why, tools in view.gaps().items():
         _line("", Styled(f"{not_enforced(tools)}: {why}.", "warning"))
     for remark in view.remarks():
@@ -138,7 +134,7 @@ def _line(label: str, *parts: Part) -> None:
 
 def _tokens(tokens: Budget) -> str:
     if not tokens.everything:
-        return "no estimate: no schema is known yet"
+        return "no estimate: no definition is known yet"
     saved = f"{tokens.saved:,} saved ({tokens.saved * 100 // tokens.everything}%)"
     saved = saved if tokens.saved > 0 else "none saved"
     return f"{tokens.sent:,} sent per request, {saved}; an estimate"

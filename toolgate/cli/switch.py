@@ -167,7 +167,9 @@ def _notes(workspace: HostsWorkspace, change: Change, asked: Asked, dry_run: boo
     spared = [name for name in held if state == "protected" and policy.state(name) != "off"]
     notes = still(policy, [name for name in held if name not in spared])
     if spared:
-        notes.append(f"Not protected: {some(spared)} (a rule for a profile, host or project switches it off)")
+        notes.append(
+            f"Not protected: {some(spared)} (a rule for a profile, host or project switches it off)"
+        )
     notes += server_hints(policy, selectors)
     notes += writes_notes(policy, selectors) if state == "off" else []
 

@@ -145,7 +145,9 @@ def _faults(view: View) -> Iterator[Problem]:
     host, connect = view.host, f"Run `toolgate connect {view.host.name}`."
     for fault in view.faults:
         if fault == python_fault(host) or fault.endswith("which is gone"):
-            yield Problem(f"Only reading, writing, editing and the shell work, because {fault}.", connect)
+            yield Problem(
+                f"Only reading, writing, editing and the shell work, because {fault}.", connect
+            )
         elif host.spec.extension:
             yield Problem(f"The gate does not hold, because {fault}.", "Change that.")
         else:  # its settings still do

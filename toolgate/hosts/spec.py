@@ -70,7 +70,7 @@ class Part(Struct, frozen=True):
     quick and never raise. A policy holds this host's tools, under the rules for this host.
     """
 
-    label: str  # how `status` names it
+    label: str  # how messages name it
     wants: Callable[["Snapshot", Policy], Wanted]
     installed: Callable[["Snapshot"], bool]
     effects: Callable[["Snapshot", Policy], Callable[[Tool], Effect]]  # while it works

@@ -50,6 +50,7 @@ class Tally(Struct, frozen=True):
     calls: int
     new: int
     has_gap: bool
+    is_idle: bool  # whether they are all built-in tools that their host does not send here
 
     @property
     def state(self) -> State | None:
@@ -193,7 +194,8 @@ class Outline:
             sent += self.scope.sent.get(tool.name, 0)
             calls += uses[tool.name].calls if tool.name in uses else 0
         counts = tuple((state, states[state]) for state in STATES if state in states)
-        return Tally(counts, tokens, sent, calls, new, self.scope.has_gap(tools))
+        is_idle = all(tool.idle and tool.is_real and not tool.server for tool in tools)
+        return Tally(counts, tokens, sent, calls, new, self.scope.has_gap(tools), is_idle)
 
     def _sort(self) -> None:
         tools = (

@@ -84,6 +84,8 @@ def _row_line(
             about = set_cell_size(about, columns.about - 3) + "…"
         parts.append((set_cell_size(f" {about}", columns.about), "muted"))
     words = line((f" {STATE_WORDS[state]}", state)) if state else _counts(tally)
+    if tally.is_idle and state != "off":
+        words = line((" not sent", "muted"))
     parts += [
         words,
         ((f" {GAP}" * tally.has_gap).ljust(_STATE - words.cell_len), "reach"),

@@ -2,7 +2,11 @@
 
 import os
 
+from msgspec.structs import replace
+
 from toolgate.core.rules.policy import SENT, Policy
+from toolgate.core.tools.built_in import tools_in_host
+from toolgate.core.tools.tool import Tool
 from toolgate.hosts.claude import denials
 from toolgate.hosts.claude.config import (
     mod_obstacle,
@@ -22,6 +26,7 @@ from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.spec import Extension, HostSpec, Launch, PolicyIn, later
 
 _WORKFLOW_GUIDE_TOKENS = 3_900
+_RESOURCE_TOOLS = ("ListMcpResourcesTool", "ReadMcpResourceTool", "ReadMcpResourceDirTool")
 _PLUGINS = "CLAUDE_CODE_PLUGIN_DIRS"
 _SKIPS_MODS = {"--safe-mode", "--bare", "--setting-sources", "--settings"}
 _ENTRIES = {
@@ -31,6 +36,14 @@ _ENTRIES = {
         ' "description": "Switches tools on, off or to load on demand, as toolgate\'s rules say"}\n'
     ),
 }
+
+
+def _tools(host: Snapshot, reported: list[Tool]) -> list[Tool]:
+    """Claude Code offers its tools for resources once the mod has added its loader."""
+    tools = tools_in_host(host.table, reported)
+    if EXTENSION not in host.working:
+        return tools
+    return [replace(t, idle=False) if t.name in _RESOURCE_TOOLS else t for t in tools]
 
 
 def _surcharge(policy: Policy) -> int:
@@ -73,5 +86,6 @@ SPEC = HostSpec(
     standing=denials.standing,
     searches=searches,
     surcharge=_surcharge,
+    tools=_tools,
     overrules=denials.overrules,
 )

@@ -78,6 +78,12 @@ class OpencodeFilter(Filter):
                 self._unsaved = conversation
         super().note_request(conversation)
 
+    def seen(self, conversation: Conversation) -> tuple[list[Tool], bool]:
+        """opencode has a tool for faulty calls that it never sends, and one that `run` denies."""
+        tools, complete = super().seen(conversation)
+        unsent = {"invalid", *(name for name in ["question"] if self.is_denied(name, conversation))}
+        return [tool for tool in tools if tool.name not in unsent], complete
+
     def missing_definitions(self, conversation: Conversation) -> list[Tool]:
         """List the servers that `connect` did not, as no hook shows their tools' descriptions."""
         offered = conversation.session.offer.offered

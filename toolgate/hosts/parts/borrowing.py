@@ -135,7 +135,9 @@ def choose(
             reasons[name] = str(reason)
     names = [name for name in entries if name not in reasons]
     if not set(names) & set(unlisted) and _sent(host, policy, names) >= _sent(host, policy, []):
-        reasons |= dict.fromkeys(names, "its tools are so small that loading them on demand would save nothing")
+        reasons |= dict.fromkeys(
+            names, "its tools are so small that loading them on demand would save nothing"
+        )
         names = []
 
     new = (name for name in names if name not in had)
