@@ -21,7 +21,7 @@ LINES = [
     ("status --json", 0, '"counts"'),
     ("list", 0, "github__get_issue"),
     ("list --state demand --json", 0, '"github__get_issue"'),
-    ("why get_issue", 0, "is on demand"),
+    ("why get_issue", 0, ": on demand"),
     ("why get_isue", 1, "get_issue"),
     ("search issue", 0, "github__get_issue"),
     ("search issue --json", 0, '"github__get_issue"'),

@@ -86,9 +86,11 @@ def read_menu():
     screens = {}
 
     async def steps(screen):
-        for key in ("g", "j", "G", "?", "escape", "p", "escape", "shift+tab", "j"):
+        for key in ("g", "j", "G", "?", "escape", "p", "escape", "shift+tab"):
             await screen.press(key)
             screens[f"menu {len(screens)} {key}"] = screen.text
+        await screen.go_to("@shell")
+        screens["menu of all hosts"] = screen.text
 
     use(steps, (130, 50))
     return screens
@@ -120,7 +122,7 @@ def test_someone_with_five_hosts_can_tell_whose_each_tool_is(user, servers):
 
     user.run("connect", "--all")
     owners = {row["name"]: row["hosts"] for row in user.json("list") if row["hosts"]}
-    [all_tab] = (text for key, text in said.items() if key.endswith("shift+tab"))
+    all_tab = said["menu of all hosts"]
     for text in (user.run("list").stdout, user.run("stats", "--all").stdout, all_tab):
         rows = [re.findall(r"[\w-]+", line.partition("│")[0]) for line in text.splitlines()]
         for name in ("Bash", "bash", "exec_command", "run_shell_command"):

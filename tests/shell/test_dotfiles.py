@@ -20,7 +20,7 @@ def bash(user, script):
 def test_a_start_up_file_chooses_the_profile_and_writes_nothing(user):
     before = user.config.read_bytes()
     user.write(".bashrc", "export TOOLGATE_PROFILE=work\n")
-    assert "advisor is off" in bash(user, "toolgate why advisor")
+    assert "advisor: off" in bash(user, "toolgate why advisor")
     assert user.config.read_bytes() == before
 
 
@@ -31,4 +31,4 @@ def test_direnv_chooses_the_profile_for_a_folder(user):
     shown = bash(
         user, "direnv allow api; direnv exec api toolgate why advisor; toolgate why advisor"
     )
-    assert shown.index("advisor is off") < shown.index("advisor is on demand")
+    assert shown.index("advisor: off") < shown.index("advisor is on demand")

@@ -144,7 +144,7 @@ def list_servers(as_json: AsJson = False) -> None:
         return say_json(rows)
     if not rows:
         return tell(
-            "toolgate has no servers of its own. Add one with `toolgate server add NAME -- COMMAND`."
+            "toolgate has no server of its own. Add one with `toolgate server add NAME -- COMMAND`."
             " Your agents' servers are in `toolgate list`."
         )
     say_table(
