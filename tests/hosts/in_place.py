@@ -28,6 +28,16 @@ def size(request):
     return len(json.dumps(request["tools"], separators=(",", ":"), ensure_ascii=False).encode())
 
 
+def with_worktree(user, project):
+    """Make a folder a repository, and return a worktree of it."""
+    project.mkdir(exist_ok=True)
+    tree = user.home / "tree"
+    for line in ("init -q", "commit -q --allow-empty -m x", f"worktree add -q {tree}"):
+        git = ["git", "-c", "user.name=t", "-c", "user.email=t@example.com", *line.split()]
+        subprocess.run(git, cwd=project, env=user.env, check=True)
+    return tree
+
+
 @contextmanager
 def server_at_a_url():
     with socket.create_server(("127.0.0.1", 0)) as probe:

@@ -115,3 +115,4 @@ class Answer(Struct, omit_defaults=True):
     error: bool = False
     rows: list[Row] = []
     start: list[str] = []  # the servers that were held back, and are no longer off
+    silenced: list[str] = []  # of the servers in a request's `arguments`, those that are off

@@ -51,6 +51,7 @@ class PiGate:
         if question.event == "request":
             self._callers.clear()
             self._session.note_request()
+            answer.silenced = list(filter(self._known.is_server_off, question.arguments or ()))
         elif question.event == "call":
             answer.text = self._refusal(question.name)
         elif question.event == "run":

@@ -1,5 +1,6 @@
 """pi's tools in one session, and what the CLI is told about them."""
 
+import re
 from collections.abc import Set
 from pathlib import Path
 
@@ -37,6 +38,15 @@ class Known:
         """Take in new rules, which may give the real spelling of a name that had to be guessed."""
         if self._guessed:
             self._read()
+
+    def is_server_off(self, spelled: str) -> bool:
+        """Whether a server is off, given its name as pi spells it, with underscores for the rest.
+
+        One that is still connecting has no tools to tell its real name, so hyphens are tried.
+        """
+        reported = (report.server for report in self.reports.values())
+        real = {name for name in reported if re.sub(r"[^A-Za-z0-9_]", "_", name) == spelled}
+        return self.policy.is_server_off(*real or {spelled, spelled.replace("_", "-")})
 
     def save(self, folder: Path, offered: Set[str], complete: bool) -> None:
         """Only a session that has all of the user's tools may say that one is gone."""

@@ -5,6 +5,7 @@ import { absent } from "../../parts/protocol.js";
 import { checkProxiedCalls } from "./adapter.js";
 import { registerCommand, show } from "./command.js";
 import { Gate } from "./gate.js";
+import { serversIn, withoutServers } from "./servers.js";
 import { isSubagent, requireInSubagents } from "./subagents.js";
 import { withoutLateTools, withoutPastTools } from "./transcript.js";
 
@@ -78,9 +79,9 @@ export default function toolgate(pi) {
   });
 
   pi.on("context_with_system", async ({ messages }, ctx) => {
-    await open(ctx).ask({ event: "request" });
+    const { silenced = [] } = await open(ctx).ask({ event: "request", arguments: serversIn(messages) });
     gate.record(false);
-    return { messages: withoutPastTools(messages, gate, new Set(pi.getActiveTools())) };
+    return { messages: withoutPastTools(withoutServers(messages, silenced), gate, new Set(pi.getActiveTools())) };
   });
 
   pi.on("tool_call", async ({ toolName }, ctx) => {
