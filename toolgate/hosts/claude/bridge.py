@@ -12,7 +12,7 @@ from toolgate.core.hosted import (
 from toolgate.core.tools.naming import safe_spelling
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts.claude.spec import SPEC
-from toolgate.hosts.claude.table import SEARCH, SEARCH_VARIABLE, allows_search
+from toolgate.hosts.claude.table import LOADER_PREFIX, SEARCH, SEARCH_VARIABLE, allows_search
 from toolgate.hosts.parts.child import serve
 from toolgate.hosts.parts.filtering import Conversation, Filter
 from toolgate.hosts.parts.messages import Answer, Question, Report
@@ -29,7 +29,7 @@ class ClaudeFilter(Filter):
     `servers` holds the providers that Claude Code has named: `mcp:SERVER` or `PLUGIN@SOURCE`.
     """
 
-    loader_prefix = "mcp__toolgate__"
+    loader_prefix = LOADER_PREFIX
 
     def read_known(self) -> None:
         """The gateway's tools get the states that it gives them, so they can be deferred."""
@@ -74,6 +74,11 @@ class ClaudeFilter(Filter):
             return ""
         is_whole = len(report.description.encode("utf-16-le", "replace")) < 2 * _LISTED_LENGTH - 2
         return report.description if is_whole else self.descriptions.get(report.name, "")
+
+    def server_names(self, label: str) -> list[str]:
+        """Return the names that the server's tools will be known by, as a plugin's are shorter."""
+        tool = self.tool(Report(f"mcp__{safe_spelling(label)}__tool"))
+        return [tool.server, *tool.server_aliases]
 
     def searches(self, conversation: Conversation) -> bool:
         chosen = os.environ.get(SEARCH_VARIABLE, "")

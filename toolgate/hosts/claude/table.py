@@ -2,26 +2,34 @@
 
 from toolgate.core.tools.built_in import BuiltIn
 
+LOADER_PREFIX = "mcp__toolgate__"
 SEARCH = "ToolSearch"
 SEARCH_VARIABLE = "ENABLE_TOOL_SEARCH"
+# The provider runs this tool. No deny rule reaches it, and only the variable switches it off.
+ADVISOR = "advisor"
+NO_ADVISOR = "CLAUDE_CODE_DISABLE_ADVISOR_TOOL"
 
 # Tools that depend on the account, the surface or a feature flag, by their category.
 _OCCASIONAL = {
-    "agents": "OtherAgentsCheck SendFile",
-    "code": "LSP CodeHost GitStatusCheck",
+    "agents": (
+        "OtherAgentsCheck SendFile FetchInboxMessage ThreadsReadMessages ThreadsSendMessage"
+        " SendToProject SendToProjectContext"
+    ),
+    "code": "LSP CodeHost GitStatusCheck DesignSync",
     "interaction": (
         "PushNotification ReadNotifications SendUserMessage SendUserFile MarkChapter Artifact"
-        " ArtifactCheck ArtifactComments ArtifactData"
+        " ArtifactCheck ArtifactComments ArtifactData ShowOnboardingRolePicker"
+        " ShareOnboardingGuide OfferChromeSetup ReadWidgetContext read_app_message"
     ),
-    "memories": "memory_list memory_read memory_write",
-    "planning": "GetGoal SetGoal PauseGoal",
+    "memories": "memory_list memory_read memory_write Projects",
+    "planning": "GetGoal SetGoal PauseGoal ProposeGoal",
     "resources": (
         "ListConnectors SearchMcpRegistry SuggestConnectors McpEvents"
-        " McpTaskResumePolling McpTaskShowQuestion WaitForMcpServers"
+        " McpTaskResumePolling McpTaskShowQuestion WaitForMcpServers RefreshMcpTools"
     ),
     "skills": (
         "ListSkills SearchSkills SuggestSkills ListPlugins SearchPlugins SuggestPluginInstall"
-        " SavePlugin PublishPlugin"
+        " SavePlugin PublishPlugin propose_skills"
     ),
 }
 _TO_DO = "TodoWrite TaskCreate TaskGet TaskList TaskUpdate"
@@ -45,6 +53,7 @@ TABLE = {
     "RemoteTrigger": BuiltIn("agents", "subagent", optional=True),
     "ListAgents": BuiltIn("agents", "", 440),
     "SendMessage": BuiltIn("agents", "", 1434, deferred=True),
+    ADVISOR: BuiltIn("agents", idle=True, deferred=True),
     "WebSearch": BuiltIn("web", "web_search", 195, deferred=True),
     "WebFetch": BuiltIn("web", "web_fetch", 252, deferred=True),
     "AskUserQuestion": BuiltIn("interaction", "ask_user", 960, idle=True),

@@ -1,40 +1,75 @@
 // toolgate's mod for Claude Code: ties its events to the gate.
 
-import { Gate } from "./gate.js";
+import { Gate, SEARCH } from "./gate.js";
+import { READ_ENVIRONMENT, isChosenByRepository, usersProfile } from "./profile.js";
 
 const FAILED = "toolgate failed to check this call, so it did not run. Tell the user.";
 const DEFERRED_HEADING = /^The following deferred tools are now available.*\n/m;
 const LISTED_LENGTH = 300;
+const NO_FORK = "This skill runs in a subagent, and the user has switched subagents off in toolgate.";
+const LOADER_MILLISECONDS = 1000;
+const SOURCES = ["user", "project", "local", "flag", "policy"];
 
 let opening;
 let instructed = "";
+let advisorSwitch; // the user's own value of the variable that switches the advisor off
+let skillCalls = 0; // the model's calls of Skill that are under way while subagents are off
+const refusedForks = new Set();
 
 // Claude Code wants every call on `$` spelled out in the module that is handed it.
-function engine($) {
+function engine($, env) {
   return {
-    open: (request) => $.process.open(request),
+    open: (request) => $.process.open({ ...request, env }),
     send: (args) => $.process.send(args),
     read: (args) => $.process.read(args),
     end: (args) => $.process.end(args),
     signal: (args) => $.process.signal(args),
     register: (tool) => $.tool.register(tool),
+    model: () => $.session.model(),
+    connect: (server) => $.mcp.connect(server),
+    // The provider runs the advisor, so it is in no list of tools and no hook sees its calls.
+    switchAdvisor: (isOn) => $.env.set("CLAUDE_CODE_DISABLE_ADVISOR_TOOL", isOn ? advisorSwitch : "1"),
     tell: (text) => $.ui.log(text.replaceAll("\n", " ")),
+    offerAgain: () => $.ui.invalidate("tool.offer"),
+    // Not tool.describe: Claude Code would forget what the mod defers, and add all of it to the request.
     askAgain() {
       $.ui.invalidate("tool.list");
       $.ui.invalidate("tool.offer");
-      $.ui.invalidate("tool.describe");
     },
   };
 }
 
-async function create($, attended) {
-  const folder = $.plugin.root;
-  const installation = { folder, ...JSON.parse(await $.fs.read(`${folder}/package.json`)).toolgate };
-  return new Gate(engine($), installation, { folder: await $.session.cwd(), attended });
+// Returns the variables that the child gets beside Claude Code's own.
+async function undoRepositoryProfile($) {
+  const layers = Object.fromEntries(
+    await Promise.all(SOURCES.map(async (source) => [source, await $.settings.read({ source })])),
+  );
+  if (!isChosenByRepository(layers)) return {};
+  const profile = usersProfile(layers, await $.process.run(READ_ENVIRONMENT));
+  $.ui.log("TOOLGATE_PROFILE in this repository's settings is ignored, since only you choose a profile.");
+  await $.env.set("TOOLGATE_PROFILE", profile);
+  return { TOOLGATE_PROFILE: profile };
 }
 
-function open($, attended = false) {
-  return (opening ??= create($, attended));
+async function create($) {
+  const root = $.plugin.root;
+  const [manifest, folder, surfaces, model, env, advisor] = await Promise.all([
+    $.fs.read(`${root}/package.json`),
+    $.session.cwd(),
+    $.session.surfaces(),
+    $.session.model(),
+    undoRepositoryProfile($),
+    $.env.get("CLAUDE_CODE_DISABLE_ADVISOR_TOOL"),
+  ]);
+  advisorSwitch = advisor;
+  const attended = surfaces.includes("terminal");
+  const gate = new Gate(engine($, env), { folder: root, ...JSON.parse(manifest).toolgate }, { folder, attended });
+  gate.noteModel(model);
+  return gate;
+}
+
+function open($) {
+  return (opening ??= create($));
 }
 
 // /clear and /resume begin another conversation in the same process.
@@ -46,21 +81,44 @@ async function current($) {
 }
 
 async function start($, e, next) {
-  const gate = await open($, e.isInteractive);
+  const gate = await open($);
   $.clock.every(1000, () => gate.tick());
-  // A loader has to be registered before the session starts. Where Claude Code's own search will
-  // do, no loader is needed, so this step is skipped.
-  const [tools, setting] = await Promise.all([$.tool.list(), $.env.get("ENABLE_TOOL_SEARCH"), gate.begin()]);
-  const searches = (setting ?? "true") === "true" && tools.some(({ name }) => name === "ToolSearch");
-  if (!searches) await (await current($)).ask();
+  const [tools, setting, { agentType }] = await Promise.all([
+    $.tool.list(),
+    $.env.get("ENABLE_TOOL_SEARCH"),
+    $.session.info(),
+    gate.begin(),
+  ]);
+  const wantsSearch = (setting ?? "true") === "true" && gate.modelSearches;
+  if (wantsSearch && tools.some(({ name }) => name === SEARCH)) gate.hasStarted = true;
+  else if (wantsSearch && agentType) gate.noteAgentWithoutFinder();
+  else await startLoader($, agentType);
   return next(e);
+}
+
+// With --agent, a definition chooses the session's tools. If it leaves the loader out, Claude Code
+// would wait 8 seconds for that to appear.
+async function startLoader($, agentType) {
+  const gate = await current($);
+  await gate.ask();
+  gate.hasStarted = true;
+  if (!agentType) return gate.registerLoaders();
+  await Promise.race([gate.registerLoaders(), $.clock.sleep(LOADER_MILLISECONDS)]);
+  if (!(await $.tool.list()).some(({ name }) => gate.loaders.has(name))) gate.noteAgentWithoutFinder();
+}
+
+async function connect($, e, next) {
+  const gate = await current($);
+  gate.noteProvider(e.provider.plugin);
+  const message = await gate.holdBack(e.server);
+  return message ? { value: { isConnected: false, reason: "disabled", message } } : next(e);
 }
 
 async function list($, e, next) {
   const [gate, listed] = await Promise.all([current($), next(e)]);
   if (!listed.value) return listed;
   const tools = listed.value.map(({ name, description }) => ({ name, description }));
-  gate.facts = { ...gate.facts, tools, active: tools.map(({ name }) => name) };
+  gate.noteTools(tools);
   gate.asked.clear();
   await gate.ask();
   for (const { name } of tools) gate.asked.add(name);
@@ -71,18 +129,14 @@ async function offer($, e, next) {
   const gate = await open($);
   // Only now does Claude Code tell whose a tool is, which the name of a plugin's tool can't show.
   if (e.tool.startsWith("mcp__") && !gate.loaders.has(e.tool)) {
-    const provider = e.provider.plugin;
-    if (!Object.hasOwn(gate.facts.servers, provider)) {
-      gate.facts = { ...gate.facts, servers: { ...gate.facts.servers, [provider]: {} } };
-      gate.learning = gate.ask();
-    }
+    if (gate.noteProvider(e.provider.plugin)) gate.learning = gate.ask();
     await gate.learning;
   }
   // A subagent's definition has chosen its tools already, so it only loses those that are off.
   const handling = gate.handling(e.tool);
   const hidden = handling === "off" || (e.agentId ? gate.loaders.has(e.tool) : handling === "waiting");
   const answer = hidden ? { isOffered: false } : await next(e);
-  return gate.hasLoaded ? { ...answer, breakPromptCache: true } : answer;
+  return gate.breaksCache ? { ...answer, breakPromptCache: true } : answer;
 }
 
 async function describe($, e, next) {
@@ -111,7 +165,9 @@ async function nameDeferred($, e, next) {
 
 async function submit($, e, next) {
   const gate = await current($);
+  gate.noteModel(await $.session.model());
   await gate.ask({ event: "request" });
+  await gate.joining;
   const isNew = gate.instructions && gate.instructions !== instructed;
   instructed = gate.instructions;
   return next(isNew ? { ...e, context: [...(e.context ?? []), instructed] } : e);
@@ -121,15 +177,42 @@ async function call($, e, next) {
   const gate = await open($);
   const { tool: name, tool_use_id: _id, agentId, ...args } = e;
   if (gate.loaders.has(name)) {
-    gate.hasLoaded = true;
+    gate.breaksCache = true;
     const { text, error } = await gate.ask({ event: "load", name, arguments: args });
     return error ? { deny: text } : { result: text };
   }
   const { text } = await gate.ask({ event: agentId ? "run" : "call", name });
-  const result = text ? { deny: text } : await next(e);
+  if (text) return { deny: text };
+  if (name === "Skill" && gate.handling("Agent") === "off") return callSkillWithoutFork(e, next);
+  const result = await next(e);
   // This only counts the loads, so the next request need not wait for it.
-  if (name === "ToolSearch" && result.result?.matches) gate.ask({ event: "found", arguments: result.result.matches });
+  if (name === SEARCH && result.result?.matches) gate.ask({ event: "found", arguments: result.result.matches });
   return result;
+}
+
+// A skill with `context: fork` starts a subagent, which no hook is asked to allow. So one that starts
+// during the call is kept from its model. Under managed settings, no hook sees the skill itself.
+async function callSkillWithoutFork(e, next) {
+  skillCalls++;
+  try {
+    const called = await next(e);
+    if (!called.result?.agentId) return called;
+    refusedForks.add(called.result.agentId); // one in the background may not have started yet
+    return { deny: NO_FORK };
+  } finally {
+    skillCalls--;
+  }
+}
+
+function startSubagent(_$, e, next) {
+  if (skillCalls > 0) refusedForks.add(e.agentId);
+  return next(e);
+}
+
+async function* stepOfSubagent(_$, e, next) {
+  if (!refusedForks.has(e.agentId)) return yield* next(e);
+  yield { kind: "text", index: 0, text: NO_FORK };
+  return { turnId: e.turnId, index: e.index, answer: NO_FORK, toolUses: [], stopReason: "end_turn", usage: null };
 }
 
 async function end($, e, next) {
@@ -143,6 +226,9 @@ export function register(on) {
   on("session.end", end);
   on("prompt.submit", submit);
   on("prompt.attachment", { type: "deferred_tools_delta" }, nameDeferred);
+  on("mcp.connect", connect);
+  on("turn.start", { agentId: /./ }, startSubagent);
+  on("turn.step", { agentId: /./ }, stepOfSubagent);
   on("tool.list", list);
   on("tool.offer", { for: "list" }, offer);
   on("tool.describe", describe);
