@@ -27,3 +27,12 @@ def furnished(bare, user, servers, url):
     user.env = node.environment(user)
     bare.furnish(servers, url)
     return bare
+
+
+@pytest.fixture
+def claude(user):
+    """A Claude Code that is connected, with no server."""
+    claude = ClaudeInPlace(user)
+    claude.configure({})
+    claude.connect()
+    return claude

@@ -141,6 +141,7 @@ class HostSpec(Struct, frozen=True, kw_only=True):
     limit: Callable[[Tool, State], str] = lambda tool, state: ""
     # Why a setting of the user's keeps a tool from the model, whatever the rules say.
     overrules: Callable[["Snapshot", Tool], str] = lambda host, tool: ""
+    run_lifts: bool = True  # whether `toolgate run` can give back what its settings switch off
     why_idle: str = ""  # why it does not send an idle tool that is on, if that is certain
     # What the user should know about its gate, and what else `doctor` finds.
     remarks: Callable[["Snapshot", Policy], list[str]] = lambda host, policy: []

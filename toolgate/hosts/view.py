@@ -91,6 +91,8 @@ class View:
         if state != "off" and self.working and (why := self.host.spec.overrules(self.host, tool)):
             return why
         if state != "off" and name in self.held_back:
+            if not self.host.spec.run_lifts:
+                return f"its settings keep that off everywhere, as {self._why_unguarded}"
             run = f"`toolgate run {self.host.name}`"
             return f"its settings are the same everywhere and keep that off, so start it with {run}"
         if needed is None or self.effect(tool) & needed:
@@ -99,6 +101,10 @@ class View:
             return limit
         reconnect = f"it needs `toolgate connect {self.host.name}` again"
         return self.faults[0] if self.faults else reconnect
+
+    @property
+    def _why_unguarded(self) -> str:
+        return self.faults[0] if self.faults else "they are behind the rules"
 
     @cached_property
     def held_back(self) -> set[str]:
@@ -163,7 +169,10 @@ class View:
             found.append(Problem("Its settings are behind the rules or the servers.", connect))
         if held_back := sorted(n for n in self.held_back if not self.policy.tools[n].idle):
             what = f"Its settings keep {some(held_back)} off, although your rules allow that here."
-            found.append(Problem(what, f"Start it with `toolgate run {host.name}`.", serious=False))
+            mend = f"Start it with `toolgate run {host.name}`."
+            if not host.spec.run_lifts:
+                mend = "Switch that on everywhere, and off in a profile for `toolgate run`."
+            found.append(Problem(what, mend, serious=False))
         if self.left:
             tools = sorted({name for entry in self.left for name in entry.tools})
             entries = some(list(map(str, self.left)))

@@ -13,6 +13,7 @@ from toolgate.core.tools.naming import safe_spelling
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts.claude.spec import SPEC
 from toolgate.hosts.claude.table import LOADER_PREFIX, SEARCH, SEARCH_VARIABLE, allows_search
+from toolgate.hosts.files.gateway_line import ENTRY
 from toolgate.hosts.parts.child import serve
 from toolgate.hosts.parts.filtering import Conversation, Filter
 from toolgate.hosts.parts.messages import Answer, Question, Report
@@ -34,6 +35,7 @@ class ClaudeFilter(Filter):
     def read_known(self) -> None:
         """The gateway's tools get the states that it gives them, so they can be deferred."""
         self._gateways: set[str] = set()
+        self._served: dict[str, str] = {}
         with suppress(ToolgateError):  # then the gateway offers nothing
             servers = {
                 n: each for n, each in read_servers().items() if each.is_offered_to(self.host)
@@ -44,10 +46,13 @@ class ClaudeFilter(Filter):
                     own = "__".join(filter(None, (tool.account, tool.remote_name)))
                     self.known.setdefault(usual_name(self.spell, entry, own), []).append(tool)
                     self._gateways.add(tool.name)
+                    self._served[entry] = tool.server
         super().read_known()
 
     def answer(self, question: Question) -> Answer:
         """The mod does not see model requests, but one follows each prompt and each call."""
+        if (question.event, question.name) == ("server", ENTRY):
+            question.event = "sync"  # the loader and the gateway are no servers to the rules
         answer = super().answer(question)
         if question.event in ("call", "load"):
             self.note_request(self.conversation(question.session))
@@ -76,9 +81,9 @@ class ClaudeFilter(Filter):
         return report.description if is_whole else self.descriptions.get(report.name, "")
 
     def server_names(self, label: str) -> list[str]:
-        """Return the names that the server's tools will be known by, as a plugin's are shorter."""
-        tool = self.tool(Report(f"mcp__{safe_spelling(label)}__tool"))
-        return [tool.server, *tool.server_aliases]
+        """Rules know `plugin:PLUGIN:SERVER` as SERVER, and a gateway's entry by what it serves."""
+        name = label.split(":", 2)[-1] if label.startswith("plugin:") else label
+        return super().server_names(self._served.get(name, name))
 
     def searches(self, conversation: Conversation) -> bool:
         chosen = os.environ.get(SEARCH_VARIABLE, "")

@@ -1,24 +1,29 @@
 """Claude Code's layers of settings, and those that keep toolgate's mod from loading."""
 
 import os
-from collections.abc import Sequence
+import re
 from pathlib import Path
+from typing import Any
 
+from toolgate.core.tools.tool import Json
+from toolgate.hosts.claude.managed import managed_layers, rules_against_mod
 from toolgate.hosts.claude.table import SEARCH, SEARCH_VARIABLE, allows_search
 from toolgate.hosts.files.documents import at, list_at, table_at
-from toolgate.hosts.parts.extension import skipped_by
+from toolgate.hosts.parts.extension import is_on, skipped_by
 from toolgate.hosts.parts.servers import defined_in
 from toolgate.hosts.snapshot import Snapshot, derived
-from toolgate.hosts.spec import system_folder
 from toolgate.store import paths
 from toolgate.store.places import project_root
 
-_SWITCHES = {
-    ("disableAllHooks",): True,
-    ("allowManagedModsOnly",): True,
-    ("enabledPlugins", "toolgate@skills-dir"): False,
-}
+FIRST_WITH_MODS = (2, 1, 287)
+
+_SWITCHES = {("disableAllHooks",): True, ("enabledPlugins", "toolgate@skills-dir"): False}
 _SKIPPING_VARIABLES = ("CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE")  # as --bare and --safe-mode
+# Anthropic can switch all mods off from afar. With these variables, Claude Code does not listen.
+_ROLLOUT = ("cachedGrowthBookFeatures", "tengu_plugin_hooks_modules")
+_NO_ROLLOUTS = ("DISABLE_TELEMETRY", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC")
+# Its own installer and Homebrew put the version into the program's path.
+_VERSIONED = re.compile(r"/claude[\w@-]*/(?:versions/)?(\d+\.\d+\.\d+)(?:/claude)?$")
 
 
 def settings_file(host: Snapshot) -> Path:
@@ -42,33 +47,71 @@ def project_servers(host: Snapshot, folder: Path) -> dict[str, str]:
     return defined_in(shared | own, "mcpServers")
 
 
-def managed_files() -> list[Path]:
-    """The settings that an administrator may have put on this machine."""
-    system = system_folder("claude-code", "ClaudeCode")
-    dropped_in = sorted(system.glob("managed-settings.d/*.json"))
-    return [system / "managed-mcp.json", system / "managed-settings.json", *dropped_in]
+@derived
+def layers(host: Snapshot) -> dict[Path, Json]:
+    """Return the settings of a session in the current folder. Later ones win."""
+    project = (host.cwd / ".claude" / name for name in ("settings.json", "settings.local.json"))
+    return {p: host.settings(p) for p in (settings_file(host), *project)} | managed_layers(host)
+
+
+def setting(host: Snapshot, *keys: str) -> Any:
+    path = _deciding_file(host, *keys)
+    return path and at(layers(host)[path], *keys)
+
+
+def variable(host: Snapshot, name: str) -> str:
+    """Return a variable as a session has it. The `env` of the settings outranks the shell."""
+    given = setting(host, "env", name)
+    return os.environ.get(name, "") if given is None else str(given)
 
 
 @derived
 def searches(host: Snapshot) -> bool:
-    settings = host.shared(settings_file(host)).content
-    chosen = at(settings, "env", SEARCH_VARIABLE) or os.environ.get(SEARCH_VARIABLE, "")
-    return allows_search(str(chosen)) and SEARCH not in list_at(settings, "permissions", "deny")
+    model = variable(host, "ANTHROPIC_MODEL") or str(setting(host, "model"))
+    model = variable(host, f"ANTHROPIC_DEFAULT_{model.upper()}_MODEL") or model
+    return (
+        allows_search(variable(host, SEARCH_VARIABLE))
+        and "claude-3" not in model.lower()
+        and not is_on(variable(host, "CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS"))
+        and all(SEARCH not in list_at(e, "permissions", "deny") for e in layers(host).values())
+    )
 
 
 @derived
 def mod_obstacle(host: Snapshot) -> str:
     """Say why Claude Code would not load the mod in the current folder, if it wouldn't."""
-    project = (host.cwd / ".claude" / name for name in ("settings.json", "settings.local.json"))
-    files = [settings_file(host), *project, *managed_files()]
-    return _switched_off_by(host, files) or skipped_by(*_SKIPPING_VARIABLES)
-
-
-def _switched_off_by(host: Snapshot, files: Sequence[Path]) -> str:
-    """Why these settings files keep the mod from loading, if they do. Later files win."""
-    layers = {path: host.settings(path) for path in reversed(files)}
+    causes = list(rules_against_mod(host))
     for keys, value in _SWITCHES.items():
-        path = next((p for p, content in layers.items() if at(content, *keys) is not None), None)
-        if path and at(layers[path], *keys) is value:
-            return f"{'.'.join(keys)} in {paths.shown(path)} keeps its extension from loading"
-    return ""
+        if (path := _deciding_file(host, *keys)) and setting(host, *keys) is value:
+            causes.append(f"{'.'.join(keys)} in {paths.shown(path)}")
+    for path, layer in layers(host).items():
+        is_projects = path != settings_file(host) and path not in managed_layers(host)
+        for name in () if is_projects else _SKIPPING_VARIABLES:
+            if is_on(str(at(layer, "env", name))):
+                causes.append(f"{name} in {paths.shown(path)}")
+    if causes:
+        return f"{causes[0]} keeps its extension from loading"
+    if (version := _installed_version(host)) and version < FIRST_WITH_MODS:
+        return f"version {'.'.join(map(str, version))} loads no extension, so run `claude update`"
+    is_recalled = at(host.settings(state_file(host)), *_ROLLOUT) is False
+    if is_recalled and not any(variable(host, name) for name in _NO_ROLLOUTS):
+        return "Anthropic has switched extensions off for this account for now"
+    return skipped_by(*_SKIPPING_VARIABLES)
+
+
+def _deciding_file(host: Snapshot, *keys: str) -> Path | None:
+    found = layers(host)
+    return next((path for path in reversed(found) if at(found[path], *keys) is not None), None)
+
+
+def _installed_version(host: Snapshot) -> tuple[int, ...]:
+    """Tell the version from the program's files, since starting it would slow every command."""
+    if not host.program:
+        return ()
+    program = Path(os.path.realpath(host.program))
+    said = found[1] if (found := _VERSIONED.search(str(program))) else ""
+    for folder in program.parents[:2]:
+        manifest = host.settings(folder / "package.json")
+        if manifest.get("name") == "@anthropic-ai/claude-code":
+            said = str(manifest.get("version"))
+    return tuple(map(int, re.findall(r"\d+", said)[:3]))

@@ -4,29 +4,37 @@ Claude Code skips a mod in some cases, and a cloned repository can cause one of 
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 
 from msgspec.structs import replace
 
 from toolgate.core.cost import Effect
 from toolgate.core.rules import defaults
+from toolgate.core.rules.config import Layer
 from toolgate.core.rules.inventory import as_glob
-from toolgate.core.rules.layers import Place, Rules
+from toolgate.core.rules.layers import TOP, Place, Rules, lifting_layers
+from toolgate.core.rules.overlap import is_within
 from toolgate.core.rules.policy import Policy
 from toolgate.core.rules.selectors import is_exception, is_name, selector_of
 from toolgate.core.text import starting_with
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts.claude.config import settings_file
-from toolgate.hosts.files.documents import list_at
+from toolgate.hosts.claude.managed import managed_switch
+from toolgate.hosts.claude.table import ADVISOR, LOADER_PREFIX, NO_ADVISOR
+from toolgate.hosts.claude.validity import mistake_in
+from toolgate.hosts.files.documents import at, list_at
 from toolgate.hosts.files.entries import Entry
+from toolgate.hosts.guards import guard_of
+from toolgate.hosts.parts.extension import is_on
 from toolgate.hosts.parts.script import has_script
-from toolgate.hosts.parts.settings import switch, switched_off
+from toolgate.hosts.parts.settings import kept_off, switch
 from toolgate.hosts.snapshot import Snapshot, derived
 from toolgate.hosts.spec import Part, Wanted
 from toolgate.store import paths
 
 DENY = ("permissions", "deny")
+_LOADERS = [LOADER_PREFIX + name for name in defaults.LOADERS]
 
 # Claude Code's only wildcard is the star, and its tools' names have only these characters.
 _DENIABLE = re.compile(r"[\w*-]+", re.ASCII)
@@ -45,37 +53,67 @@ def overrules(host: Snapshot, tool: Tool) -> str:
     return f"a rule in {paths.shown(settings_file(host))} that toolgate did not add denies it"
 
 
+def denies_loader(host: Snapshot) -> bool:
+    rules = _denials_in(host.shared(settings_file(host)).content)
+    return any(_is_denied(name, rules) for name in (*_LOADERS, LOADER_PREFIX.rstrip("_")))
+
+
 @derived
 def _users_denials(host: Snapshot) -> _Index:
     return _denials_in(host.shared(settings_file(host)).own)
 
 
 def _effects(host: Snapshot, policy: Policy) -> Callable[[Tool], Effect]:
-    rules, denies = (
-        _denials_in(host.shared(settings_file(host)).content),
-        Effect.REFUSES | Effect.HIDES,
-    )
+    settings = host.shared(settings_file(host)).content
+    rules, denies = _denials_in(settings), Effect.REFUSES | Effect.HIDES | Effect.DROPS
+    if is_on(str(at(settings, "env", NO_ADVISOR))):
+        rules.setdefault(None, set()).add(ADVISOR)
     return lambda tool: denies if all(_is_denied(n, rules) for n in _names(tool)) else Effect.NONE
 
 
+@derived
+def _fault(host: Snapshot) -> str:
+    if rule := managed_switch(host, "allowManagedPermissionRulesOnly"):
+        return f"{rule} makes it ignore your deny list"
+    file = host.shared(settings_file(host))
+    mistake = "it can't be read" if file.error else mistake_in(file.document.data or b"")
+    return mistake and f"it ignores {paths.shown(file.path)} with its deny list, because {mistake}"
+
+
 def _wants(host: Snapshot, policy: Policy) -> Wanted:
-    """Deny a known tool by its name. Patterns also cover the tools that a server may add later."""
-    patterns = dict(_patterns(policy.rules))
+    off = [tool for tool in kept_off(host, policy) if tool.hosts or tool.group]
+    lifting = lifting_layers(policy.rules.config)
+    is_guarded = bool(lifting and guard_of(host, policy)(Tool("")))
+    elsewhere = [e for source, e in lifting.items() if is_guarded and source.table != "hosts"]
+    return Wanted(entries={settings_file(host): switches(policy, off, elsewhere)})
+
+
+def switches(policy: Policy, off: list[Tool], elsewhere: Sequence[Layer] = ()) -> list[Entry]:
+    """Deny these tools by name. Patterns also cover the tools that a server may add later.
+
+    No pattern covers what the layers in force lift, nor what those `elsewhere` do.
+    """
+    patterns = dict(_patterns(policy, [*policy.rules.layers.values(), *elsewhere]))
     if patterns:
-        tools = (t for name, t in policy.tools.items() if t.hosts and policy.state(name) != "off")
-        allowed = sorted(name for tool in tools for name in _names(tool) if "__" in name)
+        kept = {tool.name for tool in off}
+        tools = [tool for tool in policy.tools.values() if tool.hosts and tool.name not in kept]
+        allowed = [name for tool in tools for name in _names(tool) if "__" in name]
+        if any(policy.state(tool.name) == "demand" for tool in tools):
+            allowed += _LOADERS
+        allowed.sort()
         for pattern in list(patterns):
             if any(fnmatchcase(name, pattern) for name in _may_match(pattern, allowed)):
                 del patterns[pattern]
-    denied = _index(patterns)
-    off = {n: t for t in switched_off(policy) if t.hosts or t.group for n in _names(t)}
-    names = (name for name in sorted(off) if not _is_denied(name, denied))
-    entries = [switch(policy, [off[name].name], DENY, name, listed=True) for name in names]
+    denied, named = _index(patterns), {name: tool for tool in off for name in _names(tool)}
+    names = (name for name in sorted(named) if name != ADVISOR and not _is_denied(name, denied))
+    entries = [switch(policy, [named[name].name], DENY, name, listed=True) for name in names]
     entries += [
         Entry(DENY, pattern, listed=True, tools=(glob,), rule=rule)
         for pattern, (glob, rule) in patterns.items()
     ]
-    return Wanted(entries={settings_file(host): entries})
+    if ADVISOR in named:
+        entries.append(switch(policy, [ADVISOR], ("env", NO_ADVISOR), "1"))
+    return entries
 
 
 def _names(tool: Tool) -> tuple[str, ...]:
@@ -106,21 +144,26 @@ def _may_match(pattern: str, ordered: list[str]) -> list[str]:
     return starting_with(pattern.partition("*")[0], ordered)
 
 
-def _patterns(rules: Rules) -> Iterator[tuple[str, tuple[str, str]]]:
+def _patterns(policy: Policy, lifting: list[Layer]) -> Iterator[tuple[str, tuple[str, str]]]:
     """Give the deny patterns for the entries that switch tools off, each with its glob and entry.
 
     Claude Code's deny list has no exceptions. So an entry that has one gets no pattern, and its
     tools are denied by name.
     """
+    rules, known = policy.rules, policy.inventory
+    lifts = [e for layer in lifting for e in layer.user_enabled or () if not is_exception(e)]
     protected = [e for e in rules.protected if not is_exception(e) and e not in defaults.PROTECTED]
-    for layer in rules.layers.values():
+    for source, layer in rules.layers.items():
         entries = layer.user_disabled or ()
-        exceptions = [(at, entry) for at, entry in enumerate(entries) if is_exception(entry)]
-        for at, entry in enumerate(entries):
+        exceptions = [(n, entry) for n, entry in enumerate(entries) if is_exception(entry)]
+        for n, entry in enumerate(entries):
             glob = None if is_exception(entry) else as_glob(entry.strip())
             if not (glob and _DENIABLE.fullmatch(glob) and ("*" in glob or "__" in glob)):
                 continue
-            spared = (*(each for later, each in exceptions if later > at), *protected)
+            reaching = (e for e in map(selector_of, lifts) if _may_overlap(e, glob.casefold()))
+            if source == TOP and any(is_within(e, selector_of(entry), known) for e in reaching):
+                continue
+            spared = (*(each for later, each in exceptions if later > n), *protected)
             if any(_may_overlap(selector_of(each), glob.casefold()) for each in spared):
                 continue
             # Claude Code minds the letter case, and servers write both delete_x and fileDelete.
@@ -141,4 +184,4 @@ def _may_overlap(selector: str, glob: str) -> bool:
     return one.startswith(two) or two.startswith(one)
 
 
-DENIALS = Part("its settings", _wants, has_script, _effects)
+DENIALS = Part("its settings", _wants, has_script, _effects, _fault)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from toolgate.core.servers import Server
 from toolgate.core.tools.tool import Tool
-from toolgate.hosts.claude.config import managed_files
+from toolgate.hosts.claude.managed import system_files
 from toolgate.hosts.files.documents import at, list_at
 from toolgate.hosts.parts.permissions import Permissions
 from toolgate.hosts.parts.servers import CannotRun
@@ -18,7 +18,7 @@ class ClaudePermissions(Permissions):
     """The lists of servers that Claude Code allows and denies."""
 
     def other_files(self) -> Iterable[Path]:
-        yield from managed_files()
+        yield from system_files()
         yield from (self.host.folder / name for name in ("settings.json", "remote-settings.json"))
 
     def login_file(self) -> Path:

@@ -1,7 +1,5 @@
 """Claude Code. A mod gates all of its tools, and its deny list holds if the mod is skipped."""
 
-import os
-
 from toolgate.core.rules.policy import SENT, Policy
 from toolgate.hosts.claude import denials
 from toolgate.hosts.claude.config import (
@@ -14,16 +12,21 @@ from toolgate.hosts.claude.config import (
 from toolgate.hosts.claude.servers import ClaudeServers
 from toolgate.hosts.claude.table import TABLE
 from toolgate.hosts.files.shared import RecordedJson, SharedFile
-from toolgate.hosts.parts.extension import EXTENSION, copy_for_one_run
+from toolgate.hosts.parts.extension import EXTENSION
 from toolgate.hosts.parts.gateway import GATEWAY
-from toolgate.hosts.parts.settings import switched_off
 from toolgate.hosts.parts.spelling import spell_for_claude
 from toolgate.hosts.snapshot import Snapshot
-from toolgate.hosts.spec import Extension, HostSpec, Launch, PolicyIn, later
+from toolgate.hosts.spec import Extension, HostSpec, later
 
 _WORKFLOW_GUIDE_TOKENS = 3_900
-_PLUGINS = "CLAUDE_CODE_PLUGIN_DIRS"
-_SKIPS_MODS = {"--safe-mode", "--bare", "--setting-sources", "--settings"}
+_FORKS = (
+    "Without toolgate's extension, a skill of Claude Code with `context: fork` still starts a"
+    " subagent. `toolgate off skill` stops that."
+)
+_NO_LOADER = (
+    "Claude Code has no tool search here, and its deny list holds toolgate's loader. So it sends"
+    " the tools on demand in full, which these figures leave out."
+)
 _ENTRIES = {
     "hooks/hooks.json": '{"modules": ["../claude/extension/register.js"]}\n',
     ".claude-plugin/plugin.json": (
@@ -40,17 +43,13 @@ def _surcharge(policy: Policy) -> int:
     return _WORKFLOW_GUIDE_TOKENS if grows else 0
 
 
-def _launch(host: Snapshot, arguments: list[str], policy_in: PolicyIn) -> Launch:
-    """Start Claude Code with the mod. If that may not load, deny the tools that are off by name."""
-    variables = {}
-    if mod_obstacle(host) or _SKIPS_MODS & {word.partition("=")[0] for word in arguments}:
-        off = switched_off(policy_in(host.cwd))
-        if names := [name for tool in off for name in tool.called or (tool.name,)]:
-            arguments = [f"--disallowedTools={','.join(names)}", *arguments]
-    if not mod_obstacle(host) and (folder := copy_for_one_run(host)):
-        listed = [*os.environ.get(_PLUGINS, "").split(os.pathsep), str(folder)]
-        variables[_PLUGINS] = os.pathsep.join(dict.fromkeys(filter(None, listed)))
-    return Launch(arguments, variables)
+def _remarks(host: Snapshot, policy: Policy) -> list[str]:
+    if EXTENSION not in host.working:
+        forks = policy.state("Agent") == "off" and policy.state("Skill") != "off"
+        return [_FORKS] if forks else []
+    if searches(host) or not denials.denies_loader(host):
+        return []
+    return [_NO_LOADER] if any(v.state == "demand" for v in policy.verdicts.values()) else []
 
 
 SPEC = HostSpec(
@@ -68,10 +67,12 @@ SPEC = HostSpec(
     extension=Extension("claude", _ENTRIES, later("claude.bridge:ClaudeFilter"), mod_obstacle),
     trial=later("claude.trial:ClaudeTrial"),
     transcripts=later("claude.transcripts:ClaudeTranscripts"),
-    launch=_launch,
+    launch=later("claude.run:launch"),
+    run_lifts=False,
     places=lambda host: [state_file(host), host.folder],
     standing=denials.standing,
     searches=searches,
+    remarks=_remarks,
     surcharge=_surcharge,
     overrules=denials.overrules,
 )

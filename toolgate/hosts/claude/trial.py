@@ -16,8 +16,9 @@ from toolgate.core.hosted import (
     prefixes,
 )
 from toolgate.core.tools.tool import Json
-from toolgate.hosts.claude.config import managed_files, settings_file, state_file
+from toolgate.hosts.claude.config import FIRST_WITH_MODS, settings_file, state_file
 from toolgate.hosts.claude.denials import DENY
+from toolgate.hosts.claude.managed import system_files
 from toolgate.hosts.claude.permissions import ClaudePermissions
 from toolgate.hosts.claude.table import SEARCH_VARIABLE
 from toolgate.hosts.files.documents import at, list_at, table_at
@@ -28,14 +29,14 @@ from toolgate.hosts.plans import Step
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.store.places import project_root
 
-FIRST_WITH_MODS = (2, 1, 287)
 _KEY = "mcpServers"
 # The user's settings and variables that change which tools are sent, and can't do anything else.
 _SETTINGS = ("model", "disableWorkflows", "disableBundledSkills")
-_VARIABLES = re.compile(r"ENABLE_TOOL_SEARCH|ANTHROPIC_MODEL|CLAUDE_CODE_DISABLE_\w+")
+_VARIABLES = re.compile(
+    r"ENABLE_TOOL_SEARCH|ANTHROPIC_(DEFAULT_\w+_)?MODEL|CLAUDE_CODE_DISABLE_\w+"
+)
 _QUIET = ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_TELEMETRY", "DISABLE_AUTOUPDATER")
 _DEFERRED = re.compile(r"deferred tools are now available[^:]*:[^:]*:((?:\\n[\w-]+)+)")
-_MACOS_POLICY = Path("/Library/Managed Preferences/com.anthropic.claudecode.plist")
 
 
 class ClaudeTrial(Trial):
@@ -93,7 +94,7 @@ class ClaudeTrial(Trial):
         return listed[1].split("\\n")[1:] if listed else []
 
     def system_files(self) -> list[Path]:
-        return [*managed_files(), _MACOS_POLICY]
+        return system_files()
 
     def _version(self) -> tuple[int, ...]:
         """The installed version, or an empty tuple if Claude Code does not report one."""

@@ -62,10 +62,14 @@ def copy_for_one_run(host: Snapshot) -> Path | None:
     return folder
 
 
+def is_on(value: str) -> bool:
+    return value.strip().lower() in ("1", "true", "yes", "on")
+
+
 def skipped_by(*variables: str) -> str:
     """Say why a host would not load its extension, if this shell has one of these variables on."""
     for name in variables:
-        if os.environ.get(name, "").strip().lower() in ("1", "true", "yes", "on"):
+        if is_on(os.environ.get(name, "")):
             return f"{name} in this shell keeps its extension from loading"
     return ""
 
