@@ -206,7 +206,7 @@ def test_an_extension_tells_which_tool_a_name_means(kind, user, servers):
     lines = {n: servers.command(n, tools=list(map(definition, t))) for n, t in offered.items()}
     define_in_project(host, {name: host.entry(*line) for name, line in lines.items()})
     spared = ["!@connector:crew", "!@connector:claude.ai Gmail"]
-    switch_off(user, "@writes", *spared, "crew__admin.*", "crew__rm-x", "@connector:gmail")
+    switch_off(user, "@writes", *spared, "crew__admin.*", "crew__rm-x", "gmail__send")
     user.run("on", "@connector:crew", "--force")
     spell = registry.spec(host.name).spell
     host.run(*(Call(next(spell(name, tool))) for name in offered for tool in offered[name]))
