@@ -31,4 +31,4 @@ def test_direnv_chooses_the_profile_for_a_folder(user):
     shown = bash(
         user, "direnv allow api; direnv exec api toolgate why advisor; toolgate why advisor"
     )
-    assert shown.index("advisor: off") < shown.index("advisor is on demand")
+    assert shown.index("advisor: off") < shown.index("advisor: on demand")

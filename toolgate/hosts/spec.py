@@ -75,6 +75,8 @@ class Part(Struct, frozen=True):
     installed: Callable[["Snapshot"], bool]
     effects: Callable[["Snapshot", Policy], Callable[[Tool], Effect]]  # while it works
     fault: Callable[["Snapshot"], str] = lambda host: ""  # why it does nothing although installed
+    # Whether it decides by each session's own folder and profile, which settings can't.
+    is_guard: bool = False
 
 
 class Extension(Struct, frozen=True):
@@ -139,6 +141,7 @@ class HostSpec(Struct, frozen=True, kw_only=True):
     limit: Callable[[Tool, State], str] = lambda tool, state: ""
     # Why a setting of the user's keeps a tool from the model, whatever the rules say.
     overrules: Callable[["Snapshot", Tool], str] = lambda host, tool: ""
+    run_lifts: bool = True  # whether `toolgate run` can give back what its settings switch off
     why_idle: str = ""  # why it does not send an idle tool that is on, if that is certain
     reaches_idle: bool = False  # whether its model can still find a server's tool that is idle
     # The tools that take this one with them when they are all off.
