@@ -65,6 +65,21 @@ def test_it_says_so_where_no_command_helps(user):
     assert "toolgate on" not in said
 
 
+def test_a_projects_own_deny_rule_counts_only_there(user):
+    file = user.write("api/.claude/settings.local.json", '{"permissions": {"deny": ["Agent"]}}')
+    [there] = user.json("why", "Agent", cwd=file.parent.parent)["tools"]
+    assert there["request"] == "absent" and "settings.local.json" in there["cause"]
+    assert requests(user, "Agent") == {"Agent": "demand"}
+
+
+def test_it_names_the_command_that_makes_a_host_follow_the_rules(user):
+    user.write(".gemini/settings.json", "{}")
+    user.run("off", "invoke_agent", "--project")
+    assert user.json("why", "invoke_agent")["commands"]["hold"] == ["toolgate connect gemini"]
+    user.run("connect", "gemini")
+    assert user.json("why", "invoke_agent")["commands"]["hold"] == ["toolgate run gemini"]
+
+
 def test_a_skill_goes_with_the_tool_that_uses_it(user):
     reports.save_learned("claude", [list_entry("skill", "pdf", "Fill in forms.")])
     assert "skill:pdf: on, so listed" in user.run("why", "pdf").stdout

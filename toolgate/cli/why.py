@@ -31,7 +31,7 @@ from toolgate.store.servers import read_servers
 from toolgate.wording import about_host, in_request
 
 _PURPOSES = {
-    "connect": "To make the rules hold",
+    "hold": "To make the rules hold",
     "on": "To switch it on",
     "onHere": "To switch it on only in this project",
     "off": "To switch it off",
@@ -101,7 +101,9 @@ def why(
     if answers:
         say()
     for purpose, steps in commands.items():
-        say(f"{_PURPOSES[purpose]}: ", Styled(" && ".join(steps), "bold"))
+        # Each host is mended on its own, and the other commands build on each other.
+        line = (", " if purpose == "hold" else " && ").join(steps)
+        say(f"{_PURPOSES[purpose]}: ", Styled(line, "bold"))
     if answers and not commands:
         tell(_why_no_command(answers))
     return None
@@ -197,14 +199,13 @@ def _commands(
 ) -> dict[str, list[str]]:
     """Give the commands that would change the answer, with the `target` as the user spelled it."""
     open_ones = [answer for answer in answers if not answer.presence.own_rule]
-    connect: list[str] = []
+    hold: list[str] = []
     on: list[str] = []
     off: list[str] = []
     for view in dict.fromkeys(answer.view for answer in open_ones):
         own = [answer for answer in open_ones if answer.view is view]
-        policy, active = own[0].policy, [a for a in own if not a.presence.is_idle]
-        if view and not view.host.connected and any(answer.presence.cause for answer in active):
-            connect.append(f"toolgate connect {view.host.name}")
+        policy = own[0].policy
+        hold += filter(None, map(_making_it_hold, own))
         for needed in sorted({answer.presence.needs for answer in own} - {""}):
             on += remedies.switching_on(policy, needed, [needed], project)
         if names := _names(filter(_can_be_switched_on, own)):
@@ -224,9 +225,23 @@ def _commands(
 
     return {
         purpose: list(dict.fromkeys(respelled(line) for line in lines))
-        for purpose, lines in {"connect": connect, "on": on, "onHere": here, "off": off}.items()
+        for purpose, lines in {"hold": hold, "on": on, "onHere": here, "off": off}.items()
         if lines
     }
+
+
+def _making_it_hold(answer: _Answer) -> str:
+    """Return the command that makes a host follow the rules, where it doesn't and one can."""
+    view, there = answer.view, answer.presence
+    if view is None or not there.cause or there.is_idle or there.needs:
+        return ""
+    host, name = view.host, answer.names[0]
+    if not host.connected or view.is_behind:
+        return f"toolgate connect {host.name}"
+    if there.cause in view.faults:
+        return "toolgate doctor"
+    is_needed = answer.verdict.state == "off" or (name in view.held_back and host.spec.run_lifts)
+    return f"toolgate run {host.name}" if is_needed else ""
 
 
 def _can_be_switched_on(answer: _Answer) -> bool:

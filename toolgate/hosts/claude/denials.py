@@ -6,6 +6,7 @@ Claude Code skips a mod in some cases, and a cloned repository can cause one of 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -19,8 +20,8 @@ from toolgate.core.rules.policy import Policy
 from toolgate.core.rules.selectors import is_exception, is_name, selector_of
 from toolgate.core.text import starting_with
 from toolgate.core.tools.tool import Json, Tool
-from toolgate.hosts.claude.config import settings_file
-from toolgate.hosts.claude.managed import managed_switch
+from toolgate.hosts.claude.config import layers, settings_file
+from toolgate.hosts.claude.managed import managed_layers, managed_switch
 from toolgate.hosts.claude.table import ADVISOR, LOADER_PREFIX, NO_ADVISOR
 from toolgate.hosts.claude.validity import mistake_in
 from toolgate.hosts.files.documents import at, list_at
@@ -48,9 +49,12 @@ def standing(rules: Rules) -> Rules:
 
 
 def overrules(host: Snapshot, tool: Tool) -> str:
-    if not any(_is_denied(name, _users_denials(host)) for name in _names(tool)):
-        return ""
-    return f"a rule in {paths.shown(settings_file(host))} that toolgate did not add denies it"
+    for path, rules in _users_denials(host).items():
+        # A rule may also name a whole server.
+        servers = [name.rpartition("__")[0] for name in _names(tool) if tool.server]
+        if any(_is_denied(name, rules) for name in (*_names(tool), *servers)):
+            return f"a rule in {paths.shown(path)} that toolgate did not add denies it"
+    return ""
 
 
 def denies_loader(host: Snapshot) -> bool:
@@ -59,8 +63,12 @@ def denies_loader(host: Snapshot) -> bool:
 
 
 @derived
-def _users_denials(host: Snapshot) -> _Index:
-    return _denials_in(host.shared(settings_file(host)).own)
+def _users_denials(host: Snapshot) -> dict[Path, _Index]:
+    """Return the deny rules that hold in this folder, apart from toolgate's, by their file."""
+    own = layers(host) | {settings_file(host): host.shared(settings_file(host)).own}
+    if managed_switch(host, "allowManagedPermissionRulesOnly"):
+        own = managed_layers(host)
+    return {path: rules for path, layer in own.items() if (rules := _denials_in(layer))}
 
 
 def _effects(host: Snapshot, policy: Policy) -> Callable[[Tool], Effect]:
