@@ -30,7 +30,7 @@ def main() -> None:
         from toolgate.hosts import registry
         from toolgate.hosts.parts.child import serve
 
-        serve(registry.spec(name), chosen)
+        serve(registry.spec(name), chosen, arguments)
     else:
         from toolgate.gateway.main import main as run_gateway
         from toolgate.hosts import registry

@@ -125,7 +125,7 @@ def test_an_unknown_profile_in_the_file_is_an_error_that_profile_mends(user):
 
 def test_a_project_applies_at_its_git_root_and_below(user):
     inner = user.write("src/api/deep/file", "").parent
-    (user.home / "src/api/.git").mkdir()
+    user.write("src/api/.git/HEAD", "ref: refs/heads/main\n")
     user.run("off", "advisor", "--project", cwd=inner)
     user.run("profile", "full", "--project", cwd=inner)
     assert rules(user)["projects"] == {

@@ -65,9 +65,13 @@ class Dotfiles:
         return git(self._checkout(user), "status", "--porcelain", "--", *SHARED)
 
     def files(self, user):
-        """All that is in the shared folders, whether or not git tracks it."""
+        """All that is in the shared folders, whether or not git tracks it, but for marks."""
         found = (f for folder in SHARED for f in (user.home / folder).rglob("*") if f.is_file())
-        return {str(f.relative_to(user.home)): f.read_bytes() for f in found}
+        return {
+            str(f.relative_to(user.home)): f.read_bytes()
+            for f in found
+            if f.parent.name != ".toolgate-sessions"
+        }
 
     def _checkout(self, user):
         return user.home if self.how == "git" else self.first.home

@@ -19,12 +19,12 @@ def hooks(event, matcher):
     return {"hooks": {event: [{"matcher": matcher, "hooks": []}]}}
 
 
-def prepare(user, servers, host, entry=(), settings=(), files=(), habits=(), env=None):
+def prepare(user, servers, host, entry=(), settings=(), files=(), habits=(), env=None, code=0):
     agent = host(user)
     command = servers.command("notes", **{"tools": TOOLS} | dict(habits))
     agent.configure({"notes": agent.entry(*command) | dict(entry)}, **dict(settings))
     write(user, files)
-    return agent, agent.connect(cwd=agent.folder, env=env).stdout
+    return agent, agent.connect(cwd=agent.folder, env=env, code=code).stdout
 
 
 def write(user, files):
@@ -121,7 +121,8 @@ STAYING = {
 def test_a_server_stays_where_the_gateway_would_treat_it_otherwise(
     user, servers, reason, host, case
 ):
-    agent, told = prepare(user, servers, host, **case)
+    stops_the_hook = reason in ("sandbox", "allowedExtensions")
+    agent, told = prepare(user, servers, host, **case, code=int(stops_the_hook))
     [line] = [line for line in told.splitlines() if line.startswith("notes stays: ")]
     assert reason in line and not (agent.borrowed() or agent.gateway_entry())
 

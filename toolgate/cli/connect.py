@@ -140,6 +140,10 @@ def _tell_connected(outcome: "Outcome", dry_run: bool) -> None:
     elif learned and view.budget.everything:
         before, after = view.budget.everything, view.budget.sent
         tell(f"Estimated tokens of tools in a request: {before:,} before, {after:,} after.")
+    if outcome.failure:
+        if unenforced := list(view.unenforced()) if not dry_run else []:
+            tell(f"{not_enforced(unenforced)}.", "warning")
+        return
     if not outcome.plan.changes:
         tell(f"{title} is already connected. Nothing was changed.")
     elif not dry_run:

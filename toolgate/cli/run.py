@@ -13,7 +13,7 @@ from toolgate.cli.output import warn
 from toolgate.core.rules.layers import Rules
 from toolgate.core.rules.policy import Policy
 from toolgate.core.text import some
-from toolgate.hosts import registry
+from toolgate.hosts import marks, registry
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.spec import Launch
 from toolgate.store.baselines import marked, read_waiting
@@ -43,6 +43,10 @@ def run(
     if (name := os.path.basename(program)) in registry.NAMES:
         host = registry.snapshot(name)
         launch = host.spec.launch(host, arguments, partial(_policy_in, host))
+        # Arguments may be all that gates this run, and unlike an extension they leave no mark.
+        if host.connection and (host.spec.calls or launch.arguments != arguments):
+            named = (word.rpartition("=")[2] for word in (".", *arguments))  # as in `--cd FOLDER`
+            marks.note_run(name, [os.path.realpath(each) for each in named if os.path.isdir(each)])
     for step in launch.steps:
         warn(f"Tools of {step.subject} that are off may be sent: {step.reason}.", "warning")
     if launch.unenforced:

@@ -9,6 +9,7 @@ from toolgate.core.rules.review import doubts, state_counts, unmatched
 from toolgate.core.servers import endpoints
 from toolgate.core.text import fold
 from toolgate.core.tools.tool import Json
+from toolgate.hosts.evidence import evidence
 from toolgate.hosts.view import View, total_budget
 from toolgate.hosts.workspace import HostsWorkspace
 from toolgate.store import paths
@@ -31,7 +32,12 @@ def status(host: InHost = None, as_json: AsJson = False) -> None:
     }
     policy = everything if host is None else views[0].policy
     rules, counts, tokens = policy.rules, state_counts(policy), total_budget(policy, views)
-    enforcers = workspace.enforcers()
+    partly = [
+        view.host.name
+        for view in views
+        if view.host.connected and not _is_enforced(view, siblings[view.host.name])
+    ]
+    enforcers = [name for name in workspace.enforcers() if name not in partly]
     project = rules.projects[-1] if rules.projects else None
     servers = endpoints(read_servers())
     failures = [why for each in servers if (why := read_failure(each))]
@@ -70,9 +76,11 @@ def status(host: InHost = None, as_json: AsJson = False) -> None:
         _line("Profile", "none")
     if project:
         _line("Project", project)
-    _line(
-        "Enforced", f"in {', '.join(enforcers)}" if enforcers else Styled("nowhere yet", "warning")
-    )
+    if enforcers:
+        others = f"; not in {', '.join(partly)}" if partly else ""
+        _line("Enforced", f"in {', '.join(enforcers)}", Styled(others, "warning"))
+    else:
+        _line("Enforced", Styled("nowhere" if partly else "nowhere yet", "warning"))
     _line("Rules", paths.shown(paths.config_file()))
     if views:
         say()
@@ -83,15 +91,28 @@ def status(host: InHost = None, as_json: AsJson = False) -> None:
         tell(f"\n{warning}", "warning")
     if waiting := workspace.waiting():
         tell(f"\n{changes_waiting(waiting)} See `toolgate changes`.", "warning")
-    if not enforcers:
+    if partly:
+        tell("\nNext: run `toolgate doctor` to see what to do where the gate does not hold.")
+    elif not enforcers:
         how = f"connect {views[0].host.name}" if len(views) == 1 else "connect"
         tell(f"\nNext: run `toolgate {how}` to enforce the gate in your agent.")
     return None
 
 
+def _is_enforced(view: View, siblings: list[View]) -> bool:
+    """Say whether the gate holds in all folders of a host. One with other rules does not count."""
+    return view.is_enforced and all(e.is_enforced or e.host.other_rules for e in siblings)
+
+
 def _host_json(view: View, siblings: list[View]) -> Json:
+    seen = [evidence(each.host) for each in (view, *siblings)]
     return {
         "connected": view.host.connected,
+        "enforced": _is_enforced(view, siblings),
+        "sessions": {
+            "gated": sum(each.gated for each in seen),
+            "ungated": sum(each.ungated for each in seen),
+        },
         "sent": view.budget.sent,
         "ungated": view.budget.everything,
         "unenforced": sorted(view.unenforced()),
@@ -116,6 +137,8 @@ def _show_host(view: View) -> None:
         _line(name, where, Styled(state, "warning"), f": ~{tokens.sent:,} tokens sent")
     for why, tools in view.gaps().items():
         _line("", Styled(f"{not_enforced(tools)}: {why}.", "warning"))
+    if (seen := evidence(view.host)).gated or seen.ungated:
+        _line("", Styled(f"Newest sessions: {seen.gated} gated, {seen.ungated} not.", "dim"))
     for remark in view.remarks():
         _line("", remark)
     for problem in view.problems():

@@ -12,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from toolgate.core.errors import ToolgateError
-from toolgate.hosts import launcher, migration, reconcile, registry
+from toolgate.hosts import evidence, launcher, migration, reconcile, registry
 from toolgate.hosts.files.gateway_line import ENTRY, is_launched, runs_gateway
 from toolgate.hosts.launcher import Connection
 from toolgate.hosts.parts import borrowing, gateway
@@ -22,7 +22,8 @@ from toolgate.hosts.reconcile import Goal, Request
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.spec import Wanted
 from toolgate.hosts.workspace import HostsWorkspace
-from toolgate.store import files, history, paths
+from toolgate.store import history, paths
+from toolgate.store.config import keep_rules, read_config
 
 
 class Outcome(Struct):
@@ -104,12 +105,15 @@ class _Connecting:
         host, plan = _carry_out(make_plan, self.dry_run)
         outcome.host = host
         outcome.plan += plan + Plan(learned.steps if learned else [])
+        outcome.failure = _missing(host.after(plan.writes) if self.dry_run else host)
         if learned:
+            evidence.start_record(host)
+            keep_rules(read_config())
             self.trial.prime_gateway(host)
 
     def measure(self) -> None:
         outcome = self.outcome
-        if outcome.learned and outcome.learned.ungated:
+        if outcome.learned and outcome.learned.ungated and not outcome.failure:
             outcome.gated = self.trial.measure(outcome.host)
 
 
@@ -144,8 +148,8 @@ def _disconnect(host: Snapshot, dry_run: bool) -> Outcome:
                 after.spec.trial(after).learn()  # servers that are back have their tools here again
     finally:
         paths.pin({})
-    for mark in () if dry_run or host.siblings else launcher.session_marks().glob(f"{host.name}-*"):
-        files.write(mark, None)
+    if host.connection and not dry_run:
+        evidence.end_record(host)
     failure = f"{failures[0]} Fix that, and disconnect again." if failures else ""
     return Outcome(registry.snapshot(host.name, host.chosen), plan, failure=failure)
 
@@ -157,14 +161,24 @@ def _carry_out(
         return make_plan() if dry_run else reconcile.carry_out(make_plan)
 
 
+def _missing(host: Snapshot) -> str:
+    """Say which part of the gate does not hold in a host that has just been connected."""
+    if not host.failures:
+        return ""
+    held = " and ".join(dict.fromkeys(part.label for part in host.working))
+    left = f"It is gated only by {held}." if held else "Nothing gates it."
+    fix = f"Upgrade {host.title} and toolgate, and connect again." if host.leak else ""
+    why = "; ".join(host.failures)
+    return f"The gate does not fully hold in {host.full_title}: {why}. {left} {fix}".strip()
+
+
 def _check(host: Snapshot) -> None:
     """Raise if the host can't be connected, before anything has been started or changed."""
     if not host.found:
         where = paths.shown(host.spec.places(host)[0])
         raise ToolgateError(f"{host.title} is not on PATH, and there is no {where}.")
-    servers = [host.spec.servers.file(host)] if host.spec.servers else []
-    for path in (*host.shared_kinds, *servers):
-        host.document(path)
+    if broken := host.broken_file:
+        raise ToolgateError(broken)
     for name in host.spec.extension.entries if host.spec.extension else ():
         path = Path(os.path.normpath(host.own_folder / name))
         starts = host.spec.outside.get(str(path.relative_to(host.folder)))
@@ -184,6 +198,7 @@ def _check(host: Snapshot) -> None:
 def _connection(now: Snapshot, trial: Trial, staying: dict[str, str], dry_run: bool) -> Plan:
     returning = migration.migrate(now, staying)
     connection = Connection.here(now.name, now.chosen, now.own_folder)
+    connection = replace(connection, shared_marks=str(evidence.shared_folder(now)), leak=trial.leak)
     plan = Plan([], [_registering(now, connection)]) + returning.plan
     host, workspace = now.after(plan.writes), HostsWorkspace()
     policy = workspace.standing(host, workspace.policy().rules.config)
@@ -201,7 +216,7 @@ def _connection(now: Snapshot, trial: Trial, staying: dict[str, str], dry_run: b
         plan += Plan(_offers(now, host, wanted[-1]))
 
     def goal_of(host: Snapshot) -> Goal:
-        by_parts = (part.wants(host, policy) for part in host.spec.parts)
+        by_parts = (part.wants(host, policy) for part in host.parts)
         return reconcile.goal(host, policy, [*by_parts, *wanted], Request())
 
     # The switches depend on the guards and the borrowed servers that the host will have by then.

@@ -13,6 +13,7 @@ from toolgate.core.servers import variables
 from toolgate.core.text import count, some
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts import registry
+from toolgate.hosts.evidence import read_evidence
 from toolgate.hosts.files.documents import table_at
 from toolgate.hosts.parts import borrowing, gateway
 from toolgate.hosts.parts.script import python_fault
@@ -60,6 +61,7 @@ def checks() -> Iterator[Check]:
         yield Check(rules_file, "valid", _policy_problems(policy) if policy else [])
     if policy:
         for host in (*workspace.found, *workspace.siblings):
+            read_evidence(host, is_thorough=True)  # which the view then finds in the cache
             yield _host_check(workspace.view(host, policy.rules))
         if not any(host.connected for host in workspace.found):
             what = "No host is connected, so only the library and pasted entries enforce the gate."
@@ -125,11 +127,10 @@ def _host_check(view: View) -> Check:
     host, problems = view.host, view.problems()
     connect = f"Run `toolgate connect {host.name}`."
     try:
-        servers = [host.spec.servers.file(host)] if host.spec.servers else []
-        for path in (*host.shared_kinds, *servers):
-            host.document(path)
+        if broken := host.broken_file:
+            raise ToolgateError(broken)
         if host.connected:
-            problems += [*_faults(view), *host.spec.problems(host, view.policy)]
+            problems += [*_faults(view), *_lapses(view), *host.spec.problems(host, view.policy)]
             problems += _gateway_problems(view) if host.spec.servers else []
         problems += host.spec.trial(host).problems()
     except ToolgateError as error:
@@ -144,6 +145,8 @@ def _host_check(view: View) -> Check:
 def _faults(view: View) -> Iterator[Problem]:
     host, connect = view.host, f"Run `toolgate connect {view.host.name}`."
     for fault in view.faults:
+        if fault in (host.leak, *view.lapses):
+            continue  # these have findings of their own
         if fault == python_fault(host) or fault.endswith("which is gone"):
             yield Problem(f"Only the hard floor works, because {fault}.", connect)
         elif host.spec.extension:
@@ -151,6 +154,26 @@ def _faults(view: View) -> Iterator[Problem]:
         else:  # its settings still do
             what = f"A part of the gate does not hold in {host.title}."
             yield Problem(what, f"{fault[:1].upper()}{fault[1:]}.", serious=False)
+
+
+def _lapses(view: View) -> Iterator[Problem]:
+    host = view.host
+    known = host.fault(host.spec.parts[0]).partition(". ")[0]
+    kind = "extensions" if host.spec.extension else "hooks"
+    causes = (
+        f"The likely cause: {known}."
+        if known
+        else f"Likely causes: {host.title} was running before `toolgate connect`; an option, a"
+        f" variable, that folder's settings or an administrator's policy switched {kind} off; it"
+        f" ran in a sandbox or container; {paths.shown(host.own_folder)} was away; or an update of"
+        f" {host.title} changed how it loads {kind}."
+    )
+    fix = (
+        f"{causes} Change that, and start a new session there. If it was meant, run"
+        f" `toolgate connect {host.name}`, which starts the count again."
+    )
+    for lapse in view.lapses:
+        yield Problem(f"The gate is not enforced in {host.title}: {lapse}.", fix)
 
 
 def _gateway_problems(view: View) -> Iterator[Problem]:

@@ -14,6 +14,7 @@ from pathlib import Path
 import msgspec
 
 from toolgate.core.errors import ToolgateError
+from toolgate.hosts import marks
 from toolgate.store import files, paths
 
 SCRIPT = "launch.sh"
@@ -29,6 +30,8 @@ class Connection(msgspec.Struct, frozen=True):
     own_folder: str
     python: str
     folders: dict[str, str]  # the XDG variables with which `connect` ran
+    shared_marks: str = ""  # where marks go as well, if that folder exists
+    leak: str = ""  # how the extension failed in the trial run of `connect`
 
     @classmethod
     def here(cls, host: str, chosen: str, own_folder: Path) -> "Connection":
@@ -39,17 +42,16 @@ class Connection(msgspec.Struct, frozen=True):
     def assignments(self) -> str:
         """The shell variables that parts/launch.sh needs."""
         place = msgspec.json.encode([self.chosen, self.folders]).decode()
-        return f"toolgate_python={shlex.quote(self.python)} toolgate_place={shlex.quote(place)}"
+        values = {"python": self.python, "place": place, "shared_marks": self.shared_marks}
+        return " ".join(f"toolgate_{name}={shlex.quote(value)}" for name, value in values.items())
+
+    def mark_folders(self) -> list[Path]:
+        return [marks.local_folder(), *map(Path, filter(None, [self.shared_marks]))]
 
 
 def launcher_file() -> Path:
     """Return the launcher's path, which hosts have to find without any XDG variable."""
     return Path.home() / ".local/share/toolgate/launcher"
-
-
-def session_marks() -> Path:
-    """Return the folder in which a hook leaves an empty file, HOST-ID, for each session."""
-    return Path.home() / ".local/state/toolgate/sessions"
 
 
 def connections(data: bytes | None) -> list[Connection]:

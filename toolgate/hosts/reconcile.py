@@ -89,7 +89,7 @@ def catching_up(host: Snapshot, policy: Policy, request: Request) -> Goal:
     A host that is not connected here gets nothing new, and only loses switches.
     """
     is_connected = bool(host.connection) and host.connected
-    wanted = [part.wants(host, policy) for part in host.spec.parts]
+    wanted = [part.wants(host, policy) for part in host.parts]
     result = goal(host, policy, wanted, request)
     if not is_connected or host.connection is host.earlier:
         result.files = None

@@ -95,8 +95,10 @@ def advice(view: View, usage: Usage, saved: int | None = None) -> list[Suggestio
         return view.once_connected(policy).budget.sent
 
     found = Adviser(view.policy, usage, gated.effect, sent_under).suggestions()
-    if view.working:
+    if view.working or view.lapses:
         return found
+    if host.broken_file:  # `connect` would refuse, and without it no other command takes effect
+        return []
     now, then = view.costs, gated.costs
     moved = sorted((name for name in now if then[name] < now[name]), key=lambda name: -now[name])
     if saved is None:
@@ -109,6 +111,8 @@ def advice(view: View, usage: Usage, saved: int | None = None) -> list[Suggestio
 
 def _try_out(host: Snapshot) -> tuple[Learned, Size | None]:
     """Learn and measure one host. If it fails to run, its shipped table is used instead."""
+    if broken := host.broken_file:
+        return Learned(obstacle=broken), None
     try:
         trial = host.spec.trial(host)
         learned = trial.learn()
@@ -123,6 +127,8 @@ def _finding(view: View, reading: Reading, learned: Learned, measured: Size | No
     host, policy = view.host, view.policy
     name_tools(host, policy.tools.values())
     usage = read_usage(host=host.name)
+    if host.failures or view.lapses:  # a trial run lacks what has switched a part off
+        measured = None
     if learned.ungated and measured:
         ungated, gated = learned.ungated.tokens, measured.tokens
     else:

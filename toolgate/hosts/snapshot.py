@@ -7,7 +7,10 @@ from functools import cached_property, lru_cache, wraps
 from pathlib import Path
 from typing import Any, TypeVar
 
+from msgspec.structs import replace
+
 from toolgate.core.errors import ToolgateError
+from toolgate.core.rules.policy import Policy
 from toolgate.core.tools.built_in import Table
 from toolgate.core.tools.tool import Json
 from toolgate.hosts import launcher
@@ -16,7 +19,7 @@ from toolgate.hosts.files.entries import Entry, Role
 from toolgate.hosts.files.shared import SharedFile
 from toolgate.hosts.launcher import Connection
 from toolgate.hosts.plans import Write
-from toolgate.hosts.spec import HostSpec, Part
+from toolgate.hosts.spec import HostSpec, Part, Wanted
 from toolgate.store import files, paths
 from toolgate.store.servers import Servers, decode_servers
 
@@ -107,6 +110,17 @@ class Snapshot:
     def shared_kinds(self) -> dict[Path, type[SharedFile]]:
         return dict(self.spec.shared(self))
 
+    @property
+    def broken_file(self) -> str:
+        """What is wrong with a file of the user's that `connect` has to read, if anything is."""
+        servers = [self.spec.servers.file(self)] if self.spec.servers else []
+        try:
+            for path in (*self.shared_kinds, *servers):
+                self.document(path)
+        except ToolgateError as error:
+            return str(error)
+        return ""
+
     @cached_property
     def table(self) -> Table:
         return self.spec.table(self)
@@ -118,9 +132,16 @@ class Snapshot:
 
     @cached_property
     def program(self) -> str | None:
-        paths_to_try = (os.path.join(folder, self.name) for folder in os.get_exec_path())
-        runnable = (p for p in paths_to_try if os.path.isfile(p) and os.access(p, os.X_OK))
-        return next(map(os.path.abspath, runnable), None)
+        """The host's program. Where PATH has a version manager's shim, it is what that starts."""
+        found = _on_path(self.name)
+        return found and (_behind_shim(found) or found)
+
+    @cached_property
+    def search_path(self) -> str:
+        """The PATH with which `program` also runs in another home folder."""
+        found = filter(None, map(_on_path, ("node", "bun", self.name)))
+        folders = [os.path.dirname(real) for each in found if (real := _behind_shim(each))]
+        return os.pathsep.join([*folders, *os.get_exec_path()])
 
     @cached_property
     def connections(self) -> list[Connection]:
@@ -154,7 +175,7 @@ class Snapshot:
 
     @cached_property
     def found(self) -> bool:
-        return any(map(os.path.exists, self.spec.places(self))) or bool(self.program)
+        return any(map(os.path.exists, self.spec.places(self))) or bool(_on_path(self.name))
 
     @cached_property
     def installed(self) -> list[Part]:
@@ -163,7 +184,38 @@ class Snapshot:
     @cached_property
     def working(self) -> list[Part]:
         """The parts that are installed, can start toolgate, and are not switched off."""
-        return [part for part in self.installed if not (self.other_rules or part.fault(self))]
+        return [part for part in self.installed if not (self.other_rules or self.fault(part))]
+
+    @property
+    def leak(self) -> str:
+        """How its extension failed in the trial run of `connect`, if it did."""
+        return self.connection.leak if self.connection else ""
+
+    def fault(self, part: Part) -> str:
+        """Say why a part does nothing, as its settings or a trial run show."""
+        return part.fault(self) or (self.leak if part is self.spec.parts[0] else "")
+
+    @cached_property
+    def failures(self) -> list[str]:
+        """Why parts of the gate do not hold. A hook that waits for trust is no failure."""
+        idle = (part for part in self.installed if part not in self.working)
+        faults = [fault for part in idle if (fault := self.fault(part)) != part.awaited]
+        return list(dict.fromkeys(filter(None, [*faults, self.leak])))
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        """The parts to install. Of an extension that leaks, others need only the script.
+
+        One that is installed already stays, since it may still refuse calls.
+        """
+        (first, *rest), script = self.spec.parts, self.own_folder / launcher.SCRIPT
+        if not self.leak or first.installed(self):
+            return self.spec.parts
+
+        def wants(host: "Snapshot", policy: Policy) -> Wanted:
+            return Wanted({script: first.wants(host, policy).files[script]})
+
+        return replace(first, wants=wants), *rest
 
     @cached_property
     def other_rules(self) -> Path | None:
@@ -176,6 +228,21 @@ class Snapshot:
     @property
     def connected(self) -> bool:
         return bool(self.installed)
+
+
+def _on_path(name: str) -> str | None:
+    paths_to_try = (os.path.join(folder, name) for folder in os.get_exec_path())
+    runnable = (p for p in paths_to_try if os.path.isfile(p) and os.access(p, os.X_OK))
+    return next(map(os.path.abspath, runnable), None)
+
+
+def _behind_shim(program: str) -> str | None:
+    path = Path(program)
+    if path.parent.name != "shims" and not path.resolve().name.endswith("-shim"):
+        return None
+    from toolgate.hosts.shims import behind_shim
+
+    return behind_shim(path)
 
 
 def derived(compute: Callable[[Snapshot], T]) -> Callable[[Snapshot], T]:

@@ -77,6 +77,7 @@ class Part(Struct, frozen=True):
     fault: Callable[["Snapshot"], str] = lambda host: ""  # why it does nothing although installed
     # Whether it decides by each session's own folder and profile, which settings can't.
     is_guard: bool = False
+    awaited: str = ""  # the fault that only means that it waits for the user's consent
 
 
 class Extension(Struct, frozen=True):
@@ -108,7 +109,7 @@ class HostSpec(Struct, frozen=True, kw_only=True):
     below: str = ""
     own_folder: str  # the folder in there that is toolgate's alone
     table: Callable[["Snapshot"], Table]
-    parts: tuple[Part, ...]
+    parts: tuple[Part, ...]  # the first is its extension or hook, which leaves the marks
     # The user's files in which toolgate may have entries, each with the way it marks them.
     shared: Callable[["Snapshot"], Mapping[Path, type[SharedFile]]] = lambda host: {}
     # Files outside `own_folder` that are toolgate's for as long as they start in one of these ways.
@@ -142,6 +143,7 @@ class HostSpec(Struct, frozen=True, kw_only=True):
     # Why a setting of the user's keeps a tool from the model, whatever the rules say.
     overrules: Callable[["Snapshot", Tool], str] = lambda host, tool: ""
     run_lifts: bool = True  # whether `toolgate run` can give back what its settings switch off
+    is_one_piece: bool = False  # whether it may drop all parts together with the first
     why_idle: str = ""  # why it does not send an idle tool that is on, if that is certain
     # What the user should know about its gate, and what else `doctor` finds.
     remarks: Callable[["Snapshot", Policy], list[str]] = lambda host, policy: []

@@ -1,8 +1,10 @@
 """One host as the rules leave it: its tools' states, what it sends, and what escapes the gate."""
 
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 
 from toolgate.core.cost import Budget, Effect, budget, budget_change, costs, share
 from toolgate.core.errors import ToolgateError
@@ -10,6 +12,7 @@ from toolgate.core.rules.policy import Policy, State
 from toolgate.core.text import some
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts import reconcile
+from toolgate.hosts.evidence import evidence, holding, is_enforced
 from toolgate.hosts.files.entries import Entry
 from toolgate.hosts.launcher import SCRIPT
 from toolgate.hosts.parts import gateway
@@ -27,7 +30,7 @@ class View:
 
     def __init__(self, host: Snapshot, policy: Policy) -> None:
         self.host, self.policy = host, policy
-        self.working, self.weigh = host.working, host.spec.weigher(host)
+        self.working, self.weigh = holding(host), host.spec.weigher(host)
         self._searches = host.spec.searches(host)
 
     def once_connected(self, policy: Policy) -> "View":
@@ -120,6 +123,22 @@ class View:
         off = (name for name, verdict in verdicts.items() if verdict.state == "off")
         return {n: why for n in off if _can_run(tools[n]) and (why := self.gap(n, "off"))}
 
+    @property
+    def is_enforced(self) -> bool:
+        """Whether the gate holds. While a hook waits for trust, the settings have to be enough."""
+        escapes = self.faults and not set(self.faults).isdisjoint(self.unenforced().values())
+        return is_enforced(self.host) and not escapes
+
+    @cached_property
+    def lapses(self) -> list[str]:
+        """Name each session that ran without the gate, and is the newest in its folder."""
+        return [
+            f"its session of {time.strftime('%Y-%m-%d %H:%M', time.localtime(each.time))} in"
+            f" {paths.shown(Path(each.folder))} ran without toolgate's"
+            f" {'extension' if self.host.spec.extension else 'hook'}"
+            for each in evidence(self.host).lapses
+        ]
+
     def gaps(self) -> dict[str, list[str]]:
         """The unenforced tools, grouped by reason. Each fault is listed, even if no tool is off."""
         gaps: dict[str, list[str]] = {why: [] for why in self.faults if self.host.connected}
@@ -159,6 +178,9 @@ class View:
         elif host.connected and host.connection is host.earlier:
             what = "It was connected by an earlier release of toolgate, or by hand."
             found.append(Problem(what, connect, serious=False))
+        elif host.leak:
+            what = f"The gate does not fully hold, because {host.leak}."
+            found.append(Problem(what, f"Upgrade {host.title} and toolgate. {connect}"))
         elif host.connection and not host.connected:
             found.append(
                 Problem(f"toolgate's files in {paths.shown(host.folder)} are gone.", connect)
@@ -184,7 +206,7 @@ class View:
     @cached_property
     def _goal(self) -> reconcile.Goal:
         host, policy = self.host, standing(self.host, self.policy)
-        wanted = [part.wants(host, policy) for part in host.spec.parts]
+        wanted = [part.wants(host, policy) for part in host.parts]
         wanted += [gateway.wanted_gateway(host)] if host.spec.servers else []
         return reconcile.goal(host, policy, wanted, reconcile.Request())
 
@@ -196,8 +218,8 @@ class View:
             return ["it is not connected"]
         if host.other_rules:
             return [f"it follows other rules, in {paths.shown(host.other_rules)}"]
-        faults = (part.fault(host) for part in host.installed if part not in self.working)
-        return list(dict.fromkeys(faults))
+        faults = [host.fault(part) for part in host.installed if part not in host.working]
+        return list(dict.fromkeys(filter(None, [*faults, host.leak, *self.lapses[:1]])))
 
 
 def _once_borrowed(tool: Tool) -> Effect:

@@ -14,12 +14,13 @@ from toolgate.core.rules.policy import Policy
 from toolgate.core.tools.built_in import stand_ins
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts import reconcile, registry
+from toolgate.hosts.evidence import is_enforced
 from toolgate.hosts.parts import gateway
 from toolgate.hosts.plans import Plan
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.view import View
 from toolgate.store import baselines, catalogs, history, reports
-from toolgate.store.config import decode_config, read_config
+from toolgate.store.config import decode_config, keep_rules, read_config
 from toolgate.store.workspace import Workspace
 
 
@@ -78,7 +79,7 @@ class HostsWorkspace(Workspace):
 
     def enforcers(self) -> list[str]:
         """Where the gate is enforced, as far as can be told: a pasted entry leaves no trace."""
-        gated = [host.name for host in self.found if host.working]
+        gated = [host.name for host in self.found if is_enforced(host)]
         return [*gated, catalogs.LIBRARY] if catalogs.programs() else gated
 
     def views(self, rules: Rules) -> list[View]:
@@ -92,7 +93,9 @@ class HostsWorkspace(Workspace):
         failures = {}
         with history.locked():
             # Another command may have changed the rules since this one did.
-            config = decode_config(read_config())
+            config = decode_config(data := read_config())
+            if any(host.connections for host in self.hosts):
+                keep_rules(data)
             for host in (*self.found, *self.siblings):
                 if host.other_rules or not (host.connection or host.held("switch")):
                     continue

@@ -1,6 +1,9 @@
 """Reads tool-gate.toml, gives its first content, and applies changes to its text."""
 
 import textwrap
+from contextlib import suppress
+from pathlib import Path
+from zlib import crc32
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules import defaults
@@ -33,6 +36,21 @@ _FIRST_KEYS = {
 
 def read_config() -> bytes | None:
     return files.read_bytes(paths.config_file(), MAX_BYTES)
+
+
+def keep_rules(data: bytes | None) -> None:
+    """Keep a copy of good rules, which the hosts' gates follow while the file is away."""
+    with suppress(ToolgateError):
+        if data and data != kept_rules():
+            files.write(_kept_file(), data, durable=False)
+
+
+def kept_rules() -> bytes | None:
+    return files.read_bytes(_kept_file(), MAX_BYTES)
+
+
+def _kept_file() -> Path:
+    return paths.state_dir() / "rules" / f"{crc32(bytes(paths.config_file())):08x}.toml"
 
 
 def decode_config(data: bytes | None) -> Config:

@@ -10,7 +10,7 @@ from toolgate.core.rules.policy import Policy
 from toolgate.core.session.session import Grants, Loading, Session
 from toolgate.core.tools.tool import Tool
 from toolgate.store import files, paths, semantic
-from toolgate.store.config import decode_config, read_config
+from toolgate.store.config import decode_config, keep_rules, kept_rules, read_config
 from toolgate.store.new_tools import NewTools
 from toolgate.store.places import find_place
 from toolgate.store.recorder import Recorder
@@ -99,7 +99,10 @@ class LivePolicy:
                 # Editors and dotfile managers remove a file for a moment before they replace it.
                 raise ToolgateError(f"{paths.shown(self._path)} is gone.")
             self._had_file = data is not None
-            config = decode_config(data)
+            # A host starts a hook for each call, and restarts other gates, within one session.
+            config = decode_config(kept_rules() if data is None and self._host else data)
+            if self._host:
+                keep_rules(data)
             rules = Rules(config, find_place(config, self._folder, self._profile, self._host))
         except ToolgateError as error:
             rules = Rules(Config(), Place(), str(error))

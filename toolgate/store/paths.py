@@ -1,6 +1,8 @@
 """Where toolgate keeps its files: the XDG layout, on macOS too."""
 
 import os
+import sys
+import unicodedata
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -69,6 +71,24 @@ def shown(path: Path) -> str:
         if path.is_relative_to(home):
             return str("~" / path.relative_to(home))
     return str(path)
+
+
+def is_within(folder: Path, root: Path | str) -> bool:
+    """Say whether a folder is `root` or below it. Neither may have links in its path.
+
+    macOS ignores letter case and how accents are composed, unless a volume is set up otherwise.
+    """
+    if folder.is_relative_to(root):
+        return True
+    if sys.platform == "darwin":
+        twin = Path(*folder.parts[: len(Path(root).parts)])
+        if _folded(twin) == _folded(root):
+            return not all(map(os.path.exists, (twin, root))) or twin.samefile(root)
+    return False
+
+
+def _folded(path: Path | str) -> str:
+    return unicodedata.normalize("NFD", str(path)).casefold()
 
 
 def _pinned_folder(variable: str) -> Path | None:

@@ -23,14 +23,16 @@ def find_place(
     nearness: dict[str, tuple[int, int]] = {}
     for order, each in enumerate([*twins.values(), folder]):
         for key, root in roots.items():
-            if each.is_relative_to(root):
+            if paths.is_within(each, root):
                 nearness.setdefault(key, (len(root.parts) - len(each.parts), order))
     proven = [folder, *(twin for tree, twin in twins.items() if _is_recorded(tree))]
     return Place(
         profile=profile or os.environ.get("TOOLGATE_PROFILE", "").strip() or None,
         projects=tuple(sorted(nearness, key=nearness.__getitem__)),
         host=host,
-        unlinked=tuple(k for k in nearness if not any(p.is_relative_to(roots[k]) for p in proven)),
+        unlinked=tuple(
+            k for k in nearness if not any(paths.is_within(p, roots[k]) for p in proven)
+        ),
     )
 
 
@@ -42,12 +44,22 @@ def project_key(config: Config, folder: Path) -> str:
     keys = {_root(key): key for key in reversed(config.projects)}
     root = project_root(folder)
     main = dict(_worktrees(root, keys)).get(root, root)
-    return keys.get(root) or keys.get(main) or paths.shown(main)
+    same = (keys[at] for each in (root, main) for at in reversed(keys) if _is_same(at, each))
+    return next(same, paths.shown(main))
 
 
 def project_root(folder: Path) -> Path:
     """The root of the git checkout around a folder, or else the folder itself."""
-    return next((each for each in (folder, *folder.parents) if (each / ".git").exists()), folder)
+    return next((each for each in (folder, *folder.parents) if _is_checkout(each)), folder)
+
+
+def _is_checkout(folder: Path) -> bool:
+    """Say whether git would take a folder for a checkout. A `.git` with no HEAD is none."""
+    return os.path.isfile(folder / ".git") or os.path.lexists(folder / ".git/HEAD")
+
+
+def _is_same(one: Path, other: Path) -> bool:
+    return len(one.parts) == len(other.parts) and paths.is_within(one, other)
 
 
 def worktree_files(folder: Path) -> Iterator[Path]:

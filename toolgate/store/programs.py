@@ -14,16 +14,26 @@ def register(script: Path | None) -> str:
     if script:
         name = f"{safe_name(script.stem)}-{crc32(os.fsencode(script)):08x}"
     # A program without a script lasts as long as its process.
-    files.update(_path_file(name), lambda _: os.fsencode(script or f"/proc/{os.getpid()}"))
+    files.update(_path_file(name), lambda _: os.fsencode(script or str(os.getpid())))
     return name
 
 
 def exists(name: str) -> bool:
     """Whether the program is still there. One that toolgate 0.1.0 reported counts as gone."""
     try:
-        return os.path.exists(_path_file(name).read_bytes())
+        recorded = _path_file(name).read_bytes()
     except OSError:
         return False
+    return is_running(int(recorded)) if recorded.isdigit() else os.path.exists(recorded)
+
+
+def is_running(process: int) -> bool:
+    """Say whether this user has a process with that id."""
+    try:
+        os.kill(process, 0)
+    except (OSError, OverflowError):
+        return False
+    return True
 
 
 def _path_file(name: str) -> Path:

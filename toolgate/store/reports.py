@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from toolgate.core.rules.merging import merged
 from toolgate.core.tools.skills import ListKind
 from toolgate.core.tools.tool import Tool
-from toolgate.store import baselines, catalogs
+from toolgate.store import baselines, catalogs, paths
 
 MAX_FOLDERS = 50  # that are remembered for one tool
 
@@ -83,7 +83,7 @@ def save_seen(
 
 def is_in(tool: Tool, folder: Path) -> bool:
     """Whether the tool's host has it in this folder, as far as is known."""
-    return not tool.folders or any(map(folder.is_relative_to, tool.folders))
+    return not tool.folders or any(paths.is_within(folder, each) for each in tool.folders)
 
 
 def as_listed_for(tools: Iterable[Tool], project_servers: Mapping[str, str]) -> list[Tool]:

@@ -44,7 +44,8 @@ def banner_title(model: Model) -> str:
     if not any(tool.is_real for tool in scope.everything.tools.values()):
         return "No tools yet"
     offers = scope.found and model.enforcers == [] and not model.offer_is_closed
-    return "Nothing is connected" if offers else ""
+    is_connected = any(host.connected for host in scope.found)
+    return "Nothing is connected" if offers and not is_connected else ""
 
 
 def banner_lines(model: Model, width: int) -> Iterator[Text]:

@@ -1,12 +1,12 @@
 """Claude Code's transcripts: projects/FOLDER/SESSION.jsonl, and its subagents' below that."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from pathlib import Path
 
 from msgspec import Struct, ValidationError, json
 
-from toolgate.hosts.parts.transcripts import Call, JsonLines, Opening
+from toolgate.hosts.parts.transcripts import Call, JsonLines, Opening, rows
 
 # The kinds of line that Claude Code also writes for a session in which nothing was said.
 _BOOKKEEPING = (
@@ -24,6 +24,7 @@ class _Block(Struct, gc=False):
 
 class _Message(Struct, gc=False):
     content: list[_Block] | str = ""
+    model: str = ""
 
 
 class _Row(Struct, rename="camel", gc=False):
@@ -31,6 +32,14 @@ class _Row(Struct, rename="camel", gc=False):
     session_id: str = ""
     timestamp: datetime | None = None
     message: _Message | None = None
+    cwd: str = ""
+    is_sidechain: bool = False
+    is_meta: bool = False
+    is_compact_summary: bool = False
+    sent_at_ms: float | None = None
+    # A fork has one of these on each line that it has copied.
+    request_session_id: str | None = None
+    forked_from: object = None
 
 
 _decode = json.Decoder(_Row).decode
@@ -40,18 +49,38 @@ class ClaudeTranscripts(JsonLines):
     """Reads Claude Code's transcripts. A subagent's lines carry the id of its parent session."""
 
     marker = b'"tool_use"'
+    main_folders = "*"
+
+    def root(self) -> Path:
+        return self.host.folder / "projects"
 
     def files(self) -> Iterable[Path]:
-        projects = self.host.folder / "projects"
+        projects = self.root()
         return [*projects.glob("*/*.jsonl"), *projects.glob("*/*/subagents/**/agent-*.jsonl")]
 
     def opening(self, line: bytes, path: Path) -> Opening | None:
         row = _decode(line)
         if row.type in ("user", "assistant") and row.message and row.timestamp:
-            return Opening(row.session_id or path.stem, row.timestamp)
+            folder = "" if row.is_sidechain else row.cwd
+            return Opening(row.session_id or path.stem, row.timestamp, folder=folder)
         if row.type in _BOOKKEEPING.split():
             return None
         raise ValidationError("This line is not part of a conversation.")
+
+    def last_chance(self, lines: Iterator[bytes]) -> tuple[float, float]:
+        """The mod sees each prompt that reaches a model. A command such as /usage reaches none."""
+        answered = 0.0
+        for row in rows(lines, _decode, b'"user"', b'"assistant"'):
+            if not (row.message and row.timestamp) or row.is_sidechain:
+                continue
+            if row.forked_from or row.request_session_id not in (None, row.session_id):
+                break
+            time = row.timestamp.timestamp()
+            if row.type == "assistant" and row.message.model != "<synthetic>":
+                answered = answered or time
+            elif answered and _is_prompt(row, row.message):
+                return (row.sent_at_ms / 1000 if row.sent_at_ms else time), answered
+        return 0, answered
 
     def calls(self, line: bytes) -> list[Call]:
         row = _decode(line)
@@ -65,3 +94,9 @@ class ClaudeTranscripts(JsonLines):
             for block in row.message.content
             if block.type == "tool_use"
         ]
+
+
+def _is_prompt(row: _Row, message: _Message) -> bool:
+    blocks = [] if isinstance(message.content, str) else message.content
+    is_result = any(block.type == "tool_result" for block in blocks)
+    return row.type == "user" and not (is_result or row.is_meta or row.is_compact_summary)

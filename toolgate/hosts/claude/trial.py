@@ -102,7 +102,7 @@ class ClaudeTrial(Trial):
             TemporaryDirectory(prefix="toolgate-") as home,
             suppress(OSError, subprocess.SubprocessError),
         ):
-            environment = {"HOME": home, "PATH": os.environ.get("PATH", "")}
+            environment = {"HOME": home, "PATH": self.host.search_path}
             line = [str(self.host.program), "--version"]
             said = subprocess.run(
                 line, env=environment, cwd=home, input=b"", capture_output=True, timeout=30

@@ -184,4 +184,5 @@ HOOK = Part(
     effects=lambda host, policy: lambda t: Effect.NONE if t.name in UNHOOKED else Effect.REFUSES,
     fault=_fault,
     is_guard=True,
+    awaited=TRUST,
 )

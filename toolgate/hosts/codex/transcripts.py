@@ -9,7 +9,7 @@ from typing import Literal
 
 from msgspec import Raw, Struct, json
 
-from toolgate.hosts.parts.transcripts import Call, JsonLines, Opening
+from toolgate.hosts.parts.transcripts import Call, JsonLines, Opening, rows
 
 _HEAD = 400  # bytes
 _BY_TYPE = {
@@ -18,6 +18,8 @@ _BY_TYPE = {
     "CommandExecution": "exec_command",
     "FileChange": "apply_patch",
 }
+# Codex records these for calls that have run, and so have passed its hooks.
+_HOOKED = ("CommandExecution", "FileChange", "McpToolCall", "CollabAgentToolCall", "ImageView")
 _RUNNERS = ("mcp__toolgate__gate_read", "mcp__toolgate__gate_call")
 # In code mode the model writes a script for `exec`. These of its calls leave a record of their own.
 _RECORDED = re.compile(r"exec_command|apply_patch|mcp__.*|\w+_mcp_resource\w*")
@@ -27,6 +29,9 @@ _IN_SCRIPT = re.compile(r"tools\.(\w+)\(")
 class _Meta(Struct):
     id: str
     session_id: str = ""  # in a subagent's file, that of the session that started it
+    cwd: str = ""
+    source: object = ""  # a table, for a subagent or for work of Codex's own
+    timestamp: datetime | None = None  # the line's own is that of the first prompt
 
 
 class _Header(Struct):
@@ -40,6 +45,7 @@ class _Item(Struct, gc=False):
     id: str = ""
     server: str = ""
     tool: str = ""
+    source: object = ""
     arguments: Raw = Raw()
 
 
@@ -52,6 +58,8 @@ class _Payload(Struct, gc=False):
     arguments: Raw = Raw()
     input: Raw = Raw()
     item: _Item | None = None
+    turn_id: str | None = None
+    completed_at_ms: float | None = None
 
 
 class _Row(Struct, gc=False):
@@ -73,6 +81,11 @@ class CodexTranscripts(JsonLines):
     items.
     """
 
+    main_folders = "*/*/*"
+
+    def root(self) -> Path:
+        return self.host.folder / "sessions"
+
     def candidates(self, block: bytes) -> Iterator[bytes]:
         """No one marker fits all calls, but each line tells its kind near its start."""
         start = 0
@@ -90,7 +103,22 @@ class CodexTranscripts(JsonLines):
 
     def opening(self, line: bytes, path: Path) -> Opening | None:
         header = json.decode(line, type=_Header)
-        return Opening(header.payload.session_id or header.payload.id, header.timestamp)
+        meta = header.payload
+        is_main = meta.session_id in ("", meta.id) and isinstance(meta.source, str)
+        time = meta.timestamp or header.timestamp
+        return Opening(meta.session_id or meta.id, time, folder=meta.cwd if is_main else "")
+
+    def last_chance(self, lines: Iterator[bytes]) -> tuple[float, float]:
+        """The hook runs before a call, but not before a command that the user types after `!`."""
+        answered, turn = 0.0, None
+        for row in rows(lines, _decode, b'"item_completed"', b'"task_started"'):
+            event, item = row.payload, row.payload.item
+            if answered and event.type == "task_started" and event.turn_id == turn:
+                return min(row.timestamp.timestamp(), answered), answered
+            if not answered and item and item.type in _HOOKED and item.source != "user_shell":
+                # A fork gives the lines that it copies a new timestamp, and keeps this one.
+                answered, turn = (event.completed_at_ms or 0) / 1000, event.turn_id
+        return 0, answered
 
     def calls(self, line: bytes) -> list[Call]:
         row = _decode(line)

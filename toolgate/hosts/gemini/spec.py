@@ -62,4 +62,5 @@ SPEC = HostSpec(
     tools=_tools,
     weigher=lambda host: _weigh,
     limit=cannot_defer,
+    is_one_piece=True,
 )

@@ -1,12 +1,14 @@
 """Gemini CLI's transcripts: tmp/FOLDER/chats/session-*.jsonl, and its subagents' below that."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
 from msgspec import Struct, json
 
-from toolgate.hosts.parts.transcripts import Call, JsonLines, Opening
+from toolgate.hosts.parts.transcripts import Call, JsonLines, Opening, open_file, rows
 
 
 class _Header(Struct, rename="camel"):
@@ -18,6 +20,8 @@ class _Header(Struct, rename="camel"):
 class _ToolCall(Struct, gc=False):
     name: str
     id: str = ""
+    status: str = ""
+    timestamp: datetime | None = None
 
 
 class _Row(Struct, rename="camel", gc=False):
@@ -33,16 +37,32 @@ class GeminiTranscripts(JsonLines):
     """Reads Gemini CLI's transcripts, which repeat a message with the same ids when it changes."""
 
     marker = b'"toolCalls"'
+    main_folders = "*/chats"
+
+    def root(self) -> Path:
+        return self.host.folder / "tmp"
 
     def files(self) -> Iterable[Path]:
-        folder = self.host.folder / "tmp"
+        folder = self.root()
         # Older versions wrote one JSON document for a session, which is reported as unknown.
         return [*folder.glob("*/chats/session-*.json*"), *folder.glob("*/chats/*/*.jsonl")]
 
     def opening(self, line: bytes, path: Path) -> Opening | None:
         header = json.decode(line, type=_Header)
-        session = path.parent.name if header.kind == "subagent" else header.session_id
-        return Opening(session, header.start_time)
+        if header.kind == "subagent":
+            return Opening(path.parent.name, header.start_time)
+        folder = ""
+        with suppress(OSError), open_file(path.parent.with_name(".project_root")) as file:
+            folder = os.fsdecode(file.readline(8192).strip())
+        return Opening(header.session_id, header.start_time, folder=folder)
+
+    def last_chance(self, lines: Iterator[bytes]) -> tuple[float, float]:
+        """The hook runs before a call, unless Gemini CLI has already turned that call down."""
+        for row in rows(lines, _decode, self.marker):
+            ends = [c.timestamp for c in row.tool_calls if c.status == "success" and c.timestamp]
+            if ends and row.timestamp:
+                return min(row.timestamp, *ends).timestamp(), max(ends).timestamp()
+        return 0, 0
 
     def calls(self, line: bytes) -> list[Call]:
         row = _decode(line)

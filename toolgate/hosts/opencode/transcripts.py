@@ -7,7 +7,7 @@ import os
 import re
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from itertools import groupby
 from pathlib import Path
@@ -18,6 +18,7 @@ from msgspec import Struct, json
 from toolgate.hosts.opencode.servers import variable
 from toolgate.hosts.parts.transcripts import (
     MAX_LINE,
+    Activity,
     Batch,
     Call,
     Opening,
@@ -38,6 +39,18 @@ _UNKNOWN_SESSIONS = """
 SELECT 1 FROM session WHERE tokens_output > 0
 AND NOT EXISTS (SELECT 1 FROM part WHERE session_id = session.id) LIMIT 1
 """
+# The newest sessions, each with its latest request that had tools. A fork copies older messages.
+_NEWEST = """
+SELECT id, directory, time_created, (
+    SELECT time_created FROM message
+    WHERE session_id = newest.id AND time_created >= newest.time_created
+    AND json_extract(data, '$.finish') IS NOT NULL AND json_extract(data, '$.summary') IS NOT 1
+    ORDER BY time_created DESC LIMIT 1
+) FROM (
+    SELECT id, directory, time_created FROM session
+    WHERE parent_id IS NULL AND time_updated >= ? ORDER BY time_updated DESC LIMIT ?
+) AS newest
+"""
 
 
 class _Part(Struct, gc=False):
@@ -51,10 +64,21 @@ _decode = json.Decoder(_Part).decode
 class OpencodeTranscripts(Transcripts):
     """Reads opencode's database. A position is the row id of the last part that was read."""
 
-    def files(self) -> Iterable[Path]:
+    def root(self) -> Path:
         folder = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share").absolute()
-        name = self.host.name
-        folder /= name
+        return folder / self.host.name
+
+    def newest(self, limit: int, since: float, is_thorough: bool) -> list[Activity]:
+        found = []
+        for path in (each for each in self.files() if each.suffix != ".json"):
+            with suppress(OSError, UnknownFormat), _opened(path) as db:
+                for session, folder, began, asked in db.execute(_NEWEST, [since * 1000, limit]):
+                    time = (asked or 0) / 1000
+                    found.append(Activity(session, folder, began / 1000, time, time))
+        return sorted(found, key=lambda each: -max(each.began, each.answered))[:limit]
+
+    def files(self) -> Iterable[Path]:
+        folder, name = self.root(), self.host.name
         chosen = folder / (os.environ.get(variable(self.host, "DB")) or f"{name}.db")
         databases = {path for path in (chosen, *folder.glob(f"{name}*.db")) if path.is_file()}
         # Older versions wrote a JSON file for each session, which is reported as unknown.

@@ -4,17 +4,23 @@ import gc
 import os
 import signal
 import sys
+import time
+from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Protocol
 
 import msgspec
 
 from toolgate.core.errors import ToolgateError
+from toolgate.hosts import marks
 from toolgate.hosts.parts.extension import EXTENSION, extension_files
 from toolgate.hosts.parts.messages import VERSION, Answer, Question, Start
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.spec import HostSpec
 from toolgate.store import paths
+
+_RENEWAL_SECONDS = 5
 
 
 class Decider(Protocol):
@@ -28,7 +34,31 @@ class Decider(Protocol):
     def close(self) -> None: ...
 
 
-def serve(spec: HostSpec, chosen: str | None = None) -> None:
+class _Witness:
+    """Leaves the mark of each session in which the gate has seen a prompt or a call."""
+
+    def __init__(self, host: str, folders: Sequence[str]) -> None:
+        self._host = host
+        self._folders = [Path(each) for each in folders if each] or [marks.local_folder()]
+        self._session = ""
+        self._noted = 0.0
+
+    def see(self, event: str, session: str) -> None:
+        """Note an event. Minor ones renew a mark, since a host may start a turn with no prompt."""
+        is_turn = event in ("request", "call", "run")
+        if is_turn and not self._session:
+            for folder in self._folders:
+                marks.prune(folder, self._host)
+        if is_turn or (session == self._session and time.time() > self._noted + _RENEWAL_SECONDS):
+            self._session = session
+            self.note()
+
+    def note(self) -> None:
+        marks.note_session(self._folders, self._host, self._session)
+        self._noted = time.time()
+
+
+def serve(spec: HostSpec, chosen: str | None = None, mark_folders: Sequence[str] = ()) -> None:
     """Answer until stdin ends. The scripts of an earlier release name no `chosen` folder."""
     assert spec.extension, "Only a host with an extension starts this."
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is for the host; we end with stdin
@@ -44,6 +74,7 @@ def serve(spec: HostSpec, chosen: str | None = None) -> None:
     if start.folders:
         paths.pin(start.folders)
     decider, decoder = spec.extension.decider(start, spec), msgspec.json.Decoder(Question)
+    witness = _Witness(spec.name, mark_folders)
     gc.freeze()
     gc.enable()
     try:
@@ -51,12 +82,14 @@ def serve(spec: HostSpec, chosen: str | None = None) -> None:
             question = decoder.decode(line)
             answers.write(msgspec.json.encode(decider.answer(question)) + b"\n")
             answers.flush()
+            witness.see(question.event, question.session or start.session)
             if question.event in ("request", "save"):  # the host now waits for the model
                 decider.save()
                 if chosen is not None:
                     _renew_scripts(spec, chosen)
                     chosen = None
     finally:
+        witness.note()
         decider.close()
 
 

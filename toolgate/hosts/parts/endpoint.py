@@ -7,7 +7,8 @@ secrets, and no server is started twice.
 import json
 import threading
 from collections.abc import Callable, Mapping
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
+from socketserver import ThreadingTCPServer
 from typing import Any, Self
 from urllib.parse import quote, unquote
 
@@ -55,14 +56,16 @@ class Endpoint:
             def log_message(self, *args: Any) -> None:
                 pass
 
-        class Server(ThreadingHTTPServer):
+        # An HTTPServer would look up this machine's name, which can take 30 seconds on macOS.
+        class Server(ThreadingTCPServer):
+            daemon_threads = True
             request_queue_size = 256
 
             def handle_error(self, *args: Any) -> None:
                 """The host is stopped in the middle of its requests."""
 
         self._server = Server(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        self.url = f"http://127.0.0.1:{self._server.server_address[1]}"
         self.server_urls = {name: self.url + _SERVERS + quote(name, safe="") for name in replays}
 
     def __enter__(self) -> Self:

@@ -34,7 +34,7 @@ def answer(host: str, chosen: str | None, folders: dict[str, str], memos: str) -
     if refusal is None:
         from pathlib import Path
 
-        from toolgate.hosts import registry
+        from toolgate.hosts import marks, registry
         from toolgate.store import paths
 
         paths.pin(folders)
@@ -46,6 +46,8 @@ def answer(host: str, chosen: str | None, folders: dict[str, str], memos: str) -
             memo |= {"made": earlier["made"], "refusals": earlier["refusals"] | memo["refusals"]}
         calls.remember(path, memo | {"place": place})
         refusal = memo["refusals"][key]
+        for each in snapshot.connection.mark_folders() if snapshot.connection else ():
+            marks.prune(each, host)
     if refusal:
         print(refusal, file=sys.stderr)
         sys.exit(REFUSED)

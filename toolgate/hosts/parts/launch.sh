@@ -2,6 +2,7 @@
 # This file is the same on every machine. What differs is in the launcher, which it looks for.
 
 launcher=.local/share/toolgate/launcher
+marks=$HOME/.local/state/toolgate/sessions
 case $0 in */*) toolgate_folder=${0%/*} ;; *) toolgate_folder=. ;; esac
 for home in "$HOME" ""; do
   [ -z "$toolgate_python" ] || break
@@ -22,6 +23,7 @@ if [ "$1" != hook ]; then
   [ -n "$toolgate_python" ] || { printf '%s\n' "$absent" >&2; exit 78; }
   [ "$1" != probe ] || exit 0
   [ -x "$toolgate_python" ] || { printf '%s is gone\n' "$toolgate_python" >&2; exit 127; }
+  [ "$1" != child ] || start child "$marks" "$toolgate_shared_marks"
   start "$@"
 fi
 
@@ -37,7 +39,9 @@ session=$toolgate_host-$value
 
 if [ -n "$toolgate_python" ]; then
   [ -d "$marks" ] || mkdir -p "$marks" 2>/dev/null
-  [ -z "$value" ] || { true > "$marks/$session"; } 2>/dev/null
+  for folder in "$marks" "$toolgate_shared_marks"; do
+    [ -z "$value" ] || [ -z "$folder" ] || { echo $$ > "$folder/$session"; } 2>/dev/null
+  done
 elif [ ! -e "$HOME/.local/state/toolgate/sessions/$session" ]; then
   # The launcher did not vanish during this session, so the host works as it would without toolgate.
   [ -z "$value" ] || ! mkdir "${TMPDIR:-/tmp}/toolgate-told-$session" 2>/dev/null ||

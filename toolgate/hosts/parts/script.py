@@ -23,7 +23,7 @@ def script(
         f"# Written by `toolgate connect {host.name}`; `toolgate disconnect` removes it.\n"
         f"toolgate_host={host.name} toolgate_floor={shlex.quote(' '.join(floor))}\n"
         f"toolgate_sandbox={sandbox and f'${sandbox}'}\n"
-        f"{fixed.assignments if fixed else 'toolgate_python='}\n\n"
+        f"{fixed.assignments if fixed else 'toolgate_python= toolgate_shared_marks='}\n\n"
     )
     return os.fsencode(head) + Path(__file__).with_name(SCRIPT).read_bytes()
 

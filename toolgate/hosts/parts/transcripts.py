@@ -1,9 +1,14 @@
 """What a host's transcript reader provides, and the reader for files of JSON lines."""
 
 import codecs
+import errno
+import glob
+import os
 import re
+import stat
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from datetime import datetime
 from functools import partial
 from itertools import islice
@@ -14,12 +19,16 @@ from zlib import crc32
 import msgspec
 from msgspec import Struct
 
+from toolgate.core.errors import ToolgateError
+from toolgate.hosts.parts.newest import Index, find_newest
 from toolgate.hosts.snapshot import Snapshot
+from toolgate.store import files, paths
 from toolgate.store.files import MB
 
 MAX_LINE = 16 * MB  # a longer line is skipped
 
 _BLOCK = MB // 4
+_TAIL = 4 * MB  # within which the latest activity is looked for
 _OPENING_LINES = 200  # within which a transcript has to name its session
 _SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 _MCP_NAME = re.compile(r"mcp__([\w-]{1,64}?)__([\w.-]{1,128})", re.ASCII)
@@ -40,6 +49,24 @@ class Opening(Struct, frozen=True):
     session: str  # the host's id for it
     time: datetime
     is_subagent: bool = False  # it has an id of its own, but is a part of another session
+    folder: str = ""  # where it ran. Only a session's main transcript gives it.
+
+
+class Activity(Struct, frozen=True):
+    """One session, and the latest chance that it gave the gate to run. Times are Unix times."""
+
+    id: str
+    folder: str
+    began: float
+    asked: float = 0  # if the gate ran then, it did so after this time
+    answered: float = 0  # when that chance was over, or 0 if there was none
+
+
+class _Memo(Struct):
+    """The newest transcripts of one folder of a host, and what each held at its time."""
+
+    index: Index = msgspec.field(default_factory=Index)
+    seen: dict[str, tuple[float, Activity | None]] = {}
 
 
 class Batch(Struct, frozen=True):
@@ -69,6 +96,14 @@ class Transcripts(ABC):
     def mark(self, path: Path, position: int) -> int:
         """A number that changes if what stands just before a position is rewritten."""
 
+    @abstractmethod
+    def root(self) -> Path:
+        """Return the folder that holds the transcripts."""
+
+    @abstractmethod
+    def newest(self, limit: int, since: float, is_thorough: bool) -> list[Activity]:
+        """Return the sessions that were active last, without subagents. It never raises."""
+
     def parts(self, path: Path) -> list[Path]:
         """The files that change when a transcript does."""
         return [path]
@@ -83,6 +118,7 @@ class JsonLines(Transcripts):
     """Transcripts with one JSON object a line. Only lines that hold a marker are parsed."""
 
     marker: bytes  # every line with a call holds it
+    main_folders: str  # a glob, below `root`, for the folders that hold sessions' main transcripts
 
     def candidates(self, block: bytes) -> Iterator[bytes]:
         """The lines that may hold a call. Searching a block is faster than looking at each line."""
@@ -99,8 +135,46 @@ class JsonLines(Transcripts):
     def calls(self, line: bytes) -> list[Call]:
         """The calls in a line. Raises ValueError if the line has an unknown shape."""
 
+    @abstractmethod
+    def last_chance(self, lines: Iterator[bytes]) -> tuple[float, float]:
+        """Return `asked` and `answered` of an Activity, given the lines from the last one back."""
+
+    def folders(self) -> list[str]:
+        return glob.glob(f"{glob.escape(str(self.root()))}/{self.main_folders}")
+
+    def newest(self, limit: int, since: float, is_thorough: bool) -> list[Activity]:
+        key = f"{self.host.name}-{crc32(bytes(self.host.folder)):08x}"
+        file, old = paths.cache_dir() / "sessions" / f"{key}.json", _Memo()
+        with suppress(ToolgateError):
+            old = files.read_json(file, _Memo) or old
+        found, index = find_newest(self.folders(), Index() if is_thorough else old.index)
+        new, sessions = _Memo(index), dict[str, Activity]()
+        for time, path in found:
+            if time < since or len(sessions) == limit:
+                break
+            read_at, activity = old.seen.get(path, (0, None))
+            activity = activity if read_at == time else self._activity(Path(path))
+            new.seen[path] = time, activity
+            if activity:
+                sessions.setdefault(activity.id, activity)
+        if new != old and found:
+            with suppress(ToolgateError, UnicodeError):  # only a cache
+                files.write(file, msgspec.json.encode(new), files.PRIVATE, durable=False)
+        return list(sessions.values())
+
+    def _activity(self, path: Path) -> Activity | None:
+        with suppress(OSError, UnknownFormat), open_file(path) as file:
+            opening = self._find_opening(file, path)
+            if opening and opening.folder:
+                began = opening.time.timestamp()
+                asked, answered = self.last_chance(_backwards(file))
+                if answered < began:  # a fork starts with a copy of older turns
+                    asked = answered = 0
+                return Activity(opening.session, opening.folder, began, asked, answered)
+        return None
+
     def read(self, path: Path, position: int) -> Iterator[Batch]:
-        with path.open("rb") as file:
+        with open_file(path) as file:
             opening = self._find_opening(file, path)
             if opening is None:
                 return
@@ -126,7 +200,7 @@ class JsonLines(Transcripts):
                 yield Batch(opening, [], end, end - position)
 
     def mark(self, path: Path, position: int) -> int:
-        with path.open("rb") as file:
+        with open_file(path) as file:
             start = file.seek(max(position - 256, 0))
             return crc32(file.read(position - start))
 
@@ -147,6 +221,23 @@ class JsonLines(Transcripts):
         return None
 
 
+def open_file(path: Path) -> BinaryIO:
+    """Open a transcript. A pipe or a device would never end, so it counts as unreadable."""
+    if not stat.S_ISREG(os.stat(path).st_mode):
+        raise OSError(errno.EINVAL, "it is not a regular file")
+    return path.open("rb")
+
+
+def rows(lines: Iterator[bytes], decode: Callable[[bytes], T], *markers: bytes) -> Iterator[T]:
+    """Decode the lines that hold one of the markers, and skip those that are torn or unknown."""
+    for line in lines:
+        if any(marker in line for marker in markers):
+            try:
+                yield parsed(decode, line)
+            except (ValueError, RecursionError):
+                continue
+
+
 def parsed(parse: Callable[[bytes], T], data: bytes) -> T:
     """Hosts cut texts in the middle of an emoji, which makes JSON that a strict parser refuses."""
     try:
@@ -155,6 +246,18 @@ def parsed(parse: Callable[[bytes], T], data: bytes) -> T:
         raise
     except msgspec.DecodeError:
         return parse(_SURROGATE.sub(rb"\\u00", data.removeprefix(codecs.BOM_UTF8)))
+
+
+def _backwards(file: BinaryIO) -> Iterator[bytes]:
+    """Yield the lines near the end of a file, the last one first."""
+    size = end = file.seek(0, os.SEEK_END)
+    rest = b""
+    while end > max(size - _TAIL, 0):
+        start = file.seek(max(end - _BLOCK, 0))
+        rest, *lines = (file.read(end - start) + rest).split(b"\n")
+        yield from reversed(lines)
+        end = start
+    yield rest
 
 
 def _blocks(file: BinaryIO) -> Iterator[tuple[bytes, int]]:

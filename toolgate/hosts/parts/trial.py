@@ -86,6 +86,7 @@ class Trial:
     def __init__(self, host: Snapshot) -> None:
         self.host, self.table = host, host.table
         self._as_installed = False  # whether runs get the host's extension, or the package's
+        self.leak = ""  # how `prepare` saw the extension fail
 
     def servers(self) -> list[OwnServer]:
         """Return the user's servers, and those of the project that the user has approved."""
@@ -117,18 +118,13 @@ class Trial:
         return list_servers(self.servers())
 
     def prepare(self, dry_run: bool) -> list[Step]:
-        """Check the host before `connect` changes anything. Raise if the gate would not hold.
+        """Check the host before `connect` changes anything. Raise if it can't be connected.
 
         The hosts' hooks for extensions are new and may change, so a trial run checks them.
         """
-        leak = ""
         with suppress(ToolgateError):  # `learn` meets the same trouble, and reports it
-            leak = self._leak() if self.host.spec.extension and not self.obstacle() else ""
-        if leak:
-            raise ToolgateError(
-                f"The gate would not hold in this version of {self.host.title}: {leak}."
-                " Nothing was changed. Upgrade it and toolgate, and try again."
-            )
+            if self.host.spec.extension and not self.obstacle() and (leak := self._leak()):
+                self.leak = f"its extension failed in a trial run: {leak}"
         return []
 
     def problems(self) -> list[Problem]:
@@ -310,7 +306,8 @@ class Trial:
             if self.host.spec.extension and purpose in ("gated", "canary"):
                 self._install(scratch)
             arguments, variables = self.launch(scratch)
-            kept = {name: os.environ[name] for name in ("PATH", "LANG") if name in os.environ}
+            kept = {name: os.environ[name] for name in ("LANG",) if name in os.environ}
+            kept["PATH"] = self.host.search_path
             if purpose == "gated" and (profile := os.environ.get("TOOLGATE_PROFILE")):
                 kept["TOOLGATE_PROFILE"] = profile
             environment = kept | {"HOME": str(home), "TMPDIR": str(home)} | variables

@@ -1,14 +1,14 @@
 """pi's transcripts: sessions/--FOLDER--/TIME_SESSION.jsonl, or in a folder of the user's choice."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct, json
 
-from toolgate.hosts.parts.transcripts import Call, JsonLines, Opening
+from toolgate.hosts.parts.transcripts import Call, JsonLines, Opening, rows
 from toolgate.hosts.snapshot import Snapshot
 
 
@@ -17,6 +17,7 @@ class _Header(Struct):
     id: str
     timestamp: datetime
     version: Literal[1, 2, 3] = 1
+    cwd: str = ""
 
 
 class _Block(Struct, gc=False):
@@ -32,6 +33,9 @@ class _Nested(Struct, gc=False):
 class _Message(Struct, rename="camel", gc=False):
     content: list[_Block] | str = ""
     nested_calls: _Nested | None = None  # those that a tool such as codemode has made
+    role: str = ""
+    stop_reason: str | None = None
+    timestamp: float | None = None  # in milliseconds
 
 
 class _Row(Struct, gc=False):
@@ -48,6 +52,7 @@ class PiTranscripts(JsonLines):
 
     # Every call has `arguments`, and a nested one `argumentsBytes` if those were too long to keep.
     marker = b'"arguments'
+    main_folders = "*"
 
     def __init__(self, host: Snapshot) -> None:
         super().__init__(host)
@@ -59,6 +64,12 @@ class PiTranscripts(JsonLines):
         folder = Path(os.path.expanduser(chosen)) if isinstance(chosen, str) else Path()
         self._chosen = [folder] if folder.is_absolute() else []
 
+    def root(self) -> Path:
+        return self._chosen[0] if self._chosen else self._usual
+
+    def folders(self) -> list[str]:
+        return [str(self.root())] if self._chosen else super().folders()
+
     def files(self) -> Iterable[Path]:
         own = (path for folder in self._chosen for path in folder.glob("*.jsonl"))
         nested = self._usual.glob("*/*/**/session.jsonl")
@@ -66,7 +77,19 @@ class PiTranscripts(JsonLines):
 
     def opening(self, line: bytes, path: Path) -> Opening | None:
         header = json.decode(line, type=_Header)
-        return Opening(header.id, header.timestamp, self._usual in path.parents[2:])
+        return Opening(header.id, header.timestamp, self._usual in path.parents[2:], header.cwd)
+
+    def last_chance(self, lines: Iterator[bytes]) -> tuple[float, float]:
+        """The extension sees each request to a model."""
+        answered = 0.0
+        for row in rows(lines, _decode, b'"user"', b'"assistant"'):
+            if not (message := row.message):
+                continue
+            if message.role == "assistant" and message.stop_reason not in ("error", "aborted"):
+                answered = answered or row.timestamp.timestamp()
+            elif answered and message.role == "user":
+                return (message.timestamp or 0) / 1000, answered
+        return 0, answered
 
     def calls(self, line: bytes) -> list[Call]:
         row = _decode(line)

@@ -21,6 +21,7 @@ from toolgate.hosts.parts.trial import Trial
 from toolgate.hosts.pi.legacy import merge_legacy
 from toolgate.hosts.pi.reports import read_tools
 from toolgate.hosts.plans import Learned, Step
+from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.spec import Problem
 from toolgate.store import catalogs, files, paths, reports
 from toolgate.store.workspace import Workspace
@@ -67,7 +68,7 @@ class PiTrial(Trial):
 
     @cached_property
     def _tools(self) -> list[Tool] | None:
-        return _probe(self.host.program) if self.host.program else None
+        return _probe(self.host) if self.host.program else None
 
 
 def _old_rules_file() -> Path:
@@ -96,7 +97,8 @@ def _read_old_rules() -> object:
     return data
 
 
-def _probe(program: str) -> list[Tool]:
+def _probe(host: Snapshot) -> list[Tool]:
+    program, variables = str(host.program), {"PI_OFFLINE": "1", "PATH": host.search_path}
     # An empty folder, so that no project's extensions or servers start.
     with TemporaryDirectory(prefix="toolgate-") as folder:
         answer, log = Path(folder, "tools.json"), Path(folder, "log")
@@ -104,7 +106,7 @@ def _probe(program: str) -> list[Tool]:
             pi = subprocess.Popen(
                 [program, "--no-session", "-e", str(EXTENSION / "probe.js"), "-p", *_COMMANDS],
                 cwd=folder,
-                env=os.environ | {"TOOLGATE_PROBE": str(answer), "PI_OFFLINE": "1"},
+                env=os.environ | variables | {"TOOLGATE_PROBE": str(answer)},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=errors,
