@@ -64,4 +64,5 @@ SPEC = HostSpec(
     overrules=overrules,
     weigher=lambda host: _weigh,
     limit=cannot_defer,
+    is_one_piece=True,
 )
