@@ -27,7 +27,7 @@ MINIMAL = [
     "from textual.app import App\n"
     "from textual.widgets import Static\n"
     "class Minimal(App):\n"
-    "    def compose(self): yield Static('Tokens')\n"
+    "    def compose(self): yield Static('Calls')\n"
     "Minimal().run()",
 ]
 Size = tuple[int, int]
@@ -62,7 +62,7 @@ class Running:
         start, seen = time.perf_counter(), b""
         self.process = subprocess.Popen(command, stdin=child, stdout=child, stderr=child, env=env)
         os.close(child)
-        while b"Tokens" not in seen:
+        while b"Calls" not in seen:
             seen += os.read(self.terminal, 1 << 20)
         self.first_paint = time.perf_counter() - start
 

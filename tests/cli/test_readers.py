@@ -124,9 +124,9 @@ def test_someone_with_five_hosts_can_tell_whose_each_tool_is(user, servers):
     owners = {row["name"]: row["hosts"] for row in user.json("list") if row["hosts"]}
     all_tab = said["menu of all hosts"]
     for text in (user.run("list").stdout, user.run("stats", "--all").stdout, all_tab):
-        rows = [re.findall(r"[\w-]+", line.partition("│")[0]) for line in text.splitlines()]
+        rows = [re.findall(r"[\w-]+", line.partition("││")[0]) for line in text.splitlines()]
         for name in ("Bash", "bash", "exec_command", "run_shell_command"):
-            [row] = (row for row in rows if name in row)
+            [row] = (row for row in rows if name in row and "protected" in row)
             assert set(owners[name]) <= set(row)
     for title, name in {"Codex": "spawn_agent", "opencode": "task", "Claude Code": "Agent"}.items():
         assert re.search(rf"^In {title}: .*{name}", said["3 off subagent todo"], re.MULTILINE)

@@ -236,7 +236,8 @@ def _making_it_hold(answer: _Answer) -> str:
     if view is None or not there.cause or there.is_idle or there.needs:
         return ""
     host, name = view.host, answer.names[0]
-    if not host.connected or view.is_behind:
+    is_a_switch = (answer.verdict.state == "off") != (there.request == "absent")
+    if not host.connected or (is_a_switch and view.is_behind):
         return f"toolgate connect {host.name}"
     if there.cause in view.faults:
         return "toolgate doctor"
