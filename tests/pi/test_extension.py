@@ -148,7 +148,7 @@ def test_the_command_and_the_picker(tools, user):
         pi.prompt("/tool-gate help off")
         assert "--to-profile" in pi.notices[-1]
         pi.prompt("/tool-gate on grep")
-        assert "pi leaves it inactive" in pi.notices[-1]
+        assert "it leaves that inactive" in pi.notices[-1]
         assert "Already on" not in pi.notices[-1]
         pi.choices = ["weather", "on", "deploy", None, None]
         pi.prompt("/tool-gate")
@@ -240,7 +240,7 @@ def test_no_file_in_the_working_folder_changes_the_gate(tools, user):
     with Model() as model:
         done = tools.print(model, "-p", "/tool-gate why deploy", "hi", cwd=user.home / "repository")
     assert not (user.home / "repository/ran").exists()
-    assert "userDisabled" in done.stderr
+    assert "switches it off" in done.stderr
     assert tool_names(model.requests[0]) == GATED
 
 

@@ -20,6 +20,7 @@ from toolgate.hosts.pi.loadout import Loadout
 from toolgate.hosts.pi.packages import LOOSE, PI
 from toolgate.hosts.pi.spec import SPEC
 from toolgate.hosts.spec import HostSpec
+from toolgate.store import catalogs
 from toolgate.store.fingerprints import session_number
 from toolgate.store.live import LivePolicy
 
@@ -41,6 +42,7 @@ class PiGate:
         self._defined: list[Json] = []
         self._told: Set[str] = set()
         self._unsaved = False
+        self._is_furnished = _may_gain_tools(spec, Path(start.folder))
 
     def answer(self, question: Question) -> Answer:
         answer = Answer()
@@ -132,7 +134,9 @@ class PiGate:
         self._unsaved |= moved
 
         # pi can't forget a tool, so a loader that it has once been given stays.
-        is_wanted = self._start.loader and (self._defined or session.offer.needs_loader)
+        is_wanted = self._start.loader and (
+            self._defined or self._is_furnished or session.offer.needs_loader
+        )
         loaders = session.offer.loaders if is_wanted and not self._conflict() else []
         definitions = [tool.definition("anthropic") for tool in loaders]
         if definitions != self._defined and not loadout.narrowed:
@@ -219,6 +223,13 @@ class PiGate:
                     " deferred. Switch it off with `pi config`."
                 )
         return ""
+
+
+def _may_gain_tools(spec: HostSpec, folder: Path) -> bool:
+    """Whether pi has servers or packages. Their tools may come too late to bring a loader along."""
+    configs = spec.folder(spec.chosen()) / "mcp.json", folder / ".pi/mcp.json"
+    known = (tool for tool in catalogs.host_tools(spec.name) if tool.is_tool)
+    return any(map(Path.exists, configs)) or any(t.server or t.package != PI for t in known)
 
 
 if __name__ == "__main__":  # as the scripts of earlier releases start it
