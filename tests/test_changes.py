@@ -303,3 +303,8 @@ def test_pi_s_tools_are_the_same_in_a_session_as_when_it_was_connected(user, pac
         running.prompt()
         running.prompt()
     assert user.json("changes") == []
+
+
+def test_a_new_description_is_one_paragraph(user, relist):
+    relist(LOOK | {"description": "Looks. Then it reports.\nOften."}, CHANGE, DESTROY)
+    assert '+ description: "Looks. Then it reports. ↵ Often."\n' in user.run("changes").stdout

@@ -7,6 +7,7 @@ import pytest
 
 from tests import node
 from tests.hosts.agents import Claude, Codex, Gemini, Opencode
+from tests.hosts.hooked import OWN_MODEL
 from tests.hosts.in_place import TOOLS
 from tests.model import Model, tools_in
 from tests.pi.agent import Setup
@@ -120,3 +121,20 @@ def test_the_answers_agree_with_the_request_of_pi_which_needs_no_loader_while_ba
     told = check(user, "pi", furnished)
     requests = [told[name]["request"] for name in ("light", "big", "subagent", "grep")]
     assert requests == ["sent", "demand", "absent", "absent"]
+
+
+@pytest.mark.parametrize("model", ["gpt-5.5", OWN_MODEL])
+def test_the_answers_agree_on_what_codex_sends_to_a_model_that_searches(user, servers, model):
+    """Such a request does not name what can be searched for, so only what is sent is compared."""
+    agent = Codex(user)
+    user.env = node.environment(user)
+    agent.configure({"notes": agent.entry(*servers.command("notes", tools=TOOLS))}, model=model)
+    user.write(user.config, RULES.format(host=agent.name))
+    user.run("connect", agent.name)
+    [request] = agent.run()
+    described = re.findall(r"### `(\w+)`", json.dumps(tools_in(request)))
+    sent = tools_of(request)[0] | {plain(name).rpartition("clock__")[2] for name in described}
+    rows = user.json("why", "all", "--host", "codex", cwd=agent.folder)["tools"]
+    assert {row["name"] for row in rows if row["request"] == "sent"} == sent
+    [look] = (row for row in rows if row["name"] == "notes__look")
+    assert (look["state"], look["request"]) == ("on", "demand") and "search" in look["cause"]
