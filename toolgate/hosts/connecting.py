@@ -187,7 +187,7 @@ def _connection(now: Snapshot, trial: Trial, staying: dict[str, str], dry_run: b
     plan = Plan([], [_registering(now, connection)]) + returning.plan
     host, workspace = now.after(plan.writes), HostsWorkspace()
     policy = workspace.standing(host, workspace.policy().rules.config)
-    wanted = [part.wants(host, policy) for part in host.spec.parts]
+    wanted = []
     if form := host.spec.servers:
         lending = None
         if form.lends(host) or gateway.borrowed(host):
@@ -199,7 +199,14 @@ def _connection(now: Snapshot, trial: Trial, staying: dict[str, str], dry_run: b
             plan += Plan(steps)
         wanted.append(gateway.wanted_gateway(host, lending, returning.gateways))
         plan += Plan(_offers(now, host, wanted[-1]))
-    plan += reconcile.plan(host, reconcile.goal(host, policy, wanted, Request()))
+
+    def goal_of(host: Snapshot) -> Goal:
+        by_parts = (part.wants(host, policy) for part in host.spec.parts)
+        return reconcile.goal(host, policy, [*by_parts, *wanted], Request())
+
+    # The switches depend on the guards and the borrowed servers that the host will have by then.
+    connected = host.after(reconcile.plan(host, goal_of(host)).writes)
+    plan += reconcile.plan(host, goal_of(connected))
     old, new = (each.held("hook") for each in (now, now.after(plan.writes)))
     if old and [entry.value for entry in old] != [entry.value for entry in new]:
         again = f"toolgate's hook is a new one, so {host.title} asks you to trust it again."

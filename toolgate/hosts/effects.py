@@ -1,13 +1,17 @@
 """What a change of the rules did in each host."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from toolgate.core.edits.change import Change
 from toolgate.core.edits.switches import STATE_WORDS, held_back
+from toolgate.core.rules.layers import lifting_layers
 from toolgate.core.rules.policy import SENT, State
+from toolgate.core.text import some
+from toolgate.hosts.guards import left_to_guards
+from toolgate.hosts.parts.settings import standing
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.view import View
 from toolgate.hosts.workspace import HostsWorkspace
@@ -67,7 +71,9 @@ def take_effect(
                 workspace.view(host, new),
             )
             share = _host_change(before, after, change, asked, failures.get(host.name, ""))
-            hosts.append(replace(share, remarks=[r for r in after.remarks() if r not in told]))
+            remarks = [remark for remark in after.remarks() if remark not in told]
+            remarks += _about_lifts(after, change, share.moved)
+            hosts.append(replace(share, remarks=remarks))
             in_hosts |= {name for name, tool in after.policy.tools.items() if tool.is_real}
             if is_meant:
                 moved = Change(before.policy, after.policy).moved()
@@ -75,6 +81,28 @@ def take_effect(
         in_hosts |= {tool.name for tool in catalogs.host_tools(program)}
     nowhere = [name for names in moved.values() for name in names if name not in in_hosts]
     return Effects(change, moved, hosts, nowhere)
+
+
+def _about_lifts(view: View, change: Change, moved: list[str]) -> Iterator[str]:
+    """Say what keeps the tools that a change has lifted off in the other folders and profiles."""
+    host, rules = view.host, change.after.rules
+    if not lifting_layers(rules.config) or all(part.is_guard for part in view.working):
+        return
+    usual = standing(host, view.policy.with_rules(rules.for_host(host.name)))
+    lifted = [n for n in moved if view.policy.state(n) != "off" and usual.is_lifted_elsewhere(n)]
+    left = left_to_guards(host, usual)
+    for guard in dict.fromkeys(map(left.get, lifted)):
+        names = some([name for name in lifted if left.get(name) is guard], 3)
+        if guard:
+            yield (
+                f"{host.title}'s settings no longer switch off {names}. Elsewhere, toolgate's"
+                f" {guard.label.split()[-1]} is now the only guard."
+            )
+        elif any(usual.tools[name].hosts for name in lifted):
+            yield (
+                f"{host.title}'s settings keep {names} off for a session that chooses its own"
+                f" profile, unless you start it with `toolgate run {host.name}`."
+            )
 
 
 def _host_change(

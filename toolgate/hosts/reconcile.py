@@ -23,6 +23,7 @@ from toolgate.hosts.files.documents import table_at
 from toolgate.hosts.files.entries import Entry
 from toolgate.hosts.files.memos import Memo, memo_file
 from toolgate.hosts.files.shared import SharedFile
+from toolgate.hosts.guards import left_to_guards
 from toolgate.hosts.plans import Plan, Step, Write
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.spec import Wanted
@@ -72,7 +73,7 @@ def goal(host: Snapshot, policy: Policy, wanted: Iterable[Wanted], request: Requ
         had = result.rules | set(_memo(host, path).rules) if switches else result.rules
         staying = []
         for entry in switches:
-            if entry.identity in asked_for or _is_off(entry, policy, request):
+            if entry.identity in asked_for or _is_off(host, entry, policy, request):
                 staying.append(entry if entry.tools else asked_for[entry.identity])
             elif entry.rule not in had and not _is_released(entry, request):
                 staying.append(entry)
@@ -191,9 +192,11 @@ def _is_guess(entry: Entry, policy: Policy) -> bool:
     return any(_STAND_IN in policy.tools[n].extra for n in entry.tools if n in policy.tools)
 
 
-def _is_off(entry: Entry, policy: Policy, request: Request) -> bool:
-    """Whether the rules still switch off all of an entry's tools."""
+def _is_off(host: Snapshot, entry: Entry, policy: Policy, request: Request) -> bool:
+    """Whether the settings still have to switch off all of an entry's tools."""
     if not entry.tools or not all(name in policy.tools for name in entry.tools):
+        return False
+    if not left_to_guards(host, policy).keys().isdisjoint(entry.tools):
         return False
     if all(policy.state(name) == "off" for name in entry.tools):
         return True

@@ -50,6 +50,12 @@ class Snapshot:
         later.pending = [] if are_done else [*self.pending, *changes]
         return later
 
+    def seen_from(self, cwd: Path) -> "Snapshot":
+        """Return the same files as a session in another folder gets them."""
+        other = Snapshot(self.spec, self.chosen, cwd)
+        other.earlier, other._data, other._shared = self.earlier, self._data, self._shared
+        return other
+
     def is_current(self) -> bool:
         """Whether the files that it has read are still the same."""
         with suppress(ToolgateError):

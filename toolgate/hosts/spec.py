@@ -74,6 +74,8 @@ class Part(Struct, frozen=True):
     installed: Callable[["Snapshot"], bool]
     effects: Callable[["Snapshot", Policy], Callable[[Tool], Effect]]  # while it works
     fault: Callable[["Snapshot"], str] = lambda host: ""  # why it does nothing although installed
+    # Whether it decides by each session's own folder and profile, which settings can't.
+    is_guard: bool = False
 
 
 class Extension(Struct, frozen=True):

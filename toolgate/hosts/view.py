@@ -13,7 +13,7 @@ from toolgate.hosts import reconcile
 from toolgate.hosts.files.entries import Entry
 from toolgate.hosts.launcher import SCRIPT
 from toolgate.hosts.parts import gateway
-from toolgate.hosts.parts.settings import standing
+from toolgate.hosts.parts.settings import standing, switched_off
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.spec import Problem
 from toolgate.store import paths
@@ -90,12 +90,23 @@ class View:
         tool = self.policy.tools[name]
         if state != "off" and self.working and (why := self.host.spec.overrules(self.host, tool)):
             return why
+        if state != "off" and name in self.held_back:
+            run = f"`toolgate run {self.host.name}`"
+            return f"its settings are the same everywhere and keep that off, so start it with {run}"
         if needed is None or self.effect(tool) & needed:
             return ""
         if self.working and (limit := self.host.spec.limit(tool, state)):
             return limit
         reconnect = f"it needs `toolgate connect {self.host.name}` again"
         return self.faults[0] if self.faults else reconnect
+
+    @cached_property
+    def held_back(self) -> set[str]:
+        """The tools that this folder or profile has, and that the host's settings keep off."""
+        usual, here = standing(self.host, self.policy), self.policy
+        off = () if usual is here else switched_off(usual)
+        on_here = (tool for tool in off if here.state(tool.name) != "off")
+        return {tool.name for tool in on_here if Effect.DROPS in self.effect(tool)}
 
     def unenforced(self) -> dict[str, str]:
         """The tools that are off and can run all the same, each with the reason."""
@@ -150,6 +161,9 @@ class View:
             found += [Problem(why.rpartition(" Run `")[0], connect) for why in left_out]
         elif self.is_behind:
             found.append(Problem("Its settings are behind the rules or the servers.", connect))
+        if held_back := sorted(n for n in self.held_back if not self.policy.tools[n].idle):
+            what = f"Its settings keep {some(held_back)} off, although your rules allow that here."
+            found.append(Problem(what, f"Start it with `toolgate run {host.name}`.", serious=False))
         if self.left:
             tools = sorted({name for entry in self.left for name in entry.tools})
             entries = some(list(map(str, self.left)))

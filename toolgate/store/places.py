@@ -50,6 +50,13 @@ def project_root(folder: Path) -> Path:
     return next((each for each in (folder, *folder.parents) if (each / ".git").exists()), folder)
 
 
+def worktree_files(folder: Path) -> Iterator[Path]:
+    """The files that say whose worktree a folder is in: its `.git`, and git's record of it."""
+    for tree in (folder, *folder.parents):
+        if own := _linked_git_folder(tree):
+            yield from (tree / ".git", own / "gitdir")
+
+
 def _worktrees(folder: Path, projects: Collection[Path]) -> Iterator[tuple[Path, Path]]:
     """Each git worktree around a folder, with the main checkout of its repository."""
     for tree in (folder, *folder.parents):

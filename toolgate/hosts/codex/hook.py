@@ -183,4 +183,5 @@ HOOK = Part(
     installed=lambda host: has_script(host) and bool(hooks_file(host).held),
     effects=lambda host, policy: lambda t: Effect.NONE if t.name in UNHOOKED else Effect.REFUSES,
     fault=_fault,
+    is_guard=True,
 )

@@ -103,7 +103,7 @@ def launch(host: Snapshot, arguments: list[str], policy_in: PolicyIn) -> Launch:
         host.name, folder, entries, lambda: trial(host).servers_in(own, users, folder)
     )
     policy = policy_in(folder)
-    settings = settings_for(policy, users)
+    settings = settings_for(policy, switched_off(policy), users)
     wanted = with_entries(users, settings)[0]
 
     # What toolgate's own settings take away for another profile has to come back.

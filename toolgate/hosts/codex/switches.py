@@ -12,7 +12,7 @@ from toolgate.hosts.codex.table import SWITCHES, forcing_agents, left_out
 from toolgate.hosts.files.documents import at, list_at, table_at
 from toolgate.hosts.files.entries import Entry
 from toolgate.hosts.parts.script import has_script
-from toolgate.hosts.parts.settings import content_under, switch, switched_off
+from toolgate.hosts.parts.settings import content_under, kept_off, switch, switched_off
 from toolgate.hosts.snapshot import Snapshot, derived
 from toolgate.hosts.spec import Part, Wanted
 from toolgate.store import paths
@@ -21,13 +21,12 @@ DAEMON = Entry(("features", "daemon_auto_start"), False, rule="profiles")
 _DAEMON_SOCKET = "app-server-control/app-server-control.sock"
 
 
-def settings_for(policy: Policy, config: Json) -> list[Entry]:
-    """Return the settings that remove the tools that are off from a Codex with this config.
+def settings_for(policy: Policy, tools: list[Tool], config: Json) -> list[Entry]:
+    """Return the settings that remove these tools from a Codex with this config.
 
     A project's server gets none in the user's file, since Codex would then not start elsewhere.
     """
-    tools, settings = switched_off(policy), []
-    off = {tool.name for tool in tools}
+    off, settings = {tool.name for tool in tools}, []
     for each in SWITCHES:
         leads = [name for name in each.leads if name in policy.tools]
         leads = [name for name in leads if not policy.tools[name].idle] or leads
@@ -86,7 +85,7 @@ def overrides(host: Snapshot, policy: Policy) -> Iterator[str]:
 
 def _wanted(host: Snapshot, policy: Policy) -> list[Entry]:
     own = users_config(host)
-    settings = settings_for(policy, own)
+    settings = settings_for(policy, kept_off(host, policy), own)
     if at(own, *DAEMON.keys) is None and _profiles_differ(policy):
         settings.append(DAEMON)
     return settings
@@ -122,10 +121,13 @@ def _denials(tool: Tool, config: Json) -> tuple[str, ...]:
 
 
 def _profiles_differ(policy: Policy) -> bool:
-    """Whether a profile that the user has written switches something off."""
+    """Whether a profile that the user has written switches something off, or lifts it."""
     config = policy.rules.config
     return any(
-        layer.user_disabled or layer.tool_categories is not None or layer.identities is not None
+        layer.user_disabled
+        or layer.user_enabled
+        or layer.tool_categories is not None
+        or layer.identities is not None
         for layer in (*config.profiles.values(), *config.modified.values())
     )
 

@@ -18,7 +18,7 @@ from toolgate.hosts.gemini.config import EXTENSION, MANIFEST, settings_here, spe
 from toolgate.hosts.gemini.table import CLASSES
 from toolgate.hosts.launcher import SCRIPT
 from toolgate.hosts.parts.script import hard_floor, has_script, python_fault, script
-from toolgate.hosts.parts.settings import content_under, switch, switched_off
+from toolgate.hosts.parts.settings import content_under, kept_off, switch
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.spec import Part, Wanted
 
@@ -82,7 +82,7 @@ def _hook_fault(host: Snapshot) -> str:
 def _excluding(host: Snapshot, policy: Policy) -> list[Entry]:
     return [
         switch(policy, [tool.name], (EXCLUDED,), entry, listed=True)
-        for tool in switched_off(policy)
+        for tool in kept_off(host, policy)
         if tool.hosts
         for entry in exclusions(tool).values()
     ]
@@ -109,6 +109,7 @@ HOOK = Part(
     installed=lambda host: _has_manifest(host) and host.has(host.own_folder / _HOOKS),
     effects=lambda host, policy: lambda tool: Effect.REFUSES,
     fault=_hook_fault,
+    is_guard=True,
 )
 EXCLUSIONS = Part(
     "its settings",

@@ -13,6 +13,7 @@ from toolgate.hosts.parts.hook_process import call_key, stamp
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.store import baselines, catalogs, files, paths, reports
 from toolgate.store.live import LivePolicy
+from toolgate.store.places import worktree_files
 
 
 class Calls(ABC):
@@ -38,8 +39,7 @@ class Calls(ABC):
         host, folder, key = self.host.name, self.host.cwd, call_key(name, server)
         sources = [paths.config_file(), paths.data_dir(), catalogs.host_file(host)]
         sources.append(baselines.waiting_file())
-        # In a worktree, .git is a file that says whose rules hold there.
-        sources += filter(Path.is_file, (each / ".git" for each in (folder, *folder.parents)))
+        sources += worktree_files(folder)
         made, watched = time.time(), {str(path): stamp(str(path)) for path in sources}
 
         known = self.host.spec.tools(self.host, catalogs.host_tools(host))

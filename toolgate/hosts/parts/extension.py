@@ -87,4 +87,5 @@ EXTENSION = Part(
     installed=_is_installed,
     effects=lambda host, policy: lambda tool: Effect.ALL,
     fault=_fault,
+    is_guard=True,
 )

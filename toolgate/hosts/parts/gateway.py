@@ -256,4 +256,5 @@ GATEWAY = Part(
     installed=lambda host: bool(running(host)),
     effects=_effects,
     fault=_fault,
+    is_guard=True,
 )

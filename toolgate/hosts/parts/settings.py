@@ -10,6 +10,7 @@ from toolgate.core.rules.policy import Policy, State
 from toolgate.core.tools.built_in import tools_in_host
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts.files.entries import Entry
+from toolgate.hosts.guards import guard_of, left_to_guards
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.store.config import decode_config, read_config
 
@@ -21,6 +22,20 @@ _decoded = lru_cache(maxsize=1)(decode_config)
 def switched_off(policy: Policy) -> list[Tool]:
     names = sorted(name for name, verdict in policy.verdicts.items() if verdict.state == "off")
     return [tool for name in names if (tool := policy.tools[name]).is_tool]
+
+
+def kept_off(host: Snapshot, policy: Policy) -> list[Tool]:
+    """Return the tools that a host's settings switch off. `policy` has the standing rules."""
+    left = left_to_guards(host, policy)
+    return [tool for tool in switched_off(policy) if tool.name not in left]
+
+
+def is_server_kept_off(host: Snapshot, policy: Policy, server: str) -> bool:
+    """Whether a host's settings switch all of a server off, with the tools that it may yet add."""
+    if not policy.is_server_off(server):
+        return False
+    any_tool = Tool(f"{server}__*", server=server, hosts=(host.name,))
+    return policy.is_server_off(server, everywhere=True) or not guard_of(host, policy)(any_tool)
 
 
 def switch(
