@@ -44,6 +44,9 @@ class Model:
                 self.end_headers()
                 return self.wfile.write(body.encode())
 
+            def do_GET(self):
+                self.send_error(426)  # Codex then gives up on a WebSocket at once
+
             def log_message(self, *args):
                 pass
 

@@ -35,5 +35,11 @@ def main() -> None:
         from toolgate.gateway.main import main as run_gateway
         from toolgate.hosts import registry
         from toolgate.hosts.parts.borrowing import loan
+        from toolgate.hosts.parts.environment import add_users_profile, restore_profile
+        from toolgate.hosts.parts.gateway import names_profile
 
-        run_gateway(arguments, loan(registry.launched(name, chosen)))
+        host = registry.launched(name, chosen)
+        if not names_profile(host):
+            restore_profile()
+            add_users_profile(host)
+        run_gateway(arguments, loan(host))

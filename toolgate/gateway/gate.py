@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.policy import Policy
-from toolgate.core.servers import Loan
+from toolgate.core.servers import Loan, safe_name
 from toolgate.core.session.loader import MAX_ACTIVATE, run_loader
 from toolgate.core.session.session import Loading
 from toolgate.core.text import fold
@@ -72,6 +72,7 @@ class ServerGate:
             partial(loop.call_soon, changed),
             self._may_offer,
             options.loan,
+            lambda server: self.policy.is_server_off(server, safe_name(server)),
         )
         self._take_tools()
 

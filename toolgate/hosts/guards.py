@@ -28,12 +28,17 @@ def left_to_guards(host: Snapshot, policy: Policy) -> dict[str, Part]:
 
 def guard_of(host: Snapshot, policy: Policy) -> Callable[[Tool], Part | None]:
     """Return a function that finds the part which refuses a tool wherever it is off."""
-    usual = _outside_projects(host)
+    usual = outside_projects(host)
     guards = [(part, part.effects(usual, policy)) for part in usual.working if part.is_guard]
-    return lambda tool: next((p for p, effect in guards if effect(tool) & Effect.REFUSES), None)
+
+    def guard(tool: Tool) -> Part | None:
+        refusing = (part for part, effect in guards if effect(tool) & Effect.REFUSES)
+        return None if tool.name in host.spec.unguarded else next(refusing, None)
+
+    return guard
 
 
 @derived
-def _outside_projects(host: Snapshot) -> Snapshot:
+def outside_projects(host: Snapshot) -> Snapshot:
     """The folder in which a command is typed must not decide what the settings hold."""
     return host.seen_from(Path.home())

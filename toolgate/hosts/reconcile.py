@@ -80,6 +80,9 @@ def goal(host: Snapshot, policy: Policy, wanted: Iterable[Wanted], request: Requ
                 result.left.append(entry)
         result.rules |= {entry.rule for entry in entries if entry.role == "switch"}
         entries[:0] = staying  # with the markers and the order that they have
+        # The gateway decides whether a borrowed server starts, so that takes no second switch.
+        lent = {entry.keys for entry in entries if entry.role == "borrowed"}
+        entries[:] = [e for e in entries if e.role == "borrowed" or e.keys not in lent]
     return result
 
 

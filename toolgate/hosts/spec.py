@@ -135,6 +135,8 @@ class HostSpec(Struct, frozen=True, kw_only=True):
     surcharge: Callable[[Policy], int] = lambda policy: 0
     # Why no part could keep a tool in a state.
     limit: Callable[[Tool, State], str] = lambda tool, state: ""
+    # The tools that its guard sees only with some models, so that its settings never let go.
+    unguarded: tuple[str, ...] = ()
     # Why a setting of the user's keeps a tool from the model, whatever the rules say.
     overrules: Callable[["Snapshot", Tool], str] = lambda host, tool: ""
     why_idle: str = ""  # why it does not send an idle tool that is on, if that is certain

@@ -41,7 +41,8 @@ class Connectors:
     Use it from one event loop. Only `outdated` and the attributes may be read from elsewhere.
     `tools` is a new list whenever anything changed. `problem` says what is wrong with the file
     now; the last good servers stay, and `broken` is set if there have been none.
-    `is_wanted` says whether a server may be started just to check its catalog.
+    `is_wanted` says whether a server may be started just to check its catalog. One that `is_off`
+    is not even started to get its first.
     """
 
     def __init__(
@@ -53,7 +54,9 @@ class Connectors:
         changed: Callable[[], object] = lambda: None,
         is_wanted: Callable[[Upstream], bool] = lambda upstream: True,
         loan: Loan | None = None,
+        is_off: Callable[[str], bool] = lambda server: False,
     ) -> None:
+        self._is_off = is_off
         self._host, self._only, self._changed = host, only, changed
         self._loan = loan or Loan()
         self._withheld, self._audience = withheld + self._loan.withheld, audience or Audience()
@@ -115,6 +118,8 @@ class Connectors:
             last = self._discovering.get(upstream)
             if upstream.known.is_current or (last and (now < last[2] or not last[0].done())):
                 continue
+            if self._is_off(upstream.endpoint.name):
+                continue
             # One that has failed before, here or in another process, holds nobody up again.
             is_awaited = not (upstream.known.is_listed or last or read_failure(upstream.endpoint))
             work = self._check(upstream) if upstream.known.is_listed else upstream.discover()
@@ -146,7 +151,8 @@ class Connectors:
 
     def missing(self, tool: str = "") -> dict[str, str]:
         """Say why servers or tools are missing: all of them, or those that `tool` may mean."""
-        unlisted = {each.endpoint.label: each for each in self.owners(tool) if not each.catalog}
+        lacking = (each for each in self.owners(tool) if not each.catalog)
+        unlisted = {e.endpoint.label: e for e in lacking if not self._is_off(e.endpoint.name)}
         left_out = {
             name: why
             for name, why in (self._loan.left_out | self._left_out).items()

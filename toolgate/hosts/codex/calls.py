@@ -22,7 +22,9 @@ from toolgate.hosts.files.gateway_line import ENTRY
 from toolgate.hosts.parts.calls import Calls
 from toolgate.hosts.parts.hook_process import call_key
 
-_NAMESPACE = re.compile(r"^(multi_agent_v1|collaboration|clock|goals|message_user)(?=[a-z])")
+_NAMESPACE = re.compile(
+    r"^(multi_agent_v1|collaboration|clock|goals|message_user|image_gen)(?=[a-z])"
+)
 _MAX_SPELLINGS = 256
 
 
@@ -39,7 +41,7 @@ class CodexCalls(Calls):
 
     def tool(self, name: str, server: str, remote_name: str) -> Tool | None:
         if not name.startswith("mcp__"):
-            return Tool(_NAMESPACE.sub("", name))
+            return Tool("web_search" if name == "webrun" else _NAMESPACE.sub("", name))
         config = layered(users_config(self.host), *projects_here(self.host).values())
         installed = plugin_servers(self.host, config)
         plugins = {name: key.partition("@")[0] for key, _, own in installed for name in own}

@@ -2,10 +2,15 @@
 
 import os
 import re
+import sys
+import tomllib
+from base64 import b64decode
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import reduce
 from pathlib import Path
 
+from toolgate.core.errors import ToolgateError
 from toolgate.core.tools.tool import Json
 from toolgate.hosts.files.documents import at, table_at
 from toolgate.hosts.snapshot import Snapshot, derived
@@ -13,6 +18,8 @@ from toolgate.store.places import project_root
 
 SERVERS = "mcp_servers"
 SYSTEM = Path("/etc/codex")
+MACOS_POLICIES = Path("/Library/Managed Preferences")
+_PLIST = "com.openai.codex.plist"
 
 
 def config_file(host: Snapshot) -> Path:
@@ -22,6 +29,48 @@ def config_file(host: Snapshot) -> Path:
 def users_config(host: Snapshot) -> Json:
     """Return config.toml as it would be without toolgate."""
     return host.shared(config_file(host)).own
+
+
+def system_defaults(host: Snapshot) -> Json:
+    """Return the machine's settings that the user's own override."""
+    return host.settings(SYSTEM / "config.toml")
+
+
+@derived
+def managed_layers(host: Snapshot) -> dict[Path, Json]:
+    """Return an administrator's settings, which outrank all others, even the command line's."""
+    layers = _managed(host, "managed_config.toml", "config_toml_base64")
+    for path, required in requirements(host).items():
+        if pinned := table_at(required, "features"):
+            layers[path] = layered(layers.get(path, {}), {"features": pinned})
+    return layers
+
+
+@derived
+def requirements(host: Snapshot) -> dict[Path, Json]:
+    return _managed(host, "requirements.toml", "requirements_toml_base64")
+
+
+def in_force(host: Snapshot, *layers: Json) -> Json:
+    """Return the settings that result from these layers on this machine."""
+    return layered(system_defaults(host), *layers, *managed_layers(host).values())
+
+
+@derived
+def general_config(host: Snapshot) -> Json:
+    """Return the settings that are in force outside any project, without toolgate's."""
+    return in_force(host, users_config(host))
+
+
+def profile_layers(host: Snapshot) -> dict[Path, Json]:
+    """Return the files of which `codex -p NAME` puts one on top of config.toml."""
+    return {path: host.settings(path) for path in sorted(host.folder.glob("*.config.toml"))}
+
+
+def macos_policies() -> list[Path]:
+    """Return the files in which macOS may keep an administrator's preferences for Codex."""
+    users = MACOS_POLICIES / Path.home().name
+    return [MACOS_POLICIES / _PLIST, users / _PLIST] if sys.platform == "darwin" else []
 
 
 @derived
@@ -79,6 +128,18 @@ def plugin_servers(host: Snapshot, config: Json) -> Iterator[tuple[str, Path, Js
             entries = table_at(content, "mcpServers") or content
             mine = {n: each for n, each in table_at(own, SERVERS).items() if n in entries}
             yield key, root, layered(entries, mine)
+
+
+def _managed(host: Snapshot, file: str, preference: str) -> dict[Path, Json]:
+    layers = {SYSTEM / file: host.settings(SYSTEM / file)}
+    for path in filter(host.has, macos_policies()):
+        import plistlib
+        from xml.parsers.expat import ExpatError
+
+        with suppress(ToolgateError, ValueError, ExpatError):
+            encoded = at(plistlib.loads(host.read(path) or b""), preference) or ""
+            layers[path] = tomllib.loads(b64decode(str(encoded)).decode())
+    return {path: layer for path, layer in layers.items() if layer}
 
 
 def _version(folder: Path) -> tuple[bool, list[str]]:

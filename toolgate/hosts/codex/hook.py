@@ -6,7 +6,7 @@ toolgate reads that trust, and never grants it.
 
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,9 +14,15 @@ from typing import Any
 from toolgate.core.cost import Effect
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.policy import Policy
-from toolgate.core.tools.tool import Json
-from toolgate.hosts.codex.config import SYSTEM, config_file, layered, projects_here, users_config
-from toolgate.hosts.codex.table import UNHOOKED
+from toolgate.core.tools.tool import Json, Tool
+from toolgate.hosts.codex.config import (
+    config_file,
+    in_force,
+    projects_here,
+    requirements,
+    users_config,
+)
+from toolgate.hosts.codex.table import unhooked
 from toolgate.hosts.files.documents import at, list_at, table_at
 from toolgate.hosts.files.entries import Entry
 from toolgate.hosts.files.shared import SharedFile
@@ -108,7 +114,7 @@ def obstacle(host: Snapshot, config: Json) -> str:
     """Say why a Codex with this config would skip the hook."""
     if False in (at(config, "features", "hooks"), at(config, "features", "codex_hooks")):
         return "hooks are switched off in its config, under features"
-    if host.settings(SYSTEM / "requirements.toml").get("allow_managed_hooks_only"):
+    if any(each.get("allow_managed_hooks_only") for each in requirements(host).values()):
         return "its administrator allows only managed hooks"
     file, states = hooks_file(host), table_at(users_config(host), "hooks", "state")
     for (group, number), entry in zip(file.positions, file.held, strict=True):
@@ -173,15 +179,20 @@ def _wants(host: Snapshot, policy: Policy) -> Wanted:
 
 
 def _fault(host: Snapshot) -> str:
-    config = layered(users_config(host), *projects_here(host).values())
+    config = in_force(host, users_config(host), *projects_here(host).values())
     return python_fault(host) or obstacle(host, config)
+
+
+def _effects(host: Snapshot, policy: Policy) -> Callable[[Tool], Effect]:
+    unseen = unhooked(host)
+    return lambda tool: Effect.NONE if tool.name in unseen else Effect.REFUSES
 
 
 HOOK = Part(
     "a hook",
     _wants,
     installed=lambda host: has_script(host) and bool(hooks_file(host).held),
-    effects=lambda host, policy: lambda t: Effect.NONE if t.name in UNHOOKED else Effect.REFUSES,
+    effects=_effects,
     fault=_fault,
     is_guard=True,
 )

@@ -1,5 +1,7 @@
 """What Codex's other layers of settings, its hooks and its agents say about a server."""
 
+import os
+import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -7,7 +9,7 @@ from msgspec.structs import replace
 
 from toolgate.core.servers import Server
 from toolgate.core.tools.tool import Json, Tool
-from toolgate.hosts.codex.config import SYSTEM, prefix, sanitized
+from toolgate.hosts.codex.config import SYSTEM, general_config, prefix, sanitized
 from toolgate.hosts.codex.servers import APPROVAL
 from toolgate.hosts.files.documents import at, table_at
 from toolgate.hosts.files.gateway_line import ENTRY
@@ -37,6 +39,15 @@ class CodexPermissions(Permissions):
 
     def login_file(self) -> Path:
         return self.path.parent / ".credentials.json"
+
+    def check_login(self, name: str, server: Server) -> None:
+        super().check_login(name, server)
+        if not (server.url and self.installed) or "authorization" in map(str.lower, server.headers):
+            return
+        store = general_config(self.host).get("mcp_oauth_credentials_store", "auto")
+        has_keychain = sys.platform == "darwin" or "DBUS_SESSION_BUS_ADDRESS" in os.environ
+        if store == "keyring" or (store == "auto" and has_keychain):
+            raise CannotRun("Codex may have a login for it in the system's keychain")
 
     def obstacle(self) -> str:
         for path, layer in self.layers.items():

@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,18 +12,26 @@ from toolgate.core.tools.tool import Json
 from toolgate.hosts.codex.config import (
     SERVERS,
     config_file,
+    in_force,
     layered,
     plugin_servers,
     project_layers,
+    system_defaults,
 )
 from toolgate.hosts.codex.hook import HOOK, obstacle
-from toolgate.hosts.codex.switches import DAEMON, hidden_by, settings_for
-from toolgate.hosts.codex.table import SWITCHES, UNHOOKED
+from toolgate.hosts.codex.switches import (
+    DAEMON,
+    has_transport,
+    hidden_by,
+    server_switches,
+    settings_for,
+)
+from toolgate.hosts.codex.table import SWITCHES, unhooked
 from toolgate.hosts.files.documents import at, table_at
-from toolgate.hosts.files.entries import with_entries
+from toolgate.hosts.files.entries import Entry, with_entries
 from toolgate.hosts.parts.run import know_servers
 from toolgate.hosts.parts.script import python_fault
-from toolgate.hosts.parts.settings import switched_off
+from toolgate.hosts.parts.settings import is_server_off, switched_off
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.spec import Launch, PolicyIn, later
 from toolgate.store.reports import is_in
@@ -32,7 +41,8 @@ _SESSIONLESS = (
     "agents login logout mcp plugin completion update doctor sandbox queue archive delete unarchive"
     " migrate-rollouts migrate-nfs-db exec-server features help apply"
 )
-_HEADLESS = ("exec", "e", "review", "debug", "app-server", "remote-control")
+_WITHOUT_SERVER = ("exec", "e", "review", "debug")
+_HEADLESS = (*_WITHOUT_SERVER, "app-server", "remote-control")
 _SHORT = {"-c": "--config", "-p": "--profile", "-C": "--cd", "-m": "--model", "-i": "--image"}
 _SHORT |= {"-s": "--sandbox", "-a": "--ask-for-approval", "-o": "--output-last-message"}
 _WITH_VALUE = {*_SHORT.values(), "--enable", "--disable", "--add-dir", "--local-provider"}
@@ -95,39 +105,69 @@ def launch(host: Snapshot, arguments: list[str], policy_in: PolicyIn) -> Launch:
     profiles = [host.settings(host.folder / f"{n}.config.toml") for n in line.values("--profile")]
     projects = project_layers(host, layered(file, *profiles, line.settings()), folder)
     upper = layered(*profiles, *projects.values(), line.settings())
-    users, present = layered(own, upper), layered(file, upper)
+    users, present = (layered(system_defaults(host), each, upper) for each in (own, file))
 
     entries = [table_at(users, SERVERS), *(each for _, _, each in plugin_servers(host, users))]
     trial = later("codex.trial:CodexTrial")
-    steps = know_servers(
-        host.name, folder, entries, lambda: trial(host).servers_in(own, users, folder)
+    policy, steps = know_servers(
+        host.name, folder, entries, lambda: trial(host).servers_in(own, users, folder), policy_in
     )
-    policy = policy_in(folder)
-    settings = settings_for(policy, switched_off(policy), users)
+    off = switched_off(policy)
+    settings = settings_for(policy, off, users)
+    settings += server_switches(host, policy, users, partial(is_server_off, policy))
+    if command not in _WITHOUT_SERVER:
+        outside = table_at(
+            layered(system_defaults(host), file, *profiles, line.settings()), SERVERS
+        )
+        settings = _with_transports(settings, table_at(users, SERVERS), outside, line)
     wanted = with_entries(users, settings)[0]
 
     # What toolgate's own settings take away for another profile has to come back.
     defaults = {switch.keys: switch.default for switch in SWITCHES}
-    for keys in dict.fromkeys(each.keys for each in (*host.held("switch"), *settings)):
-        if keys != DAEMON.keys and (value := at(wanted, *keys)) != at(present, *keys):
-            line.set(keys, defaults.get(keys, []) if value is None else value)
+    for entry in {each.keys: each for each in (*host.held("switch"), *settings)}.values():
+        if (keys := entry.keys) != DAEMON.keys and (value := at(wanted, *keys)) != at(
+            present, *keys
+        ):
+            usual = [] if entry.listed else defaults.get(keys, True)
+            line.set(keys, usual if value is None else value)
     if command not in _HEADLESS and not names & {"--no-daemon", "--remote", "--cloud"}:
         # The shared background server would have another session's profile and settings.
         line.words.insert(0, "--no-daemon")
 
-    off, is_hidden = switched_off(policy), hidden_by(wanted)
     if any(tool.name == "web_search" for tool in off):
         line.words = [word for word in line.words if word != "--search"]
+    is_hidden, unseen = hidden_by(host, in_force(host, wanted)), unhooked(host)
     hooked = bool(file) and HOOK in host.installed
-    hooked = hooked and not (python_fault(host) or obstacle(host, present))
+    hooked = hooked and not (python_fault(host) or obstacle(host, in_force(host, present)))
     elsewhere = bool(names & {"--remote", "--cloud"})  # the session runs on another machine
     unenforced = [
         tool.name
         for tool in off
         if not tool.idle and is_in(tool, folder)
-        if elsewhere or not (is_hidden(tool) or (hooked and tool.name not in UNHOOKED))
+        if elsewhere or not (is_hidden(tool) or (hooked and tool.name not in unseen))
     ]
     return Launch([*line.words, *line.rest], {}, unenforced, steps if off and not hooked else [])
+
+
+def _with_transports(
+    settings: list[Entry], servers: Json, outside: Json, line: _Line
+) -> list[Entry]:
+    """Repeat the command or URL of each project's server that the settings name.
+
+    Interactive Codex also loads its config without the project's, and then needs that. Others can
+    read a command line, so a server whose address holds a secret is left to the hook.
+    """
+    from toolgate.upstream.masking import holds_secret
+
+    unnamed = set()
+    for name in dict.fromkeys(each.keys[1] for each in settings if each.keys[0] == SERVERS):
+        if not has_transport(outside.get(name)):
+            key = "command" if "command" in servers[name] else "url"
+            if holds_secret({key: servers[name][key]}):
+                unnamed.add((SERVERS, name))
+            else:
+                line.set((SERVERS, name, key), servers[name][key])
+    return [each for each in settings if each.keys[:2] not in unnamed]
 
 
 def _nested(keys: "list[str] | tuple[str, ...]", value: Any) -> Any:

@@ -8,20 +8,18 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from toolgate.core.rules import defaults
-from toolgate.core.rules.policy import Policy, State
+from toolgate.core.rules.policy import State
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts.codex import switches
-from toolgate.hosts.codex.config import SERVERS, config_file, sanitized, users_config
+from toolgate.hosts.codex.config import SERVERS, config_file, general_config, sanitized
 from toolgate.hosts.codex.hook import EARLIER_SCRIPT, HOOK, HooksFile, keep_trust
 from toolgate.hosts.codex.servers import CodexServers
 from toolgate.hosts.codex.table import (
     RESOURCE_TOOLS,
-    UNHOOKED,
     family,
     left_out,
-    model_of,
     setup,
-    table_for,
+    table_of,
 )
 from toolgate.hosts.files.documents import table_at
 from toolgate.hosts.files.shared import CommentedToml
@@ -29,7 +27,7 @@ from toolgate.hosts.parts.gateway import GATEWAY
 from toolgate.hosts.parts.servers import is_disabled
 from toolgate.hosts.parts.settings import built_in, cannot_defer
 from toolgate.hosts.snapshot import Snapshot
-from toolgate.hosts.spec import HostSpec, Problem, later
+from toolgate.hosts.spec import HostSpec, later
 
 _RUNNER_TOKENS = 105  # of gate_read and gate_call, which come with the gateway's loader
 _DIALECT_TOKENS = 20  # of the `$schema` that Codex strips from a server's tool
@@ -37,7 +35,7 @@ _DIALECT_TOKENS = 20  # of the `$schema` that Codex strips from a server's tool
 
 def _tools(host: Snapshot, reported: list[Tool]) -> list[Tool]:
     """Return all tools. A listed tool replaces the same one that the hook knew only by name."""
-    searches, own = family(host) != "plain", users_config(host)
+    searches, own = family(host) != "plain", general_config(host)
     guessed = any(tool.unlisted for tool in reported)
     listed = {sanitized(t.name) for t in reported if guessed and t.server and not t.unlisted}
     served = [
@@ -70,14 +68,12 @@ def _weigher(host: Snapshot) -> Callable[[Tool], int]:
 
 
 def _limit(tool: Tool, state: State) -> str:
-    if state == "off" and tool.name in UNHOOKED:
-        return "its settings leave that on here, and it runs no hook for it"
+    if state == "off" and tool.name == "web_search":
+        return (
+            "its provider runs the search, which only a setting can stop, and none does so here."
+            " Start it with `toolgate run codex`"
+        )
     return cannot_defer(tool, state)
-
-
-def _problems(host: Snapshot, policy: Policy) -> list[Problem]:
-    fix = "Start Codex with `toolgate run codex` there."
-    return [Problem(what, fix, serious=False) for what in switches.overrides(host, policy)]
 
 
 SPEC = HostSpec(
@@ -86,7 +82,7 @@ SPEC = HostSpec(
     variable="CODEX_HOME",
     default=".codex",
     own_folder="toolgate",
-    table=lambda host: table_for(family(host), model_of(host)),
+    table=table_of,
     parts=(HOOK, GATEWAY, switches.SETTINGS),
     shared=lambda host: {host.folder / "hooks.json": HooksFile, config_file(host): CommentedToml},
     outside={EARLIER_SCRIPT: (b"# Written by `toolgate connect codex`",)},
@@ -98,8 +94,9 @@ SPEC = HostSpec(
     tools=_tools,
     weigher=_weigher,
     limit=_limit,
+    unguarded=("web_search",),
     overrules=switches.overrules,
     remarks=switches.remarks,
-    problems=_problems,
+    problems=switches.overrides,
     follow_up=keep_trust,
 )

@@ -1,23 +1,49 @@
 """The keys of config.toml with which Codex leaves out the tools that are off."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 
 from toolgate.core.cost import Effect
 from toolgate.core.rules.policy import Policy
 from toolgate.core.text import some
 from toolgate.core.tools.tool import Json, Tool
-from toolgate.hosts.codex.config import SERVERS, config_file, layered, projects_here, users_config
-from toolgate.hosts.codex.table import SWITCHES, forcing_agents, left_out
+from toolgate.hosts.codex.config import (
+    SERVERS,
+    config_file,
+    general_config,
+    in_force,
+    layered,
+    managed_layers,
+    plugin_servers,
+    profile_layers,
+    projects_here,
+    system_defaults,
+    users_config,
+)
+from toolgate.hosts.codex.hook import obstacle
+from toolgate.hosts.codex.table import RESOURCE_TOOLS, SWITCHES, family, forcing_agents, left_out
 from toolgate.hosts.files.documents import at, list_at, table_at
-from toolgate.hosts.files.entries import Entry
+from toolgate.hosts.files.entries import Entry, Keys
+from toolgate.hosts.files.gateway_line import runs_gateway
+from toolgate.hosts.parts.gateway import borrowed
 from toolgate.hosts.parts.script import has_script
-from toolgate.hosts.parts.settings import content_under, kept_off, switch, switched_off
+from toolgate.hosts.parts.servers import is_disabled
+from toolgate.hosts.parts.settings import (
+    content_under,
+    is_server_kept_off,
+    kept_off,
+    server_switch,
+    switch,
+    switched_off,
+)
 from toolgate.hosts.snapshot import Snapshot, derived
-from toolgate.hosts.spec import Part, Wanted
+from toolgate.hosts.spec import Part, Problem, Wanted
 from toolgate.store import paths
 
 DAEMON = Entry(("features", "daemon_auto_start"), False, rule="profiles")
+_ENABLED, _DENIED = "enabled", "disabled_tools"
 _DAEMON_SOCKET = "app-server-control/app-server-control.sock"
 
 
@@ -37,19 +63,51 @@ def settings_for(policy: Policy, tools: list[Tool], config: Json) -> list[Entry]
         settings.append(switch(policy, ["spawn_agent"], keys, False))
     for tool in tools:
         # Codex needs the server's own spelling of a name, which only a listing tells.
-        if tool.called and not tool.unlisted and (keys := _denials(tool, config)):
-            settings.append(switch(policy, [tool.name], keys, tool.remote_name, listed=True))
+        if tool.called and not tool.unlisted and (keys := _server_keys(tool, config)):
+            denied = *keys, _DENIED
+            settings.append(switch(policy, [tool.name], denied, tool.remote_name, listed=True))
     return settings
 
 
-def hidden_by(config: Json) -> Callable[[Tool], bool]:
-    gone = left_out(config)
+def server_switches(
+    host: Snapshot, policy: Policy, config: Json, is_off: Callable[[str], bool]
+) -> list[Entry]:
+    """Return the settings that keep the servers which are off from starting."""
+    entries = table_at(config, SERVERS).items()
+    found: dict[Keys, Json] = {
+        (SERVERS, name): each for name, each in entries if has_transport(each)
+    }
+    for key, _, servers in plugin_servers(host, config):
+        found |= {("plugins", key, SERVERS, name): each for name, each in servers.items()}
+    # Another machine may have a plugin that this one lacks.
+    held = (each.keys[:-1] for each in host.held("switch") if each.keys[-1] == _ENABLED)
+    found |= {keys: {} for keys in held if keys[0] == "plugins" and keys not in found}
+    lent = {(SERVERS, name) for name in borrowed(host)}
+    return [
+        server_switch(policy, keys[-1], (*keys, _ENABLED), False)
+        for keys, entry in found.items()
+        if keys not in lent and not runs_gateway(table_at(entry)) and is_off(keys[-1])
+    ]
+
+
+def has_transport(entry: object) -> bool:
+    """Whether an entry defines a server. Codex does not start with one that only adds settings."""
+    return isinstance(entry, dict) and ("command" in entry or "url" in entry)
+
+
+def hidden_by(host: Snapshot, config: Json) -> Callable[[Tool], bool]:
+    """Return a test for the tools that a config keeps out of Codex's request."""
+    gone, lent = left_out(config), set(borrowed(host))
 
     def is_hidden(tool: Tool) -> bool:
         if not tool.server:
             return tool.name in gone
-        keys = _denials(tool, config) if tool.called or tool.hosts else ()
-        return bool(keys) and tool.remote_name in list_at(config, *keys)
+        if not (keys := _server_keys(tool, config) if tool.called or tool.hosts else ()):
+            return False
+        entry = table_at(config, *keys)
+        if tool.server in lent and keys[0] == SERVERS:  # the gateway reads only the user's entries
+            entry = table_at(users_config(host), *keys)
+        return is_disabled(entry) or tool.remote_name in list_at(entry, _DENIED)
 
     return is_hidden
 
@@ -59,7 +117,7 @@ def overrules(host: Snapshot, tool: Tool) -> str:
 
 
 def remarks(host: Snapshot, policy: Policy) -> list[str]:
-    found = list(overrides(host, policy))
+    found = [f"{problem.what} {problem.mend}" for problem in overrides(host, policy)]
     if any(entry.identity == DAEMON.identity for entry in host.held("switch")):
         found.append(
             f"Codex's shared background server is switched off in {paths.shown(config_file(host))},"
@@ -70,53 +128,82 @@ def remarks(host: Snapshot, policy: Policy) -> list[str]:
                 "That server is still running, and new sessions join it. Stop it with"
                 " `codex app-server daemon stop`."
             )
+    elif at(general_config(host), *DAEMON.keys) is True and _profiles_differ(policy):
+        found.append(
+            "Your settings keep Codex's shared sessions on, so each gets the TOOLGATE_PROFILE of"
+            " the first. To choose a profile for one session, use `toolgate run codex`."
+        )
     return found
 
 
-def overrides(host: Snapshot, policy: Policy) -> Iterator[str]:
-    """Name the tools that are off, and that a project's config brings back."""
-    config = host.shared(config_file(host)).content
-    for path, layer in projects_here(host).items():
-        was_hidden, is_hidden = hidden_by(config), hidden_by(config := layered(config, layer))
+def overrides(host: Snapshot, policy: Policy) -> list[Problem]:
+    """Name the tools that are off, and that another file of settings brings back."""
+    config, found = layered(system_defaults(host), host.shared(config_file(host)).content), []
+    run = "Start Codex with `toolgate run codex` to keep that off."
+
+    def report(path: Path, below: Json, above: Json, fix: str, when: str = "") -> None:
+        was_hidden, is_hidden = hidden_by(host, below), hidden_by(host, above)
         off = (tool for tool in switched_off(policy) if not tool.idle)
         if back := [tool.name for tool in off if was_hidden(tool) and not is_hidden(tool)]:
-            yield f"{paths.shown(path)} overrides the settings that switch off {some(back)}."
+            what = f"{when}{paths.shown(path)} overrides the settings that switch off {some(back)}."
+            found.append(Problem(what, fix, serious=False))
+
+    for path, layer in profile_layers(host).items():
+        when = f"With `-p {path.name.removesuffix('.config.toml')}`, "
+        report(path, config, layered(config, layer), run, when)
+        if obstacle(host, layered(config, layer)) != obstacle(host, config):
+            what = f"{when}{paths.shown(path)} switches toolgate's hook off."
+            found.append(Problem(what, "Start Codex with `toolgate run codex`.", serious=False))
+    for path, layer in projects_here(host).items():
+        report(path, config, config := layered(config, layer), run)
+    for path, layer in managed_layers(host).items():
+        report(path, config, config := layered(config, layer), "Ask your administrator.")
+    return found
 
 
 def _wanted(host: Snapshot, policy: Policy) -> list[Entry]:
     own = users_config(host)
-    settings = settings_for(policy, kept_off(host, policy), own)
+    # A setting for a server that only this machine defines would stop Codex on the others.
+    config = layered(system_defaults(host) | {SERVERS: {}}, own)
+    settings = settings_for(policy, kept_off(host, policy), config)
+    settings += server_switches(host, policy, own, partial(is_server_kept_off, host, policy))
     if at(own, *DAEMON.keys) is None and _profiles_differ(policy):
         settings.append(DAEMON)
     return settings
 
 
 def _effects(host: Snapshot, policy: Policy) -> Callable[[Tool], Effect]:
-    config = content_under(host, config_file(host), policy, _wanted)
-    is_hidden = hidden_by(layered(config, *projects_here(host).values()))
+    content = content_under(host, config_file(host), policy, _wanted)
+    config = in_force(host, content, *projects_here(host).values())
+    is_hidden = hidden_by(host, config)
     drops: Effect = Effect.ALL | Effect.DROPS
+    with_servers = () if family(host) == "code" or _starts_servers(host, config) else RESOURCE_TOOLS
 
     def effect(tool: Tool) -> Effect:
-        if is_hidden(tool):
+        if is_hidden(tool) or tool.name in with_servers:
             return drops
         return Effect.DEFERS if tool.deferred else Effect.NONE
 
     return effect
 
 
+def _starts_servers(host: Snapshot, config: Json) -> bool:
+    tables = [table_at(config, SERVERS), *(each for _, _, each in plugin_servers(host, config))]
+    return any(not is_disabled(table_at(each, name)) for each in tables for name in each)
+
+
 @derived
 def _by_user(host: Snapshot) -> Callable[[Tool], bool]:
-    return hidden_by(users_config(host))
+    return hidden_by(host, users_config(host))
 
 
-def _denials(tool: Tool, config: Json) -> tuple[str, ...]:
-    """The keys of the list that leaves a server's tool out, if the config can have one."""
-    entry = table_at(config, SERVERS, tool.server)
-    if "command" in entry or "url" in entry:
-        return SERVERS, tool.server, "disabled_tools"
+def _server_keys(tool: Tool, config: Json) -> tuple[str, ...]:
+    """The keys of the settings for a tool's server, if the config can have any."""
+    if has_transport(at(config, SERVERS, tool.server)):
+        return SERVERS, tool.server
     for key in table_at(config, "plugins") if tool.package else ():
         if key.partition("@")[0] == tool.package:
-            return "plugins", key, SERVERS, tool.server, "disabled_tools"
+            return "plugins", key, SERVERS, tool.server
     return ()
 
 

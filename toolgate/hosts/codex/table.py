@@ -1,12 +1,12 @@
 """Codex's built-in tools, which depend on the model, and its switches for them."""
 
 import re
-from functools import cache
 from typing import Any, Literal, NamedTuple
 
 from toolgate.core.tools.built_in import BuiltIn, Table
 from toolgate.core.tools.tool import Json
-from toolgate.hosts.codex.config import users_config
+from toolgate.hosts.codex.config import general_config
+from toolgate.hosts.codex.provider import generates_images, has_search_service
 from toolgate.hosts.files.documents import at
 from toolgate.hosts.parts.settings import SETUP
 from toolgate.hosts.snapshot import Snapshot, derived
@@ -19,8 +19,11 @@ Family = Literal[
 ]
 
 RESOURCE_TOOLS = ("list_mcp_resources", "list_mcp_resource_templates", "read_mcp_resource")
-# The hook is not run for these.
-UNHOOKED = ("web_search", "exec", "wait", "write_stdin", "tool_search")
+_NEVER_HOOKED = ("exec", "wait", "write_stdin", "tool_search")
+# Where Codex searches the web by a call of its own, `web_search` is the tool `run` of `web`.
+OWN_SEARCH = "web", "run"
+STANDALONE_SEARCH = "features", "standalone_web_search"
+_OWN_SEARCH_TOKENS = 1500
 
 _DEFERRED = 0
 # Each tool's category and common name, and its tokens in each family that has it.
@@ -31,6 +34,7 @@ _TOOLS: dict[str, tuple[str, str, int | None, int | None, int | None]] = {
     "wait": ("shell", "bash", None, None, 324),
     "apply_patch": ("filesystem", "edit", None, 216, 68),
     "view_image": ("images", "", 83, 83, 100),
+    "imagegen": ("images", "", 656, 656, 588),
     "web_search": ("web", "web_search", 12, 20, _DEFERRED),
     "tool_search": ("resources", "", None, 155, None),
     "list_mcp_resources": ("resources", "", 131, 131, 135),
@@ -87,6 +91,7 @@ SWITCHES = (
     Switch(("tools", "update_plan", "enabled"), ("update_plan",), default=False),
     Switch(("features", "goals"), ("create_goal", "get_goal", "update_goal")),
     Switch(("features", "view_image"), ("view_image",)),
+    Switch(("features", "image_generation"), ("imagegen",)),
     Switch(("features", "sleep_tool"), ("sleep",)),
     Switch(("features", "model_catalog_lookup"), ("list_agent_models",)),
 )
@@ -112,13 +117,26 @@ def forcing_agents(config: Json) -> tuple[str, ...]:
 
 
 def model_of(host: Snapshot) -> str:
-    return str(users_config(host).get("model", ""))
+    return str(general_config(host).get("model", ""))
+
+
+def searches_itself(host: Snapshot) -> bool:
+    """Whether Codex runs web searches, and so its hook sees them. Otherwise the provider does."""
+    is_chosen = family(host) == "code" or at(general_config(host), *STANDALONE_SEARCH) is True
+    return is_chosen and has_search_service(host)
+
+
+def unhooked(host: Snapshot) -> tuple[str, ...]:
+    """Return the tools for which Codex does not run the hook."""
+    return _NEVER_HOOKED if searches_itself(host) else (*_NEVER_HOOKED, "web_search")
 
 
 @derived
 def setup(host: Snapshot) -> str:
     """Name the model and the user's settings that decide which built-in tools a request holds."""
-    return " ".join([model_of(host), *sorted(left_out(users_config(host)))])
+    offers = {"+search": has_search_service(host), "+images": generates_images(host)}
+    added = (word for word, is_offered in offers.items() if is_offered)
+    return " ".join([model_of(host), *sorted(left_out(general_config(host))), *added])
 
 
 @derived
@@ -139,8 +157,16 @@ def family_of(model: str) -> Family:
     return "code" if re.match(r"$|gpt-(5\.6|[6-9]|daybreak)|codex-auto", name) else "plain"
 
 
-@cache
-def table_for(family: Family, model: str = "") -> Table:
+def table_of(host: Snapshot) -> Table:
+    table = dict(_table_for(family(host), model_of(host)))
+    if searches_itself(host):
+        table["web_search"] = table["web_search"]._replace(tokens=_OWN_SEARCH_TOKENS)
+    if not generates_images(host):
+        table["imagegen"] = table["imagegen"]._replace(tokens=None, idle=True)
+    return table
+
+
+def _table_for(family: Family, model: str) -> Table:
     column, name = ("plain", "search", "code").index(family), model.rpartition("/")[2]
     lacking = [
         tool for models, tools in _LACKING.items() if re.match(models, name) for tool in tools

@@ -15,26 +15,29 @@ from toolgate.hosts.codex.config import (
     SYSTEM,
     config_file,
     layered,
+    macos_policies,
     plugin_servers,
     prefix,
     projects_here,
     users_config,
 )
-from toolgate.hosts.codex.table import SWITCHES, setup
+from toolgate.hosts.codex.provider import ACTOR_HEADER, generates_images, has_search_service
+from toolgate.hosts.codex.table import OWN_SEARCH, SWITCHES, setup
 from toolgate.hosts.files.documents import at, list_at, table_at
 from toolgate.hosts.files.entries import Entry, with_entries
 from toolgate.hosts.parts.listing import OwnServer, own_servers
+from toolgate.hosts.parts.servers import is_disabled
 from toolgate.hosts.parts.settings import SETUP
 from toolgate.hosts.parts.trial import Scratch, Trial
 
 # The user's settings that change which tools are sent, and can't do anything else.
 _FEATURES = "multi_agent multi_agent_v2 code_mode code_mode_only shell_tool unified_exec"
+_FEATURES += " standalone_web_search"
 _SETTINGS = (
     ("model",),
     *(switch.keys for switch in SWITCHES),
     *(("features", name) for name in _FEATURES.split()),
 )
-_MACOS_POLICY = Path("/Library/Managed Preferences/com.openai.codex.plist")
 # In code mode, `exec` describes other tools, each under a heading.
 _NESTED = re.compile(r"\n(?=### `\w+`\n)")
 
@@ -61,7 +64,7 @@ class CodexTrial(Trial):
         return prefix(label)
 
     def system_files(self) -> list[Path]:
-        return [*SYSTEM.glob("*.toml"), SYSTEM / "hooks.json", _MACOS_POLICY]
+        return [*SYSTEM.glob("*.toml"), SYSTEM / "hooks.json", *macos_policies()]
 
     def launch(self, scratch: Scratch) -> tuple[list[str], dict[str, str]]:
         file = self.host.shared(config_file(self.host))
@@ -76,11 +79,17 @@ class CodexTrial(Trial):
             name: {"url": url, "required": True}
             | {"disabled_tools": list_at(entries, name, "disabled_tools")}
             for name, url in scratch.servers.items()
+            if not is_disabled(table_at(entries, name))
+        }
+        # These two bring the tools of the user's provider and account, with no login.
+        offers = {
+            "supports_standalone_web_search": has_search_service(self.host),
+            "http_headers": {ACTOR_HEADER: "made-up"} if generates_images(self.host) else {},
         }
         provider = {"name": "capture", "base_url": f"{scratch.url}/v1", "wire_api": "responses"}
         isolated = {
             "model_provider": "capture",
-            "model_providers": {"capture": provider},
+            "model_providers": {"capture": provider | offers},
             "check_for_update_on_startup": False,
             "analytics": {"enabled": False},
             "features": dict.fromkeys(("plugins", "apps", "hooks", "shell_snapshot"), False),
@@ -103,7 +112,8 @@ class CodexTrial(Trial):
             namespace = str(group.get("name", ""))
             start = f"{namespace}__" if namespace.startswith("mcp__") else ""
             for each in list_at(group, "tools") or [group]:
-                tools += self._tools(start + (each.get("name") or each["type"]), each)
+                name = each.get("name") or each["type"]
+                tools += self._tools(start + name if start else _built_in(namespace, name), each)
         return tools
 
     def _tools(self, name: str, definition: Json) -> Iterator[Tool]:
@@ -112,7 +122,8 @@ class CodexTrial(Trial):
         for section in nested:
             heading, _, text = section.partition("\n")
             inner = heading.strip("#` ")
-            inner = inner if inner.startswith("mcp__") else inner.rpartition("__")[2]
+            namespace, _, name_there = inner.rpartition("__")
+            inner = inner if inner.startswith("mcp__") else _built_in(namespace, name_there)
             yield self._tool(inner, text, {}, section)
         yield self._tool(
             name, own, table_at(definition, "parameters"), definition | {"description": own}
@@ -121,3 +132,7 @@ class CodexTrial(Trial):
     def _tool(self, name: str, description: str, schema: Json, sent: object) -> Tool:
         tokens = estimate(msgspec.json.encode(sent).decode())
         return Tool(name, description, schema, tokens=tokens, extra={SETUP: setup(self.host)})
+
+
+def _built_in(namespace: str, name: str) -> str:
+    return "web_search" if (namespace, name) == OWN_SEARCH else name

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from toolgate.core.tools.tool import Json
-from toolgate.hosts.files.documents import at, list_at, read_text
+from toolgate.hosts.files.documents import at, list_at, read_text, table_at
 from toolgate.hosts.snapshot import Snapshot, derived
 from toolgate.hosts.spec import system_folder
+from toolgate.store import paths
 
 SERVERS = "mcpServers"
 MANIFEST = "gemini-extension.json"
@@ -55,7 +56,11 @@ def chosen_model(host: Snapshot) -> str:
 def dotenv(host: Snapshot) -> dict[str, str]:
     """The variables of the user's own .env file, which Gemini CLI loads at its start."""
     found = filter(Path.exists, (host.folder / ".env", host.folder.parent / ".env"))
-    text = read_text(path) if (path := next(found, None)) else ""
+    return _variables(next(found, None))
+
+
+def _variables(path: Path | None) -> dict[str, str]:
+    text = read_text(path) if path else ""
     return {m[1]: m[2] or m[3] or (m[4] or "").strip() for m in _ASSIGNMENT.finditer(text)}
 
 
@@ -93,6 +98,11 @@ class Settings:
         disabled = at(enablement, name.lower(), "enabled") is False or name.lower() in excluded
         return not disabled and (not allowed or name.lower() in allowed)
 
+    def servers(self) -> Json:
+        """The entries of all servers that are defined here, whether or not they run."""
+        tables = (*(manifest for _, manifest in self.extensions()), *self._layers)
+        return {name: entry for each in tables for name, entry in table_at(each, SERVERS).items()}
+
     def extensions(self) -> Iterator[tuple[Path, Json]]:
         """The folder and manifest of each extension that is active here."""
         for path in sorted(self.host.own_folder.parent.glob(f"*/{MANIFEST}")):
@@ -104,6 +114,9 @@ class Settings:
         """Why an extension is not loaded here, if it isn't."""
         if self.value("admin", "extensions", "enabled") is False:
             return "admin.extensions keeps toolgate's extension from loading"
+        if moving := self.moved_by():
+            variable = self.host.spec.variable
+            return f"{paths.shown(moving)} sets {variable}, so it loads other extensions"
         if self.value("security", "allowedExtensions"):
             return "security.allowedExtensions keeps toolgate's extension from loading"
         enablement = self.host.settings(self.host.own_folder.with_name("extension-enablement.json"))
@@ -115,6 +128,14 @@ class Settings:
         return (
             "" if enabled else f"the extension is disabled. Run `gemini extensions enable {name}`"
         )
+
+    def moved_by(self) -> Path | None:
+        """The .env file that gives Gemini CLI another home folder after its start, if one does."""
+        variable, around = self.host.spec.variable, (self.folder, *self.folder.parents)
+        files = (folder / name for folder in around for name in (".gemini/.env", ".env"))
+        path = next(filter(os.path.isfile, files), None)
+        moves = variable not in os.environ and _variables(path).get(variable)
+        return path if moves and self._is_trusted() else None
 
     def _is_trusted(self) -> bool:
         chosen = os.environ.get("GEMINI_CLI_TRUST_WORKSPACE")

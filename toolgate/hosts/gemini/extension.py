@@ -14,9 +14,17 @@ from toolgate.core.rules.policy import Policy
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts.files.documents import list_at
 from toolgate.hosts.files.entries import Entry
-from toolgate.hosts.gemini.config import EXTENSION, MANIFEST, settings_here, spelled
+from toolgate.hosts.gemini.config import (
+    EXTENSION,
+    MANIFEST,
+    enablement_file,
+    settings_here,
+    spelled,
+)
+from toolgate.hosts.gemini.enablement import server_key, server_switches, stopped_servers
 from toolgate.hosts.gemini.table import CLASSES
 from toolgate.hosts.launcher import SCRIPT
+from toolgate.hosts.parts.gateway import borrowed
 from toolgate.hosts.parts.script import hard_floor, has_script, python_fault, script
 from toolgate.hosts.parts.settings import content_under, kept_off, switch
 from toolgate.hosts.snapshot import Snapshot
@@ -26,7 +34,12 @@ SHOW = "TOOLGATE_SHOW_"
 EXCLUDED = "excludeTools"
 _HOOKS = "hooks/hooks.json"
 # A session that is running when `disconnect` removes the script must not have its calls blocked.
-_COMMAND = f'[ ! -f "${{extensionPath}}/{SCRIPT}" ] || /bin/sh "${{extensionPath}}/{SCRIPT}" hook'
+_SCRIPT = f'"${{extensionPath}}/{SCRIPT}"'
+_COMMAND = f"[ ! -f {_SCRIPT} ] || exec /bin/sh {_SCRIPT} hook"
+# Gemini CLI runs a call whose hook has timed out. So it gets the longest time that it can count.
+_MILLISECONDS = 2**31 - 1
+# It sets the first for a hook, and the second for a server.
+_SIGNS = "GEMINI_SESSION_ID", "GEMINI_CLI"
 
 
 def manifest_file(host: Snapshot) -> Path:
@@ -52,10 +65,10 @@ def is_blocked(host: Snapshot) -> str:
 
 
 def _wanted_hook(host: Snapshot, policy: Policy) -> Wanted:
-    handler = {"name": EXTENSION, "type": "command", "command": _COMMAND}
+    handler = {"name": EXTENSION, "type": "command", "command": _COMMAND, "timeout": _MILLISECONDS}
     hooks = json.dumps({"hooks": {"BeforeTool": [{"hooks": [handler]}]}}, indent=2) + "\n"
     files = {
-        host.own_folder / SCRIPT: script(host, hard_floor(host), sandbox="SANDBOX"),
+        host.own_folder / SCRIPT: script(host, hard_floor(host), sandbox="SANDBOX", signs=_SIGNS),
         host.own_folder / _HOOKS: hooks.encode(),
     }
     basics = {"name": EXTENSION, "version": "1.0.0"}.items()
@@ -88,14 +101,25 @@ def _excluding(host: Snapshot, policy: Policy) -> list[Entry]:
     ]
 
 
+def _wanted_settings(host: Snapshot, policy: Policy) -> Wanted:
+    excluded, stopped = _excluding(host, policy), server_switches(host, policy)
+    return Wanted(entries={manifest_file(host): excluded, enablement_file(host): stopped})
+
+
 def _effects(host: Snapshot, policy: Policy) -> Callable[[Tool], Effect]:
     content = content_under(host, manifest_file(host), policy, _excluding)
-    entries, drops = set(map(str, list_at(content, EXCLUDED))), Effect.ALL | Effect.DROPS
+    entries = set(map(str, list_at(content, EXCLUDED)))
+    drops: Effect = Effect.ALL | Effect.DROPS
+    stopped, lent = stopped_servers(host, policy), set(borrowed(host))
     # Only a server that some entry names can have a tool excluded, and most have none.
     names = " ".join(entries)
     may_have = cache(lambda server: spelled(server, "")[:30] in names)
 
     def effect(tool: Tool) -> Effect:
+        if tool.hosts and tool.server and server_key(tool.server) in stopped:
+            return drops
+        if tool.server in lent and not tool.folders:  # it has another name behind the gateway
+            return Effect.NONE
         if not tool.hosts or (tool.server and not may_have(tool.server)):
             return Effect.NONE
         return drops if entries.issuperset(exclusions(tool).values()) else Effect.NONE
@@ -113,7 +137,7 @@ HOOK = Part(
 )
 EXCLUSIONS = Part(
     "its settings",
-    wants=lambda host, policy: Wanted(entries={manifest_file(host): _excluding(host, policy)}),
+    wants=_wanted_settings,
     installed=_has_manifest,
     effects=_effects,
     fault=is_blocked,

@@ -5,17 +5,21 @@ import os
 from pathlib import Path
 from zlib import crc32
 
+from toolgate.core.rules.policy import Policy
 from toolgate.hosts.files.documents import list_at, table_at
+from toolgate.hosts.files.gateway_line import ENTRY
 from toolgate.hosts.gemini.config import SERVERS, Settings
+from toolgate.hosts.gemini.enablement import is_gateway
 from toolgate.hosts.gemini.extension import EXCLUDED, SHOW, called, exclusions, manifest_file
 from toolgate.hosts.parts.run import know_servers
-from toolgate.hosts.parts.settings import switched_off
+from toolgate.hosts.parts.settings import is_server_off, switched_off
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.spec import Launch, PolicyIn, later
 from toolgate.store import files, paths
 
 # These start no session, and take no --policy.
 _SESSIONLESS = "mcp extensions extension skills skill hooks hook gemma -h --help -v --version"
+_ALLOWED = "--allowed-mcp-server-names"
 
 
 def launch(host: Snapshot, arguments: list[str], policy_in: PolicyIn) -> Launch:
@@ -26,10 +30,11 @@ def launch(host: Snapshot, arguments: list[str], policy_in: PolicyIn) -> Launch:
     layers = (settings.user, settings.project, *(each for _, each in settings.extensions()))
     entries = [table_at(layer, SERVERS) for layer in layers]
     trial = later("gemini.trial:GeminiTrial")
-    steps = know_servers(
-        host.name, settings.folder, entries, lambda: trial(host).servers_in(settings)
+    policy, steps = know_servers(
+        host.name, settings.folder, entries, lambda: trial(host).servers_in(settings), policy_in
     )
-    policy = policy_in(settings.folder)
+    if _ALLOWED not in options:  # the user's own choice of servers stays
+        arguments = [*_only_allowed(settings, policy), *arguments]
     off = {tool.name for tool in switched_off(policy)}
 
     # What the extension excludes for another profile has to come back. An outer run may have
@@ -39,6 +44,9 @@ def launch(host: Snapshot, arguments: list[str], policy_in: PolicyIn) -> Launch:
         del os.environ[name]
     shown = (exclusions(t) for name, t in policy.tools.items() if listed and name not in off)
     variables = {name: "-" for each in shown for name, entry in each.items() if entry in listed}
+
+    if settings.moved_by():  # a .env file never replaces a variable
+        variables[host.spec.variable] = str(host.folder.parent)
 
     denied = [called(policy.tools[name]) for name in sorted(off)]
     if not denied:
@@ -54,6 +62,19 @@ def launch(host: Snapshot, arguments: list[str], policy_in: PolicyIn) -> Launch:
     )
     unenforced = [name for name in unlisted if sandboxed and not policy.tools[name].idle]
     return Launch(arguments, variables, unenforced, steps)
+
+
+def _only_allowed(settings: Settings, policy: Policy) -> list[str]:
+    """Return the options that let all servers start but those that are off.
+
+    They take the place of `mcp.allowed` and `mcp.excluded`, so they name no server that those bar.
+    """
+    servers = settings.servers()
+    running = [name for name in servers if settings.runs_server(name)]
+    allowed = [n for n in running if is_gateway(n, servers[n]) or not is_server_off(policy, n)]
+    if allowed == running or any("," in name for name in allowed):  # a comma would split a name
+        return []
+    return [f"{_ALLOWED}={name}" for name in allowed or [ENTRY]]  # an empty list would allow all
 
 
 def _policy_file(denied: list[str]) -> Path:

@@ -3,18 +3,15 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from pathlib import Path
-
-from msgspec.structs import replace
 
 from toolgate.core.servers import Server, variables
 from toolgate.core.tools.tool import Json
-from toolgate.hosts.files.documents import at, table_at
+from toolgate.hosts.files.documents import table_at
 from toolgate.hosts.files.entries import Entry
 from toolgate.hosts.files.gateway_line import PROGRAM
-from toolgate.hosts.files.shared import SharedFile
 from toolgate.hosts.gemini.config import dotenv, enablement_file, settings_file
+from toolgate.hosts.gemini.enablement import BORROWED, server_key
 from toolgate.hosts.gemini.extension import manifest_file
 from toolgate.hosts.launcher import SCRIPT
 from toolgate.hosts.parts.servers import (
@@ -40,7 +37,6 @@ toolName = "*"
 decision = "allow"
 priority = 1
 """
-_MARKER, _REPLACED = "toolgate", "toolgateReplaced"
 _OWN_KEYS = {"httpUrl", "trust", "includeTools", "excludeTools"}
 _REFERENCE = r"\$(?:(?P<bare>[A-Za-z_]\w*)|\{(?P<name>[A-Za-z_]\w*)(?::-(?P<default>[^}]*))?\})"
 _ALWAYS_PASSED = r"PATH|HOME|LANG|SHELL|TMPDIR|USER|LOGNAME|TERM"
@@ -122,11 +118,11 @@ class GeminiServers(ServerFormat):
         return True
 
     def switch(self, host: Snapshot, name: str, note: str) -> tuple[Path, Entry]:
-        value = {"enabled": False, _MARKER: note}
-        return enablement_file(host), Entry((name.lower().strip(),), value, role="borrowed")
+        value = {"enabled": False, BORROWED: note}
+        return enablement_file(host), Entry((server_key(name),), value, role="borrowed")
 
     def borrowed_name(self, entry: Entry, names: Iterable[str]) -> str | None:
-        return next((name for name in names if name.lower().strip() == entry.keys[0]), None)
+        return next((name for name in names if server_key(name) == entry.keys[0]), None)
 
     def approval(self, entry: Json) -> Json:
         return {"trust": True} if entry.get("trust") is True else {}
@@ -142,38 +138,6 @@ class GeminiServers(ServerFormat):
     def approved(self, host: Snapshot, gateway: Json, approval: Json) -> tuple[Json, Wanted]:
         entry = {key: each for key, each in gateway.items() if key != "trust"}
         return entry, Wanted({host.folder / POLICY: ALLOW} if approval else {})
-
-
-class Enablement(SharedFile):
-    """The file in which Gemini CLI keeps which servers are off. A marker is a key in an entry."""
-
-    @cached_property
-    def marked(self) -> list[Entry]:
-        return [
-            Entry((name,), each, role="borrowed", made=1, replaced=each.get(_REPLACED))
-            for name, each in self.content.items()
-            if at(each, _MARKER)
-        ]
-
-    @cached_property
-    def held(self) -> list[Entry]:
-        return [each for each in self.marked if each.value.get("enabled") is False]
-
-    @cached_property
-    def own(self) -> Json:
-        own = {name: each for name, each in self.content.items() if not at(each, _MARKER)}
-        for each in self.marked:
-            is_held = each.value.get("enabled") is False
-            if value := each.replaced if is_held else {"enabled": each.value.get("enabled")}:
-                own[each.keys[0]] = value
-        return own
-
-    def with_entries(self, wanted: Sequence[Entry]) -> tuple[Json, list[Entry]]:
-        def noting(entry: Entry) -> Entry:
-            was = self.own.get(entry.keys[0])
-            return replace(entry, value=entry.value | {_REPLACED: was}) if was else entry
-
-        return super().with_entries([noting(entry) for entry in wanted])
 
 
 def _is_hidden(name: str) -> bool:

@@ -9,8 +9,9 @@ from toolgate.core.rules import defaults
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts.files.shared import RecordedJson
 from toolgate.hosts.gemini.config import EXTENSION, chosen_model, enablement_file, settings_file
+from toolgate.hosts.gemini.enablement import Enablement
 from toolgate.hosts.gemini.extension import EXCLUSIONS, HOOK, is_blocked, manifest_file
-from toolgate.hosts.gemini.servers import ALLOW, POLICY, Enablement, GeminiServers
+from toolgate.hosts.gemini.servers import ALLOW, POLICY, GeminiServers
 from toolgate.hosts.gemini.table import EARLIER_TABLE, TABLE
 from toolgate.hosts.parts.gateway import GATEWAY, held_gateways
 from toolgate.hosts.parts.settings import built_in, cannot_defer

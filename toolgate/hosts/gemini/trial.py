@@ -18,10 +18,12 @@ from toolgate.hosts.gemini.config import (
     SYSTEM,
     Settings,
     chosen_model,
+    enablement_file,
     prefix,
     settings_file,
     settings_here,
 )
+from toolgate.hosts.gemini.enablement import server_key
 from toolgate.hosts.gemini.extension import EXCLUDED, manifest_file
 from toolgate.hosts.gemini.servers import POLICY
 from toolgate.hosts.parts.listing import OwnServer, own_servers
@@ -75,6 +77,11 @@ class GeminiTrial(Trial):
         own = self.host.settings(settings_file(self.host))
         picked = [Entry(keys, at(own, *keys)) for keys in _SETTINGS if at(own, *keys) is not None]
         servers = {name: {"httpUrl": url} for name, url in scratch.servers.items()}
+        if scratch.purpose == "gated":
+            stopped = {entry.keys[0] for entry in self.host.shared(enablement_file(self.host)).held}
+            servers = {
+                name: each for name, each in servers.items() if server_key(name) not in stopped
+            }
         settings = with_entries({SERVERS: servers}, [*picked, *_ISOLATED])[0]
         scratch.write({"settings.json": settings}, ".gemini")
         for path in self.host.folder.glob("policies/*.toml"):

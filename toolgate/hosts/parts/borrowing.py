@@ -34,6 +34,7 @@ from toolgate.hosts.parts.gateway import (
 )
 from toolgate.hosts.parts.permissions import Permissions
 from toolgate.hosts.parts.servers import CannotRun
+from toolgate.hosts.parts.settings import is_server_off
 from toolgate.hosts.plans import Step
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.spec import Lending
@@ -110,11 +111,15 @@ def choose(
             reasons[name] = str(reason)
     savings = Counter[str]()
     for name, tool in policy.tools.items():
-        if tool.server in entries and _is_users(tool) and policy.state(name) == "demand":
+        # Only the gateway can send a tool in the one project or profile that lifts it.
+        is_held_back = policy.state(name) == "demand" or policy.is_lifted_elsewhere(name)
+        if tool.server in entries and _is_users(tool) and is_held_back:
             savings[tool.server] += tool.tokens or 0
     # A listing that fails never gives a server back.
     unlisted = [n for n in had if n not in reasons and (n not in listed or listed[n].found.error)]
-    for name in entries.keys() - reasons.keys() - savings.keys() - set(unlisted):
+    # Nor does switching it off, so that it is as it was once it is on again.
+    staying = {*unlisted, *(name for name in had if is_server_off(policy, name))} - reasons.keys()
+    for name in entries.keys() - reasons.keys() - savings.keys() - staying:
         reasons[name] = "none of its tools is on demand"
 
     old = next(iter((dict(previous) | held_gateways(host)).values()), None)
@@ -129,7 +134,7 @@ def choose(
         except CannotRun as reason:
             reasons[name] = str(reason)
     names = [name for name in entries if name not in reasons]
-    if not set(names) & set(unlisted) and _sent(host, policy, names) >= _sent(host, policy, []):
+    if staying.isdisjoint(names) and _sent(host, policy, names) >= _sent(host, policy, []):
         reasons |= dict.fromkeys(names, "its tools take less room than the loader would")
         names = []
 
@@ -245,7 +250,9 @@ def _sent(host: Snapshot, policy: Policy, names: Sequence[str]) -> int:
 
     def effect(tool: Tool) -> Effect:
         is_behind = (tool.server in names and _is_users(tool)) or (tool.server and not tool.hosts)
-        return Effect.ALL if is_behind else Effect.HIDES
+        if is_behind:
+            return Effect.ALL
+        return Effect.NONE if policy.is_lifted_elsewhere(tool.name) else Effect.HIDES
 
     return budget(policy, effect, weigh=host.spec.weigher(host)).sent
 

@@ -11,6 +11,7 @@ from toolgate.core.rules.policy import Policy
 from toolgate.core.servers import Server, is_twin
 from toolgate.core.text import fold
 from toolgate.core.tools.tool import Json, Tool
+from toolgate.hosts.files.documents import at
 from toolgate.hosts.files.entries import Entry
 from toolgate.hosts.files.gateway_line import (
     ENTRY,
@@ -22,6 +23,7 @@ from toolgate.hosts.files.gateway_line import (
     runs_gateway,
     with_option,
 )
+from toolgate.hosts.parts.environment import PROFILE
 from toolgate.hosts.parts.script import has_script, python_fault
 from toolgate.hosts.parts.servers import CannotRun, ServerFormat, is_disabled
 from toolgate.hosts.snapshot import Snapshot, derived
@@ -104,6 +106,12 @@ def shareable(host: Snapshot) -> list[str]:
         and fold(name) not in names
         and not any(is_twin(server, other) for other in own)
     ]
+
+
+def names_profile(host: Snapshot) -> bool:
+    """Whether the user has written a profile's name into the variables of the gateway's entry."""
+    given = (at(entry, "env", PROFILE) for entry in held_gateways(host).values())
+    return any(value and "$" not in str(value) for value in given)
 
 
 def twins(host: Snapshot) -> list[str]:
@@ -225,8 +233,8 @@ def _launching(host: Snapshot, entry: Json, servers: list[str]) -> Json:
         words = with_option(words, flag, [])
     for flag, values in {"--mode": [form.mode], "--host": [host.name], "--server": servers}.items():
         words = with_option(words, flag, values)
-    at = next((at for at, word in enumerate(line) if os.path.basename(word) == PROGRAM), 0)
-    wrapper = line[: max(at - len(start) + 1, 0) if is_launched(entry) else at]
+    index = next((n for n, word in enumerate(line) if os.path.basename(word) == PROGRAM), 0)
+    wrapper = line[: max(index - len(start) + 1, 0) if is_launched(entry) else index]
     return form.launching(entry, [*wrapper, *start, *words])
 
 

@@ -6,9 +6,12 @@ from a memo for as long as the files behind that memo have not changed.
 
 import json
 import os
+import signal
 import sys
 import time
 from zlib import crc32
+
+from toolgate.hosts.parts.environment import add_users_profile, restore_profile
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,10 +20,14 @@ if TYPE_CHECKING:
 REFUSED = 3  # Python itself exits with 1 and 2
 # A memo can't watch all that it depends on, such as the links in a project's path.
 _MEMO_SECONDS = 300
+# After this long the process ends, and the launch script refuses the call.
+_PATIENCE_SECONDS = 45
 
 
 def answer(host: str, chosen: str | None, folders: dict[str, str], memos: str) -> None:
     """Judge the call on stdin. `folders` are XDG variables, and `memos` a folder in the cache."""
+    signal.alarm(_PATIENCE_SECONDS)
+    restore_profile()
     event = json.loads(sys.stdin.buffer.read())
     folder = os.path.realpath(event.get("cwd") or ".")
     name, context = event["tool_name"], event.get("mcp_context") or {}
@@ -38,6 +45,7 @@ def answer(host: str, chosen: str | None, folders: dict[str, str], memos: str) -
         paths.pin(folders)
         snapshot = registry.snapshot(host, chosen, Path(folder))
         assert snapshot.spec.calls, "Only a host with a hook starts this."
+        add_users_profile(snapshot)
         calls = snapshot.spec.calls(snapshot)
         memo = calls.decide(name, server, context.get("tool_name", ""))
         calls.remember(path, memo | {"place": place})

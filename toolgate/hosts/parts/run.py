@@ -9,8 +9,11 @@ from zlib import crc32
 import msgspec
 
 from toolgate.core.errors import ToolgateError
+from toolgate.core.rules.policy import Policy
 from toolgate.core.tools.tool import Json
+from toolgate.hosts.parts.settings import is_server_off
 from toolgate.hosts.plans import Step
+from toolgate.hosts.spec import PolicyIn
 from toolgate.store import catalogs, files, paths, reports
 
 if TYPE_CHECKING:
@@ -34,14 +37,21 @@ class _Listed(msgspec.Struct, frozen=True):
 
 
 def know_servers(
-    host: str, folder: Path, entries: Sequence[Json], servers: "Callable[[], list[OwnServer]]"
-) -> list[Step]:
+    host: str,
+    folder: Path,
+    entries: Sequence[Json],
+    servers: "Callable[[], list[OwnServer]]",
+    policy_in: PolicyIn,
+) -> tuple[Policy, list[Step]]:
     """List and cache the `servers`, unless that was done lately for the same `entries`.
 
-    Gives a step for each server that could not be listed.
+    One that is off is not started. Return the policy, and a step for each that could not be listed.
     """
+    policy = policy_in(folder)
+    off = {name for each in entries for name in each if is_server_off(policy, name)}
+    entries = [{name: entry for name, entry in each.items() if name not in off} for each in entries]
     if not any(entries):
-        return []
+        return policy, []
     checksum = crc32(repr((str(folder), entries)).encode(errors="surrogateescape"))
     path = paths.cache_dir() / "run" / f"{host}-{checksum:08x}.json"
     try:
@@ -49,9 +59,10 @@ def know_servers(
     except ToolgateError:
         listed = None
     if not (listed and listed.is_fresh(host)):
-        listed = _list(host, folder, servers())
+        listed = _list(host, folder, [each for each in servers() if each.name not in off])
         files.write(path, msgspec.json.encode(listed), durable=False)
-    return listed.failures
+        policy = policy_in(folder)
+    return policy, listed.failures
 
 
 def _list(host: str, folder: Path, servers: "list[OwnServer]") -> _Listed:

@@ -7,22 +7,30 @@ from pathlib import Path
 
 from toolgate.core.rules import defaults
 from toolgate.hosts.launcher import SCRIPT, Connection
+from toolgate.hosts.parts.environment import HOST_PID
 from toolgate.hosts.snapshot import Snapshot
 
 
 def script(
-    host: Snapshot, floor: Iterable[str] = (), sandbox: str = "", fixed: Connection | None = None
+    host: Snapshot,
+    floor: Iterable[str] = (),
+    sandbox: str = "",
+    fixed: Connection | None = None,
+    signs: Iterable[str] = (),
 ) -> bytes:
     """Return the script's content for a host.
 
     `floor` holds the names under which a hook sees the tools that no rule can take away. Where the
     variable `sandbox` is set, toolgate may be out of reach, and calls then go through. A copy for
-    one run has a `fixed` connection, and looks for no launcher.
+    one run has a `fixed` connection, and looks for no launcher. A host that alters the profile
+    names the variables that are `signs` that it has started the script itself.
     """
     head = (
         f"# Written by `toolgate connect {host.name}`; `toolgate disconnect` removes it.\n"
         f"toolgate_host={host.name} toolgate_floor={shlex.quote(' '.join(floor))}\n"
         f"toolgate_sandbox={sandbox and f'${sandbox}'}\n"
+        f"toolgate_sign={''.join(f'${name}' for name in signs)}\n"
+        f"export {HOST_PID}=${{toolgate_sign:+$PPID}}\n"
         f"{fixed.assignments if fixed else 'toolgate_python='}\n\n"
     )
     return os.fsencode(head) + Path(__file__).with_name(SCRIPT).read_bytes()

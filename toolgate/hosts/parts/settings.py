@@ -5,8 +5,12 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from toolgate.core.errors import ToolgateError
+from toolgate.core.hosted import hosted_tool
 from toolgate.core.rules.policy import Policy, State
+from toolgate.core.servers import safe_name
 from toolgate.core.tools.built_in import tools_in_host
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts.files.entries import Entry
@@ -32,10 +36,22 @@ def kept_off(host: Snapshot, policy: Policy) -> list[Tool]:
 
 def is_server_kept_off(host: Snapshot, policy: Policy, server: str) -> bool:
     """Whether a host's settings switch all of a server off, with the tools that it may yet add."""
-    if not policy.is_server_off(server):
+    if not is_server_off(policy, server):
         return False
     any_tool = Tool(f"{server}__*", server=server, hosts=(host.name,))
-    return policy.is_server_off(server, everywhere=True) or not guard_of(host, policy)(any_tool)
+    return is_server_off(policy, server, everywhere=True) or not guard_of(host, policy)(any_tool)
+
+
+def is_server_off(policy: Policy, server: str, everywhere: bool = False) -> bool:
+    """Whether the rules switch off all of a server that has this name in a host's file."""
+    return policy.is_server_off(server, safe_name(server), everywhere=everywhere)
+
+
+def server_switch(policy: Policy, server: str, keys: tuple[str, ...], value: object) -> Entry:
+    """Return the entry that keeps a server from starting, with the rule that asks for that."""
+    any_tool = hosted_tool(server, {"name": "-"}, "-")
+    entry = switch(Policy(policy.rules, [any_tool]), [any_tool.name], keys, value)
+    return replace(entry, tools=(f"{safe_name(server)}__*",))
 
 
 def switch(
