@@ -84,7 +84,8 @@ def test_status_names_a_profile_file_that_brings_a_tool_back(user):
     for done in (user.run("off", "web_search"), user.run("status"), user.run("doctor")):
         assert "With `-p live`" in said(done) and "switch off web_search" in said(done)
         assert "-p other" not in said(done)
-    assert "switches toolgate's hook off" in said(user.run("status"))
+    status = said(user.run("status"))
+    assert "switches toolgate's hook off" in status and "`codex --search` brings" in status
 
 
 @pytest.mark.external

@@ -23,7 +23,14 @@ from toolgate.hosts.codex.config import (
     users_config,
 )
 from toolgate.hosts.codex.hook import obstacle
-from toolgate.hosts.codex.table import RESOURCE_TOOLS, SWITCHES, family, forcing_agents, left_out
+from toolgate.hosts.codex.table import (
+    RESOURCE_TOOLS,
+    SWITCHES,
+    family,
+    forcing_agents,
+    left_out,
+    unhooked,
+)
 from toolgate.hosts.files.documents import at, list_at, table_at
 from toolgate.hosts.files.entries import Entry, Keys
 from toolgate.hosts.files.gateway_line import runs_gateway
@@ -118,6 +125,12 @@ def overrules(host: Snapshot, tool: Tool) -> str:
 
 def remarks(host: Snapshot, policy: Policy) -> list[str]:
     found = [f"{problem.what} {problem.mend}" for problem in overrides(host, policy)]
+    is_hosted = family(host) != "code" and "web_search" in unhooked(host)
+    if is_hosted and policy.state("web_search") == "off":
+        found.append(
+            "With this model, `codex --search` brings web_search back for one session, unless you"
+            " start it with `toolgate run codex`."
+        )
     if any(entry.identity == DAEMON.identity for entry in host.held("switch")):
         found.append(
             f"Codex's shared background server is switched off in {paths.shown(config_file(host))},"
