@@ -94,6 +94,16 @@ def test_connecting_a_machine_that_shares_the_files_keeps_a_lift(user):
     assert not keeps_subagents_off(agent) and "behind" not in user.run("status").stdout
 
 
+def test_a_version_that_is_too_old_is_no_guard_and_gets_no_setting_that_stops_it(user, agent):
+    package = {"codex": "@openai/codex", "gemini": "@google/gemini-cli"}[agent.name]
+    user.write("npm/package.json", json.dumps({"name": package, "version": "0.30.0"}))
+    user.write(f"npm/bin/{agent.name}", "").chmod(0o755)
+    user.env["PATH"] += f":{user.home}/npm/bin"
+    assert "its version 0.30.0 is older" in said(user.run("off", "subagent"))
+    assert agent.status()["unenforced"]
+    assert keeps_subagents_off(agent) == (agent.name == "gemini")
+
+
 def test_the_hook_notices_when_git_no_longer_records_a_worktree(user, agent):
     tree = user.home / "tree"
     for line in ("init -q", "commit -q --allow-empty -m x", f"worktree add -q {tree}"):

@@ -13,6 +13,7 @@ from pathlib import Path
 from toolgate.core.errors import ToolgateError
 from toolgate.core.tools.tool import Json
 from toolgate.hosts.files.documents import at, table_at
+from toolgate.hosts.parts.version import too_old
 from toolgate.hosts.snapshot import Snapshot, derived
 from toolgate.store.places import project_root
 
@@ -29,6 +30,12 @@ def config_file(host: Snapshot) -> Path:
 def users_config(host: Snapshot) -> Json:
     """Return config.toml as it would be without toolgate."""
     return host.shared(config_file(host)).own
+
+
+@derived
+def version_fault(host: Snapshot) -> str:
+    """Before this version, Codex does not start with the setting that switches subagents off."""
+    return too_old(host, "@openai/codex", "0.145")
 
 
 def system_defaults(host: Snapshot) -> Json:

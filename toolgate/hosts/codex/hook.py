@@ -21,6 +21,7 @@ from toolgate.hosts.codex.config import (
     projects_here,
     requirements,
     users_config,
+    version_fault,
 )
 from toolgate.hosts.codex.table import unhooked
 from toolgate.hosts.files.documents import at, list_at, table_at
@@ -180,7 +181,7 @@ def _wants(host: Snapshot, policy: Policy) -> Wanted:
 
 def _fault(host: Snapshot) -> str:
     config = in_force(host, users_config(host), *projects_here(host).values())
-    return python_fault(host) or obstacle(host, config)
+    return python_fault(host) or version_fault(host) or obstacle(host, config)
 
 
 def _effects(host: Snapshot, policy: Policy) -> Callable[[Tool], Effect]:

@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from toolgate.core.errors import ToolgateError
 from toolgate.core.tools.tool import Json
 from toolgate.hosts.codex.config import (
     SERVERS,
@@ -17,6 +18,7 @@ from toolgate.hosts.codex.config import (
     plugin_servers,
     project_layers,
     system_defaults,
+    version_fault,
 )
 from toolgate.hosts.codex.hook import HOOK, obstacle
 from toolgate.hosts.codex.switches import (
@@ -99,6 +101,8 @@ def launch(host: Snapshot, arguments: list[str], policy_in: PolicyIn) -> Launch:
     command = next(iter(line.values("")), "")
     if command in _SESSIONLESS.split() or names & {"-h", "--help", "-V", "--version"}:
         return Launch(arguments)
+    if fault := version_fault(host):
+        raise ToolgateError(f"toolgate can't gate {host.title}: {fault}.")
 
     folder, config = Path(*line.values("--cd")[-1:]).resolve(), host.shared(config_file(host))
     file, own = ({}, {}) if "--ignore-user-config" in names else (config.content, config.own)

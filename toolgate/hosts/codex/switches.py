@@ -21,6 +21,7 @@ from toolgate.hosts.codex.config import (
     projects_here,
     system_defaults,
     users_config,
+    version_fault,
 )
 from toolgate.hosts.codex.hook import obstacle
 from toolgate.hosts.codex.table import (
@@ -175,6 +176,8 @@ def overrides(host: Snapshot, policy: Policy) -> list[Problem]:
 
 
 def _wanted(host: Snapshot, policy: Policy) -> list[Entry]:
+    if version_fault(host):
+        return []
     own = users_config(host)
     # A setting for a server that only this machine defines would stop Codex on the others.
     config = layered(system_defaults(host) | {SERVERS: {}}, own)
@@ -237,4 +240,5 @@ SETTINGS = Part(
     wants=lambda host, policy: Wanted(entries={config_file(host): _wanted(host, policy)}),
     installed=has_script,
     effects=_effects,
+    fault=version_fault,
 )

@@ -27,11 +27,13 @@ from toolgate.hosts.launcher import SCRIPT
 from toolgate.hosts.parts.gateway import borrowed
 from toolgate.hosts.parts.script import hard_floor, has_script, python_fault, script
 from toolgate.hosts.parts.settings import content_under, kept_off, switch
-from toolgate.hosts.snapshot import Snapshot
+from toolgate.hosts.parts.version import too_old
+from toolgate.hosts.snapshot import Snapshot, derived
 from toolgate.hosts.spec import Part, Wanted
 
 SHOW = "TOOLGATE_SHOW_"
 EXCLUDED = "excludeTools"
+_OLDEST = "0.39"  # earlier versions have other names for the tools
 _HOOKS = "hooks/hooks.json"
 # A session that is running when `disconnect` removes the script must not have its calls blocked.
 _SCRIPT = f'"${{extensionPath}}/{SCRIPT}"'
@@ -60,8 +62,11 @@ def exclusions(tool: Tool) -> dict[str, str]:
     return {variable: f"${{{variable}:-{name}}}" for variable, name in variables.items()}
 
 
+@derived
 def is_blocked(host: Snapshot) -> str:
-    return settings_here(host).blocks_extension(EXTENSION)
+    return too_old(host, "@google/gemini-cli", _OLDEST) or settings_here(host).blocks_extension(
+        EXTENSION
+    )
 
 
 def _wanted_hook(host: Snapshot, policy: Policy) -> Wanted:
