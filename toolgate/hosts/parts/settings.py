@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from toolgate.core.errors import ToolgateError
-from toolgate.core.hosted import hosted_tool
+from toolgate.core.hosted import hosted_tool, server_names
 from toolgate.core.rules.policy import Policy, State
 from toolgate.core.servers import safe_name
 from toolgate.core.tools.built_in import tools_in_host
@@ -44,7 +44,7 @@ def is_server_kept_off(host: Snapshot, policy: Policy, server: str) -> bool:
 
 def is_server_off(policy: Policy, server: str, everywhere: bool = False) -> bool:
     """Whether the rules switch off all of a server that has this name in a host's file."""
-    return policy.is_server_off(server, safe_name(server), everywhere=everywhere)
+    return policy.is_server_off(*server_names(server), everywhere=everywhere)
 
 
 def server_switch(policy: Policy, server: str, keys: tuple[str, ...], value: object) -> Entry:
