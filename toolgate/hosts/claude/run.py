@@ -4,8 +4,6 @@ import json
 import os
 import re
 
-from toolgate.core.hosted import server_names
-from toolgate.core.rules.policy import Policy
 from toolgate.core.tools.tool import Json
 from toolgate.hosts.claude.config import mod_obstacle, setting, state_file
 from toolgate.hosts.claude.denials import DENY, switches
@@ -14,7 +12,8 @@ from toolgate.hosts.claude.trial import ClaudeTrial
 from toolgate.hosts.files.documents import table_at
 from toolgate.hosts.parts.extension import EXTENSION, copy_for_one_run
 from toolgate.hosts.parts.run import know_servers
-from toolgate.hosts.parts.settings import switched_off
+from toolgate.hosts.parts.settings import is_server_off, switched_off
+from toolgate.hosts.plans import Step
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.spec import Launch, PolicyIn
 
@@ -28,20 +27,16 @@ def launch(host: Snapshot, arguments: list[str], policy_in: PolicyIn) -> Launch:
     # Under that policy, Claude Code would refuse to start with a copy of the mod.
     is_copy_barred = not EXTENSION.installed(host) and managed_switch(host, "disableSideloadFlags")
     is_mod_out = bool(mod_obstacle(host) or is_copy_barred)
-    flags, settings, variables, steps = [], Json(), {}, []
+    flags, settings, variables, steps = [], Json(), {}, list[Step]()
 
     if is_mod_out or options & _SKIPS_MODS:
-        servers, policy = _configured_servers(host), policy_in(host.cwd)
-        if held := [name for name in servers if _is_off(policy, name)]:
+        servers = _configured_servers(host)
+        policy, steps = know_servers(
+            host.name, host.cwd, [servers], lambda: ClaudeTrial(host).servers(), policy_in
+        )
+        if held := [name for name in servers if is_server_off(policy, name)]:
             names = (name for name in held if re.fullmatch(r"[\w-]+", name, re.ASCII))
             settings["deniedMcpServers"] = [{"serverName": name} for name in names]
-        steps = know_servers(
-            host.name,
-            host.cwd,
-            [{name: entry for name, entry in servers.items() if name not in held}],
-            lambda: [own for own in ClaudeTrial(host).servers() if not _is_off(policy, own.name)],
-        )
-        policy = policy_in(host.cwd)
         entries = switches(policy, switched_off(policy))
         # This flag holds even where a policy makes Claude Code ignore the deny lists of settings.
         if denied := [entry.value for entry in entries if entry.keys == DENY]:
@@ -66,7 +61,3 @@ def _configured_servers(host: Snapshot) -> Json:
     here = table_at(state, "projects", str(host.cwd))
     files = state, host.settings(host.cwd / ".mcp.json"), here
     return {name: entry for each in files for name, entry in table_at(each, "mcpServers").items()}
-
-
-def _is_off(policy: Policy, server: str) -> bool:
-    return policy.is_server_off(*server_names(server))

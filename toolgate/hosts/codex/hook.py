@@ -196,4 +196,5 @@ HOOK = Part(
     effects=_effects,
     fault=_fault,
     is_guard=True,
+    awaited=TRUST,
 )

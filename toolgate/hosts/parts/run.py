@@ -59,7 +59,9 @@ def know_servers(
     except ToolgateError:
         listed = None
     if not (listed and listed.is_fresh(host)):
-        listed = _list(host, folder, [each for each in servers() if each.name not in off])
+        listed = _list(
+            host, folder, [own for own in servers() if not is_server_off(policy, own.name)]
+        )
         files.write(path, msgspec.json.encode(listed), durable=False)
         policy = policy_in(folder)
     return policy, listed.failures

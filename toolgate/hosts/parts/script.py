@@ -31,7 +31,7 @@ def script(
         f"toolgate_sandbox={sandbox and f'${sandbox}'}\n"
         f"toolgate_sign={''.join(f'${name}' for name in signs)}\n"
         f"export {HOST_PID}=${{toolgate_sign:+$PPID}}\n"
-        f"{fixed.assignments if fixed else 'toolgate_python='}\n\n"
+        f"{fixed.assignments if fixed else 'toolgate_python= toolgate_shared_marks='}\n\n"
     )
     return os.fsencode(head) + Path(__file__).with_name(SCRIPT).read_bytes()
 
