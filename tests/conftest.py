@@ -16,7 +16,7 @@ def user(tmp_path, monkeypatch):
     user = User(tmp_path / "home")
     for name in list(os.environ):
         if name.startswith(
-            ("XDG_", "TOOLGATE_", "PI_", "CLAUDE_", "CODEX_", "GEMINI_", "OPENCODE_")
+            ("XDG_", "TOOLGATE_", "PI_", "CLAUDE_", "CODEX_", "GEMINI_", "OPENCODE_", "KILO_")
         ):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(user.home))

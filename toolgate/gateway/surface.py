@@ -19,7 +19,9 @@ LOADING: dict[Mode, Loading] = {"call": "describe", "list": "grant", "host": "no
 ALWAYS_LOAD = "anthropic/alwaysLoad"
 
 # Model providers take 64 characters, less the host's prefix; Gemini CLI cuts at 63.
-_NAME_LIMITS = {"gemini": 63 - len("mcp_toolgate_"), "opencode": 64 - len("toolgate_")}
+_NAME_LIMITS = {"gemini": 63 - len("mcp_toolgate_")} | dict.fromkeys(
+    ("opencode", "kilo"), 64 - len("toolgate_")
+)
 _USUAL_LIMIT = 64 - len("mcp__toolgate__")
 
 _TARGET = {

@@ -429,4 +429,5 @@ _WRITERS = {
     "codex": _for_codex,
     "gemini": _for_gemini,
     "opencode": _for_opencode,
+    "kilo": _for_opencode,
 }

@@ -9,7 +9,7 @@ from toolgate.core.text import fold
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.spec import HostSpec
 
-NAMES = ("pi", "claude", "codex", "gemini", "opencode")
+NAMES = ("pi", "claude", "codex", "gemini", "opencode", "kilo")
 
 
 def spec(name: str) -> HostSpec:

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -131,6 +131,8 @@ class HostSpec(Struct, frozen=True, kw_only=True):
     weigher: Callable[["Snapshot"], Callable[[Tool], int]] = lambda host: own_tokens
     # The tokens that it adds to its other tools because the gate took some away.
     surcharge: Callable[[Policy], int] = lambda policy: 0
+    # What a request with these tools costs beyond their weights, as where a catalog lists them.
+    overhead: Callable[["Snapshot", Iterable[Tool]], int] = lambda host, tools: 0
     # Why no part could keep a tool in a state.
     limit: Callable[[Tool, State], str] = lambda tool, state: ""
     # Why a setting of the user's keeps a tool from the model, whatever the rules say.

@@ -64,7 +64,9 @@ class View:
     @cached_property
     def budget(self) -> Budget:
         tokens = budget(self.policy, self.effect, self._searches, weigh=self.weigh)
-        return Budget(tokens.sent + self._surcharge, tokens.everything)
+        every = (tool for tool in self.policy.inventory.only_tools.values() if not tool.idle)
+        overhead = self.host.spec.overhead(self.host, every)
+        return Budget(tokens.sent + self._surcharge, tokens.everything + overhead)
 
     def added_since(self, before: "View") -> int:
         """Return the tokens that a change of the rules adds, without weighing every tool twice."""
@@ -76,7 +78,9 @@ class View:
 
     @property
     def _surcharge(self) -> int:
-        return self.host.spec.surcharge(self.policy) if self.working else 0
+        spec, tools = self.host.spec, self.policy.inventory.only_tools
+        overhead = spec.overhead(self.host, (tools[name] for name in tools if self.is_sent(name)))
+        return overhead + (spec.surcharge(self.policy) if self.working else 0)
 
     def is_sent(self, name: str) -> bool:
         """Whether a request holds a tool's definition or its name."""

@@ -18,6 +18,7 @@ class BuiltIn(NamedTuple):
     deferred: bool = False
     plumbing: bool = False
     optional: bool = False  # few users have it, so it counts only once the host reports it
+    formerly: str = ""  # its name in an earlier version of its host, by which rules still reach it
 
 
 Table = Mapping[str, BuiltIn]
@@ -35,6 +36,7 @@ def with_table(tool: Tool, table: Table) -> Tool:
         tokens=row.tokens if tool.tokens is None else tool.tokens,
         deferred=row.deferred,
         plumbing=row.plumbing,
+        aliases=(row.formerly,) if row.formerly else tool.aliases,
     )
 
 

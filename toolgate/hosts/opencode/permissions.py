@@ -16,7 +16,7 @@ from toolgate.core.tools.naming import safe_spelling
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts.files.documents import table_at
 from toolgate.hosts.files.gateway_line import ENTRY
-from toolgate.hosts.opencode.servers import file_names, user_files, variable
+from toolgate.hosts.opencode.servers import file_names, tool_prefix, user_files, variable
 from toolgate.hosts.parts.permissions import Permissions, Renamed
 from toolgate.hosts.parts.servers import CannotRun, exclusion
 from toolgate.hosts.spec import system_folder
@@ -47,7 +47,7 @@ class OpencodePermissions(Permissions):
         return Path(data, self.host.name, "mcp-auth.json")
 
     def prefix(self, name: str) -> str:
-        return safe_spelling(name) + "_"
+        return tool_prefix(name)
 
     def renamed(self, name: str, tool: Tool) -> Renamed:
         old = self.prefix(name) + safe_spelling(tool.remote_name)

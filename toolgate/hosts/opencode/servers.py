@@ -8,7 +8,9 @@ from typing import ClassVar
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.servers import Server
+from toolgate.core.tools.naming import safe_spelling
 from toolgate.core.tools.tool import Json
+from toolgate.hosts.files.documents import at, table_at
 from toolgate.hosts.files.gateway_line import PROGRAM
 from toolgate.hosts.parts.servers import (
     CannotRun,
@@ -22,12 +24,18 @@ from toolgate.hosts.snapshot import Snapshot, derived
 
 
 def file_names(host: Snapshot) -> tuple[str, ...]:
-    return f"{host.name}.json", f"{host.name}.jsonc"
+    """Return the names of a config file. A fork reads opencode's as well as its own."""
+    names = dict.fromkeys((host.name, "opencode"))
+    return tuple(f"{name}.{ending}" for name in names for ending in ("json", "jsonc"))
 
 
 def variable(host: Snapshot, name: str) -> str:
     """Return the name of one of the host's variables. A fork starts them with its own name."""
     return f"{host.name.upper()}_{name}"
+
+
+def tool_prefix(server: str) -> str:
+    return f"{safe_spelling(server)}_"
 
 
 @derived
@@ -41,16 +49,39 @@ def user_files(host: Snapshot) -> list[Path]:
     return [path for path in found if os.path.lexists(path)] or [found[1]]
 
 
+def user_settings(host: Snapshot) -> list[Json]:
+    return [host.shared(path).own for path in user_files(host)]
+
+
+def user_servers(host: Snapshot) -> dict[str, Json]:
+    """Return the servers of all the user's files. A later file may change an earlier one's."""
+    entries: dict[str, Json] = {}
+    for content in user_settings(host):
+        for name in (listed := _ungrouped(table_at(content, "mcp"))):
+            entries[name] = table_at(entries, name) | table_at(listed, name)
+    return entries
+
+
+def _ungrouped(table: Json) -> Json:
+    """Version 2 keeps servers under `servers`, and also reads those of version 1 beside that."""
+    own = [key for key in ("servers", "timeout") if not isinstance(at(table, key, "type"), str)]
+    grouped = table_at(table, "servers") if "servers" in own else {}
+    return {name: entry for name, entry in table.items() if name not in own} | grouped
+
+
 class OpencodeServers(ServerFormat):
     """The `mcp` table of opencode's config."""
 
     mode, key = "list", "mcp"
     timeout = "timeout", 60_000
     start_limits: ClassVar = {"timeout": 1000}
-    known_keys = "type command environment cwd url headers timeout oauth"
+    known_keys = "type command environment cwd url headers timeout oauth codemode"
 
     def file(self, host: Snapshot) -> Path:
         return max(reversed(user_files(host)), key=lambda path: _claim(host, path))
+
+    def listed(self, table: Json) -> Json:
+        return _ungrouped(table)
 
     def read(self, entry: Json) -> Server:
         if entry.get("type") == "remote":
@@ -64,8 +95,6 @@ class OpencodeServers(ServerFormat):
         return from_references(server, r"\{env:(?P<name>[A-Za-z_]\w*)\}")
 
     def check(self, entry: Json) -> None:
-        if entry.keys() and all(isinstance(value, dict) for value in entry.values()):
-            raise CannotRun("it is a group of servers, in a layout that toolgate does not edit")
         super().check(entry)
         if isinstance(entry.get("oauth"), dict):
             raise CannotRun("it needs a login")

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules import defaults
+from toolgate.core.rules.layers import Rules, profiles
 from toolgate.core.rules.policy import Policy
 from toolgate.core.servers import safe_name
 from toolgate.core.session.loader import is_loader, run_loader
@@ -92,7 +93,7 @@ class Filter(ABC):
     def seen(self, conversation: Conversation) -> tuple[list[Tool], bool]:
         """The tools to record for this folder, and whether those are all that it has."""
         active = conversation.active or ()
-        return [tool for name, tool in self.tools.items() if name in active], True
+        return [tool for name, tool in self.tools.items() if name in active], bool(active)
 
     def server_names(self, label: str) -> list[str]:
         """Return the names by which rules may know a server, given the host's name for it."""
@@ -116,7 +117,7 @@ class Filter(ABC):
                 answer.text = self._refusal(name, session, strict=question.event == "call")
             case "found":
                 session.grant(filter(None, map(session.offer.tools.get, question.arguments)))
-            case "server" if self._is_server_off(name):
+            case "server" if self._is_server_off(name, question.in_any_profile):
                 self._held_back.add(name)
                 answer.text = f"The user has switched {name} off in toolgate."
             case "load":
@@ -225,8 +226,14 @@ class Filter(ABC):
             self._problem = self.live.problem
             answer.notices = [self._problem] * bool(self._problem)
 
-    def _is_server_off(self, label: str) -> bool:
-        return self.live.policy.is_server_off(*self.server_names(label))
+    def _is_server_off(self, label: str, in_any_profile: bool = False) -> bool:
+        policy, names = self.live.policy, self.server_names(label)
+        config, place = policy.rules.config, policy.rules.place
+        others = (
+            policy.with_rules(Rules(config, replace(place, profile=name)))
+            for name in (profiles(config) if in_any_profile else ())
+        )
+        return policy.is_server_off(*names) or any(each.is_server_off(*names) for each in others)
 
     def _handling(self, name: str, policy: Policy, conversation: Conversation) -> Handling:
         verdict, session = policy.verdicts[name], conversation.session

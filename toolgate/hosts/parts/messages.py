@@ -72,6 +72,7 @@ class Start(Struct):
     session: str = ""  # the host's id for the conversation, where the child serves only one
     memory: Memory | None = None
     folders: dict[str, str] = {}  # XDG variables, from the scripts of release 0.2.0
+    host_version: str = ""
 
 
 class Question(Struct):
@@ -88,6 +89,7 @@ class Question(Struct):
     session: str = ""  # the host's id for the conversation, where one process has several
     servers: dict[str, Json] | None = None  # the host's MCP servers, with their entries if known
     permissions: list[Json] | None = None  # the host's own rules for this conversation
+    in_any_profile: bool = False  # with "server": the profile of the session is not known yet
 
 
 class Row(Struct):

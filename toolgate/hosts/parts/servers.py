@@ -69,7 +69,11 @@ class ServerFormat(ABC):
 
     def entries(self, host: Snapshot) -> Json:
         """Return the user's servers, as they would be without toolgate."""
-        return table_at(host.shared(self.file(host)).own, self.key)
+        return self.listed(table_at(host.shared(self.file(host)).own, self.key))
+
+    def listed(self, table: Json) -> Json:
+        """Return the servers' entries in the table under `key`."""
+        return table
 
     def supplies(self, host: Snapshot) -> dict[str, str]:
         """Return the variables that the host gives its servers, and that this shell lacks."""

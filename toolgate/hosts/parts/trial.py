@@ -27,6 +27,7 @@ from toolgate.core.servers import Server, endpoints, escape
 from toolgate.core.text import one_line, some
 from toolgate.core.tools.built_in import tools_in_host, with_table
 from toolgate.core.tools.definitions import parse_tool
+from toolgate.core.tools.tokens import estimate
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts.files.gateway_line import ENTRY, PROGRAM, options, with_option
 from toolgate.hosts.launcher import SCRIPT, Connection
@@ -112,6 +113,10 @@ class Trial:
     def named(self, request: Json) -> list[str]:
         """The deferred tools that a request only names."""
         return []
+
+    def catalog(self, request: Json) -> str:
+        """The text of the prompt that describes tools in place of their definitions."""
+        return ""
 
     @cached_property
     def listings(self) -> list[Listing]:
@@ -229,7 +234,9 @@ class Trial:
         definitions = self.definitions(request)
         tools = self.parse(definitions)
         tokens = sum(map(own_tokens, tools)) + sum(map(name_tokens, self.named(request)))
-        return Size(len(tools), len(msgspec.json.encode(definitions)), tokens)
+        catalog = self.catalog(request)
+        size = len(msgspec.json.encode(definitions)) + len(catalog.encode())
+        return Size(len(tools), size, tokens + estimate(catalog))
 
     def _built_in(self, definitions: list[Json]) -> dict[str, Tool]:
         prefixes = tuple(self.prefix(label) for label in self._replays("ungated"))

@@ -26,7 +26,7 @@ export class Child {
   #lines = new Map(); // the answers that have been read and not yet taken, by their number
   #asked = 0;
 
-  constructor(installation, start) {
+  constructor(installation, { profile = process.env.TOOLGATE_PROFILE ?? "", ...start }) {
     const [program, ...args] = launching(installation, "child");
     const folder = mkdtempSync(join(tmpdir(), "toolgate-"));
     try {
@@ -37,7 +37,8 @@ export class Child {
       this.#answers = openSync(answers, O_RDONLY | O_NONBLOCK);
       const stdout = openSync(answers, O_WRONLY);
       this.#errors = openSync(errors, "a+");
-      this.#process = spawn(program, args, { stdio: [stdin, stdout, this.#errors] });
+      const env = { ...process.env, TOOLGATE_PROFILE: profile };
+      this.#process = spawn(program, args, { env, stdio: [stdin, stdout, this.#errors] });
       closeSync(stdin);
       closeSync(stdout);
     } finally {

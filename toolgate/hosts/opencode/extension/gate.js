@@ -4,6 +4,9 @@
 import { Told, stopped, withoutChild } from "../../parts/protocol.js";
 import { Child } from "./child.js";
 
+// A plugin's tools are fixed at its start, so all loaders are there and the unused ones are hidden.
+export const LOADERS = ["gate_tools", "tool_catalog_search", "tool_catalog_load", "tool_catalog_unload"];
+
 // One of opencode's sessions. A subagent has its own.
 class Conversation {
   // What the child has to know. A value is replaced when it changes, and never changed in place.
@@ -20,6 +23,8 @@ class Conversation {
 export class Gate {
   facts = { servers: {}, tools: [] };
   stopped = "";
+  // For the questions that are about no session. Nothing is ever loaded in it.
+  unloaded = new Conversation("");
 
   #installation;
   #start;
@@ -47,6 +52,15 @@ export class Gate {
       conversation.handling.set(name, this.ask(conversation, { event: "meet", name }).text);
     if (this.stopped) return this.#installation.floor.includes(name);
     return ["on", "pinned"].includes(conversation.handling.get(name));
+  }
+
+  isServerOff(name, options = {}) {
+    return Boolean(this.ask(this.unloaded, { event: "server", name, ...options }).text);
+  }
+
+  // Returns what the model should be told besides its tools.
+  instructions(conversation) {
+    return this.stopped ? `Tell the user this from toolgate: ${this.stopped}` : conversation.instructions;
   }
 
   ask(conversation, question = {}) {

@@ -1,15 +1,14 @@
-// toolgate's plugin for opencode: ties its hooks to the gate.
+// Ties the hooks of opencode 1 to the gate.
 
 import { isConnected, readInstallation } from "../../parts/installed.js";
 import { absent } from "../../parts/protocol.js";
-import { Gate } from "./gate.js";
+import { Gate, LOADERS } from "./gate.js";
+import { isGateway } from "./servers.js";
 
-// A plugin's tools are fixed at its start, so all loaders are there and the unused ones are hidden.
-const LOADERS = ["gate_tools", "tool_catalog_search", "tool_catalog_load", "tool_catalog_unload"];
 // These requests carry no tools.
 const TOOLLESS_AGENTS = ["title", "summary", "compaction"];
 
-export async function Toolgate({ client, directory }) {
+export async function server({ client, directory }) {
   const installation = readInstallation();
   if (!isConnected(installation)) {
     tell(absent(installation));
@@ -17,6 +16,7 @@ export async function Toolgate({ client, directory }) {
   }
   const gate = new Gate(installation, { folder: directory }, tell);
   const defined = new Map();
+  const heldBack = new Set();
   let config = {};
   let agents;
   // The user's own conversation. opencode defines a loader once for all sessions, so it describes this one.
@@ -28,14 +28,37 @@ export async function Toolgate({ client, directory }) {
     else client.tui.showToast({ body: { message, variant: "error", duration: 20_000 } }).catch(() => {});
   }
 
+  function enabledServers() {
+    return Object.entries(config.mcp ?? {}).filter(([, entry]) => entry?.type && entry.enabled !== false);
+  }
+
+  function holdBackServers() {
+    for (const [name, entry] of enabledServers()) {
+      if (isGateway(entry) || !gate.isServerOff(name)) continue;
+      config.mcp[name] = { ...entry, enabled: false };
+      heldBack.add(name);
+    }
+  }
+
+  // opencode takes its list of tools before a plugin sees the request, so this has to come earlier.
+  async function bringBackServers() {
+    for (const name of heldBack) {
+      if (gate.isServerOff(name)) continue;
+      heldBack.delete(name);
+      config.mcp[name].enabled = true;
+      await client.mcp.connect({ path: { name } });
+    }
+  }
+
   // Tells the child opencode's own rules for a prompt, so that a loader offers nothing they deny.
   async function prepare(id, { id: prompt, agent }) {
     const conversation = gate.conversation(id);
-    if (conversation.prompt === `${prompt} ${agent}`) return conversation;
-    // Other plugins may add servers after this one has seen the config, so it is read late.
-    const servers = Object.entries(config.mcp ?? {}).filter(([, entry]) => entry?.type && entry.enabled !== false);
+    // Other plugins may add servers after this one has seen the config, so it is read late. The user
+    // can start one that is held back, whose tools must then be known as that server's.
+    const servers = [...enabledServers(), ...[...heldBack].map((name) => [name, config.mcp[name]])];
     if (servers.length !== Object.keys(gate.facts.servers).length)
       gate.facts = { ...gate.facts, servers: Object.fromEntries(servers) };
+    if (conversation.prompt === `${prompt} ${agent}`) return conversation;
     agents ??= client.app.agents();
     const [{ data: all }, { data: session }] = await Promise.all([agents, client.session.get({ path: { id } })]);
     const own = all?.find(({ name }) => name === agent)?.permission ?? [];
@@ -79,9 +102,16 @@ export async function Toolgate({ client, directory }) {
 
   return {
     tool: Object.fromEntries(LOADERS.map(loader)),
-    config: async (given) => void (config = given),
+    config: async (given) => {
+      config = given;
+      holdBackServers();
+    },
     dispose: async () => gate.close(),
-    "chat.message": async ({ sessionID }, { message }) => void (await prepare(sessionID, message)),
+    "chat.message": async ({ sessionID }, { message }) => {
+      await bringBackServers();
+      await prepare(sessionID, message);
+    },
+    "tool.execute.after": bringBackServers,
 
     "tool.definition": async ({ toolID: name }, definition) => {
       if (name === LOADERS[0] && leading) gate.ask(leading);
@@ -99,9 +129,7 @@ export async function Toolgate({ client, directory }) {
     },
 
     "experimental.chat.system.transform": async ({ sessionID }, { system }) => {
-      const text = gate.stopped
-        ? `Tell the user this from toolgate: ${gate.stopped}`
-        : sessionID && gate.conversation(sessionID).instructions;
+      const text = sessionID && gate.instructions(gate.conversation(sessionID));
       if (text) system.push(text);
     },
 
@@ -112,12 +140,17 @@ export async function Toolgate({ client, directory }) {
       filter(conversation, message);
     },
 
-    "tool.execute.before": async ({ tool: name, sessionID }, { args }) => {
+    "tool.execute.before": async ({ tool: name, sessionID, callID }, { args }) => {
       if (LOADERS.includes(name)) return;
       const conversation = gate.conversation(sessionID);
       if (name !== "invalid") {
         const { text } = gate.ask(conversation, { event: "run", name });
-        if (text) throw new Error(text);
+        if (!text) return;
+        if (name !== "task" || !callID.startsWith("prt_")) throw new Error(text);
+        // A command such as /review has made this call. After an error here, opencode would try it
+        // again with every later prompt. With an agent that does not exist, only this call fails.
+        args.subagent_type = `(${text})`;
+        tell("This command needs a subagent, and those are switched off.");
       } else if (conversation.facts.active?.includes(args.tool) && !gate.isSent(conversation, args.tool)) {
         // opencode turns away a call of a hidden tool by itself, without saying why or what to do.
         const { text } = gate.ask(conversation, { event: "call", name: args.tool });
