@@ -10,7 +10,7 @@ from toolgate.hosts.opencode.servers import user_servers, user_settings
 from toolgate.hosts.opencode.version import is_version_2
 from toolgate.hosts.snapshot import Snapshot, derived
 
-_LIMIT = 2000  # the model has to search for the signatures that don't fit
+_LIMIT = 1850  # the model has to search for the signatures that don't fit
 _EMPTY, _HEAD, _HEAD_WITH_SEARCH = 35, 100, 260  # the text before the signatures
 _DESCRIPTION = 120  # the characters of a description that a signature shows
 # opencode's own signatures describe results that their definitions don't.

@@ -1,4 +1,4 @@
-"""opencode's transcripts: rows in opencode.db. Only its sessions and their parts are read.
+"""opencode's transcripts: rows in opencode.db. Only its sessions and their messages are read.
 
 The same file holds the user's credentials, in tables that no query here names.
 """
@@ -6,15 +6,18 @@ The same file holds the user's credentials, in tables that no query here names.
 import os
 import re
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from itertools import groupby
 from pathlib import Path
+from typing import Any, TypeVar
 from zlib import crc32
 
-from msgspec import Struct, json
+from msgspec import Struct, field, json
+from msgspec.structs import replace
 
+from toolgate.hosts.files.documents import at, list_at
 from toolgate.hosts.opencode.servers import variable
 from toolgate.hosts.parts.transcripts import (
     MAX_LINE,
@@ -26,13 +29,23 @@ from toolgate.hosts.parts.transcripts import (
     parsed,
 )
 
+T = TypeVar("T")
+
 _ROWS_IN_BATCH = 1000
+_PER_MESSAGE = 1 << 32
+_ABANDONED_AFTER = timedelta(days=1)
 _CALL_START = re.compile(rb'\{"type":"tool","tool":"([\w.-]+)"')
-_SESSION = "SELECT time_created, parent_id IS NOT NULL FROM session WHERE id = ?"
+_SESSION = "SELECT time_created, parent_id IS NOT NULL FROM {} WHERE id = ?"
 _PARTS = """
 SELECT session_id, rowid, id, time_created, CAST(data AS BLOB) FROM part
 WHERE rowid > ? ORDER BY rowid
 """
+_MESSAGES = """
+SELECT session_id, rowid, time_created, CAST(data AS BLOB) FROM session_message
+WHERE rowid > ? AND +type = 'assistant' {} ORDER BY rowid
+"""
+# Version 2 copies the messages of version 1 under the same ids, and leaves the old ones there.
+_NOT_COPIED = "AND id NOT IN (SELECT id FROM message)"
 # A session in which the model has answered, but which has no parts, is kept in some other way.
 _UNKNOWN_SESSIONS = """
 SELECT 1 FROM session WHERE tokens_output > 0
@@ -45,11 +58,31 @@ class _Part(Struct, gc=False):
     tool: str = ""
 
 
+class _State(Struct):
+    metadata: Any = None
+
+
+class _Item(Struct):
+    type: str
+    id: str = ""
+    name: str = ""
+    state: _State = field(default_factory=_State)
+
+
+class _Message(Struct):
+    content: list[_Item]
+    time: dict[str, Any]
+
+
 _decode = json.Decoder(_Part).decode
+_decode_message = json.Decoder(_Message).decode
 
 
 class OpencodeTranscripts(Transcripts):
-    """Reads opencode's database. A position is the row id of the last part that was read."""
+    """Reads opencode's database, in which each version has its own tables.
+
+    A position holds two row ids: of version 2's last message, and of version 1's last part.
+    """
 
     def files(self) -> Iterable[Path]:
         folder = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share").absolute()
@@ -64,40 +97,101 @@ class OpencodeTranscripts(Transcripts):
         return [path, _log_of(path)]
 
     def read(self, path: Path, position: int) -> Iterator[Batch]:
+        message, part = divmod(position, _PER_MESSAGE)
         with _opened(path) as db:
-            has_parts, has_known_parts = False, bool(position)
-            for session, rows in groupby(db.execute(_PARTS, [position]), key=lambda row: row[0]):
-                created, is_subagent = db.execute(_SESSION, [session]).fetchone() or (0, True)
-                opening = Opening(session, datetime.fromtimestamp(created / 1000, UTC), is_subagent)
-                calls: list[Call] = []
-                size, has_parts = 0, True
-                for _, position, key, time, data in rows:
-                    size += len(data)
-                    part = _part(data)
-                    has_known_parts = has_known_parts or part is not None
-                    if part and part.type == "tool":
-                        calls.append((part.tool, key, time / 1000))
-                    if len(calls) == _ROWS_IN_BATCH:
-                        yield Batch(opening, calls, position, size)
-                        calls, size = [], 0
-                if has_known_parts:
-                    yield Batch(opening, calls, position, size)
-            if (has_parts and not has_known_parts) or _has_unknown_sessions(db):
+            tables = _tables(db)
+            if not tables & {"part", "session_v2"}:
                 raise UnknownFormat
+            for batch in _read_parts(db, part) if "part" in tables else ():
+                part = batch.position
+                yield replace(batch, position=message * _PER_MESSAGE + part)
+            for batch in _read_messages(db, message) if "session_v2" in tables else ():
+                yield replace(batch, position=batch.position * _PER_MESSAGE + part)
 
     def mark(self, path: Path, position: int) -> int:
-        """A checksum of the row's own id, because SQLite reuses the row ids of deleted sessions."""
+        """A checksum of the rows' own ids, since SQLite reuses the row ids of deleted sessions."""
+        rows = zip(("session_message", "part"), divmod(position, _PER_MESSAGE), strict=True)
         with _opened(path) as db:
-            row = db.execute("SELECT id FROM part WHERE rowid = ?", [position]).fetchone()
-            return crc32(repr(row).encode())
+            found = (
+                db.execute(f"SELECT id FROM {table} WHERE rowid = ?", [row]).fetchone()
+                for table, row in rows
+                if row and table in _tables(db)
+            )
+            return crc32("".join(map(repr, found)).encode())
+
+
+def _read_parts(db: sqlite3.Connection, position: int) -> Iterator[Batch]:
+    """Read the calls of version 1, each of which is a part of a message."""
+    has_parts, has_known_parts = False, bool(position)
+    for session, rows in groupby(db.execute(_PARTS, [position]), key=lambda row: row[0]):
+        opening = _opening(db, "session", session)
+        calls: list[Call] = []
+        size, has_parts = 0, True
+        for _, position, key, time, data in rows:
+            size += len(data)
+            part = _part(data)
+            has_known_parts = has_known_parts or part is not None
+            if part and part.type == "tool":
+                calls.append((part.tool, key, time / 1000))
+            if len(calls) == _ROWS_IN_BATCH:
+                yield Batch(opening, calls, position, size)
+                calls, size = [], 0
+        if has_known_parts:
+            yield Batch(opening, calls, position, size)
+    if (has_parts and not has_known_parts) or _has_unknown_sessions(db):
+        raise UnknownFormat
+
+
+def _read_messages(db: sqlite3.Connection, position: int) -> Iterator[Batch]:
+    """Read the calls of version 2. The position stays before a message that is still growing."""
+    query = _MESSAGES.format(_NOT_COPIED if "message" in _tables(db) else "")
+    abandoned = (datetime.now(UTC) - _ABANDONED_AFTER).timestamp()
+    is_settled, has_rows, has_known_rows = True, False, bool(position)
+    for session, rows in groupby(db.execute(query, [position]), key=lambda row: row[0]):
+        calls: list[Call] = []
+        size, has_rows = 0, True
+        for _, row, time, data in rows:
+            size += len(data)
+            if message := _decoded(_decode_message, data):
+                has_known_rows = True
+                calls += _calls_in(message, time / 1000)
+                is_settled &= "completed" in message.time or time / 1000 < abandoned
+            if is_settled:
+                position = row
+        if has_known_rows:
+            yield Batch(_opening(db, "session_v2", session), calls, position, size)
+    if has_rows and not has_known_rows:
+        raise UnknownFormat
+
+
+def _calls_in(message: _Message, time: float) -> Iterator[Call]:
+    for item in message.content:
+        if item.type == "tool":
+            key = f"{item.id} {time}"  # a fork's copy of a call has the same
+            yield item.name, key, time
+            for number, inner in enumerate(list_at(item.state.metadata, "toolCalls")):
+                yield str(at(inner, "tool")), f"{key} {number}", time
+
+
+def _opening(db: sqlite3.Connection, table: str, session: str) -> Opening:
+    created, is_subagent = db.execute(_SESSION.format(table), [session]).fetchone() or (0, True)
+    return Opening(session, datetime.fromtimestamp(created / 1000, UTC), is_subagent)
+
+
+def _tables(db: sqlite3.Connection) -> set[str]:
+    return {name for (name,) in db.execute("SELECT name FROM sqlite_master")}
 
 
 def _part(data: bytes) -> _Part | None:
     # A call's part holds its whole result, which need not be parsed to learn the tool.
     if usual := _CALL_START.match(data):
         return _Part("tool", usual[1].decode())
+    return _decoded(_decode, data)
+
+
+def _decoded(decode: Callable[[bytes], T], data: bytes) -> T | None:
     try:
-        return parsed(_decode, data) if len(data) <= MAX_LINE else None
+        return parsed(decode, data) if len(data) <= MAX_LINE else None
     except (ValueError, RecursionError):
         return None
 
