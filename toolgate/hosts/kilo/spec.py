@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from toolgate.hosts.kilo.table import TABLE
 from toolgate.hosts.opencode import spec as opencode
+from toolgate.hosts.opencode.servers import OpencodeServers
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.spec import Launch, PolicyIn, later
 
@@ -20,6 +21,7 @@ SPEC = replace(
     title="Kilo",
     below="kilo",
     table=lambda host: TABLE,
+    servers=OpencodeServers("kilo"),
     trial=later("kilo.trial:KiloTrial"),
     launch=_launch,
 )

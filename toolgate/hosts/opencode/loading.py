@@ -6,7 +6,7 @@ from pathlib import Path
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.tools.tool import Json
-from toolgate.hosts.files.documents import Document, list_at
+from toolgate.hosts.files.documents import Document, list_at, read_text
 from toolgate.hosts.opencode.servers import file_names, user_files, variable
 from toolgate.hosts.opencode.version import ask_is_version_2, is_version_2
 from toolgate.hosts.parts.extension import copy_for_one_run, skipped_by
@@ -67,8 +67,12 @@ def _passed_settings(host: Snapshot) -> Json:
 
 
 def _outdated(host: Snapshot) -> str:
-    has_both = host.has(host.own_folder / "opencode/extension/version2.js")
-    return "" if has_both else "its plugin is from a release of toolgate that opencode 2 skips"
+    entry = read_text(host.own_folder.with_name("toolgate.js"))
+    return (
+        ""
+        if not entry or "setup" in entry
+        else "its plugin is from a release of toolgate that opencode 2 skips"
+    )
 
 
 def _moved(host: Snapshot) -> str:

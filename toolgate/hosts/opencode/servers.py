@@ -21,6 +21,7 @@ from toolgate.hosts.parts.servers import (
     texts,
 )
 from toolgate.hosts.snapshot import Snapshot, derived
+from toolgate.hosts.spec import later
 
 
 def file_names(host: Snapshot) -> tuple[str, ...]:
@@ -77,6 +78,10 @@ class OpencodeServers(ServerFormat):
     start_limits: ClassVar = {"timeout": 1000}
     known_keys = "type command environment cwd url headers timeout oauth codemode"
 
+    def __init__(self, name: str) -> None:
+        super().__init__(later("opencode.permissions:OpencodePermissions"))
+        self.name = name
+
     def file(self, host: Snapshot) -> Path:
         return max(reversed(user_files(host)), key=lambda path: _claim(host, path))
 
@@ -105,7 +110,11 @@ class OpencodeServers(ServerFormat):
         return {"type": "local"} | entry | {"command": list(line)}
 
     def claim(self, content: Json, path: Path) -> int:
-        return 3 if path.name in ("opencode.json", "opencode.jsonc") else int(self.key in content)
+        return (
+            3
+            if path.name in (f"{self.name}.json", f"{self.name}.jsonc")
+            else int(self.key in content)
+        )
 
 
 def _claim(host: Snapshot, path: Path) -> tuple[bool, bool]:

@@ -46,7 +46,7 @@ SPEC = HostSpec(
     parts=(replace(EXTENSION, wants=_wants), GATEWAY),
     shared=lambda host: dict.fromkeys(user_files(host), SharedFile),
     outside={"plugins/toolgate.js": _ENTRY_STARTS, ".npmrc": (_NPMRC,)},
-    servers=OpencodeServers(later("opencode.permissions:OpencodePermissions")),
+    servers=OpencodeServers("opencode"),
     extension=Extension(
         "opencode",
         {"../toolgate.js": _ENTRY},

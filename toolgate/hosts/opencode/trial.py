@@ -51,6 +51,8 @@ class OpencodeTrial(Trial):
             environment = {"HOME": home, "TMPDIR": home, "PATH": os.environ.get("PATH", "")}
             self._is_version_2 = ask_is_version_2(host, environment)
         super().__init__(host.after(()))  # which knows the answer
+        if self._is_version_2:
+            self.grace = 10  # to stop its server, which is not in its process group
 
     def servers(self) -> list[OwnServer]:
         """opencode asks for no approval of a project's servers, so none of those is started."""

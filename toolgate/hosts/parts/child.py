@@ -32,6 +32,8 @@ def serve(spec: HostSpec, chosen: str | None = None) -> None:
     """Answer until stdin ends. The scripts of an earlier release name no `chosen` folder."""
     assert spec.extension, "Only a host with an extension starts this."
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is for the host; we end with stdin
+    # opencode 2 ends its whole process group, and the statistics have yet to be written then.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     os.set_blocking(0, True)
     lines = sys.stdin.buffer
     answers = os.fdopen(os.dup(1), "wb")

@@ -81,6 +81,8 @@ class Trial:
     A subclass says which servers its host has, and how to start it in a scratch home.
     """
 
+    grace = 0  # the seconds that the host gets to end by itself, once its request is in
+
     def __init__(self, host: Snapshot) -> None:
         self.host, self.table = host, host.table
         self._as_installed = False  # whether runs get the host's extension, or the package's
@@ -325,7 +327,7 @@ class Trial:
             line = [str(self.host.program), *arguments]
 
             def run() -> Json:
-                said = _run(line, environment, home, endpoint) or "it gave no reason"
+                said = _run(line, environment, home, endpoint, self.grace) or "it gave no reason"
                 if endpoint.request is None:
                     raise ToolgateError(f"it sent no request in a trial run ({said})")
                 return endpoint.request
@@ -351,7 +353,9 @@ def _folders(home: Path, purpose: Purpose, host: str) -> dict[str, str]:
     return folders
 
 
-def _run(line: list[str], environment: dict[str, str], home: Path, endpoint: Endpoint) -> str:
+def _run(
+    line: list[str], environment: dict[str, str], home: Path, endpoint: Endpoint, grace: int
+) -> str:
     """Run the host until its request is in, and give the end of what it printed."""
     folder, log = home / "empty", home / "log"
     folder.mkdir()
@@ -374,6 +378,8 @@ def _run(line: list[str], environment: dict[str, str], home: Path, endpoint: End
             while not endpoint.captured.wait(0.02):
                 if process.poll() is not None or time.monotonic() > deadline:
                     break
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(grace)
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)

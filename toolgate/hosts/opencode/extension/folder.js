@@ -34,9 +34,14 @@ export class Folder {
     return Object.assign(this.#gates.get(profile), { facts: this.#facts });
   }
 
+  // Notes that a session has this profile. It may go on with no prompt, as after a reload.
+  admit(profile) {
+    this.#profiles.add(profile);
+    this.#gatewayProfile ??= profile;
+  }
+
   // Prepares for a prompt under a profile.
   async enter(profile) {
-    this.#profiles.add(profile);
     this.#gatewayProfile = profile;
     await this.renew();
   }

@@ -19,11 +19,13 @@ export async function setup(ctx) {
   const notices = new Set();
 
   // opencode shows nothing that a plugin prints, so a notice goes into the conversation.
+  async function show(sessionID, notice) {
+    const text = `toolgate: ${notice}`;
+    await ctx.session.synthetic({ sessionID, text, description: text, resume: false });
+  }
+
   async function showNotices(sessionID) {
-    for (const notice of notices) {
-      const text = `toolgate: ${notice}`;
-      if (notices.delete(notice)) await ctx.session.synthetic({ sessionID, text, description: text, resume: false });
-    }
+    for (const notice of notices) if (notices.delete(notice)) await show(sessionID, notice);
   }
 
   if (!isConnected(installation)) {
@@ -43,7 +45,7 @@ export async function setup(ctx) {
     const profile = parentID ? (await join(parentID)).profile : await readProfile(sessionID);
     if (profile === undefined && !warned.has(sessionID)) {
       warned.add(sessionID);
-      notices.add(NO_PROFILE);
+      await show(sessionID, NO_PROFILE);
     }
     return profile ?? "";
   }
@@ -51,6 +53,7 @@ export async function setup(ctx) {
   async function join(sessionID) {
     if (!profiles.has(sessionID)) profiles.set(sessionID, await findProfile(sessionID));
     const profile = profiles.get(sessionID);
+    folder.admit(profile);
     const gate = folder.gate(profile);
     return { profile, gate, conversation: gate.conversation(sessionID) };
   }
@@ -124,7 +127,9 @@ export async function setup(ctx) {
 
   await ctx.session.hook("prompt", async ({ sessionID }) => {
     profiles.delete(sessionID); // another terminal may have resumed the session
-    await folder.enter((await join(sessionID)).profile);
+    const { profile, conversation } = await join(sessionID);
+    conversation.facts = {}; // the child may have forgotten an old session
+    await folder.enter(profile);
     await showNotices(sessionID);
   });
   for (const hook of ["context", "compaction", "generate"]) await ctx.session.hook(hook, filter);
@@ -134,8 +139,8 @@ export async function setup(ctx) {
     if (LOADERS.includes(name)) return;
     const { profile, gate, conversation } = await join(sessionID);
     if (folder.isWithheld(name, profile)) throw new Error(GATEWAY_IS_TAKEN);
-    const isKnown = conversation.handling.has(name) || !conversation.facts.active;
-    if (!isKnown && !(await ctx.tool.list()).some(({ id }) => id === name)) return; // opencode turns it away
+    const isKnown = conversation.handling.has(name) || (await ctx.tool.list()).some(({ id }) => id === name);
+    if (!isKnown) return; // opencode turns it away
     const { text } = gate.ask(conversation, { event: gate.isSent(conversation, name) ? "run" : "call", name });
     if (text) throw new Error(text);
   });
