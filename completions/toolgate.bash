@@ -28,7 +28,7 @@ _toolgate() {
     done
     case $at in
         '') options='--profile --version --help -h' choices='scan status list why search stats changes on off defer all protect unprotect profile reset undo edit connect disconnect run server import doctor' source= ;;
-        /scan) options='--json --help -h' choices='pi claude codex gemini opencode' source= ;;
+        /scan) options='--json --help -h' choices='pi claude codex gemini opencode kilo' source= ;;
         /status) options='--host --json --help -h' choices='' source= ;;
         /list) options='--state --host --json --help -h' choices='' source=targets ;;
         /why) options='--host --json --help -h' choices='' source=tools ;;
@@ -45,8 +45,8 @@ _toolgate() {
         /reset) options='--project --host --dry-run --quiet -q --help -h' choices='' source= ;;
         /undo) options='--dry-run --quiet -q --help -h' choices='' source= ;;
         /edit) options='--help -h' choices='' source= ;;
-        /connect) options='--all --print --dry-run --quiet -q --json --help -h' choices='pi claude codex gemini opencode' source= ;;
-        /disconnect) options='--all --dry-run --quiet -q --json --help -h' choices='pi claude codex gemini opencode' source= ;;
+        /connect) options='--all --print --dry-run --quiet -q --json --help -h' choices='pi claude codex gemini opencode kilo' source= ;;
+        /disconnect) options='--all --dry-run --quiet -q --json --help -h' choices='pi claude codex gemini opencode kilo' source= ;;
         /run) options='--profile --help -h' choices='' source= ;;
         /server) options='--help -h' choices='add remove list refresh login' source= ;;
         /server/add) options='--url --env -e --header -H --client-id --client-secret --redirect-uri --dry-run --quiet -q --help -h' choices='' source= ;;
@@ -59,22 +59,22 @@ _toolgate() {
     esac
     case "$at ${option:-$prev}" in
         ' --profile') choices='' source=profiles ;;
-        '/status --host') choices='pi claude codex gemini opencode' source= ;;
+        '/status --host') choices='pi claude codex gemini opencode kilo' source= ;;
         '/list --state') choices='protected on demand off' source= ;;
-        '/list --host') choices='pi claude codex gemini opencode' source= ;;
-        '/why --host') choices='pi claude codex gemini opencode' source= ;;
+        '/list --host') choices='pi claude codex gemini opencode kilo' source= ;;
+        '/why --host') choices='pi claude codex gemini opencode kilo' source= ;;
         '/search --limit') choices='' source= ;;
-        '/search --host') choices='pi claude codex gemini opencode' source= ;;
+        '/search --host') choices='pi claude codex gemini opencode kilo' source= ;;
         '/stats --since') choices='' source= ;;
-        '/stats --host') choices='pi claude codex gemini opencode' source= ;;
-        '/on --host') choices='pi claude codex gemini opencode' source= ;;
+        '/stats --host') choices='pi claude codex gemini opencode kilo' source= ;;
+        '/on --host') choices='pi claude codex gemini opencode kilo' source= ;;
         '/on --to-profile') choices='' source=profiles ;;
-        '/off --host') choices='pi claude codex gemini opencode' source= ;;
+        '/off --host') choices='pi claude codex gemini opencode kilo' source= ;;
         '/off --to-profile') choices='' source=profiles ;;
-        '/defer --host') choices='pi claude codex gemini opencode' source= ;;
+        '/defer --host') choices='pi claude codex gemini opencode kilo' source= ;;
         '/defer --to-profile') choices='' source=profiles ;;
-        '/all --host') choices='pi claude codex gemini opencode' source= ;;
-        '/reset --host') choices='pi claude codex gemini opencode' source= ;;
+        '/all --host') choices='pi claude codex gemini opencode kilo' source= ;;
+        '/reset --host') choices='pi claude codex gemini opencode kilo' source= ;;
         '/run --profile') choices='' source=profiles ;;
         '/server/add --url') choices='' source= ;;
         '/server/add --env' | '/server/add -e') choices='' source= ;;

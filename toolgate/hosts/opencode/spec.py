@@ -3,10 +3,12 @@
 from msgspec.structs import replace
 
 from toolgate.core.rules.policy import Policy
+from toolgate.core.tools.built_in import tools_in_host
+from toolgate.core.tools.tool import Tool
 from toolgate.hosts.files.shared import SharedFile
 from toolgate.hosts.opencode import catalog, loading
 from toolgate.hosts.opencode.servers import OpencodeServers, user_files
-from toolgate.hosts.opencode.table import TABLE_1, TABLE_2
+from toolgate.hosts.opencode.table import TABLE_1, TABLE_2, VERSION_1
 from toolgate.hosts.opencode.version import is_version_2
 from toolgate.hosts.parts.extension import EXTENSION, extension_files
 from toolgate.hosts.parts.gateway import GATEWAY
@@ -35,6 +37,13 @@ def _wants(host: Snapshot, policy: Policy) -> Wanted:
     return Wanted({host.folder / ".npmrc": _NPMRC} | extension_files(host))
 
 
+def _tools(host: Snapshot, reported: list[Tool]) -> list[Tool]:
+    """After an upgrade, the built-in tools on record are version 1's until a session has run."""
+    if is_version_2(host) and any(tool.name == "bash" and not tool.idle for tool in reported):
+        reported = [tool for tool in reported if tool.name not in VERSION_1]
+    return tools_in_host(host.table, reported)
+
+
 SPEC = HostSpec(
     name="opencode",
     title="opencode",
@@ -57,6 +66,7 @@ SPEC = HostSpec(
     transcripts=later("opencode.transcripts:OpencodeTranscripts"),
     launch=loading.launch,
     places=lambda host: [host.folder, *user_files(host)],
+    tools=_tools,
     weigher=catalog.weigher,
     overhead=catalog.overhead,
 )
