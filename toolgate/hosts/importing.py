@@ -138,9 +138,9 @@ def _source(document: Document, hosts: list[Snapshot]) -> tuple[Permissions, Jso
     if host.spec is other and entries is None:
         # VS Code has them under `servers` in mcp.json, and under `mcp.servers` in its settings.
         entries = content.get("servers") or table_at(content, "mcp", "servers")
-    if not isinstance(form.listed(entries or {}), dict):
+    if not isinstance(entries or {}, dict):
         raise ToolgateError(f"{paths.shown(path)}: {form.key} is not a table of servers.")
-    return form.permissions(host, content, path), entries or {}
+    return form.permissions(host, content, path), form.listed(entries or {})
 
 
 def _add(
