@@ -8,14 +8,13 @@ import msgspec
 from msgspec.structs import replace
 
 from toolgate.core.cost import own_tokens
-from toolgate.core.hosted import hosted_tool
+from toolgate.core.hosted import guessed_tool, owners
+from toolgate.core.rules.layers import names_new
 from toolgate.core.rules.selectors import last_match
 from toolgate.core.session.events import Event
-from toolgate.core.tools.naming import safe_spelling
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts.files.gateway_line import runs_gateway
 from toolgate.hosts.opencode import catalog
-from toolgate.hosts.opencode.servers import tool_prefix
 from toolgate.hosts.opencode.spec import SPEC
 from toolgate.hosts.opencode.version import note_version
 from toolgate.hosts.parts.child import serve
@@ -43,23 +42,20 @@ class OpencodeFilter(Filter):
     def __init__(self, start: Start, spec: HostSpec) -> None:
         super().__init__(start, spec)
         self._listed: set[str] = set()
-        self._snapshot = Snapshot(spec)
-        note_version(start.host_version)
 
-    def tool(self, report: Report) -> Tool:
+    def meanings(self, report: Report) -> list[Tool]:
         """opencode 1 shows a plugin every tool's definition, but only the name of a server's."""
-        name, servers = report.name, self._servers_of(report.name)
-        if (report.description and not report.server) or name in self.table or not servers:
-            return Tool(name, report.description, report.parameters or None)
-        tools = [hosted_tool(s, {"name": name[len(s) + 1 :] or name}, name) for s in servers]
-        # a_b_c may be a's b_c or a_b's c, and a rule for either has to hold.
-        others = tuple(tool.name for tool in tools[1:])
-        aliases = (*tools[0].server_aliases, *servers[1:])
-        return replace(tools[0], aliases=tools[0].aliases + others, server_aliases=aliases)
+        name, rests = report.name, owners(self.spell, report.name, self.servers)
+        if (report.description and not report.server) or name in self.table or not rests:
+            return [Tool(name, report.description, report.parameters or None)]
+        return [guessed_tool(self.spell, *each, name) for each in rests.items()]
 
     def passes(self, name: str) -> bool:
-        servers = self._servers_of(name)
-        return bool(servers) and name not in self.table and runs_gateway(self.servers[servers[0]])
+        servers = owners(self.spell, name, self.servers)
+        is_gateway = (
+            runs_gateway(self.servers[s]) and s not in self.project_servers for s in servers
+        )
+        return bool(servers) and name not in self.table and all(is_gateway)
 
     def is_denied(self, name: str, conversation: Conversation) -> bool:
         permission = _PERMISSIONS.get(name, name)
@@ -76,18 +72,28 @@ class OpencodeFilter(Filter):
             and (tool.server in self.servers or not tool.server)
         }
 
-    def missing_definitions(self, conversation: Conversation) -> list[Tool]:
-        """List the servers that `connect` did not, where no hook shows their tools' descriptions.
+    def note_request(self, conversation: Conversation) -> None:
+        """While a rule names `@new`, list each server again whose descriptions are not shown."""
+        if names_new(self.live.rules.config):
+            listed = (t for t in self.tools.values() if t.called and not (t.unlisted or t.shown))
+            servers = {tool.server for tool in listed} - self._listed
+            if found := self._list({name for name in servers if not self._is_server_off(name)}):
+                self._learn(found)
+                self._follow(conversation)
+                self._unsaved = conversation
+        super().note_request(conversation)
 
-        This happens in another process, so that this long-lived one stays small.
-        """
+    def missing_definitions(self, conversation: Conversation) -> list[Tool]:
+        """List the servers that `connect` did not, as no hook shows their tools' descriptions."""
+        offered = conversation.session.offer.offered
+        return self._list({t.server for n, t in self.tools.items() if t.unlisted and n in offered})
+
+    def _list(self, servers: set[str]) -> list[Tool]:
+        """List each server once, in another process so that this long-lived one stays small."""
         import subprocess
 
-        offered = conversation.session.offer.offered
-        bare = (t for n, t in self.tools.items() if n in offered and not t.description)
-        unlisted = {tool.server for tool in bare if tool.unlisted}
         entries = {
-            name: self.servers[name] for name in (unlisted & self.servers.keys()) - self._listed
+            name: self.servers[name] for name in (servers & self.servers.keys()) - self._listed
         }
         if not entries:
             return []
@@ -101,11 +107,18 @@ class OpencodeFilter(Filter):
             return msgspec.json.decode(done.stdout, type=list[Tool])
         return []
 
+
+class Opencode2Filter(OpencodeFilter):
+    """opencode 2 reports the definitions of servers' tools too, and has a catalog of them."""
+
+    def __init__(self, start: Start, spec: HostSpec) -> None:
+        super().__init__(start, spec)
+        note_version(start.host_version)
+        self._snapshot = Snapshot(spec)
+
     def note_request(self, conversation: Conversation) -> None:
-        """Count the catalog of Code Mode, beside which a full definition would be no saving."""
+        """Count what the catalog would take for a tool, and not its whole definition."""
         host, session = self._snapshot, conversation.session
-        if not self.start.host_version:
-            return super().note_request(conversation)
         weigh, active = catalog.weigher(host), session.active()
         loaded = [tool for tool in active if tool.name in session.grants.tools]
         others = [tool for tool in active if tool.name not in session.grants.tools]
@@ -113,24 +126,22 @@ class OpencodeFilter(Filter):
         sent += catalog.overhead(host, others)
         every = [session.policy.tools[name] for name in session.offer.offered]
         ungated = sum(map(weigh, every)) + catalog.overhead(host, every)
-        return session.record(Event("request", sent=sent, avoided=max(ungated - sent, 0)))
+        session.record(Event("request", sent=sent, avoided=max(ungated - sent, 0)))
+
+    def missing_definitions(self, conversation: Conversation) -> list[Tool]:
+        return []
 
     def _described(self, name: str, tool: Tool) -> Tool:
-        """Prefer what opencode 2 reports. The record may be of version 1, or lack a description."""
+        """Prefer the report. The record may be of version 1, or lack the description."""
         report = self._reports.get(name)
-        if (
-            self.start.host_version
-            and report
-            and report.parameters
-            and (tool.unlisted or not tool.server)
-        ):
+        if report and report.parameters and (tool.unlisted or not tool.server):
             tool = replace(tool, parameters=None)
         return super()._described(name, tool)
 
-    def _servers_of(self, name: str) -> list[str]:
-        """The servers that a tool's name may belong to, the likeliest first."""
-        fitting = (each for each in self.servers if name.startswith(f"{safe_spelling(each)}_"))
-        return sorted(fitting, key=len, reverse=True)
+
+def make_filter(start: Start, spec: HostSpec) -> OpencodeFilter:
+    """Only opencode 2 tells a plugin its version."""
+    return (Opencode2Filter if start.host_version else OpencodeFilter)(start, spec)
 
 
 def print_tools() -> None:
@@ -140,7 +151,8 @@ def print_tools() -> None:
 
     name, entries = msgspec.json.decode(sys.stdin.buffer.read())
     host = Snapshot(registry.spec(name))
-    listings = list_servers(list(own_servers(host, entries, tool_prefix)))
+    servers = [replace(own, in_project=bool(own.place)) for own in own_servers(host, entries)]
+    listings = list_servers(servers)
     sys.stdout.buffer.write(msgspec.json.encode([tool for each in listings for tool in each.tools]))
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from toolgate.core.errors import ToolgateError
 from toolgate.core.tools.tool import Json
 from toolgate.hosts.files.documents import Document, list_at, read_text
-from toolgate.hosts.opencode.servers import file_names, user_files, variable
+from toolgate.hosts.opencode.servers import project_settings, user_files, variable
 from toolgate.hosts.opencode.version import ask_is_version_2, is_version_2
 from toolgate.hosts.parts.extension import copy_for_one_run, skipped_by
 from toolgate.hosts.snapshot import Snapshot, derived
@@ -85,10 +85,10 @@ def _moved(host: Snapshot) -> str:
 
 def _removed(host: Snapshot) -> str:
     """Name the settings whose list of plugins takes toolgate's out. The last entry decides."""
-    projects = [*reversed(host.cwd.parents), host.cwd]
-    folders = [*projects, *(each / f".{host.name}" for each in projects)]
-    found = [*user_files(host), *(each / name for each in folders for name in file_names(host))]
-    layers = {paths.shown(path): host.settings(path) for path in found if host.has(path)}
+    found = {path: host.settings(path) for path in user_files(host)} | project_settings(
+        host, host.cwd
+    )
+    layers = {paths.shown(path): content for path, content in found.items()}
     try:
         layers[variable(host, "CONFIG_CONTENT")] = _passed_settings(host)
     except ToolgateError:

@@ -8,13 +8,13 @@ from typing import ClassVar
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.servers import Server
-from toolgate.core.tools.naming import safe_spelling
 from toolgate.core.tools.tool import Json
 from toolgate.hosts.files.documents import at, table_at
 from toolgate.hosts.files.gateway_line import PROGRAM
 from toolgate.hosts.parts.servers import (
     CannotRun,
     ServerFormat,
+    defined_in,
     from_references,
     named_texts,
     text,
@@ -33,10 +33,6 @@ def file_names(host: Snapshot) -> tuple[str, ...]:
 def variable(host: Snapshot, name: str) -> str:
     """Return the name of one of the host's variables. A fork starts them with its own name."""
     return f"{host.name.upper()}_{name}"
-
-
-def tool_prefix(server: str) -> str:
-    return f"{safe_spelling(server)}_"
 
 
 @derived
@@ -68,6 +64,19 @@ def _ungrouped(table: Json) -> Json:
     own = [key for key in ("servers", "timeout") if not isinstance(at(table, key, "type"), str)]
     grouped = table_at(table, "servers") if "servers" in own else {}
     return {name: entry for name, entry in table.items() if name not in own} | grouped
+
+
+def project_settings(host: Snapshot, folder: Path) -> dict[Path, Json]:
+    """Return the config files in a folder and above it, the nearest last."""
+    above = (*reversed(folder.parents), folder)
+    places = [place for each in above for place in (each, each / f".{host.name}")]
+    found = (place / name for place in places for name in file_names(host))
+    return {p: host.settings(p) for p in found if p.exists() and p not in user_files(host)}
+
+
+def project_servers(host: Snapshot, folder: Path) -> dict[str, str]:
+    layers = project_settings(host, folder)
+    return defined_in(layers, "mcp") | defined_in(layers, "mcp", "servers")
 
 
 class OpencodeServers(ServerFormat):

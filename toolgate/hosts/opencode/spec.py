@@ -7,11 +7,12 @@ from toolgate.core.tools.built_in import tools_in_host
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts.files.shared import SharedFile
 from toolgate.hosts.opencode import catalog, loading
-from toolgate.hosts.opencode.servers import OpencodeServers, user_files
+from toolgate.hosts.opencode.servers import OpencodeServers, project_servers, user_files
 from toolgate.hosts.opencode.table import TABLE_1, TABLE_2, VERSION_1
 from toolgate.hosts.opencode.version import is_version_2
 from toolgate.hosts.parts.extension import EXTENSION, extension_files
 from toolgate.hosts.parts.gateway import GATEWAY
+from toolgate.hosts.parts.spelling import spell_for_opencode
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.spec import Extension, HostSpec, Wanted, later
 
@@ -55,11 +56,13 @@ SPEC = HostSpec(
     parts=(replace(EXTENSION, wants=_wants), GATEWAY),
     shared=lambda host: dict.fromkeys(user_files(host), SharedFile),
     outside={"plugins/toolgate.js": _ENTRY_STARTS, ".npmrc": (_NPMRC,)},
+    spell=spell_for_opencode,
+    project_servers=project_servers,
     servers=OpencodeServers("opencode"),
     extension=Extension(
         "opencode",
         {"../toolgate.js": _ENTRY},
-        later("opencode.bridge:OpencodeFilter"),
+        later("opencode.bridge:make_filter"),
         loading.obstacle,
     ),
     trial=later("opencode.trial:OpencodeTrial"),

@@ -6,13 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from toolgate.core.tools.tool import Json, Tool
-from toolgate.hosts.opencode.servers import (
-    file_names,
-    tool_prefix,
-    user_servers,
-    user_settings,
-    variable,
-)
+from toolgate.hosts.opencode.servers import file_names, user_servers, user_settings, variable
 from toolgate.hosts.opencode.version import ask_is_version_2
 from toolgate.hosts.parts.listing import OwnServer, own_servers
 from toolgate.hosts.parts.trial import Scratch, Trial
@@ -56,10 +50,7 @@ class OpencodeTrial(Trial):
 
     def servers(self) -> list[OwnServer]:
         """opencode asks for no approval of a project's servers, so none of those is started."""
-        return list(own_servers(self.host, user_servers(self.host), self.prefix))
-
-    def prefix(self, label: str) -> str:
-        return tool_prefix(label)
+        return list(own_servers(self.host, user_servers(self.host)))
 
     def system_files(self) -> list[Path]:
         system = system_folder(self.host.name, self.host.name)
