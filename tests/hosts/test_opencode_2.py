@@ -40,6 +40,11 @@ def connect(host):
     return host.user
 
 
+def sessions(user):
+    found = user.json("status")["byHost"]["opencode"]
+    return found["sessions"], found["enforced"]
+
+
 def tokens_of(request):
     return sum(parse_tool(each).tokens for each in request["tools"]) + estimate(catalog_of(request))
 
@@ -172,6 +177,7 @@ def test_terminals_that_share_the_service_keep_their_own_profile_and_folder(
         assert "notes_look" in tool_names(seen["usual"]) and "webfetch" in tool_names(seen["usual"])
         assert not re.search(r"notes[._]look|webfetch", json.dumps(seen["careful"]["tools"]))
         assert "tools.notes." not in prompt_of(seen["careful"])
+        assert sessions(user) == ({"gated": 5, "ungated": 0}, True)
         [service] = opencode.processes()
         user.run("doctor", code=None)
         assert opencode.processes() == [service]
@@ -224,6 +230,7 @@ def test_an_upgrade_needs_no_connect_and_scan_counts_a_copied_session_once(user,
     new = Opencode2(user)
     first, _ = new.run(new.script("await tools.notes.look({})"), args=["--continue"])
     assert "subagent" not in json.dumps(first["tools"])
+    assert sessions(user) == ({"gated": 1, "ungated": 0}, True)
     assert user.json("list", "subagent", "--host", "opencode")[0]["state"] == "off"
 
     def calls():
@@ -255,8 +262,10 @@ def test_status_knows_what_drops_the_plugin_and_run_brings_it_back(opencode, use
     status = user.json("status", env=env, cwd=opencode.folder)
     assert "subagent" in status["byHost"]["opencode"]["unenforced"]
     assert "subagent" in tool_names(opencode.run(env=env)[0])
+    assert sessions(user) == ({"gated": 0, "ungated": 1}, False)
     opencode.options = ()
     assert "subagent" not in tool_names(opencode.run(env=env, through=[TOOLGATE, "run"])[0])
+    assert sessions(user) == ({"gated": 1, "ungated": 1}, True)
     eventually(lambda: not opencode.processes())
 
 

@@ -7,7 +7,7 @@ import os
 import re
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from itertools import groupby
 from pathlib import Path
@@ -21,6 +21,7 @@ from toolgate.hosts.files.documents import at, list_at
 from toolgate.hosts.opencode.servers import variable
 from toolgate.hosts.parts.transcripts import (
     MAX_LINE,
+    Activity,
     Batch,
     Call,
     Opening,
@@ -50,6 +51,33 @@ _NOT_COPIED = "AND id NOT IN (SELECT id FROM message)"
 _UNKNOWN_SESSIONS = """
 SELECT 1 FROM session WHERE tokens_output > 0
 AND NOT EXISTS (SELECT 1 FROM part WHERE session_id = session.id) LIMIT 1
+"""
+# The newest sessions, each with its latest request that had tools. A fork copies older messages.
+_NEWEST = """
+SELECT id, directory, time_created, (
+    SELECT time_created FROM message
+    WHERE session_id = newest.id AND time_created >= newest.time_created
+    AND json_extract(data, '$.finish') IS NOT NULL AND json_extract(data, '$.summary') IS NOT 1
+    ORDER BY time_created DESC LIMIT 1
+) FROM (
+    SELECT id, directory, time_created FROM session
+    WHERE parent_id IS NULL AND time_updated >= ? ORDER BY time_updated DESC LIMIT ?
+) AS newest
+"""
+# Version 2 writes an answer only after the plugin has seen the request, so the prompt is the start.
+_NEWEST_2 = """
+SELECT id, directory, began, (
+    SELECT max(time_created) FROM session_message
+    WHERE session_id = newest.id AND type = 'user' AND time_created <= answered
+), answered FROM (
+    SELECT id, directory, time_created AS began, (
+        SELECT max(time_created) FROM session_message
+        WHERE session_id = latest.id AND type = 'assistant' AND time_created >= latest.time_created
+    ) AS answered FROM (
+        SELECT id, directory, time_created FROM session_v2
+        WHERE parent_id IS NULL AND time_updated >= ? ORDER BY time_updated DESC LIMIT ?
+    ) AS latest
+) AS newest
 """
 
 
@@ -84,10 +112,23 @@ class OpencodeTranscripts(Transcripts):
     A position holds two row ids: of version 2's last message, and of version 1's last part.
     """
 
-    def files(self) -> Iterable[Path]:
+    def root(self) -> Path:
         folder = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share").absolute()
-        name = self.host.name
-        folder /= name
+        return folder / self.host.name
+
+    def newest(self, limit: int, since: float, is_thorough: bool) -> list[Activity]:
+        found: list[Activity] = []
+        for path in (each for each in self.files() if each.suffix != ".json"):
+            with suppress(OSError, UnknownFormat), _opened(path) as db:
+                found += _newest(db, limit, since)
+        # Version 2 has a copy of each session of version 1, and either may have gone on with it.
+        latest: dict[str, Activity] = {}
+        for each in sorted(found, key=lambda each: -max(each.began, each.answered)):
+            latest.setdefault(each.id, each)
+        return list(latest.values())[:limit]
+
+    def files(self) -> Iterable[Path]:
+        folder, name = self.root(), self.host.name
         chosen = folder / (os.environ.get(variable(self.host, "DB")) or f"{name}.db")
         databases = {path for path in (chosen, *folder.glob(f"{name}*.db")) if path.is_file()}
         # Older versions wrote a JSON file for each session, which is reported as unknown.
@@ -118,6 +159,15 @@ class OpencodeTranscripts(Transcripts):
                 if row and table in _tables(db)
             )
             return crc32("".join(map(repr, found)).encode())
+
+
+def _newest(db: sqlite3.Connection, limit: int, since: float) -> Iterator[Activity]:
+    tables, given = _tables(db), [since * 1000, limit]
+    for session, folder, began, asked in db.execute(_NEWEST, given) if "session" in tables else ():
+        time = (asked or 0) / 1000
+        yield Activity(session, folder, began / 1000, time, time)
+    for session, folder, *times in db.execute(_NEWEST_2, given) if "session_v2" in tables else ():
+        yield Activity(session, folder, *((time or 0) / 1000 for time in times))
 
 
 def _read_parts(db: sqlite3.Connection, position: int) -> Iterator[Batch]:

@@ -42,7 +42,7 @@ class OpencodeTrial(Trial):
 
     def __init__(self, host: Snapshot) -> None:
         with TemporaryDirectory(prefix="toolgate-") as home:
-            environment = {"HOME": home, "TMPDIR": home, "PATH": os.environ.get("PATH", "")}
+            environment = {"HOME": home, "TMPDIR": home, "PATH": host.search_path}
             self._is_version_2 = ask_is_version_2(host, environment)
         super().__init__(host.after(()))  # which knows the answer
         if self._is_version_2:
