@@ -142,7 +142,7 @@ def _source(document: Document, hosts: list[Snapshot]) -> tuple[Permissions, Jso
         entries = content.get("servers") or table_at(content, "mcp", "servers")
     if not isinstance(entries or {}, dict):
         raise ToolgateError(f"{paths.shown(path)}: {form.key} is not a table of servers.")
-    return form.permissions(host, content, path), entries or {}
+    return form.permissions(host, content, path), form.listed(entries or {})
 
 
 def _add(

@@ -30,6 +30,7 @@ from toolgate.core.servers import Server, endpoints, escape
 from toolgate.core.text import one_line, some
 from toolgate.core.tools.built_in import tools_in_host, with_table
 from toolgate.core.tools.definitions import parse_tool
+from toolgate.core.tools.tokens import estimate
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts.files.gateway_line import ENTRY, PROGRAM, options, with_option
 from toolgate.hosts.launcher import SCRIPT, Connection
@@ -83,6 +84,8 @@ class Trial:
     A subclass says which servers its host has, and how to start it in a scratch home.
     """
 
+    grace = 0  # the seconds that the host gets to end by itself, once its request is in
+
     def __init__(self, host: Snapshot) -> None:
         self.host, self.table = host, host.table
         self._as_installed = False  # whether runs get the host's extension, or the package's
@@ -112,6 +115,10 @@ class Trial:
     def named(self, request: Json) -> list[str]:
         """The deferred tools that a request only names."""
         return []
+
+    def catalog(self, request: Json) -> str:
+        """The text of the prompt that describes tools in place of their definitions."""
+        return ""
 
     @cached_property
     def listings(self) -> list[Listing]:
@@ -224,7 +231,9 @@ class Trial:
         definitions = self.definitions(request)
         tools = self.parse(definitions)
         tokens = sum(map(own_tokens, tools)) + sum(map(name_tokens, self.named(request)))
-        return Size(len(tools), len(msgspec.json.encode(definitions)), tokens)
+        catalog = self.catalog(request)
+        size = len(msgspec.json.encode(definitions)) + len(catalog.encode())
+        return Size(len(tools), size, tokens + estimate(catalog))
 
     def _built_in(self, definitions: list[Json]) -> dict[str, Tool]:
         spell, labels = self.host.spec.spell, self._replays("ungated")
@@ -314,7 +323,7 @@ class Trial:
             line = [str(self.host.program), *arguments]
 
             def run() -> Json:
-                said = _run(line, environment, home, endpoint) or "it gave no reason"
+                said = _run(line, environment, home, endpoint, self.grace) or "it gave no reason"
                 if endpoint.request is None:
                     raise ToolgateError(f"it sent no request in a trial run ({said})")
                 return endpoint.request
@@ -340,7 +349,9 @@ def _folders(home: Path, purpose: Purpose, host: str) -> dict[str, str]:
     return folders
 
 
-def _run(line: list[str], environment: dict[str, str], home: Path, endpoint: Endpoint) -> str:
+def _run(
+    line: list[str], environment: dict[str, str], home: Path, endpoint: Endpoint, grace: int
+) -> str:
     """Run the host until its request is in, and give the end of what it printed."""
     folder, log = home / "empty", home / "log"
     folder.mkdir()
@@ -363,6 +374,8 @@ def _run(line: list[str], environment: dict[str, str], home: Path, endpoint: End
             while not endpoint.captured.wait(0.02):
                 if process.poll() is not None or time.monotonic() > deadline:
                     break
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(grace)
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
