@@ -9,6 +9,7 @@ from tests import node
 from tests.hosts.agents import Claude, Codex, Gemini, Opencode
 from tests.hosts.hooked import OWN_MODEL
 from tests.hosts.in_place import TOOLS
+from tests.hosts.opencodes import Kilo, Opencode2
 from tests.model import Model, tools_in
 from tests.pi.agent import Setup
 from toolgate.core.rules.defaults import LOADERS
@@ -29,6 +30,7 @@ OWN_RULES = {
     "codex": ("view_image", {"features": {"view_image": False}}),
     "gemini": ("web_fetch", {"tools": {"exclude": ["web_fetch"]}}),
     "opencode": ("webfetch", {"permission": {"webfetch": "deny"}}),
+    "kilo": ("webfetch", {"permission": {"webfetch": "deny"}}),
 }
 
 
@@ -41,7 +43,9 @@ def tools_of(request):
     # Claude Code lists the tools for its own search in a message, one to a line.
     listed = re.findall(r"\\n([\w-]+)(?=\\n)", json.dumps(request.get("messages", "")))
     offered = {*re.findall(r"[\w-]+", " ".join(re.findall(r"\((.*?)\)", offer))), *listed}
-    return set(named), set(map(plain, offered))
+    # opencode 2 lists some of its tools in the prompt, as functions for a script.
+    scripted = re.findall(r"tools\.(\w+)\.(\w+)\(", json.dumps(request.get("messages", "")))
+    return {*named, *(plain("_".join(each)) for each in scripted)}, set(map(plain, offered))
 
 
 def plain(name):
@@ -83,10 +87,10 @@ def add_own_rule(agent):
     return name
 
 
-@pytest.mark.parametrize("kind", [Claude, Codex, Gemini, Opencode], ids=lambda kind: kind.name)
+@pytest.mark.parametrize("kind", [Claude, Codex, Gemini, Opencode, Opencode2, Kilo])
 def test_the_answers_agree_with_the_request(user, servers, kind):
-    agent = kind(user)
     user.env = node.environment(user) | {"GEMINI_CLI_TRUST_WORKSPACE": "true"}
+    agent = kind(user)
     tools = [tool | {"description": "Works on the notes of a harbour. " * 40} for tool in TOOLS]
     agent.configure({"notes": agent.entry(*servers.command("notes", tools=tools))})
     user.write(user.config, RULES.format(host=agent.name))

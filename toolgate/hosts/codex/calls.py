@@ -28,7 +28,9 @@ from toolgate.hosts.parts.calls import Calls
 from toolgate.hosts.parts.hook_process import call_key
 from toolgate.hosts.parts.servers import is_disabled
 
-_NAMESPACE = re.compile(r"^(multi_agent_v1|collaboration|clock|goals|message_user)(?=[a-z])")
+_NAMESPACE = re.compile(
+    r"^(multi_agent_v1|collaboration|clock|goals|message_user|image_gen)(?=[a-z])"
+)
 # The apps of a ChatGPT account share one server, and each has a namespace in it.
 _SERVER = re.compile(r"mcp__((?:codex_apps__(?=.+__.))?.+?)__(.*)")
 
@@ -48,7 +50,7 @@ class CodexCalls(Calls):
 
     def meanings(self, name: str, server: str, remote_name: str, listed: list[Tool]) -> list[Tool]:
         if not (parts := _SERVER.fullmatch(name)):
-            return [Tool(_NAMESPACE.sub("", name))]
+            return [Tool("web_search" if name == "webrun" else _NAMESPACE.sub("", name))]
         spell, rules = self.host.spec.spell, self.live.rules
         rests = owners(spell, name, self._servers)
         if parts[1] == ENTRY and not rests:

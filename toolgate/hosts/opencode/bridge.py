@@ -7,16 +7,17 @@ from contextlib import suppress
 import msgspec
 from msgspec.structs import replace
 
-from toolgate.core.hosted import (
-    guessed_tool,
-    owners,
-)
+from toolgate.core.cost import own_tokens
+from toolgate.core.hosted import guessed_tool, owners
 from toolgate.core.rules.layers import names_new
 from toolgate.core.rules.selectors import last_match
+from toolgate.core.session.events import Event
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts.files.gateway_line import runs_gateway
+from toolgate.hosts.opencode import catalog
 from toolgate.hosts.opencode.own_rules import PERMISSIONS
 from toolgate.hosts.opencode.spec import SPEC
+from toolgate.hosts.opencode.version import note_version
 from toolgate.hosts.parts.child import serve
 from toolgate.hosts.parts.filtering import Conversation, Filter
 from toolgate.hosts.parts.messages import Report, Start
@@ -39,9 +40,9 @@ class OpencodeFilter(Filter):
         self._listed: set[str] = set()
 
     def meanings(self, report: Report) -> list[Tool]:
-        """opencode shows a plugin every tool's definition, but only the name of a server's."""
+        """opencode 1 shows a plugin every tool's definition, but only the name of a server's."""
         name, rests = report.name, owners(self.spell, report.name, self.servers)
-        if report.description or name in self.table or not rests:
+        if (report.description and not report.server) or name in self.table or not rests:
             return [Tool(name, report.description, report.parameters or None)]
         return [guessed_tool(self.spell, *each, name) for each in rests.items()]
 
@@ -101,7 +102,7 @@ class OpencodeFilter(Filter):
         self._listed |= entries.keys()
         line = [sys.executable, "-E", "-P", "-c", f"import {_MODULE} as it; it.print_tools()"]
         with suppress(OSError, subprocess.SubprocessError, msgspec.DecodeError):
-            asked = msgspec.json.encode(entries)
+            asked = msgspec.json.encode([self.host, entries])
             done = subprocess.run(
                 line, input=asked, capture_output=True, cwd=self.folder, timeout=LISTING_SECONDS
             )
@@ -109,11 +110,49 @@ class OpencodeFilter(Filter):
         return []
 
 
+class Opencode2Filter(OpencodeFilter):
+    """opencode 2 reports the definitions of servers' tools too, and has a catalog of them."""
+
+    def __init__(self, start: Start, spec: HostSpec) -> None:
+        super().__init__(start, spec)
+        note_version(start.host_version)
+        self._snapshot = Snapshot(spec)
+
+    def note_request(self, conversation: Conversation) -> None:
+        """Count what the catalog would take for a tool, and not its whole definition."""
+        host, session = self._snapshot, conversation.session
+        weigh, active = catalog.weigher(host), session.active()
+        loaded = [tool for tool in active if tool.name in session.grants.tools]
+        others = [tool for tool in active if tool.name not in session.grants.tools]
+        sent = sum(map(own_tokens, loaded)) + sum(map(weigh, others))
+        sent += catalog.overhead(host, others)
+        every = [session.policy.tools[name] for name in session.offer.offered]
+        ungated = sum(map(weigh, every)) + catalog.overhead(host, every)
+        session.record(Event("request", sent=sent, avoided=max(ungated - sent, 0)))
+
+    def missing_definitions(self, conversation: Conversation) -> list[Tool]:
+        return []
+
+    def _described(self, name: str, tool: Tool) -> Tool:
+        """Prefer the report. The record may be of version 1, or lack the description."""
+        report = self._reports.get(name)
+        if report and report.parameters and (tool.unlisted or not tool.server):
+            tool = replace(tool, parameters=None)
+        return super()._described(name, tool)
+
+
+def make_filter(start: Start, spec: HostSpec) -> OpencodeFilter:
+    """Only opencode 2 tells a plugin its version."""
+    return (Opencode2Filter if start.host_version else OpencodeFilter)(start, spec)
+
+
 def print_tools() -> None:
-    """List the servers whose entries are on stdin."""
+    """List the servers whose host and entries are on stdin."""
+    from toolgate.hosts import registry
     from toolgate.hosts.parts.listing import list_servers, own_servers
 
-    host, entries = Snapshot(SPEC), msgspec.json.decode(sys.stdin.buffer.read())
+    name, entries = msgspec.json.decode(sys.stdin.buffer.read())
+    host = Snapshot(registry.spec(name))
     servers = [replace(own, in_project=bool(own.place)) for own in own_servers(host, entries)]
     listings = list_servers(servers)
     sys.stdout.buffer.write(msgspec.json.encode([tool for each in listings for tool in each.tools]))

@@ -6,7 +6,7 @@ from pathlib import Path
 from toolgate.core.rules.selectors import last_match
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts.files.documents import at, list_at, table_at
-from toolgate.hosts.opencode.servers import user_files
+from toolgate.hosts.opencode.servers import file_names, user_files
 from toolgate.hosts.snapshot import Snapshot, derived
 from toolgate.store import paths
 
@@ -27,10 +27,10 @@ def overrules(host: Snapshot, tool: Tool) -> str:
 @derived
 def _rules(host: Snapshot) -> list[tuple[str, bool, Path]]:
     """Return each pattern in force here, whether it denies a whole tool, and its file."""
-    names = [f"{name}.{end}" for name in {host.name, "opencode"} for end in ("json", "jsonc")]
+    names = file_names(host)
     around = [host.cwd, *host.cwd.parents]
     top = next((n for n, each in enumerate(around) if (each / ".git").exists()), len(around))
-    projects = [folder / name for folder in reversed(around[: top + 1]) for name in sorted(names)]
+    projects = [folder / name for folder in reversed(around[: top + 1]) for name in names]
     return [
         (pattern, denies, path)
         for path in (*user_files(host), *projects)

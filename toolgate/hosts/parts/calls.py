@@ -51,8 +51,7 @@ class Calls(ABC):
         """Decide this call and those of the tools known in the folder, as a memo for the hook."""
         host, folder, key = self.host.name, self.host.cwd, call_key(remote_name or name, server)
         sources = [paths.config_file(), paths.data_dir(), catalogs.host_file(host)]
-        sources += [baselines.waiting_file(), *self.sources()]
-        sources += worktree_files(folder)
+        sources += [baselines.waiting_file(), *self.sources(), *worktree_files(folder)]
         made, watched = time.time(), {str(path): stamp(str(path)) for path in sources}
 
         known = self.host.spec.tools(self.host, catalogs.host_tools(host))
