@@ -47,7 +47,7 @@ def presence(view: View, name: str) -> Presence:
     request: Request = "sent"
     if form == "gone":
         request = "absent"
-    elif form == "deferred" or (form == "ungated" and view.is_searched(tool)):
+    elif form == "deferred" or view.is_searched(tool, form):
         request = "demand"
     return _compared(view, name, request)
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from toolgate.core.cost import Budget, Effect, budget, budget_change, costs, share
+from toolgate.core.cost import Budget, Effect, Form, budget, budget_change, costs, share
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.policy import Policy, State
 from toolgate.core.text import some
@@ -91,10 +91,10 @@ class View:
         state, can = self.policy.state(name), self.effect(tool)
         return bool(share(tool, state, can, self._searches, self.weigh))
 
-    def is_searched(self, tool: Tool) -> bool:
-        """Whether the host, left to itself, sends a tool only once the model searches for it."""
+    def is_searched(self, tool: Tool, form: Form) -> bool:
+        """Whether the host sends a tool in this form only once the model has searched for it."""
         if self._searches:
-            return tool.deferred or bool(tool.server)
+            return form == "ungated" and (tool.deferred or bool(tool.server))
         return tool.deferred and not self.weigh(tool)
 
     def gap(self, name: str, state: State) -> str:

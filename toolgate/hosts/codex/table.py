@@ -165,6 +165,8 @@ def table_of(host: Snapshot) -> Table:
     table = dict(_table_for(family(host), model_of(host)))
     if searches_itself(host):
         table["web_search"] = table["web_search"]._replace(tokens=_OWN_SEARCH_TOKENS)
+    elif family(host) == "code":  # such a model has no other web search
+        table["web_search"] = table["web_search"]._replace(idle=True)
     if not generates_images(host):
         table["imagegen"] = table["imagegen"]._replace(tokens=None, idle=True)
     return table

@@ -13,6 +13,7 @@ TABLE = VERSION_1 | {
     "board_post": BuiltIn("agents", "", 451),
     "board_read": BuiltIn("agents", "", 335),
     "goal": BuiltIn("planning", "", 193),
+    "suggest": BuiltIn("interaction", optional=True),
     "link_pr": BuiltIn("planning", "", 158),
     "cron_create": BuiltIn("scheduling", "", 733),
     "cron_delete": BuiltIn("scheduling", "", 156),

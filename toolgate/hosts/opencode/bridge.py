@@ -80,9 +80,10 @@ class OpencodeFilter(Filter):
         super().note_request(conversation)
 
     def seen(self, conversation: Conversation) -> tuple[list[Tool], bool]:
-        """opencode has a tool for faulty calls that it never sends, and one that `run` denies."""
+        """opencode never sends its tool for faulty calls, and `run` denies those that ask."""
         tools, complete = super().seen(conversation)
-        unsent = {"invalid", *(name for name in ["question"] if self.is_denied(name, conversation))}
+        occasional = (name for name, row in self.table.items() if row.idle or row.optional)
+        unsent = {"invalid", *(name for name in occasional if self.is_denied(name, conversation))}
         return [tool for tool in tools if tool.name not in unsent], complete
 
     def missing_definitions(self, conversation: Conversation) -> list[Tool]:
