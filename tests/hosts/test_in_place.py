@@ -2,6 +2,7 @@
 
 import json
 import tomllib
+from functools import partial
 
 import pytest
 
@@ -41,14 +42,21 @@ def test_disconnect_restores_every_byte_after_any_changes(bare, user, servers, s
     if settings:
         user.write(ClaudeInPlace.settings, settings)
     original = hosts_files(user)
-    assert "Would install" in user.run("connect", bare.name, "--dry-run").stdout
+    # Claude Code ignores a file with a comment, so `connect` reports that its deny list is lost.
+    code = int(bare.name == "claude" and settings == MINE)
+    connect = partial(user.run, "connect", bare.name, code=code)
+    assert "Would install" in connect("--dry-run").stdout
     assert hosts_files(user) == original
-    bare.connect()
+    connect()
     assert bare.file.read_bytes() == original[bare.file]
-    assert "Nothing was changed" in bare.connect().stdout
+    connected = hosts_files(user)
+    connect()
+    assert hosts_files(user) == connected
     user.run("server", "add", "later", "--", *servers.command("later"))
-    for command in ("off subagent @web notes", f"connect {bare.name}", "on notes", "undo"):
-        user.run(*command.split())
+    user.run("off", "subagent", "@web", "notes")
+    connect()
+    user.run("on", "notes")
+    user.run("undo")
     user.run("disconnect", bare.name)
     assert hosts_files(user) == original
 

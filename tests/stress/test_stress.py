@@ -45,7 +45,9 @@ def test_an_outsized_file_is_refused_under_a_memory_cap(user, path, command, sta
         file.unlink()
         file.symlink_to("/dev/zero")
     error = user.run(*command.split(), code=1, installed=True, preexec_fn=cap_memory).stderr
-    assert file.name in error and ("too deeply" if kind == "deep" else "limit of") in error
+    is_hosts_device = kind == "endless" and command.startswith("connect")
+    cause = "too deeply" if kind == "deep" else "not a file" if is_hosts_device else "limit of"
+    assert file.name in error and cause in error
 
 
 def test_a_deep_schema_is_refused(user):
