@@ -137,6 +137,9 @@ def test_a_change_and_its_dry_run_say_what_it_saves(user, agent):
 
 def test_what_waits_for_codexs_trust_or_is_overridden_here_is_named(user):
     agent = HookedCodex(user, OWN_MODEL)
+    searching = agent.basics()["model_providers"]["mock"] | {"supports_standalone_web_search": True}
+    agent.settings["model_providers"] = {"mock": searching}
+    agent.configure({})
     assert "/hooks" in agent.connect().stdout
     told = user.run("off", "send_message", "web_search").stdout
     assert "No effect in Codex on send_message" in told and "/hooks" in told
