@@ -83,7 +83,7 @@ def test_a_tool_that_is_off_is_nowhere_and_never_runs(opencode, user, servers):
     user.write("project/opencode.json", json.dumps({"mcp": notes(opencode, servers, "local")}))
     connect(opencode)
     user.run("on", "notes")
-    user.run("off", "task", "webfetch", "*delete*")
+    assert "own `fetch`" in user.run("off", "task", "webfetch", "*delete*").stdout
 
     def switch_on(request):
         user.run("on", "local__change")

@@ -45,6 +45,18 @@ def _tools(host: Snapshot, reported: list[Tool]) -> list[Tool]:
     return tools_in_host(host.table, reported)
 
 
+def _remarks(host: Snapshot, policy: Policy) -> list[str]:
+    if (
+        is_version_2(host)
+        and policy.state("webfetch") == "off"
+        and policy.state("execute") != "off"
+    ):
+        return [
+            "In opencode 2, scripts in `execute` can still reach the web with their own `fetch`."
+        ]
+    return []
+
+
 SPEC = HostSpec(
     name="opencode",
     title="opencode",
@@ -70,6 +82,7 @@ SPEC = HostSpec(
     launch=loading.launch,
     places=lambda host: [host.folder, *user_files(host)],
     tools=_tools,
+    remarks=_remarks,
     weigher=catalog.weigher,
     overhead=catalog.overhead,
 )
