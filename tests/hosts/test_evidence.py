@@ -170,7 +170,7 @@ def test_connect_installs_what_holds_and_fails_for_a_policy_but_not_for_trust(us
     user.run("off", "web_fetch")
     for options in (["--dry-run"], []):
         told = words(user.run("connect", "gemini", *options, code=1))
-        assert "hooksConfig.enabled is off" in told and "gated only by its settings" in told
+        assert "hooksConfig.enabled is off" in told and "only through its settings" in told
     status = gemini.status()
     assert not status["enforced"] and status["sent"] < status["ungated"]
 
@@ -189,7 +189,7 @@ def test_an_extension_that_fails_its_trial_run_is_left_out(user):
     user.write("bin/claude", DEAF_HOST.format(python=sys.executable)).chmod(0o755)
     user.run("off", "WebFetch")
     told = words(user.run("connect", "claude", env={"PATH": str(user.home / "bin")}, code=1))
-    assert "still held WebFetch" in told and "gated only by its settings" in told
+    assert "still held WebFetch" in told and "only through its settings" in told
     user.run("off", "WebSearch")
     assert not (user.home / ".claude/skills/toolgate/hooks").exists()
     assert "WebSearch" in (user.home / ".claude/settings.json").read_text()

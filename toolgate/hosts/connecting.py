@@ -166,7 +166,7 @@ def _missing(host: Snapshot) -> str:
     if not host.failures:
         return ""
     held = " and ".join(dict.fromkeys(part.label for part in host.working))
-    left = f"It is gated only by {held}." if held else "Nothing gates it."
+    left = f"Your rules hold only through {held}." if held else "None of your rules holds there."
     fix = f"Upgrade {host.title} and toolgate, and connect again." if host.leak else ""
     why = "; ".join(host.failures)
     return f"The gate does not fully hold in {host.full_title}: {why}. {left} {fix}".strip()
