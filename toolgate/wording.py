@@ -49,7 +49,7 @@ def describe(effects: Effects, dry_run: bool = False, notes: Sequence[str] = ())
         elif all(tool.tokens is None for tool in tools):
             yield Line("No definition is known yet, so there is no token estimate.", "dim")
         else:
-            yield Line("Tokens per request stay the same.", "dim")
+            yield Line("Tokens per request stay about the same.", "dim")
     if nowhere := effects.nowhere:
         which = "this" if len(nowhere) == len(tools) else f"this for {some(nowhere, 3)}"
         yield Line(f"No connected host enforces {which} yet. See `toolgate connect`.", "warning")
@@ -136,7 +136,9 @@ def brief(names: list[str]) -> str:
 def _in_host(change: HostChange) -> Iterator[Line]:
     title = change.host.title
     if change.moved:
-        tokens = _tokens(change.tokens_added) if change.tokens_added else "tokens stay the same"
+        tokens = (
+            _tokens(change.tokens_added) if change.tokens_added else "tokens stay about the same"
+        )
         if change.tokens_added > 0 and change.is_only_off:
             longer = f"an estimated {change.tokens_added:,} tokens longer"
             tokens = f"saves nothing, because the host then makes its other text {longer}"

@@ -112,4 +112,4 @@ def test_switching_off_adds_nothing_where_the_loader_starts_to_name_its_tools(us
     user.write(".pi/agent/settings.json", "{}")
     user.run("connect", "pi")
     reports.save_learned("pi", [Tool(f"tool_{n}", "A long text. " * 80, {}) for n in range(21)])
-    assert "In pi: tool_3; tokens stay the same" in user.run("off", "tool_3").stdout
+    assert "In pi: tool_3; tokens stay about the same" in user.run("off", "tool_3").stdout
