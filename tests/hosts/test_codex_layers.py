@@ -172,6 +172,7 @@ def test_in_a_terminal_a_rule_that_changes_between_prompts_holds_for_the_next(us
                 terminal.wait_for(answer)
     refused = ["off in toolgate" in agent.last_result(each) for each in model.requests[1::2]]
     assert refused == [False, True, False] and len(servers.heard("local", "tools/call")) == 2
+    assert agent.status()["sessions"] == {"gated": 1, "ungated": 0}
 
 
 @pytest.mark.external

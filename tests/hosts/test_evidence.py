@@ -29,7 +29,8 @@ class Sessions:
         time.sleep(0.01)  # files' times come from a coarse clock
         asked = datetime.now(UTC).isoformat()
         if gated:
-            self.host.hook({"session_id": session, "tool_name": self.host.floor})
+            event = {"session_id": "another", "transcript_path": f"/chats/session-{session}.jsonl"}
+            self.host.hook(event | {"tool_name": self.host.floor})
         project = self.user.write(f".gemini/tmp/{folder.name}/.project_root", str(folder)).parent
         path = project / f"chats/session-{session}.jsonl"
         if not path.exists():
@@ -136,7 +137,7 @@ def test_old_marks_are_deleted_without_making_their_sessions_look_ungated(user, 
         (folder / f"gemini-{number}").touch()
     sessions.host.hook({"session_id": "new", "tool_name": "web_fetch"})
     assert len(list(folder.glob("gemini-*"))) == marks.KEPT
-    assert not (folder / f"gemini-{old}").exists() and sessions.shown() == (True, 0, 0)
+    assert not (folder / f"gemini-session-{old}").exists() and sessions.shown() == (True, 0, 0)
     user.run("disconnect", "gemini")
     assert not list(folder.iterdir())
 
@@ -198,3 +199,36 @@ def test_an_extension_that_fails_its_trial_run_is_left_out(user):
     assert "failed in a trial run" in words(user.run("doctor", code=1))
     user.run("connect", "claude")
     assert user.json("status")["byHost"]["claude"]["enforced"]
+
+
+def test_codex_is_not_enforced_once_another_machine_has_taken_the_hook_out(user):
+    codex = HookedCodex(user)
+    codex.connect()
+    assert codex.status()["enforced"]
+    (user.home / codex.hooks_file).unlink()
+    assert not codex.status()["enforced"]
+
+
+def test_a_server_that_is_added_after_connect_is_reported(user, servers):
+    codex = HookedCodex(user)
+    codex.connect()
+    user.run("off", "*delete*", "--force")
+    assert codex.status()["enforced"]
+    with codex.file.open("a") as file:
+        file.write(codex.dump({codex.key: {"extra": codex.entry(*servers.command("extra"))}}))
+    assert not codex.status()["enforced"]  # the hook still waits for trust
+    for command in "status", "doctor":
+        assert "has not seen the tools of extra" in words(user.run(command, code=None))
+    codex.connect()
+    assert "has not seen" not in words(user.run("status"))
+
+
+def test_shared_entries_count_on_a_machine_that_is_not_connected(user, tmp_path):
+    HookedCodex(user).connect()
+    user.run("off", "web_search")
+    second = User(tmp_path / "second")
+    for path in ".codex/config.toml", user.config.relative_to(user.home):
+        second.write(path, (user.home / path).read_bytes())
+    status = second.json("status")["byHost"]["codex"]
+    assert not (status["connected"] or status["enforced"])
+    assert "web_search" not in status["unenforced"] and status["sent"] < status["ungated"]

@@ -11,6 +11,7 @@ from tests.hosts.hooked import OWN_MODEL, HookedCodex, HookedGemini
 from tests.hosts.in_place import ClaudeInPlace, OpencodeInPlace
 from tests.model import Call, Model, Script
 from tests.pi.agent import Setup
+from tests.terminal import Terminal
 from tests.user import TOOLGATE
 
 pytestmark = pytest.mark.external
@@ -133,6 +134,17 @@ def test_gemini_cli(user):
     assert shown(user, "gemini") == (False, 0, 1)
     figures = host.status()
     assert figures["sent"] == figures["ungated"] and figures["unenforced"] == ["web_fetch"]
+
+
+def test_gemini_cli_in_a_terminal(user):
+    host = HookedGemini(user)
+    host.connect()
+    with Model(Call("list_directory", {"dir_path": "."}), "Listed it.") as model:
+        line = ["-c", str(host.folder), node.program("gemini"), "-i", "hi"]
+        variables = node.environment(user) | host.launch(model.url)[1]
+        with Terminal(user, *line, size=(120, 50), env=variables) as terminal:
+            terminal.wait_for("Listed it.", 90)
+    assert shown(user, "gemini") == (True, 1, 0)
 
 
 def test_opencode(user):

@@ -82,7 +82,9 @@ def holding(host: Snapshot) -> list[Part]:
 
 def is_enforced(host: Snapshot) -> bool:
     """Say whether the whole gate holds in a host, as far as its settings and sessions show."""
-    return bool(host.working) and not (host.failures or evidence(host).lapses)
+    # Another machine's `disconnect` may have taken the hook out of a shared file.
+    is_whole = host.spec.parts[0] in host.installed or host.connection is host.earlier
+    return bool(host.working) and is_whole and not (host.failures or evidence(host).lapses)
 
 
 def shared_folder(host: Snapshot) -> Path:

@@ -9,14 +9,17 @@ from pathlib import Path
 from toolgate.core.cost import Budget, Effect, Form, budget, budget_change, costs, share
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.policy import Policy, State
-from toolgate.core.text import some
+from toolgate.core.servers import safe_name
+from toolgate.core.text import fold, some
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts import reconcile
 from toolgate.hosts.evidence import evidence, holding, is_enforced
 from toolgate.hosts.files.entries import Entry
+from toolgate.hosts.files.gateway_line import runs_gateway
 from toolgate.hosts.launcher import SCRIPT
 from toolgate.hosts.parts import gateway
-from toolgate.hosts.parts.settings import standing, switched_off
+from toolgate.hosts.parts.servers import is_disabled
+from toolgate.hosts.parts.settings import is_server_off, standing, switched_off
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.spec import Problem
 from toolgate.store import paths
@@ -62,7 +65,10 @@ class View:
 
     @cached_property
     def _effects(self) -> list[Callable[[Tool], Effect]]:
-        return [part.effects(self.host, self.policy) for part in self.working]
+        host, parts = self.host, self.working
+        if not host.installed and host.held("switch"):  # which another machine has written
+            parts = [part for part in host.spec.parts if not (part.is_guard or part.fault(host))]
+        return [part.effects(host, self.policy) for part in parts]
 
     @cached_property
     def budget(self) -> Budget:
@@ -112,8 +118,11 @@ class View:
             return ""
         if self.working and (limit := self.host.spec.limit(tool, state)):
             return limit
-        reconnect = f"it needs `toolgate connect {self.host.name}` again"
-        return self.faults[0] if self.faults else reconnect
+        return self.faults[0] if self.faults else self._reconnect
+
+    @property
+    def _reconnect(self) -> str:
+        return f"it needs `toolgate connect {self.host.name}` again"
 
     @property
     def _why_unguarded(self) -> str:
@@ -136,8 +145,27 @@ class View:
     @property
     def is_enforced(self) -> bool:
         """Whether the gate holds. While a hook waits for trust, the settings have to be enough."""
-        escapes = self.faults and not set(self.faults).isdisjoint(self.unenforced().values())
-        return is_enforced(self.host) and not escapes
+        if not is_enforced(self.host):
+            return False
+        if self.faults and self.unlisted_servers and reconcile.off_rules(self.policy.rules.config):
+            return False
+        return {*self.faults, self._reconnect}.isdisjoint(self.unenforced().values())
+
+    @cached_property
+    def unlisted_servers(self) -> list[str]:
+        """The user's servers whose tools are unknown, in a host that does not report them."""
+        host, form = self.host, self.host.spec.servers
+        if host.spec.extension or not form or not host.connection:
+            return []
+        known = {fold(tool.server) for tool in self.policy.tools.values() if not tool.unlisted}
+        with suppress(ToolgateError):  # `doctor` reports a broken file
+            return [
+                name
+                for name, entry in form.entries(host).items()
+                if isinstance(entry, dict) and not (is_disabled(entry) or runs_gateway(entry))
+                if fold(safe_name(name)) not in known and not is_server_off(self.policy, name)
+            ]
+        return []
 
     @cached_property
     def lapses(self) -> list[str]:
@@ -199,6 +227,10 @@ class View:
             found += [Problem(why.rpartition(" Run `")[0], connect) for why in left_out]
         elif self.is_behind:
             found.append(Problem("Its settings are behind the rules or the servers.", connect))
+        if self.unlisted_servers:
+            what = f"toolgate has not seen the tools of {some(self.unlisted_servers)}, so they are"
+            what += " not counted, and those that are off are still sent."
+            found.append(Problem(what, connect, serious=False))
         if held_back := sorted(n for n in self.held_back if not self.policy.tools[n].idle):
             what = f"Its settings keep {some(held_back)} off, although your rules allow that here."
             mend = f"Start it with `toolgate run {host.name}`."
@@ -239,7 +271,11 @@ def _once_borrowed(tool: Tool) -> Effect:
 def _stranded(host: Snapshot) -> list[str] | None:
     """Return the borrowed servers of a host that has wiring, or None if it has no wiring."""
     has_entries = any(host.shared(path).held for path in host.shared_kinds)
-    return gateway.borrowed(host) if has_entries or host.has(host.own_folder / SCRIPT) else None
+    has_files = host.has(host.own_folder / SCRIPT) or any(
+        (host.read(host.folder / name) or b"").startswith(start)
+        for name, start in host.spec.outside.items()
+    )
+    return gateway.borrowed(host) if has_entries or has_files else None
 
 
 def _left_out(host: Snapshot) -> list[str]:

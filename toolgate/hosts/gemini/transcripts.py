@@ -56,6 +56,9 @@ class GeminiTranscripts(JsonLines):
             folder = os.fsdecode(file.readline(8192).strip())
         return Opening(header.session_id, header.start_time, folder=folder)
 
+    def mark_name(self, opening: Opening, path: Path) -> str:
+        return path.stem
+
     def last_chance(self, lines: Iterator[bytes]) -> tuple[float, float]:
         """The hook runs before a call, unless Gemini CLI has already turned that call down."""
         for row in rows(lines, _decode, self.marker):

@@ -27,14 +27,17 @@ if [ "$1" != hook ]; then
   start "$@"
 fi
 
-call=$(cat)
-# Sets `value` to the first string that the call has under a key.
+call=$(cat) value=
+# Sets `value` to the first string that the call has under a key, or to a transcript's name.
 find_value() {
   value=
   case $call in *"\"$1\""*) value=${call#*"\"$1\""} value=${value#*'"'} value=${value%%'"'*} ;; esac
+  case $value in */*.jsonl) value=${value##*/} value=${value%.jsonl} ;; esac
   case $value in *[!A-Za-z0-9_-]*) value= ;; esac
 }
-find_value session_id
+# An interactive Gemini CLI gives its hooks other ids than the one in its transcript.
+[ "$toolgate_host" != gemini ] || find_value transcript_path
+[ -n "$value" ] || find_value session_id
 session=$toolgate_host-$value
 
 if [ -n "$toolgate_python" ]; then

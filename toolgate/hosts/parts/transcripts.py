@@ -162,6 +162,10 @@ class JsonLines(Transcripts):
                 files.write(file, msgspec.json.encode(new), files.PRIVATE, durable=False)
         return list(sessions.values())
 
+    def mark_name(self, opening: Opening, path: Path) -> str:
+        """Return the name under which the gate notes a transcript's session."""
+        return opening.session
+
     def _activity(self, path: Path) -> Activity | None:
         with suppress(OSError, UnknownFormat), open_file(path) as file:
             opening = self._find_opening(file, path)
@@ -170,7 +174,9 @@ class JsonLines(Transcripts):
                 asked, answered = self.last_chance(_backwards(file))
                 if answered < began:  # a fork starts with a copy of older turns
                     asked = answered = 0
-                return Activity(opening.session, opening.folder, began, asked, answered)
+                return Activity(
+                    self.mark_name(opening, path), opening.folder, began, asked, answered
+                )
         return None
 
     def read(self, path: Path, position: int) -> Iterator[Batch]:

@@ -281,7 +281,8 @@ class Trial:
             files.write(Path(folder, SCRIPT), script(host, fixed=fixed), durable=False)
             words = map(escape, with_option(options(entries[0]), "--folders", []))
             line = (f"{folder}/{SCRIPT}", PROGRAM, *words)
-            server = supplied(Server(command="/bin/sh", args=line), format_of(host).supplies(host))
+            server = Server(command="/bin/sh", args=line, cwd=folder)  # outside any project
+            server = supplied(server, format_of(host).supplies(host))
             # It knows its servers' tools already, so there is no late announcement to wait for.
             [found] = discover({ENTRY: server}, save=False, linger=0)
         return {ENTRY: Listing(OwnServer(ENTRY, server, ENTRY, host.spec.spell), found).replay}
