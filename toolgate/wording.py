@@ -9,6 +9,7 @@ from toolgate.core.edits.switches import STATE_WORDS, held_back
 from toolgate.core.rules.policy import Policy, State
 from toolgate.core.rules.review import shown
 from toolgate.core.text import count, one_line, some
+from toolgate.core.tools.skills import NOUNS, kind_selected
 from toolgate.core.tools.tool import CONNECTOR
 from toolgate.hosts.effects import Asked, Effects, HostChange
 from toolgate.hosts.presence import REQUEST_OF, Request
@@ -130,7 +131,10 @@ def changes_waiting(changes: Sequence[ToolChange]) -> str:
 
 
 def brief(names: list[str]) -> str:
-    return one_line(names[0], 40) if len(names) == 1 else count(len(names), "tool")
+    if len(names) == 1:
+        return one_line(names[0], 40)
+    kinds = Counter(map(kind_selected, names))
+    return ", ".join(count(number, NOUNS[kind]) for kind, number in kinds.items())
 
 
 def _in_host(change: HostChange) -> Iterator[Line]:

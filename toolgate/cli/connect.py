@@ -123,7 +123,9 @@ def _each(
 
 def _facts(outcome: "Outcome") -> Json:
     sizes = {"before": outcome.learned and outcome.learned.ungated, "after": outcome.gated}
-    return plans.as_data(outcome.plan) | sizes
+    keys = "tools", "bytes", "tokens"
+    shown = {when: size and {k: getattr(size, k) for k in keys} for when, size in sizes.items()}
+    return plans.as_data(outcome.plan) | shown
 
 
 def _tell_connected(outcome: "Outcome", dry_run: bool) -> None:

@@ -14,13 +14,18 @@ from toolgate.cli.progress import showing_progress
 from toolgate.core.suggestions import ENOUGH_SESSIONS, Suggestion
 from toolgate.core.text import count, some
 from toolgate.core.tools.tool import Json
-from toolgate.hosts import scanning
+from toolgate.hosts import breakdown, scanning
 from toolgate.hosts.collecting import Reading
 from toolgate.hosts.scanning import Finding
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.store import paths
 
 _COSTLIEST = 5
+_UNUSED = {
+    "tool": "Never called, but sent",
+    "skill": "Skills never used, but described",
+    "agent": "Subagents never used, but described",
+}
 
 
 def scan(
@@ -29,7 +34,7 @@ def scan(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """See what your agents' tools cost, and which are never called. Changes no settings."""
+    """See what your agents' requests cost, and what is never used. Changes no settings."""
     gc.set_threshold(100_000)  # reading transcripts makes many small objects, and no cycles
     with showing_progress() as progress:
         findings = scanning.scan(host, progress)
@@ -45,11 +50,13 @@ def show(findings: list[Finding]) -> None:
         tell("No agent was found. `toolgate connect` lists those that toolgate knows.")
         return
     _show_costs(findings)
-    if unused := [each for each in findings if each.unused]:
-        say()
-        say(Styled("Never called, but sent with every request (tokens)", "bold"))
-        room = room_after(2 + max(len(each.host.title) for each in unused))
-        say_table([[f"  {each.host.title}", _costliest(each.unused, room)] for each in unused])
+    _show_parts(findings)
+    for kind, heading in _UNUSED.items():
+        if unused := {f.host.title: named for f in findings if (named := f.unused_of(kind))}:
+            say()
+            say(Styled(f"{heading} with every request (tokens)", "bold"))
+            room = room_after(2 + max(map(len, unused)))
+            say_table([[f"  {title}", _costliest(each, room)] for title, each in unused.items()])
     if notes := [note for each in findings for note in _notes(each)]:
         say()
         tell("\n".join(notes), "warning")
@@ -65,13 +72,9 @@ def show(findings: list[Finding]) -> None:
         tell("There is nothing to suggest. Run `toolgate` to choose tools yourself.")
         return
     say(Styled("Nothing was changed. To send less, run", "bold"))
-    say_table(
-        [
-            [f"  {each.command}", Styled(f"# {_brief(each)}", "dim")]
-            for finding in findings
-            for each in finding.suggestions
-        ]
-    )
+    advice = [each for finding in findings for each in finding.suggestions]
+    advice.sort(key=lambda each: (each.verb != "connect", each.verb == "on", -each.tokens))
+    say_table([[f"  {each.command}", Styled(f"# {_brief(each)}", "dim")] for each in advice])
 
 
 def suggestion_json(each: Suggestion) -> Json:
@@ -117,6 +120,18 @@ def _show_costs(findings: list[Finding]) -> None:
         say(Styled("  ~ is worked out from the known tools, not from a captured request.", "dim"))
 
 
+def _show_parts(findings: list[Finding]) -> None:
+    titles = ("Whole request now", "Tools", "Skills", "Subagents", "Servers", "Other", "Total")
+    table: list[list[Part]] = [[Styled(title, "bold") for title in titles]]
+    for each in findings:
+        about = "" if each.is_measured else "~"
+        tokens = [part.sent for part in each.parts_now.values()]
+        table.append([f"  {each.host.title}", *(f"{about}{n:,}" for n in (*tokens, sum(tokens)))])
+    say()
+    say_table(table, right=range(1, len(titles)))
+    say(Styled("  Servers is their instructions, and Other is mostly the system prompt.", "dim"))
+
+
 def _costliest(unused: dict[str, int], room: int) -> str:
     """As many of the costliest tools as fit into `room` columns, and at least one."""
     named = [f"{name} {tokens:,}" for name, tokens in list(unused.items())[:_COSTLIEST]]
@@ -147,6 +162,10 @@ def _unlisted(finding: Finding) -> dict[str, str]:
     return {step.subject: step.reason for step in finding.learned.steps if step.kind == "unlisted"}
 
 
+def _named(tokens: dict[str, int]) -> list[Json]:
+    return [{"name": name, "tokens": each} for name, each in tokens.items()]
+
+
 def _described(finding: Finding) -> Json:
     reading = finding.reading
     return {
@@ -156,6 +175,7 @@ def _described(finding: Finding) -> Json:
         "sent": finding.now,
         "ungated": finding.ungated,
         "gated": finding.gated,
+        "parts": breakdown.as_json(finding.parts_now),
         "measured": finding.is_measured,
         "obstacle": finding.learned.obstacle or None,
         "unlisted": _unlisted(finding),
@@ -166,6 +186,7 @@ def _described(finding: Finding) -> Json:
             "bytesRead": reading.bytes_read,
             "skipped": reading.skipped,
         },
-        "neverCalled": [{"name": name, "tokens": n} for name, n in finding.unused.items()],
+        "neverCalled": _named(finding.unused_of("tool")),
+        "neverUsed": _named(finding.unused_of("skill") | finding.unused_of("agent")),
         "suggestions": [suggestion_json(each) for each in finding.suggestions],
     }

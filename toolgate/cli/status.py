@@ -9,6 +9,7 @@ from toolgate.core.rules.review import doubts, state_counts, unmatched
 from toolgate.core.servers import endpoints
 from toolgate.core.text import fold
 from toolgate.core.tools.tool import Json
+from toolgate.hosts import breakdown
 from toolgate.hosts.evidence import evidence
 from toolgate.hosts.view import View, total_budget
 from toolgate.hosts.workspace import HostsWorkspace
@@ -115,6 +116,7 @@ def _host_json(view: View, siblings: list[View]) -> Json:
         },
         "sent": view.budget.sent,
         "ungated": view.budget.everything,
+        "parts": breakdown.as_json(breakdown.worked_out(view)),
         "unenforced": sorted(view.unenforced()),
         "behind": view.is_behind or any(each.is_behind for each in siblings),
         "folders": [str(each.host.folder) for each in (view, *siblings) if each.host.connected],
@@ -158,6 +160,6 @@ def _line(label: str, *parts: Part) -> None:
 def _tokens(tokens: Budget) -> str:
     if not tokens.everything:
         return "no estimate: no definition is known yet"
-    saved = f"{tokens.saved:,} saved ({tokens.saved * 100 // tokens.everything}%)"
+    saved = f"{tokens.saved:,} saved ({tokens.saved * 100 // tokens.everything}% of all tools)"
     saved = saved if tokens.saved > 0 else "none saved"
     return f"{tokens.sent:,} sent per request, {saved}; an estimate"

@@ -128,7 +128,8 @@ def list_budget(
     weigh: Callable[[Tool], int] = own_tokens,
 ) -> Budget:
     """The tokens of a host's list of skills or of subagents, with the gate and without it."""
-    listed = [tool for tool in policy.tools.values() if tool.kind == kind and cost(tool)]
+    entries = map(policy.tools.__getitem__, policy.inventory.skills_and_agents)
+    listed = [tool for tool in entries if tool.kind == kind and cost(tool)]
     sent = sum(_sent(t, weigh(t), policy.state(t.name), effect(t), False) for t in listed)
     return Budget(sent, sum(map(weigh, listed)))
 
@@ -211,7 +212,7 @@ def _sent(tool: Tool, whole: int, state: State, can: Effect, searches: bool) -> 
     if form == "ungated":
         return _ungated(tool, whole, searches)
     if form == "deferred" and not tool.is_tool:
-        return name_tokens(without_kind(tool.name))
+        return tool.brief_tokens or name_tokens(without_kind(tool.name))
     if form == "deferred":
         return _named(tool) if searches else 0
     return whole if form == "whole" else 0

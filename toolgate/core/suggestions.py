@@ -15,11 +15,15 @@ from toolgate.core.rules.inventory import is_among
 from toolgate.core.rules.layers import Source
 from toolgate.core.rules.policy import Policy
 from toolgate.core.rules.targets import resolve_target
+from toolgate.core.text import count
+from toolgate.core.tools.skills import NOUNS, ListKind
 from toolgate.core.tools.tool import Tool
 from toolgate.core.usage import Usage
 
 ENOUGH_SESSIONS = 5  # with fewer, "never" and "most" say little
 FEW = 4  # suggestions that save tokens, for one host
+_NAMED = 10  # the most skills or subagents that a command takes away by name
+_WORTH_A_RULE = 300  # the tokens that shortening a list has to save
 
 Verb = Literal["connect", "defer", "off", "on"]
 
@@ -33,6 +37,7 @@ class Suggestion(Struct, frozen=True):
     tokens: int  # that it saves in each request, or that `on` adds
     evidence: str
     host: str | None = None  # None for the tools of a program or of an unnamed host
+    more: tuple[str, ...] = ()  # further targets
 
     @property
     def command(self) -> str:
@@ -40,7 +45,7 @@ class Suggestion(Struct, frozen=True):
             return f"toolgate connect {self.host}"
         where = ["--host", self.host] if self.host else []
         dashed = self.target.startswith("-")
-        words = [*where, "--", self.target] if dashed else [self.target, *where]
+        words = [*where, "--", self.target] if dashed else [self.target, *self.more, *where]
         return shlex.join(["toolgate", self.verb, *words])
 
 
@@ -69,7 +74,47 @@ class Adviser:
         savings = sorted((s for s in tried if s and s.tokens > 0), key=lambda s: -s.tokens)
         wanted = sorted(self._wanted(), key=lambda name: (-self._usage.of(name).calls, name))
         pins = (self._tried("on", name, [name]) for name in wanted[: FEW // 2])
-        return savings[:FEW] + [each for each in pins if each]
+        lists = [*self._for_list("skill"), *self._for_list("agent")]
+        found = [*savings[:FEW], *lists, *filter(None, pins)]
+        return sorted(found, key=lambda each: 1 if each.verb == "on" else -each.tokens)
+
+    def _for_list(self, kind: ListKind) -> list[Suggestion]:
+        """Suggest to shorten a host's list, and then to keep the entries that are in use."""
+        before, usage, every = self._policy, self._usage, f"{kind}:*"
+        listed = [t for t in before.tools.values() if t.kind == kind and cost(t) and self._host]
+        sent = [tool for tool in listed if before.state(tool.name) == "on"]
+        # An entry that a rule has switched on is the user's own choice.
+        kept = [t.name for t in sent if usage.of(t.name).calls or before.verdicts[t.name].entry]
+        unused = sorted({tool.name for tool in sent}.difference(kept))
+        if not (unused and self._host):
+            return []
+        verb: Verb = "defer" if Effect.DEFERS in self._effect(before.tools[unused[0]]) else "off"
+        if verb == "off" and usage.observed < ENOUGH_SESSIONS:
+            return []
+        # A rule for all would change what an earlier rule has done to some.
+        is_fresh = len(sent) == len(listed) and len(kept) < len(unused)
+        targets, kept = ([every], sorted(kept)) if is_fresh else (unused[:_NAMED], [])
+        layer = Source("hosts", self._host)
+        try:
+            after = before.with_config(switch(before, STATE_OF_VERB[verb], targets, layer))
+            last = after.with_config(switch(after, "on", kept, layer)) if kept else after
+        except ToolgateError:
+            return []
+        then, finally_ = self._sent_under(after), self._sent_under(last)
+        if self._sent - finally_ < _WORTH_A_RULE:
+            return []
+        moved = sorted(t.name for t in sent if after.state(t.name) != "on")
+        why = f"{count(len(unused), NOUNS[kind])} never used in {count(usage.observed, 'session')}"
+        saving = Suggestion(
+            verb, targets[0], moved, self._sent - then, why, self._host, tuple(targets[1:])
+        )
+        if not kept:
+            return [saving]
+        why = f"keeps the {NOUNS[kind]}s that you use"
+        return [
+            saving,
+            Suggestion("on", kept[0], kept, finally_ - then, why, self._host, tuple(kept[1:])),
+        ]
 
     def _chances(self, name: str) -> int:
         """The number of sessions in which a call of the tool would have been seen."""

@@ -12,6 +12,8 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from toolgate.core.tools.skills import kind_selected
+
 DAY = 24 * 60  # in minutes
 ANY_HOST = ""  # stands for the host in the gateway's records of version 1, which named none
 
@@ -86,7 +88,8 @@ def add_up(counts: Iterable[Count], pasts: Mapping[str, Past]) -> Usage:
         everywhere.calls += seen.calls
     _add_unnamed(usage, unnamed, everywhere)
 
-    usage.calls = sum(use.calls for use in usage.tools.values())
+    # A skill or subagent is used through a call of a tool, which is counted already.
+    usage.calls = sum(use.calls for n, use in usage.tools.items() if kind_selected(n) == "tool")
     minutes = [row.minute for rows in (*by_face.values(), unnamed) for row in rows]
     minutes += [past.first for past in pasts.values() if past.first is not None]
     usage.first = min(minutes) * 60 if minutes else None

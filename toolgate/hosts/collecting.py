@@ -27,6 +27,9 @@ from toolgate.store.past_use import Bookmark, Ledger
 # Is told how many bytes have been read, and how many there are to read.
 Progress = Callable[[int, int], None]
 
+# Raise it when readers find more in a transcript. All are read again, and no call counts twice.
+_READING = 2
+
 
 class Reading(Struct):
     """The outcome of reading one host's transcripts."""
@@ -78,7 +81,7 @@ class _Collector:
     def run(self) -> Reading:
         old, bookmarks, changed = self._ledger.bookmarks(), {}, []
         for path in sorted(self._reader.files(), key=str):
-            key = fingerprint(str(path))
+            key = fingerprint(f"{_READING} {path}")
             bookmarks[key] = bookmark = old.get(key, Bookmark())
             size, stamp = self._status(path)
             if stamp != bookmark.stamp:

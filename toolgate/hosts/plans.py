@@ -52,12 +52,22 @@ class Step(Struct, frozen=True, omit_defaults=True, rename="camel"):
     known_as: str = ""  # a server's name in servers.toml
 
 
+class Rest(Struct, frozen=True):
+    """The tokens of all that a request holds besides its tools."""
+
+    skills: int = 0
+    agents: int = 0
+    instructions: dict[str, int] = {}  # by server
+    other: int = 0
+
+
 class Size(Struct, frozen=True):
-    """The tools in a request that a host really sent."""
+    """The tools in a request that a host really sent, and the rest of it."""
 
     tools: int
     bytes: int
     tokens: int  # with the names of the tools that the host defers
+    rest: Rest = Rest()
 
 
 class Learned(Struct, frozen=True):

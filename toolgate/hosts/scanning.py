@@ -6,12 +6,17 @@ from contextlib import suppress
 from functools import partial
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from toolgate.core.cost import Budget
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.policy import Policy
 from toolgate.core.suggestions import ENOUGH_SESSIONS, Adviser, Suggestion, is_unused
 from toolgate.core.text import some
+from toolgate.core.tools.skills import kind_selected
 from toolgate.core.usage import Usage
+from toolgate.hosts import breakdown
+from toolgate.hosts.breakdown import Parts
 from toolgate.hosts.collecting import Reading, collect, name_tools
 from toolgate.hosts.plans import Learned, Progress, Size
 from toolgate.hosts.snapshot import Snapshot
@@ -20,9 +25,11 @@ from toolgate.hosts.workspace import HostsWorkspace
 from toolgate.store.past_use import scanned_hosts
 from toolgate.store.usage import read_usage
 
+_SMALL_BESIDE = 20  # a saving so many times smaller than the largest can wait for a later scan
+
 
 class Finding(Struct, frozen=True):
-    """What a scan found out about one host. Its figures are the tokens of tools in a request."""
+    """What a scan found out about one host. `ungated` and `gated` are the tokens of tools."""
 
     host: Snapshot
     is_gated: bool
@@ -32,12 +39,22 @@ class Finding(Struct, frozen=True):
     learned: Learned
     reading: Reading
     usage: Usage
-    unused: dict[str, int]  # the tools that are sent now and were never called, the largest first
+    unused: dict[str, int]  # what is sent now and was never used, the largest first
     suggestions: list[Suggestion]
+    parts: Parts  # of the whole request, once the host is connected
 
     @property
     def now(self) -> int:
         return self.gated if self.is_gated else self.ungated
+
+    @property
+    def parts_now(self) -> Parts:
+        if self.is_gated:
+            return self.parts
+        return {name: Budget(each.everything, each.everything) for name, each in self.parts.items()}
+
+    def unused_of(self, kind: str) -> dict[str, int]:
+        return {name: n for name, n in self.unused.items() if kind_selected(name) == kind}
 
 
 def scan(word: str | None = None, progress: Progress = lambda *_: None) -> list[Finding]:
@@ -69,10 +86,20 @@ def scan(word: str | None = None, progress: Progress = lambda *_: None) -> list[
     workspace.look_again()
     hosts = [workspace.named(host.name) for host in hosts]
     rules = workspace.policy().rules  # with the tools that have just been learned
-    return [
+    findings = [
         _finding(workspace.view(host, rules), reading, *result)
         for host, reading, result in zip(hosts, readings, results, strict=True)
     ]
+    savings = [s.tokens for each in findings for s in each.suggestions if s.verb != "on"]
+    least = max(savings, default=0) // _SMALL_BESIDE
+    return [replace(each, suggestions=_main(each.suggestions, least)) for each in findings]
+
+
+def _main(suggestions: list[Suggestion], least: int) -> list[Suggestion]:
+    """Leave out the small savings, and any `on` that only made an exception to one of them."""
+    small = [each for each in suggestions if each.verb in ("defer", "off") and each.tokens < least]
+    spared = {name for each in small for name in each.tools}
+    return [each for each in suggestions if each.verb == "connect" or spared.isdisjoint(each.tools)]
 
 
 def catch_up(views: Sequence[View]) -> dict[Snapshot, Reading]:
@@ -92,9 +119,13 @@ def advice(view: View, usage: Usage, saved: int | None = None) -> list[Suggestio
     host, gated = view.host, view.once_connected(view.policy)
 
     def sent_under(policy: Policy) -> int:
-        return view.once_connected(policy).budget.sent
+        return view.once_connected(policy).sent
 
     found = Adviser(view.policy, usage, gated.effect, sent_under).suggestions()
+    # A list goes with its tool, so it needs no advice of its own then.
+    off = {name for each in found if each.verb == "off" for name in each.tools}
+    gone = {form.kind for form in host.spec.prompt.lists if form.tool in off}
+    found = [each for each in found if kind_selected(each.target) not in gone]
     if view.working or view.lapses:
         return found
     if host.broken_file:  # `connect` would refuse, and without it no other command takes effect
@@ -102,7 +133,7 @@ def advice(view: View, usage: Usage, saved: int | None = None) -> list[Suggestio
     now, then = view.costs, gated.costs
     moved = sorted((name for name in now if then[name] < now[name]), key=lambda name: -now[name])
     if saved is None:
-        saved = gated.budget.saved
+        saved = view.sent - gated.sent
     if saved <= 0 and not any(each.verb != "on" for each in found):
         return []
     why = f"stops sending {some(moved, 3)}" if moved else "lets the other commands take effect"
@@ -130,10 +161,10 @@ def _finding(view: View, reading: Reading, learned: Learned, measured: Size | No
     if host.failures or view.lapses:  # a trial run lacks what has switched a part off
         measured = None
     if learned.ungated and measured:
-        ungated, gated = learned.ungated.tokens, measured.tokens
+        parts = breakdown.measured(host, measured, learned.ungated)
     else:
-        worked_out = view.once_connected(policy).budget
-        ungated, gated = worked_out.everything, worked_out.sent
+        parts = breakdown.worked_out(view.once_connected(policy))
+    ungated, gated = parts["tools"].everything, parts["tools"].sent
     sent = view.costs
     unused = {
         name: tokens
@@ -154,5 +185,6 @@ def _finding(view: View, reading: Reading, learned: Learned, measured: Size | No
         reading=reading,
         usage=usage,
         unused=unused,
-        suggestions=advice(view, usage, ungated - gated),
+        suggestions=advice(view, usage, sum(each.saved for each in parts.values())),
+        parts=parts,
     )

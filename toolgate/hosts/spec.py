@@ -17,6 +17,7 @@ from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts.files.entries import Entry
 from toolgate.hosts.files.shared import SharedFile
 from toolgate.hosts.plans import Step, Write
+from toolgate.hosts.prompts import Prompt
 
 if TYPE_CHECKING:
     from toolgate.core.hosted import Spell
@@ -109,6 +110,7 @@ class HostSpec(Struct, frozen=True, kw_only=True):
     below: str = ""
     own_folder: str  # the folder in there that is toolgate's alone
     table: Callable[["Snapshot"], Table]
+    prompt: Prompt
     parts: tuple[Part, ...]  # the first is its extension or hook, which leaves the marks
     # The user's files in which toolgate may have entries, each with the way it marks them.
     shared: Callable[["Snapshot"], Mapping[Path, type[SharedFile]]] = lambda host: {}

@@ -6,12 +6,13 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from toolgate.core.cost import Budget, Effect, Form, budget, budget_change, costs, share
+from toolgate.core.cost import Budget, Effect, Form, budget, budget_change, costs, list_budget, share
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.policy import Policy, State
 from toolgate.core.servers import safe_name
 from toolgate.core.text import fold, some
-from toolgate.core.tools.tool import Tool
+from toolgate.core.tools.skills import ListKind
+from toolgate.core.tools.tool import LIST_KINDS, Tool
 from toolgate.hosts import reconcile
 from toolgate.hosts.evidence import evidence, holding, is_enforced
 from toolgate.hosts.files.entries import Entry
@@ -19,7 +20,7 @@ from toolgate.hosts.files.gateway_line import runs_gateway
 from toolgate.hosts.launcher import SCRIPT
 from toolgate.hosts.parts import gateway
 from toolgate.hosts.parts.servers import is_disabled
-from toolgate.hosts.parts.settings import is_server_off, standing, switched_off
+from toolgate.hosts.parts.settings import cannot_defer, is_server_off, standing, switched_off
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.spec import Problem
 from toolgate.store import paths
@@ -50,7 +51,36 @@ class View:
         """What each tool adds to a request."""
         return costs(self.policy, self.effect, self._searches, self.weigh)
 
+    def list_budget(self, kind: ListKind) -> Budget:
+        return list_budget(self.policy, kind, self.effect)
+
     def effect(self, tool: Tool) -> Effect:
+        effect = self._effect_of_parts(tool)
+        if tool.kind in LIST_KINDS:
+            effect |= self._lists_gone.get(tool.kind, Effect.NONE)
+        return effect
+
+    @cached_property
+    def _lists_gone(self) -> dict[str, Effect]:
+        """The effect on each kind of entry whose list the gate leaves out with its tool."""
+        gone: dict[str, Effect] = {}
+        for form in self.host.spec.prompt.lists if self.working else ():
+            if (tool := self.policy.tools.get(form.tool)) is None or tool.idle:
+                continue
+            state, can = self.policy.state(tool.name), self._effect_of_parts(tool)
+            if state == "off" and can & Effect.HIDES and self._drops_list(tool):
+                gone[form.kind] = Effect.ALL | Effect.DROPS
+            elif form.is_in_tool and not self.is_sent(tool.name):
+                gone[form.kind] = Effect.DROPS
+        return gone
+
+    def _drops_list(self, tool: Tool) -> bool:
+        """Where an extension can't edit a list, only the host's own settings take it away."""
+        if not self.host.spec.prompt.obstacle(self.host):
+            return True
+        return any(effect(tool) not in (Effect.NONE, Effect.ALL) for effect in self._effects)
+
+    def _effect_of_parts(self, tool: Tool) -> Effect:
         effect = Effect.NONE
         for effect_on in self._effects:
             if (more := effect_on(tool)) is Effect.ALL:
@@ -61,7 +91,7 @@ class View:
     def why_unsent(self, name: str) -> str:
         """Why the host does not send a tool even if it is on. Empty if it does, or may."""
         tool = self.policy.tools[name]
-        return self.host.spec.why_idle if tool.idle and tool.is_real else ""
+        return self.host.spec.why_idle if tool.idle and tool.is_real and tool.is_tool else ""
 
     @cached_property
     def _effects(self) -> list[Callable[[Tool], Effect]]:
@@ -80,10 +110,22 @@ class View:
     def added_since(self, before: "View") -> int:
         """Return the tokens that a change of the rules adds, without weighing every tool twice."""
         if before.policy.tools.keys() != self.policy.tools.keys():
-            return self.budget.sent - before.budget.sent
+            return self.sent - before.sent
         policies, effects = (before.policy, self.policy), (before.effect, self.effect)
         added = budget_change(policies, effects, self._searches, self.weigh)
-        return added + self._surcharge - before._surcharge
+        return added + self._surcharge - before._surcharge + self._added_to_lists(before)
+
+    def _added_to_lists(self, before: "View") -> int:
+        was, now = before.policy.verdicts, self.policy.verdicts
+        names = self.policy.inventory.skills_and_agents
+        if names and before._lists_gone == self._lists_gone:
+            names = [name for name in names if was[name].state != now[name].state]
+        return sum(self._share(name) - before._share(name) for name in names)
+
+    @property
+    def sent(self) -> int:
+        """The tokens of all that the rules decide: the tools, the skills and the subagents."""
+        return self.budget.sent + sum(map(self._share, self.policy.inventory.skills_and_agents))
 
     @property
     def _surcharge(self) -> int:
@@ -93,9 +135,12 @@ class View:
 
     def is_sent(self, name: str) -> bool:
         """Whether a request holds a tool's definition or its name."""
+        return bool(self._share(name))
+
+    def _share(self, name: str) -> int:
         tool = self.policy.tools[name]
         state, can = self.policy.state(name), self.effect(tool)
-        return bool(share(tool, state, can, self._searches, self.weigh))
+        return share(tool, state, can, self._searches, self.weigh)
 
     def is_searched(self, tool: Tool, form: Form) -> bool:
         """Whether the host sends a tool in this form only once the model has searched for it."""
@@ -116,6 +161,8 @@ class View:
             return f"its settings are the same everywhere and keep that off, so start it with {run}"
         if needed is None or self.effect(tool) & needed:
             return ""
+        if self.working and not tool.is_tool and state == "demand":
+            return self.host.spec.prompt.obstacle(self.host) or cannot_defer(tool, state)
         if self.working and (limit := self.host.spec.limit(tool, state)):
             return limit
         return self.faults[0] if self.faults else self._reconnect

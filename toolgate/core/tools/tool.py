@@ -50,6 +50,7 @@ class Tool(msgspec.Struct, frozen=True, omit_defaults=True):
     marks: dict[str, bool] = {}  # whether it is read-only, for each server of its server's name
     shown: str = ""  # the description that its host shows in this session; it is never stored
     hosts: tuple[str, ...] = ()  # the hosts that have it
+    brief_tokens: int = 0  # what a skill or subagent costs on demand, if its host has shown that
     folders: tuple[str, ...] = ()  # where its host has it, if that is not everywhere
 
     def __post_init__(self) -> None:

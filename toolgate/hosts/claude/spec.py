@@ -13,6 +13,7 @@ from toolgate.hosts.claude.config import (
     settings_file,
     state_file,
 )
+from toolgate.hosts.claude.prompt import PROMPT
 from toolgate.hosts.claude.servers import ClaudeServers
 from toolgate.hosts.claude.table import TABLE
 from toolgate.hosts.files.shared import RecordedJson, SharedFile
@@ -79,6 +80,7 @@ SPEC = HostSpec(
     servers=ClaudeServers(later("claude.permissions:ClaudePermissions")),
     extension=Extension("claude", _ENTRIES, later("claude.bridge:ClaudeFilter"), mod_obstacle),
     trial=later("claude.trial:ClaudeTrial"),
+    prompt=PROMPT,
     transcripts=later("claude.transcripts:ClaudeTranscripts"),
     launch=later("claude.run:launch"),
     run_lifts=False,

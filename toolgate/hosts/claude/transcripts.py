@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 from pathlib import Path
 
-from msgspec import Struct, ValidationError, json
+from msgspec import Raw, Struct, ValidationError, json
 
 from toolgate.hosts.parts.transcripts import Call, JsonLines, Opening, rows
 
@@ -20,6 +20,7 @@ class _Block(Struct, gc=False):
     type: str
     id: str = ""
     name: str = ""
+    input: Raw = Raw()
 
 
 class _Message(Struct, gc=False):
@@ -90,9 +91,12 @@ class ClaudeTranscripts(JsonLines):
             raise ValidationError("The model's turn has no blocks or no time.")
         time = row.timestamp.timestamp()
         return [
-            (_RENAMED.get(block.name, block.name), f"{block.id} {time}", time)
+            call
             for block in row.message.content
             if block.type == "tool_use"
+            for call in self.with_entries(
+                (_RENAMED.get(block.name, block.name), f"{block.id} {time}", time), block.input
+            )
         ]
 
 

@@ -6,6 +6,7 @@ import re
 import subprocess
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,6 +16,7 @@ from toolgate.core.errors import ToolgateError
 from toolgate.core.hosted import (
     prefixes,
 )
+from toolgate.core.tools.skills import ListKind
 from toolgate.core.tools.tool import Json
 from toolgate.hosts.claude.config import FIRST_WITH_MODS, settings_file, state_file
 from toolgate.hosts.claude.denials import DENY
@@ -22,6 +24,7 @@ from toolgate.hosts.claude.managed import system_files
 from toolgate.hosts.claude.permissions import ClaudePermissions
 from toolgate.hosts.claude.table import SEARCH_VARIABLE
 from toolgate.hosts.files.documents import at, list_at, table_at
+from toolgate.hosts.parts.definitions import Source, sources
 from toolgate.hosts.parts.listing import OwnServer, own_servers
 from toolgate.hosts.parts.servers import CannotRun
 from toolgate.hosts.parts.trial import Scratch, Trial
@@ -30,8 +33,22 @@ from toolgate.hosts.snapshot import Snapshot
 from toolgate.store.places import project_root
 
 _KEY = "mcpServers"
+_FOLDERS: tuple[tuple[ListKind, str, str], ...] = (
+    ("skill", "skills", "SKILL.md"),
+    ("skill", "commands", "*.md"),
+    ("agent", "agents", "*.md"),
+)
+_PLUGINS = ".claude/skills"
+_PLAIN = re.compile(r"\w[\w.-]*")
 # The user's settings and variables that change which tools are sent, and can't do anything else.
-_SETTINGS = ("model", "disableWorkflows", "disableBundledSkills")
+_SETTINGS = (
+    "model",
+    "disableWorkflows",
+    "disableBundledSkills",
+    "skillOverrides",
+    "skillListingBudgetFraction",
+    "skillListingMaxDescChars",
+)
 _VARIABLES = re.compile(
     r"ENABLE_TOOL_SEARCH|ANTHROPIC_(DEFAULT_\w+_)?MODEL|CLAUDE_CODE_DISABLE_\w+"
 )
@@ -74,6 +91,23 @@ class ClaudeTrial(Trial):
             add(_plugin_servers(host, root), plugin, root)
         add(_approved(host, project, settings) | table_at(project, _KEY), here=True)
         return found
+
+    def sources(self) -> list[Source]:
+        """A plugin's copy gets a manifest from `launch`, so that its entries have its name."""
+        host, found = self.host, []
+        for kind, name, pattern in _FOLDERS:
+            local = f".claude/{name}"
+            found += sources(host, kind, [host.folder / name], [local], local, pattern)
+            for plugin, root in self._plugins.items():
+                found += sources(
+                    host, kind, [root / name], [], f"{_PLUGINS}/{plugin}/{name}", pattern
+                )
+        return found
+
+    @cached_property
+    def _plugins(self) -> dict[str, Path]:
+        found = _plugins(self.host, self.host.settings(settings_file(self.host)))
+        return {name: root for name, root in found if name != "toolgate" and _PLAIN.fullmatch(name)}
 
     def prepare(self, dry_run: bool) -> list[Step]:
         version = self._version() if self.host.program else ()
@@ -120,6 +154,8 @@ class ClaudeTrial(Trial):
         settings["permissions"] = {"deny": list_at(own, *DENY)}
         servers = {name: {"type": "http", "url": url} for name, url in scratch.servers.items()}
         scratch.write({".claude/settings.json": settings, "servers.json": {"mcpServers": servers}})
+        for name in self._plugins if purpose != "canary" else ():
+            scratch.write({f"{name}/.claude-plugin/plugin.json": {"name": name}}, _PLUGINS)
         given = {} if purpose == "canary" else {**os.environ, **table_at(own, "env")}
         variables = {
             name: str(value) for name, value in given.items() if _VARIABLES.fullmatch(name)

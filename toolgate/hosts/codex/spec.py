@@ -13,6 +13,7 @@ from toolgate.core.tools.tool import Tool
 from toolgate.hosts.codex import switches
 from toolgate.hosts.codex.config import SERVERS, config_file, general_config, project_servers
 from toolgate.hosts.codex.hook import EARLIER_SCRIPT, HOOK, HooksFile, keep_trust
+from toolgate.hosts.codex.prompt import PROMPT
 from toolgate.hosts.codex.servers import CodexServers
 from toolgate.hosts.codex.table import (
     RESOURCE_TOOLS,
@@ -97,6 +98,7 @@ SPEC = HostSpec(
     servers=CodexServers(later("codex.permissions:CodexPermissions")),
     calls=later("codex.calls:CodexCalls"),
     trial=later("codex.trial:CodexTrial"),
+    prompt=PROMPT,
     transcripts=later("codex.transcripts:CodexTranscripts"),
     launch=later("codex.run:launch"),
     tools=_tools,

@@ -81,6 +81,7 @@ class CodexTranscripts(JsonLines):
     items.
     """
 
+    readers = ("exec_command", "shell", "shell_command", "exec")
     main_folders = "*/*/*"
 
     def root(self) -> Path:
@@ -137,8 +138,11 @@ class CodexTranscripts(JsonLines):
         key = payload.id or f"{payload.call_id} {time}"
         script = bytes(payload.input).decode(errors="replace") if name == "exec" else ""
         nested = (each for each in _IN_SCRIPT.findall(script) if not _RECORDED.fullmatch(each))
-        names = [name, *(each.rpartition("__")[2] for each in nested)]
-        return [(each, f"{key} {at}", time) for at, each in enumerate(names)]
+        inner = [
+            (each.rpartition("__")[2], f"{key} {at}", time) for at, each in enumerate(nested, 1)
+        ]
+        given = payload.input if name == "exec" else payload.arguments
+        return [*self.with_entries((name, f"{key} 0", time), given), *inner]
 
 
 def _full_name(namespace: str, name: str, arguments: Raw) -> str:

@@ -18,6 +18,7 @@ from toolgate.hosts.gemini.config import (
 from toolgate.hosts.gemini.enablement import Enablement
 from toolgate.hosts.gemini.extension import EXCLUSIONS, HOOK, is_blocked, manifest_file
 from toolgate.hosts.gemini.own_rules import overrules
+from toolgate.hosts.gemini.prompt import PROMPT
 from toolgate.hosts.gemini.servers import ALLOW, POLICY, GeminiServers
 from toolgate.hosts.gemini.table import EARLIER_TABLE, TABLE
 from toolgate.hosts.parts.gateway import GATEWAY, held_gateways
@@ -58,6 +59,7 @@ SPEC = HostSpec(
     servers=GeminiServers(later("gemini.permissions:GeminiPermissions")),
     calls=later("gemini.calls:GeminiCalls"),
     trial=later("gemini.trial:GeminiTrial"),
+    prompt=PROMPT,
     transcripts=later("gemini.transcripts:GeminiTranscripts"),
     launch=later("gemini.run:launch"),
     places=lambda host: [settings_file(host), host.own_folder],

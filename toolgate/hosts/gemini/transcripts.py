@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
-from msgspec import Struct, json
+from msgspec import Raw, Struct, json
 
 from toolgate.hosts.parts.transcripts import Call, JsonLines, Opening, open_file, rows
 
@@ -22,6 +22,7 @@ class _ToolCall(Struct, gc=False):
     id: str = ""
     status: str = ""
     timestamp: datetime | None = None
+    args: Raw = Raw()
 
 
 class _Row(Struct, rename="camel", gc=False):
@@ -72,4 +73,6 @@ class GeminiTranscripts(JsonLines):
         if row.timestamp is None:
             return []  # a `$set` line, which only repeats messages
         time = row.timestamp.timestamp()
-        return [(call.name, f"{row.id} {call.id}", time) for call in row.tool_calls]
+        made = row.tool_calls
+        calls = (self.with_entries((c.name, f"{row.id} {c.id}", time), c.args) for c in made)
+        return [call for each in calls for call in each]

@@ -25,6 +25,7 @@ from toolgate.hosts.gemini.config import (
 from toolgate.hosts.gemini.enablement import server_key
 from toolgate.hosts.gemini.extension import EXCLUDED, manifest_file
 from toolgate.hosts.gemini.servers import POLICY
+from toolgate.hosts.parts.definitions import Source, sources
 from toolgate.hosts.parts.listing import OwnServer, own_servers
 from toolgate.hosts.parts.settings import SETUP
 from toolgate.hosts.parts.trial import Scratch, Trial
@@ -65,6 +66,16 @@ class GeminiTrial(Trial):
             found += own_servers(host, entries, str(manifest.get("name")))
         found += own_servers(host, table_at(settings.project, SERVERS), project=host.cwd)
         return [each for each in found if settings.runs_server(each.name)]
+
+    def sources(self) -> list[Source]:
+        host, shared = self.host, ".agents/skills"
+        roots = [host.folder, *(root for root, _ in settings_here(host).extensions())]
+        skills, agents = ([root / name for root in roots] for name in ("skills", "agents"))
+        return [
+            *sources(host, "skill", skills, [".gemini/skills"], ".gemini/skills"),
+            *sources(host, "skill", [host.folder.parent / shared], [shared], shared),
+            *sources(host, "agent", agents, [".gemini/agents"], ".gemini/agents"),
+        ]
 
     def system_files(self) -> list[Path]:
         return [SYSTEM / "settings.json", SYSTEM / "system-defaults.json"]

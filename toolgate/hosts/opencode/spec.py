@@ -7,6 +7,7 @@ from toolgate.core.tools.built_in import tools_in_host
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts.files.shared import SharedFile
 from toolgate.hosts.opencode import catalog, loading
+from toolgate.hosts.opencode.prompt import PROMPT
 from toolgate.hosts.opencode.servers import OpencodeServers, project_servers, user_files
 from toolgate.hosts.opencode.table import TABLE_1, TABLE_2, VERSION_1
 from toolgate.hosts.opencode.version import is_version_2
@@ -78,6 +79,7 @@ SPEC = HostSpec(
         loading.obstacle,
     ),
     trial=later("opencode.trial:OpencodeTrial"),
+    prompt=PROMPT,
     transcripts=later("opencode.transcripts:OpencodeTranscripts"),
     launch=loading.launch,
     places=lambda host: [host.folder, *user_files(host)],

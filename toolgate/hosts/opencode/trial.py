@@ -5,9 +5,12 @@ import re
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from toolgate.core.tools.skills import ListKind
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts.opencode.servers import file_names, user_servers, user_settings, variable
 from toolgate.hosts.opencode.version import ask_is_version_2
+from toolgate.hosts.parts.definitions import Source, sources
+from toolgate.hosts.parts.extension import skipped_by
 from toolgate.hosts.parts.listing import OwnServer, own_servers
 from toolgate.hosts.parts.trial import Scratch, Trial
 from toolgate.hosts.snapshot import Snapshot
@@ -51,6 +54,19 @@ class OpencodeTrial(Trial):
     def servers(self) -> list[OwnServer]:
         """opencode asks for no approval of a project's servers, so none of those is started."""
         return list(own_servers(self.host, user_servers(self.host)))
+
+    def sources(self) -> list[Source]:
+        host, found = self.host, []
+        own, shared = f".config/{host.name}", [".agents/skills", ".claude/skills"]
+        if skipped_by(*(variable(host, f"DISABLE_CLAUDE_CODE{end}") for end in ("", "_SKILLS"))):
+            shared.pop()
+        found += sources(host, "skill", [Path.home() / n for n in shared], shared, ".agents/skills")
+        kind: ListKind
+        for kind in ("skill", "agent"):
+            for name in (kind, f"{kind}s"):
+                local = f".{host.name}/{name}"
+                found += sources(host, kind, [host.folder / name], [local], f"{own}/{name}")
+        return found
 
     def system_files(self) -> list[Path]:
         system = system_folder(self.host.name, self.host.name)

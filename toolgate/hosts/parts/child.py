@@ -15,16 +15,20 @@ import msgspec
 from toolgate.core.errors import ToolgateError
 from toolgate.hosts import marks
 from toolgate.hosts.parts.extension import EXTENSION, extension_files
+from toolgate.hosts.parts.list_gate import ListGate
 from toolgate.hosts.parts.messages import VERSION, Answer, Question, Start
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.spec import HostSpec
 from toolgate.store import paths
+from toolgate.store.live import LivePolicy
 
 _RENEWAL_SECONDS = 5
 
 
 class Decider(Protocol):
     """What makes the decisions for one host's extension."""
+
+    live: LivePolicy
 
     def answer(self, question: Question) -> Answer: ...
 
@@ -77,21 +81,26 @@ def serve(spec: HostSpec, chosen: str | None = None, mark_folders: Sequence[str]
         paths.pin(start.folders)
     decider, decoder = spec.extension.decider(start, spec), msgspec.json.Decoder(Question)
     witness = _Witness(spec.name, mark_folders)
+    lists = ListGate(spec, start, decider.live)
     gc.freeze()
     gc.enable()
     try:
         for line in lines:
             question = decoder.decode(line)
-            answers.write(msgspec.json.encode(decider.answer(question)) + b"\n")
+            answer = decider.answer(question)
+            lists.add_to(answer, question)
+            answers.write(msgspec.json.encode(answer) + b"\n")
             answers.flush()
             witness.see(question.event, question.session or start.session)
-            if question.event in ("request", "save"):  # the host now waits for the model
+            if question.event in ("request", "save", "lists"):  # the host now waits for the model
                 decider.save()
+                lists.save()
                 if chosen is not None:
                     _renew_scripts(spec, chosen)
                     chosen = None
     finally:
         witness.note()
+        lists.save()
         decider.close()
 
 

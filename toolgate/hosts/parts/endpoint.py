@@ -24,6 +24,7 @@ class Replay(Struct, frozen=True):
 
     definitions: list[Json]
     has_resources: bool = False
+    instructions: str = ""
 
 
 class Endpoint:
@@ -95,7 +96,8 @@ def _replayed(replay: Replay, message: Json) -> Json:
             about = {"name": "toolgate", "version": "0"}
             version = message["params"]["protocolVersion"]
             result = {"protocolVersion": version, "capabilities": capabilities, "serverInfo": about}
-            return {"result": result}
+            told = {"instructions": replay.instructions} if replay.instructions else {}
+            return {"result": result | told}
         case "tools/list":
             return {"result": {"tools": replay.definitions}}
         case "resources/list":

@@ -6,6 +6,7 @@ child renews the copy, so no new `connect` is needed.
 """
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from zlib import crc32
 
@@ -13,6 +14,8 @@ import msgspec
 
 from toolgate.core.cost import Effect
 from toolgate.core.errors import ToolgateError
+from toolgate.core.rules.policy import Policy
+from toolgate.core.tools.tool import Tool
 from toolgate.hosts.launcher import SCRIPT, Connection
 from toolgate.hosts.parts.script import hard_floor, has_script, python_fault, script
 from toolgate.hosts.snapshot import Snapshot
@@ -85,11 +88,17 @@ def _fault(host: Snapshot) -> str:
     return python_fault(host) or (host.spec.extension.obstacle(host) if host.spec.extension else "")
 
 
+def _effects(host: Snapshot, policy: Policy) -> Callable[[Tool], Effect]:
+    if policy.inventory.skills_and_agents and host.spec.prompt.obstacle(host):
+        return lambda tool: Effect.ALL if tool.is_tool else Effect.REFUSES
+    return lambda tool: Effect.ALL
+
+
 EXTENSION = Part(
     "an extension",
     wants=lambda host, policy: Wanted(extension_files(host)),
     installed=_is_installed,
-    effects=lambda host, policy: lambda tool: Effect.ALL,
+    effects=_effects,
     fault=_fault,
     is_guard=True,
 )

@@ -155,7 +155,7 @@ class Filter(ABC):
 
     def _learn(self, tools: list[Tool]) -> None:
         learned: dict[str, list[Tool]] = {}
-        for tool in tools:
+        for tool in (each for each in tools if each.is_tool):
             for name in tool.called or (tool.name,):
                 learned.setdefault(name, []).append(tool)
         for name, same in learned.items():

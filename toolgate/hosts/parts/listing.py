@@ -43,7 +43,9 @@ class Listing(Struct, frozen=True):
         catalog = self.found.catalog
         tools = (t for t in self.found.tools if not self.own.server.excludes(t.remote_name))
         definitions = [tool.definition() | {"name": tool.remote_name} for tool in tools]
-        return Replay(definitions, bool(catalog and "resources" in catalog.capabilities))
+        if catalog is None:
+            return Replay(definitions)
+        return Replay(definitions, "resources" in catalog.capabilities, catalog.instructions or "")
 
     @property
     def tools(self) -> list[Tool]:

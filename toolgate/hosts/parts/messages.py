@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from toolgate.core.rules.policy import State
 from toolgate.core.session.session import Grants
 from toolgate.core.tools.tool import Json
 
@@ -22,6 +23,9 @@ Event = Literal[
     "found",  # the host's own tool search has loaded the tools in `arguments`
     "describe",  # the host shows the whole description of the tool `name`, in `arguments`
     "server",  # the host is about to start the server `name`, which a refusal holds back
+    "lists",  # the host is about to send the `texts` in `arguments`, which may hold its lists
+    "agents",  # the host has the subagents in `arguments`, and can't show its list of them
+    "use",  # the tool `name` is called with `arguments`; with no name, that file is to be read
     "menu",
     "save",
 ]
@@ -116,5 +120,8 @@ class Answer(Struct, omit_defaults=True):
     text: str = ""  # a loader's reply, or the reason for a refusal
     error: bool = False
     rows: list[Row] = []
+    texts: list[str | None] = []  # for "lists": each as it should be sent, or None if unchanged
+    states: dict[str, State] = {}  # for "agents"
+    relist: bool = False  # the earlier answers to "lists" are out of date
     start: list[str] = []  # the servers that were held back, and are no longer off
     silenced: list[str] = []  # of the servers in a request's `arguments`, those that are off

@@ -54,3 +54,24 @@ export class Told {
     return Object.fromEntries(changed);
   }
 }
+
+// Has the child rewrite the lists of skills and subagents in a prompt, and keeps its latest answers,
+// since a prompt is mostly the same from turn to turn.
+export class Lists {
+  #latest = [];
+
+  follow(answer) {
+    if (answer.relist) this.#latest = [];
+  }
+
+  // Returns the texts as they should be sent. Without a child, they stay as they are.
+  async rewrite(ask, texts, more) {
+    const isSame = ({ given }) => given.length === texts.length && given.every((text, at) => text === texts[at]);
+    const known = this.#latest.find(isSame);
+    if (known) return known.sent;
+    const answer = await ask({ event: "lists", arguments: { texts, ...(await more()) } });
+    const sent = texts.map((text, at) => answer.texts?.[at] ?? text);
+    this.#latest = [{ given: [...texts], sent }, ...this.#latest.slice(0, 7)];
+    return sent;
+  }
+}

@@ -93,7 +93,8 @@ def built_in(host: Snapshot, reported: list[Tool], setup: str) -> list[Tool]:
     # A row without tokens may be a tool that the host has and does not send.
     unsent = [Tool(name, idle=True) for name, row in host.table.items() if row.tokens and learned]
     met = [tool for tool in reported if tool.folders and not tool.server]
-    return tools_in_host(host.table, [*met, *unsent, *learned])
+    listed = [tool for tool in reported if not tool.is_tool]
+    return tools_in_host(host.table, [*met, *unsent, *learned, *listed])
 
 
 def cannot_defer(tool: Tool, state: State) -> str:

@@ -31,6 +31,7 @@ _BLOCK = MB // 4
 _TAIL = 4 * MB  # within which the latest activity is looked for
 _OPENING_LINES = 200  # within which a transcript has to name its session
 _SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
+_SKILL_FILE = re.compile(rb"/([\w.-]+)/SKILL\.md")
 _MCP_NAME = re.compile(r"mcp__([\w-]{1,64}?)__([\w.-]{1,128})", re.ASCII)
 
 # The tool as the model called it, an id that no other call has, and the Unix time.
@@ -81,8 +82,11 @@ class Batch(Struct, frozen=True):
 class Transcripts(ABC):
     """Finds one host's transcripts, and takes the tool calls out of them."""
 
+    readers: tuple[str, ...] = ()  # the tools with which the model reads a skill as a file
+
     def __init__(self, host: Snapshot) -> None:
         self.host = host
+        self._forms = {form.tool: form for form in host.spec.prompt.lists}
 
     @abstractmethod
     def files(self) -> Iterable[Path]:
@@ -107,6 +111,19 @@ class Transcripts(ABC):
     def parts(self, path: Path) -> list[Path]:
         """The files that change when a transcript does."""
         return [path]
+
+    def with_entries(self, call: Call, arguments: msgspec.Raw) -> list[Call]:
+        """Return a call, and one more for each skill or subagent that its JSON arguments use."""
+        tool, key, time = call
+        names = []
+        if form := self._forms.get(tool):
+            with suppress(ValueError, TypeError, RecursionError):
+                given = parsed(msgspec.json.decode, bytes(arguments))
+                given = msgspec.json.decode(given) if isinstance(given, str) else given
+                names += [f"{form.kind}:{name}" for name in form.names_in(given)]
+        if tool in self.readers:
+            names += [f"skill:{name.decode()}" for name in _SKILL_FILE.findall(bytes(arguments))]
+        return [call, *((name, key, time) for name in names)]
 
     def guess_tool(self, word: str) -> str:
         """toolgate's name for a server's tool that it has never listed, if the word tells it."""

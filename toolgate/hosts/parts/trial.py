@@ -36,17 +36,22 @@ from toolgate.hosts.files.gateway_line import ENTRY, PROGRAM, options, with_opti
 from toolgate.hosts.launcher import SCRIPT, Connection
 from toolgate.hosts.parts import trial_cache
 from toolgate.hosts.parts.borrowing import save_catalogs
+from toolgate.hosts.parts.definitions import Definition, Source, copies
+from toolgate.hosts.parts.dissecting import instructions_in, lists_in, prompt_text, without_lists
 from toolgate.hosts.parts.endpoint import Endpoint, Replay
 from toolgate.hosts.parts.extension import EXTENSION, extension_files
 from toolgate.hosts.parts.gateway import borrowed, format_of, running, served
 from toolgate.hosts.parts.listing import Listing, OwnServer, failure_steps, list_servers
 from toolgate.hosts.parts.script import python_fault, script
 from toolgate.hosts.parts.servers import supplied
-from toolgate.hosts.plans import Learned, Size, Step
+from toolgate.hosts.plans import Learned, Rest, Size, Step
+from toolgate.hosts.prompts import List
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.spec import Problem
 from toolgate.store import baselines, catalogs, files, paths, reports
 from toolgate.store.config import first_config, read_config
+from toolgate.store.places import project_root
+from toolgate.store.prompt_sizes import PromptSize, read_size, save_size
 from toolgate.store.server_catalogs import ServerCatalog, read_catalog
 from toolgate.upstream.discovery import discover
 
@@ -90,9 +95,14 @@ class Trial:
         self.host, self.table = host, host.table
         self._as_installed = False  # whether runs get the host's extension, or the package's
         self.leak = ""  # how `prepare` saw the extension fail
+        self._lists: list[List] = []  # those in the request without the gate
 
     def servers(self) -> list[OwnServer]:
         """Return the user's servers, and those of the project that the user has approved."""
+        return []
+
+    def sources(self) -> list[Source]:
+        """Return the folders in which the host finds skills and subagents."""
         return []
 
     def system_files(self) -> list[Path]:
@@ -171,12 +181,19 @@ class Trial:
             if not obstacle:
                 sent = self._capture("ungated")
                 every = self._capture("schemas") if self.host.spec.searches(self.host) else {}
-                definitions = self.definitions(every) + self.definitions(sent)
+                self._lists = lists_in(sent, self.host.spec.prompt.lists)
+                bare = (without_lists(each, self._lists)[0] for each in (every, sent))
+                definitions = [each for request in bare for each in self.definitions(request)]
                 size, built_in = self._size(sent), self._built_in(definitions)
         except ToolgateError as error:
             obstacle = str(error)
         kept = self._kept(everywhere, has_run=not obstacle)
-        reports.save_learned(self.host.name, [*built_in.values(), *listed, *kept])
+        entries, local = self._entries()
+        reports.save_learned(self.host.name, [*built_in.values(), *listed, *entries, *kept])
+        if local:
+            reports.save_seen(self.host.name, project_root(self.host.cwd), local)
+        if size:
+            save_size(self.host.name, PromptSize(size.rest.other, None, size.rest.instructions))
         if here := [tool for each in listings if each.own.in_project for tool in each.tools]:
             reports.save_listed(self.host.name, self.host.cwd, here)
         return Learned(size, obstacle, failure_steps(listings))
@@ -186,13 +203,27 @@ class Trial:
         self.host = host
         with suppress(ToolgateError):
             self.prime_gateway(host)
-            return self._size(self._capture("gated"))
+            size = self._size(self._capture("gated"))
+            if saved := read_size(host.name):
+                save_size(host.name, replace(saved, other_gated=size.rest.other))
+            return size
         return None
 
     def prime_gateway(self, host: Snapshot) -> None:
         """Give the gateway the listings of the servers that it borrows."""
         if borrowed(host):
             save_catalogs(host, self.listings)
+
+    @cached_property
+    def _copies(self) -> list[Definition]:
+        return [each for source in self.sources() for each in copies(source)]
+
+    def _entries(self) -> tuple[list[Tool], list[Tool]]:
+        """Return the skills and subagents that the host has everywhere, and the project's."""
+        names = {name for each in self._copies if each.in_project for name in each.names}
+        names -= {name for each in self._copies if not each.in_project for name in each.names}
+        entries = [entry for each in self._lists for entry in each.entries()]
+        return [e for e in entries if e.name not in names], [e for e in entries if e.name in names]
 
     def _leak(self) -> str:
         """How the gate fails in a real request, if it does. Raises if no request comes."""
@@ -224,16 +255,24 @@ class Trial:
             kept += [t for t in known if t.server in elsewhere and t.name not in names]
         if not has_run:
             others = (t for t in known if not t.server and t.name not in self.table)
-            kept += [Tool(tool.name, tokens=tool.tokens) for tool in others]
+            kept += [Tool(t.name, tokens=t.tokens) if t.is_tool else t for t in others]
         return kept
 
     def _size(self, request: Json) -> Size:
+        request, listed = without_lists(request, self._lists)
         definitions = self.definitions(request)
         tools = self.parse(definitions)
         tokens = sum(map(own_tokens, tools)) + sum(map(name_tokens, self.named(request)))
         catalog = self.catalog(request)
-        size = len(msgspec.json.encode(definitions)) + len(catalog.encode())
-        return Size(len(tools), size, tokens + estimate(catalog))
+        length = len(msgspec.json.encode(definitions)) + len(catalog.encode())
+        size = Size(len(tools), length, tokens + estimate(catalog))
+        text = prompt_text(request)
+        given = {each.own.name: each.replay.instructions for each in self.listings}
+        instructions = instructions_in(text, given)
+        # What the prompt says in the place of definitions counts among the tools.
+        taken = sum(instructions.values()) + size.tokens - sum(map(own_tokens, tools))
+        rest = Rest(listed["skill"], listed["agent"], instructions, estimate(text) - taken)
+        return replace(size, rest=rest)
 
     def _built_in(self, definitions: list[Json]) -> dict[str, Tool]:
         spell, labels = self.host.spec.spell, self._replays("ungated")
@@ -315,6 +354,8 @@ class Trial:
             )
             if self.host.spec.extension and purpose in ("gated", "canary"):
                 self._install(scratch)
+            if purpose in ("ungated", "gated"):
+                scratch.write({each.path: each.data for each in self._copies})
             arguments, variables = self.launch(scratch)
             kept = {name: os.environ[name] for name in ("LANG",) if name in os.environ}
             kept["PATH"] = self.host.search_path
@@ -327,7 +368,10 @@ class Trial:
                 said = _run(line, environment, home, endpoint, self.grace) or "it gave no reason"
                 if endpoint.request is None:
                     raise ToolgateError(f"it sent no request in a trial run ({said})")
-                return endpoint.request
+                # A list may hold each skill's path, which would be in the user's home folder.
+                usual = msgspec.json.encode(str(Path.home()))[1:-1]
+                data = msgspec.json.encode(endpoint.request).replace(bytes(home), usual)
+                return dict(msgspec.json.decode(data))
 
             # PATH differs between shells, and has already led to the program.
             given = line, environment | {"PATH": ""}, replays

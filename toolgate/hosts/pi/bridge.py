@@ -30,8 +30,8 @@ class PiGate:
 
     def __init__(self, start: Start, spec: HostSpec) -> None:
         self._start = start
-        self._live = LivePolicy(spec.name, folder=Path(start.folder), host=spec.name)
-        self._known = Known([], self._live)
+        self.live = LivePolicy(spec.name, folder=Path(start.folder), host=spec.name)
+        self._known = Known([], self.live)
         self._loadout = Loadout()
         # Loaded by a package's loader or by pi's. Leaving them out of the session keeps the
         # description of the gate's own loader, and with it the prompt cache, as it is.
@@ -67,7 +67,7 @@ class PiGate:
             self.save()
         if changed:
             self._decide(answer)
-        problems = {self._live.problem, self._conflict()} - {""}
+        problems = {self.live.problem, self._conflict()} - {""}
         answer.notices, self._told = sorted(problems - self._told), problems
         return answer
 
@@ -82,7 +82,7 @@ class PiGate:
                 )
 
     def close(self) -> None:
-        self._live.close()
+        self.live.close()
 
     @property
     def _session(self) -> Session:
@@ -90,14 +90,14 @@ class PiGate:
         if self._opened is None:
             grants = self._start.memory.grants if self._start.memory else None
             number = session_number(self._start.session)
-            self._opened = self._live.session(self._offered, grants=grants, number=number)
+            self._opened = self.live.session(self._offered, grants=grants, number=number)
         return self._opened
 
     def _observe(self, question: Question) -> bool:
         """Take in what changed in the file and in pi, and say whether anything did."""
-        new_rules, registered = self._live.refresh(), self._known.tools
+        new_rules, registered = self.live.refresh(), self._known.tools
         if question.tools is not None:
-            self._known, self._unsaved = Known(question.tools, self._live), True
+            self._known, self._unsaved = Known(question.tools, self.live), True
         elif new_rules:
             self._known.follow()
         if question.active is not None:

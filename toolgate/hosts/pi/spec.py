@@ -3,6 +3,7 @@
 from toolgate.hosts.parts.extension import EXTENSION, copy_for_one_run
 from toolgate.hosts.parts.spelling import spell_for_pi
 from toolgate.hosts.pi.packages import PI
+from toolgate.hosts.pi.prompt import PROMPT
 from toolgate.hosts.pi.table import TABLE
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.spec import Extension, HostSpec, Launch, PolicyIn, later
@@ -33,6 +34,7 @@ SPEC = HostSpec(
     spell=spell_for_pi,
     extension=Extension(PI, _ENTRIES, later("pi.bridge:PiGate")),
     trial=later("pi.trial:PiTrial"),
+    prompt=PROMPT,
     transcripts=later("pi.transcripts:PiTranscripts"),
     launch=_launch,
     why_idle="it leaves that inactive here, and toolgate only takes tools away",

@@ -6,7 +6,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
-from msgspec import Struct, json
+from msgspec import Raw, Struct, json
 
 from toolgate.hosts.parts.transcripts import Call, JsonLines, Opening, rows
 from toolgate.hosts.snapshot import Snapshot
@@ -24,6 +24,7 @@ class _Block(Struct, gc=False):
     type: str = "toolCall"  # the record of a nested call has no type
     id: str = ""
     name: str = ""
+    arguments: Raw = Raw()
 
 
 class _Nested(Struct, gc=False):
@@ -53,6 +54,7 @@ class PiTranscripts(JsonLines):
     # Every call has `arguments`, and a nested one `argumentsBytes` if those were too long to keep.
     marker = b'"arguments'
     main_folders = "*"
+    readers = ("read",)
 
     def __init__(self, host: Snapshot) -> None:
         super().__init__(host)
@@ -99,4 +101,6 @@ class PiTranscripts(JsonLines):
         nested = row.message.nested_calls.calls if row.message.nested_calls else []
         time = row.timestamp.timestamp()
         key = row.id or time  # version 1 gave its lines no id
-        return [(b.name, f"{b.id} {key}", time) for b in blocks + nested if b.type == "toolCall"]
+        made = (block for block in blocks + nested if block.type == "toolCall")
+        calls = (self.with_entries((b.name, f"{b.id} {key}", time), b.arguments) for b in made)
+        return [call for each in calls for call in each]

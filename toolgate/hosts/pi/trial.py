@@ -16,6 +16,7 @@ from toolgate.core.rules import defaults
 from toolgate.core.rules.config import Config
 from toolgate.core.text import one_line, some
 from toolgate.core.tools.tool import Tool
+from toolgate.hosts.parts.dissecting import lists_in
 from toolgate.hosts.parts.messages import Report
 from toolgate.hosts.parts.trial import Trial
 from toolgate.hosts.pi.legacy import merge_legacy
@@ -24,17 +25,20 @@ from toolgate.hosts.plans import Learned, Step
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.spec import Problem
 from toolgate.store import catalogs, files, paths, reports
+from toolgate.store.prompt_sizes import PromptSize, save_size
 from toolgate.store.workspace import Workspace
 
 SECONDS = 120
 EXTENSION = Path(__file__).with_name("extension")
 
+_OPTIONS = ("--no-session", "--no-context-files")
 _COMMANDS = ("/mcp", "/toolgate_probe")  # the first waits for pi's MCP servers
 
 
 class _Found(Struct):
     tools: list[Report]
     active: set[str]
+    prompt: str
 
 
 class PiTrial(Trial):
@@ -45,7 +49,7 @@ class PiTrial(Trial):
         # that shares the extension, another one has done it.
         is_new = not (self.host.connected or self.host.has(self.host.own_folder / "index.js"))
         old_rules = _read_old_rules() if is_new else None
-        if not dry_run and (rival := _rival(self._tools or [])):
+        if not dry_run and (rival := _rival(self._tools)):
             raise ToolgateError(f"{rival.what} {rival.mend} Nothing was changed.")
         if old_rules is None:
             return []
@@ -55,9 +59,13 @@ class PiTrial(Trial):
         return [Step("adopt", paths.shown(_old_rules_file()))] if change.written else []
 
     def learn(self) -> Learned:
-        if self._tools is None:
+        if self._found is None:
             return Learned(obstacle="it is not on PATH")
-        reports.save_learned(self.host.name, self._tools)
+        request = {"system": self._found.prompt}
+        self._lists = lists_in(request, self.host.spec.prompt.lists)
+        entries = [entry for each in self._lists for entry in each.entries()]
+        reports.save_learned(self.host.name, [*self._tools, *entries])
+        save_size(self.host.name, PromptSize(self._size(request).rest.other))
         return Learned()
 
     def problems(self) -> list[Problem]:
@@ -67,8 +75,14 @@ class PiTrial(Trial):
         return [rival] if (rival := _rival(tools)) else []
 
     @cached_property
-    def _tools(self) -> list[Tool] | None:
+    def _found(self) -> _Found | None:
         return _probe(self.host) if self.host.program else None
+
+    @cached_property
+    def _tools(self) -> list[Tool]:
+        found = self._found or _Found([], set(), "")
+        tools = read_tools(found.tools).items()
+        return [replace(tool, idle=name not in found.active) for name, tool in tools]
 
 
 def _old_rules_file() -> Path:
@@ -97,14 +111,14 @@ def _read_old_rules() -> object:
     return data
 
 
-def _probe(host: Snapshot) -> list[Tool]:
+def _probe(host: Snapshot) -> _Found:
     program, variables = str(host.program), {"PI_OFFLINE": "1", "PATH": host.search_path}
     # An empty folder, so that no project's extensions or servers start.
     with TemporaryDirectory(prefix="toolgate-") as folder:
         answer, log = Path(folder, "tools.json"), Path(folder, "log")
         with log.open("wb") as errors:
             pi = subprocess.Popen(
-                [program, "--no-session", "-e", str(EXTENSION / "probe.js"), "-p", *_COMMANDS],
+                [program, *_OPTIONS, "-e", str(EXTENSION / "probe.js"), "-p", *_COMMANDS],
                 cwd=folder,
                 env=os.environ | variables | {"TOOLGATE_PROBE": str(answer)},
                 stdin=subprocess.DEVNULL,
@@ -117,10 +131,7 @@ def _probe(host: Snapshot) -> list[Tool]:
         if found is None:
             said = one_line(log.read_text(errors="replace")[-600:], 600) or "It gave no reason."
             raise ToolgateError(f"pi did not report its tools, so nothing was changed. {said}")
-    return [
-        replace(tool, idle=name not in found.active)
-        for name, tool in read_tools(found.tools).items()
-    ]
+    return found
 
 
 def _wait(pi: "subprocess.Popen[bytes]") -> None:

@@ -1,7 +1,7 @@
 // Tells the child what changed in pi, and does what it answers. No decision is made here, except
 // that without a child only the hard floor is left.
 
-import { stopped, withoutChild } from "../../parts/protocol.js";
+import { Lists, stopped, withoutChild } from "../../parts/protocol.js";
 import { Child } from "./child.js";
 import { report, sameList, sameTool } from "./tools.js";
 
@@ -13,6 +13,7 @@ export class Gate {
   quiet = new Set();
   off = new Set();
   instructions = "";
+  lists = new Lists();
 
   #pi;
   #installation;
@@ -97,6 +98,7 @@ export class Gate {
     let answer;
     do {
       answer = await this.#child.ask({ ...question, ...this.#changes() });
+      this.lists.follow(answer);
       if (answer.define) this.#define(answer.define);
     } while (answer.define);
     this.#child.answered = true;

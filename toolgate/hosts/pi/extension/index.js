@@ -5,6 +5,7 @@ import { absent } from "../../parts/protocol.js";
 import { checkProxiedCalls } from "./adapter.js";
 import { registerCommand, show } from "./command.js";
 import { Gate } from "./gate.js";
+import { refuseUse, withLists } from "./lists.js";
 import { serversIn, withoutServers } from "./servers.js";
 import { isSubagent, requireInSubagents } from "./subagents.js";
 import { withoutLateTools, withoutPastTools } from "./transcript.js";
@@ -19,6 +20,7 @@ export default function toolgate(pi) {
   }
   let gate;
   let releaseSubagents;
+  let isMain; // whether this is no subagent's session
   const sync = async () => void (await gate?.ask());
   let calling; // the context of the latest tool call
   registerCommand(pi, installation, open, () => gate);
@@ -38,10 +40,11 @@ export default function toolgate(pi) {
   function open(ctx, reloaded = false) {
     if (gate) return gate;
     // A subagent's definition has chosen its tools already, so it only loses those that are off.
+    isMain = !isSubagent();
     const start = {
       folder: ctx.cwd,
       attended: ctx.hasUI,
-      loader: !isSubagent(),
+      loader: isMain,
       session: ctx.sessionManager.getSessionId(),
     };
     gate = new Gate(pi, installation, start, (text, level) => show(ctx, `toolgate: ${text}`, level));
@@ -81,14 +84,16 @@ export default function toolgate(pi) {
   pi.on("context_with_system", async ({ messages }, ctx) => {
     const { silenced = [] } = await open(ctx).ask({ event: "request", arguments: serversIn(messages) });
     gate.record(false);
-    return { messages: withoutPastTools(withoutServers(messages, silenced), gate, new Set(pi.getActiveTools())) };
+    messages = await withLists(withoutServers(messages, silenced), gate, isMain);
+    return { messages: withoutPastTools(messages, gate, new Set(pi.getActiveTools())) };
   });
 
-  pi.on("tool_call", async ({ toolName }, ctx) => {
+  pi.on("tool_call", async ({ toolName, input }, ctx) => {
     calling = ctx;
     if (open(ctx).loaders.has(toolName)) return undefined;
     const { text } = await gate.ask({ event: "call", name: toolName });
-    return text ? { block: true, reason: text } : undefined;
+    const reason = text || (await refuseUse(gate, toolName, input, ctx.cwd));
+    return reason ? { block: true, reason } : undefined;
   });
 
   // A message's end is the last moment at which a change reaches the next request of the same run.

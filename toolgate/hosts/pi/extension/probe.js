@@ -19,18 +19,19 @@ export default function probe(pi) {
     execute: async () => ({ content: [], details: undefined }),
   });
 
-  function write() {
+  function write(ctx) {
     const tools = report(
       pi.getAllTools().filter((tool) => tool.name !== NAME),
       registered,
     );
-    writeFileSync(process.env.TOOLGATE_PROBE, encode({ tools, active: pi.getActiveTools() }));
+    const found = { tools, active: pi.getActiveTools(), prompt: ctx.getSystemPrompt() };
+    writeFileSync(process.env.TOOLGATE_PROBE, encode(found));
   }
 
-  pi.registerCommand(NAME, { handler: async () => write() });
-  pi.on("session_start", () => {
+  pi.registerCommand(NAME, { handler: async (_args, ctx) => write(ctx) });
+  pi.on("session_start", (_event, ctx) => {
     setTimeout(() => {
-      write();
+      write(ctx);
       process.kill(process.pid, "SIGTERM");
     }, SECONDS_FOR_SERVERS * 1000).unref();
   });
