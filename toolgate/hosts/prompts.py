@@ -130,7 +130,7 @@ def read_lists(
 
 
 def line_tokens(text: str) -> int:
-    return estimate(text) + 1
+    return estimate(f"\n{text}")
 
 
 def _item(form: ListForm, head: re.Match[str], tail: re.Match[str]) -> Item:

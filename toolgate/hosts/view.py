@@ -232,7 +232,21 @@ class View:
         return gaps
 
     def remarks(self) -> list[str]:
-        return self.host.spec.remarks(self.host, self.policy) if self.working else []
+        if not self.working:
+            return []
+        return [*self.host.spec.remarks(self.host, self.policy), *self._readable_skills()]
+
+    def _readable_skills(self) -> list[str]:
+        """Where no tool stands for using a skill, the gate can't refuse every way to it."""
+        if all(form.tool for form in self.host.spec.prompt.lists):
+            return []
+        policy = self.policy
+        off = (
+            policy.tools[n] for n in policy.inventory.skills_and_agents if policy.state(n) == "off"
+        )
+        names = [tool.name for tool in off if tool.kind == "skill" and not tool.idle]
+        what = f"In {self.host.title} a skill is a file, so the shell can still read"
+        return [f"{what} {some(names, 3)}."] if names else []
 
     @cached_property
     def is_behind(self) -> bool:

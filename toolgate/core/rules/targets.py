@@ -19,6 +19,8 @@ def resolve_target(policy: Policy, word: str, force: bool = False) -> str:
         raise ToolgateError(f"'{word}' is not a target. Name a tool, a glob, a category or all.")
     if fold(word) in ("all", ALL):
         return ALL
+    if fold(word) in ("skill:*", "agent:*"):  # a host may have none yet
+        return fold(word)
     meanings = meanings_of(policy, word)
     is_ruled = not meanings and any(selector_of(e) == fold(word) for *_, e in entries(policy.rules))
     if not (meanings or is_ruled):

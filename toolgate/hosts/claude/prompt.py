@@ -10,7 +10,8 @@ SKILLS = ListForm(
     kind="skill",
     opening=r"^The following skills are available[^\n]*:\n\n",
     closing=r"(?=\n\n|\n</system-reminder>|\n?\Z)",
-    head=r"- (?P<name>[^\n]+?)(?:: |$)",  # over its budget, it lists the name alone
+    # Other names may follow in brackets. Over its budget, it lists no description.
+    head=r"- (?P<name>[^\n]+?)(?: \([^\n]*?\))?(?:: |$)",
     brief="- {name}",
     tool="Skill",
     arguments=("skill",),

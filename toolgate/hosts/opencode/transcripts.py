@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 from zlib import crc32
 
-from msgspec import Struct, field, json
+from msgspec import Raw, Struct, field, json
 from msgspec.structs import replace
 
 from toolgate.hosts.files.documents import at, list_at
@@ -35,7 +35,7 @@ T = TypeVar("T")
 _ROWS_IN_BATCH = 1000
 _PER_MESSAGE = 1 << 32
 _ABANDONED_AFTER = timedelta(days=1)
-_CALL_START = re.compile(rb'\{"type":"tool","tool":"([\w.-]+)"')
+_CALL_START = re.compile(rb'\{"type":"tool","tool":"(?!skill"|task")([\w.-]+)"')
 _SESSION = "SELECT time_created, parent_id IS NOT NULL FROM {} WHERE id = ?"
 _PARTS = """
 SELECT session_id, rowid, id, time_created, CAST(data AS BLOB) FROM part
@@ -81,13 +81,15 @@ SELECT id, directory, began, (
 """
 
 
+class _State(Struct, gc=False):
+    input: Raw = Raw()
+    metadata: Any = None
+
+
 class _Part(Struct, gc=False):
     type: str
     tool: str = ""
-
-
-class _State(Struct):
-    metadata: Any = None
+    state: _State = field(default_factory=_State)
 
 
 class _Item(Struct):
@@ -143,10 +145,10 @@ class OpencodeTranscripts(Transcripts):
             tables = _tables(db)
             if not tables & {"part", "session_v2"}:
                 raise UnknownFormat
-            for batch in _read_parts(db, part) if "part" in tables else ():
+            for batch in _read_parts(self, db, part) if "part" in tables else ():
                 part = batch.position
                 yield replace(batch, position=message * _PER_MESSAGE + part)
-            for batch in _read_messages(db, message) if "session_v2" in tables else ():
+            for batch in _read_messages(self, db, message) if "session_v2" in tables else ():
                 yield replace(batch, position=batch.position * _PER_MESSAGE + part)
 
     def mark(self, path: Path, position: int) -> int:
@@ -170,7 +172,7 @@ def _newest(db: sqlite3.Connection, limit: int, since: float) -> Iterator[Activi
         yield Activity(session, folder, *((time or 0) / 1000 for time in times))
 
 
-def _read_parts(db: sqlite3.Connection, position: int) -> Iterator[Batch]:
+def _read_parts(reader: Transcripts, db: sqlite3.Connection, position: int) -> Iterator[Batch]:
     """Read the calls of version 1, each of which is a part of a message."""
     has_parts, has_known_parts = False, bool(position)
     for session, rows in groupby(db.execute(_PARTS, [position]), key=lambda row: row[0]):
@@ -182,8 +184,8 @@ def _read_parts(db: sqlite3.Connection, position: int) -> Iterator[Batch]:
             part = _part(data)
             has_known_parts = has_known_parts or part is not None
             if part and part.type == "tool":
-                calls.append((part.tool, key, time / 1000))
-            if len(calls) == _ROWS_IN_BATCH:
+                calls += reader.with_entries((part.tool, key, time / 1000), part.state.input)
+            if len(calls) >= _ROWS_IN_BATCH:
                 yield Batch(opening, calls, position, size)
                 calls, size = [], 0
         if has_known_parts:
@@ -192,7 +194,7 @@ def _read_parts(db: sqlite3.Connection, position: int) -> Iterator[Batch]:
         raise UnknownFormat
 
 
-def _read_messages(db: sqlite3.Connection, position: int) -> Iterator[Batch]:
+def _read_messages(reader: Transcripts, db: sqlite3.Connection, position: int) -> Iterator[Batch]:
     """Read the calls of version 2. The position stays before a message that is still growing."""
     query = _MESSAGES.format(_NOT_COPIED if "message" in _tables(db) else "")
     abandoned = (datetime.now(UTC) - _ABANDONED_AFTER).timestamp()
@@ -204,7 +206,7 @@ def _read_messages(db: sqlite3.Connection, position: int) -> Iterator[Batch]:
             size += len(data)
             if message := _decoded(_decode_message, data):
                 has_known_rows = True
-                calls += _calls_in(message, time / 1000)
+                calls += _calls_in(reader, message, time / 1000)
                 is_settled &= "completed" in message.time or time / 1000 < abandoned
             if is_settled:
                 position = row
@@ -214,11 +216,11 @@ def _read_messages(db: sqlite3.Connection, position: int) -> Iterator[Batch]:
         raise UnknownFormat
 
 
-def _calls_in(message: _Message, time: float) -> Iterator[Call]:
+def _calls_in(reader: Transcripts, message: _Message, time: float) -> Iterator[Call]:
     for item in message.content:
         if item.type == "tool":
             key = f"{item.id} {time}"  # a fork's copy of a call has the same
-            yield item.name, key, time
+            yield from reader.with_entries((item.name, key, time), item.state.input)
             for number, inner in enumerate(list_at(item.state.metadata, "toolCalls")):
                 yield str(at(inner, "tool")), f"{key} {number}", time
 
@@ -234,6 +236,7 @@ def _tables(db: sqlite3.Connection) -> set[str]:
 
 def _part(data: bytes) -> _Part | None:
     # A call's part holds its whole result, which need not be parsed to learn the tool.
+    # Only the calls that name a skill or a subagent are read in full.
     if usual := _CALL_START.match(data):
         return _Part("tool", usual[1].decode())
     return _decoded(_decode, data)

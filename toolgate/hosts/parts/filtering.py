@@ -1,6 +1,7 @@
 """The decisions for a host whose extension is asked about each tool, and answers from a table."""
 
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from toolgate.core.tools.built_in import tools_in_host, with_table
 from toolgate.core.tools.naming import as_called
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts.parts.messages import Answer, Handling, Question, Report, Start
+from toolgate.hosts.prompts import read_lists
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.spec import HostSpec
 from toolgate.store import catalogs, reports
@@ -51,6 +53,7 @@ class Filter(ABC):
     def __init__(self, start: Start, spec: HostSpec) -> None:
         host = Snapshot(spec)
         self.host, self.table, self.spell = spec.name, host.table, spec.spell
+        self._forms = [form for form in spec.prompt.lists if form.is_in_tool]
         self.start, self.folder = start, Path(start.folder).resolve()
         self.project_servers = spec.project_servers(host, self.folder)
         self.live = LivePolicy(self.host, folder=self.folder, host=self.host)
@@ -241,9 +244,18 @@ class Filter(ABC):
             tool = replace(tool, shown=self.description_of(report))
         if report is None or tool.parameters is not None:
             return tool
-        description, schema = report.description or tool.description, report.parameters or None
+        description, schema = (
+            self._without_list(report.description) or tool.description,
+            report.parameters or None,
+        )
         tokens = None if schema else tool.tokens
         return replace(tool, description=description, parameters=schema, tokens=tokens)
+
+    def _without_list(self, description: str) -> str:
+        """The entries of a list are counted by themselves, also where a tool holds them."""
+        for found in read_lists(self._forms, description):
+            description = found.rewrite(defaultdict(lambda: "off"))
+        return description
 
     def _tell_changes(self, conversation: Conversation, answer: Answer) -> None:
         session = conversation.session

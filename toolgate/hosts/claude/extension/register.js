@@ -15,6 +15,9 @@ let instructed = "";
 let advisorSwitch; // the user's own value of the variable that switches the advisor off
 let skillCalls = 0; // the model's calls of Skill that are under way while subagents are off
 const refusedForks = new Set();
+const calledSkills = []; // the names in the model's calls of Skill that are under way
+const agentDescriptions = {};
+const listsSeen = new Set();
 
 // Claude Code wants every call on `$` spelled out in the module that is handed it.
 function engine($, env) {
@@ -183,11 +186,57 @@ async function call($, e, next) {
   }
   const { text } = await gate.ask({ event: agentId ? "run" : "call", name });
   if (text) return { deny: text };
-  if (name === "Skill" && gate.handling("Agent") === "off") return callSkillWithoutFork(e, next);
+  if (name === "Skill") return callSkill(gate, e, next);
   const result = await next(e);
   // This only counts the loads, so the next request need not wait for it.
   if (name === SEARCH && result.result?.matches) gate.ask({ event: "found", arguments: result.result.matches });
   return result;
+}
+
+async function refuseUse(gate, name, given) {
+  return (await gate.ask({ event: "use", name, arguments: given })).text;
+}
+
+async function callSkill(gate, e, next) {
+  const deny = await refuseUse(gate, "Skill", { skill: e.skill });
+  if (deny) return { deny };
+  calledSkills.push(e.skill);
+  try {
+    return await (gate.handling("Agent") === "off" ? callSkillWithoutFork(e, next) : next(e));
+  } finally {
+    calledSkills.splice(calledSkills.indexOf(e.skill), 1);
+  }
+}
+
+// A skill also answers to other names than the listed one. What the person types is not gated.
+async function expandSkill($, e, next) {
+  if (calledSkills.length === 0 || calledSkills.includes(e.skill)) return next(e);
+  const text = await refuseUse(await open($), "Skill", { skill: e.skill });
+  return text ? { text } : next(e);
+}
+
+// Only here is the type known for certain, also where a call leaves it out or a workflow asks.
+async function spawn($, e, next) {
+  if (!e.tool_use_id && !e.workflow) return next(e); // the person has asked for it
+  const deny = await refuseUse(await open($), "Agent", { subagent_type: e.subagentType });
+  return deny ? { deny } : next(e);
+}
+
+function noteAgent(_$, e, next) {
+  agentDescriptions[e.agent] = e.description;
+  return next(e);
+}
+
+// Claude Code writes each list into the conversation once, and later only what is new.
+async function rewriteList($, e, next) {
+  const [gate, attachment, turns] = await Promise.all([current($), next(e), $.session.turns()]);
+  if (!attachment.text) return attachment;
+  const kind = e.type === "skill_listing" ? "skill" : "agent";
+  const whole = e.agentId || turns > 1 || listsSeen.has(kind) ? [] : [kind];
+  listsSeen.add(kind);
+  const given = { texts: [attachment.text], whole, described: agentDescriptions };
+  const text = (await gate.ask({ event: "lists", arguments: given })).texts?.[0];
+  return typeof text === "string" ? { text: text.trim() || null } : attachment;
 }
 
 // A skill with `context: fork` starts a subagent, which no hook is asked to allow. So one that starts
@@ -226,6 +275,10 @@ export function register(on) {
   on("session.end", end);
   on("prompt.submit", submit);
   on("prompt.attachment", { type: "deferred_tools_delta" }, nameDeferred);
+  on("prompt.attachment", { type: /^(skill_listing|agent_listing_delta)$/ }, rewriteList);
+  on("skill.prompt", expandSkill);
+  on("agent.offer", noteAgent);
+  on("agent.spawn", spawn).catch(($, e, next) => (next.called ? next(e) : { deny: FAILED }));
   on("mcp.connect", connect);
   on("turn.start", { agentId: /./ }, startSubagent);
   on("turn.step", { agentId: /./ }, stepOfSubagent);

@@ -1,11 +1,12 @@
 // Tells the child what opencode has, and keeps its answers. No decision is made here, except that
 // without a child only the hard floor is left.
 
-import { Told, stopped, withoutChild } from "../../parts/protocol.js";
+import { Lists, Told, stopped, withoutChild } from "../../parts/protocol.js";
 import { Child } from "./child.js";
 
 // A plugin's tools are fixed at its start, so all loaders are there and the unused ones are hidden.
 export const LOADERS = ["gate_tools", "tool_catalog_search", "tool_catalog_load", "tool_catalog_unload"];
+const USE_LISTS = ["skill", "task", "subagent"];
 
 // One of opencode's sessions. A subagent has its own.
 class Conversation {
@@ -32,6 +33,7 @@ export class Gate {
   #child;
   #told;
   #conversations = new Map();
+  #lists = new Lists();
 
   constructor(installation, start, tell) {
     [this.#installation, this.#start, this.#tell] = [installation, start, tell];
@@ -61,6 +63,17 @@ export class Gate {
   // Returns what the model should be told besides its tools.
   instructions(conversation) {
     return this.stopped ? `Tell the user this from toolgate: ${this.stopped}` : conversation.instructions;
+  }
+
+  // Returns the texts of a request with the skills and subagents in their states.
+  withLists(conversation, texts, more) {
+    return this.#lists.rewrite((question) => this.ask(conversation, question), texts, more);
+  }
+
+  // Returns why a call may not use the skill or subagent that it names, if it may not.
+  refuseUse(conversation, name, given) {
+    if (!USE_LISTS.includes(name)) return undefined;
+    return this.ask(conversation, { event: "use", name, arguments: given }).text;
   }
 
   ask(conversation, question = {}) {
@@ -99,6 +112,7 @@ export class Gate {
   }
 
   #follow(conversation, answer) {
+    this.#lists.follow(answer);
     if (answer.handling) conversation.handling = new Map(Object.entries(answer.handling));
     if (answer.define) conversation.loaders = new Map(answer.define.map((loader) => [loader.name, loader]));
     conversation.instructions = answer.instructions ?? conversation.instructions;

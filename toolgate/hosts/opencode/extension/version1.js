@@ -7,6 +7,11 @@ import { isGateway } from "./servers.js";
 
 // These requests carry no tools.
 const TOOLLESS_AGENTS = ["title", "summary", "compaction"];
+const BUILT_IN_AGENTS = {
+  general: { mode: "subagent" },
+  explore: { mode: "subagent" },
+  ...Object.fromEntries(["build", "plan", ...TOOLLESS_AGENTS].map((name) => [name, { mode: "primary" }])),
+};
 
 export async function server({ client, directory }) {
   const installation = readInstallation();
@@ -37,6 +42,21 @@ export async function server({ client, directory }) {
       if (isGateway(entry) || !gate.isServerOff(name)) continue;
       config.mcp[name] = { ...entry, enabled: false };
       heldBack.add(name);
+    }
+  }
+
+  // No hook sees the list of subagents, so their definitions are changed, which holds until a restart.
+  function shortenAgents() {
+    const all = { ...BUILT_IN_AGENTS };
+    for (const [name, agent] of Object.entries(config.agent ?? {})) all[name] = { ...all[name], ...agent };
+    const listed = Object.entries(all).filter(([, { mode, disable }]) => mode !== "primary" && !disable);
+    const described = Object.fromEntries(listed.map(([name, { description }]) => [name, description ?? ""]));
+    const { states = {} } = gate.ask(gate.unloaded, { event: "agents", arguments: described });
+    for (const [name, agent] of listed) {
+      // opencode lists no primary agent, and shows the user no hidden one.
+      const unlisted = { mode: "primary", hidden: agent.hidden || agent.mode === "subagent" };
+      const change = { demand: { description: "" }, off: unlisted }[states[name]];
+      if (change) config.agent = { ...config.agent, [name]: { ...config.agent?.[name], ...change } };
     }
   }
 
@@ -105,6 +125,7 @@ export async function server({ client, directory }) {
     config: async (given) => {
       config = given;
       holdBackServers();
+      shortenAgents();
     },
     dispose: async () => gate.close(),
     "chat.message": async ({ sessionID }, { message }) => {
@@ -129,7 +150,13 @@ export async function server({ client, directory }) {
     },
 
     "experimental.chat.system.transform": async ({ sessionID }, { system }) => {
-      const text = sessionID && gate.instructions(gate.conversation(sessionID));
+      if (!sessionID) return;
+      const conversation = gate.conversation(sessionID);
+      gate.ask(conversation); // the rules may have changed
+      // The request for a title has neither the environment nor the skills.
+      const more = () => ({ whole: conversation === leading && system.join().includes("<env>") ? ["skill"] : [] });
+      system.splice(0, system.length, ...(await gate.withLists(conversation, system, more)));
+      const text = gate.instructions(conversation);
       if (text) system.push(text);
     },
 
@@ -144,9 +171,11 @@ export async function server({ client, directory }) {
       if (LOADERS.includes(name)) return;
       const conversation = gate.conversation(sessionID);
       if (name !== "invalid") {
-        const { text } = gate.ask(conversation, { event: "run", name });
+        const isTyped = name === "task" && callID.startsWith("prt_");
+        const text =
+          gate.ask(conversation, { event: "run", name }).text || (!isTyped && gate.refuseUse(conversation, name, args));
         if (!text) return;
-        if (name !== "task" || !callID.startsWith("prt_")) throw new Error(text);
+        if (!isTyped) throw new Error(text);
         // A command such as /review has made this call. After an error here, opencode would try it
         // again with every later prompt. With an agent that does not exist, only this call fails.
         args.subagent_type = `(${text})`;

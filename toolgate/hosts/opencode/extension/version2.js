@@ -81,11 +81,26 @@ export async function setup(ctx) {
     return catalog;
   }
 
+  async function shortenLists(request, gate, conversation) {
+    const [{ sessionID }, { subagent }] = [request, request.tools];
+    const texts = [subagent?.description ?? ""];
+    editPrompt(request, (text) => texts.push(text) && text);
+    async function more() {
+      const [{ data: agents }, { parentID }] = await Promise.all([ctx.agent.list(), ctx.session.get({ sessionID })]);
+      const described = Object.fromEntries(agents.map(({ id, description }) => [id, description ?? ""]));
+      return { described, whole: parentID || !subagent ? [] : ["skill", "agent"] };
+    }
+    const sent = (await gate.withLists(conversation, texts, more)).values();
+    Object.assign(subagent ?? {}, { description: sent.next().value });
+    editPrompt(request, () => sent.next().value);
+  }
+
   async function filter(request) {
     const catalog = await report(request);
     const { profile, gate, conversation } = await join(request.sessionID);
     const { tools, system } = request;
     gate.ask(conversation, { event: "request" });
+    await shortenLists(request, gate, conversation);
     const isSent = (name) => gate.isSent(conversation, name) && !folder.isWithheld(name, profile);
     for (const name of Object.keys(tools)) {
       const loader = conversation.loaders.get(name);
@@ -135,14 +150,15 @@ export async function setup(ctx) {
   for (const hook of ["context", "compaction", "generate"]) await ctx.session.hook(hook, filter);
 
   // This also runs for a hidden tool, and for each call inside `execute`.
-  await ctx.tool.hook("execute.before", async ({ tool: name, sessionID }) => {
+  await ctx.tool.hook("execute.before", async ({ tool: name, sessionID, input }) => {
     if (LOADERS.includes(name)) return;
     const { profile, gate, conversation } = await join(sessionID);
     if (folder.isWithheld(name, profile)) throw new Error(GATEWAY_IS_TAKEN);
     const isKnown = conversation.handling.has(name) || (await ctx.tool.list()).some(({ id }) => id === name);
     if (!isKnown) return; // opencode turns it away
     const { text } = gate.ask(conversation, { event: gate.isSent(conversation, name) ? "run" : "call", name });
-    if (text) throw new Error(text);
+    const refusal = text || gate.refuseUse(conversation, name, input);
+    if (refusal) throw new Error(refusal);
   });
   await ctx.tool.hook("execute.after", () => folder.renew());
 

@@ -1,0 +1,192 @@
+"""Skills and subagents in the real hosts."""
+
+import json
+import re
+
+import pytest
+
+from tests import node
+from tests.hosts.in_place import ClaudeInPlace
+from tests.hosts.opencodes import Installed, Opencode2
+from tests.hosts.shelf import AGENTS, SKILLS, assert_close, parts_of, size, stock, write_skill
+from tests.model import Call, Model
+from tests.pi.agent import Setup, last_result
+
+pytestmark = pytest.mark.external
+
+OFF_SKILL, USED_SKILL, LOCAL_SKILL = SKILLS[0], SKILLS[1], SKILLS[-1]
+OFF_AGENT, USED_AGENT = AGENTS[:2]
+REFUSED = "off in toolgate"
+INSTRUCTIONS = "Notes are kept by day. " + "Look before you change one of them. " * 20
+TOLD = r"(Notes are kept by day.*one of them\.)"
+TAGGED = r"<available_skills>\n(.*)</available_skills>"
+
+
+def shorten(user, folder, *off):
+    user.run("defer", "skill:*", "agent:*", cwd=folder)
+    return user.run("off", *off, cwd=folder).stdout
+
+
+def check_lists(request, *gone):
+    text = json.dumps(request)
+    assert all(name in text for name in SKILLS[1:])
+    assert not [each for each in ("About ", "oddness", "no entry", *gone) if each in text]
+
+
+def check_parts(user, host, folder, before, after, **patterns):
+    """Check both what `status` works out and what `scan` measures."""
+    status = user.json("status", cwd=folder)["byHost"][host]
+    found = user.json("scan", host, cwd=folder)
+    print(host, "bytes:", size(before), size(after))
+    for reported in (status["parts"], found["parts"]):
+        assert_close(reported, "ungated", parts_of(before, **patterns))
+        assert_close(reported, "sent", parts_of(after, **patterns))
+    stats = user.json("stats", "--host", host, cwd=folder)
+    return {row["name"]: row["calls"] for row in stats["skills"] + stats["agents"] if row["calls"]}
+
+
+def test_claude_code(user, servers):
+    claude, user.env = ClaudeInPlace(user), node.environment(user)
+    claude.configure({"notes": claude.entry(*servers.command("notes", instructions=INSTRUCTIONS))})
+    stock(user, ".claude/skills", ".claude/agents", ".claude/skills")
+    user.write("project/CLAUDE.md", "Keep every change small. " * 200)
+    ran = user.home / "ran"
+    hook = {"SessionStart": [{"hooks": [{"type": "command", "command": f"touch {ran}"}]}]}
+    user.write(".claude/skills/kit/.claude-plugin/plugin.json", '{"name": "kit"}')
+    user.write(".claude/skills/kit/hooks/hooks.json", json.dumps({"hooks": hook}))
+    write_skill(user, ".claude/skills/kit/skills", "pack")
+    user.write(
+        ".claude/skills/folder/SKILL.md", "---\nname: alias\ndescription: x\n---\nBody of it."
+    )
+    user.run("connect", "claude", cwd=claude.folder)
+    assert not ran.exists()
+    listed = {row["name"] for row in user.json("list", "skill:*", "agent:*", cwd=claude.folder)}
+    assert listed >= {"skill:kit:pack", f"skill:{LOCAL_SKILL}", "skill:simplify", "agent:Explore"}
+    [before] = claude.run(args=_without_mod(user))
+    assert ran.exists()
+
+    off = OFF_SKILL, "kit:pack", "simplify", "skill:folder", OFF_AGENT, "general-purpose"
+    assert "saves an estimated" in shorten(user, claude.folder, *off)
+    task = {"description": "x", "prompt": "Go.", "run_in_background": False}
+    refused = [Call("Skill", {"skill": name}) for name in (f"/{OFF_SKILL}", "kit:pack", "simplify")]
+    refused += [Call("Agent", task | {"subagent_type": OFF_AGENT.upper()}), Call("Agent", task)]
+    first, *answers, by_alias, _, used, inner, inner_refused, _ = claude.run(
+        *refused,
+        Call("Skill", {"skill": "alias"}),
+        Call("Skill", {"skill": "pack"}),
+        Call("Skill", {"skill": USED_SKILL}),
+        Call("Agent", task | {"subagent_type": USED_AGENT}),
+        Call("Skill", {"skill": OFF_SKILL}),
+        "Done.",
+        args=["--allowedTools", "Skill"],
+    )
+    assert size(first) <= size(before) / 2
+    for request in (first, inner):
+        check_lists(request, OFF_SKILL, "kit:pack", "- simplify", OFF_AGENT)
+    assert f"- {USED_AGENT}\\n" in json.dumps(first)
+    assert all(REFUSED in claude.last_result(each) for each in (*answers, inner_refused))
+    assert "skill folder off" in json.dumps(by_alias)
+    assert json.dumps(used).count("Body of") == 1 and f"Body of {USED_SKILL}" in json.dumps(used)
+    patterns = {
+        "skills": r"with the Skill tool:\n\n(.*?)\n\n",
+        "agents": r"for the Agent tool:\n(.*?)\n\nWhen you launch",
+        "in_prompt": r"before calling them:\n(.*?)\n\n",
+    }
+    calls = check_parts(user, "claude", claude.folder, before, first, instructions=TOLD, **patterns)
+    assert calls == {f"skill:{USED_SKILL}": 1, f"agent:{USED_AGENT}": 1} | {
+        name: number for name, number in calls.items() if name == "agent:general-purpose"
+    }
+
+
+def _without_mod(user):
+    return ["--settings", json.dumps({"enabledPlugins": {"toolgate@skills-dir": False}})]
+
+
+@pytest.mark.parametrize("version", [Installed, Opencode2], ids=["1", "2"])
+def test_opencode(user, servers, version):
+    host, is_2 = version(user), version is Opencode2
+    host.configure({})
+    stock(user, ".agents/skills", ".config/opencode/agents", ".agents/skills", "mode: subagent\n")
+    user.write("bin/rg", "#!/bin/sh\n").chmod(0o755)  # version 1 lists a skill's files with it
+    [before] = host.run()
+    user.run("connect", "opencode", cwd=host.folder)
+    bundled = "skill:report" if is_2 else "skill:customize-opencode"
+    shorten(user, host.folder, OFF_SKILL, OFF_AGENT, bundled, "agent:explore")
+
+    def skill(name):
+        return Call("skill", {"id" if is_2 else "name": name})
+
+    def delegate(name):
+        which = {"agent" if is_2 else "subagent_type": name}
+        return Call(host.subagent, {"description": "x", "prompt": "Go."} | which)
+
+    def switch_skills_off(request):
+        said.append(user.run("off", "skill", cwd=host.folder).stdout)
+        return host.read(user.write("project/note", "A note."))
+
+    said = []
+    first, loaded, *refused, used, inner, inner_refused, _, last = host.run(
+        host.load(host.subagent),
+        skill(OFF_SKILL),
+        delegate(OFF_AGENT),
+        skill(USED_SKILL),
+        delegate(USED_AGENT),
+        skill(OFF_SKILL),
+        "Done.",
+        switch_skills_off,
+    )
+    assert size(first) <= size(before) / 2
+    for request in (first, loaded, inner):
+        check_lists(request, OFF_SKILL, OFF_AGENT, "- explore", f">{bundled[6:]}<")
+    assert f"- {USED_AGENT}" in json.dumps(loaded["tools"])
+    assert all(REFUSED in host.last_result(each) for each in (*refused, inner_refused))
+    assert f"Body of {USED_SKILL}" in host.last_result(used)
+    saved = int(re.search(r"saves an estimated ([\d,]+)", said[0])[1].replace(",", ""))
+    assert saved > 2 * len(SKILLS) + 300  # the tool alone has about 150
+    assert LOCAL_SKILL not in json.dumps(last) and "available_skills" not in json.dumps(last)
+    user.run("undo")
+    patterns = {
+        "skills": TAGGED,
+        "agents": r"\nAvailable (?:agent types|subagents)[^\n]*\n(.*)",
+        "in_prompt": r"(# Code Mode\n.*?)\n\nSkills provide" * is_2,
+    }
+    calls = check_parts(user, "opencode", host.folder, before, first, **patterns)
+    assert calls == {f"skill:{USED_SKILL}": 1, f"agent:{USED_AGENT}": 1}
+
+
+def test_pi(user):
+    pi = Setup(user)
+    user.env, folder = pi.env, user.home / "project"
+    stock(user, ".agents/skills", ".pi/agent/agents", ".agents/skills", "advertise: true\n")
+
+    def run(*steps):
+        with Model(*steps) as model:
+            pi.print(model, "--approve", "-p", "hi", cwd=folder)
+        return model.requests
+
+    def read(name, start="~"):
+        return Call("read", {"path": f"{start}/.agents/skills/{name}/SKILL.md"})
+
+    [before] = run()
+    pi.connect()
+    assert "shell can still read" in shorten(user, folder, OFF_SKILL)
+    first, *refused, used = run(read(OFF_SKILL), read(OFF_SKILL, ".."), read(USED_SKILL))
+    assert size(first) <= size(before) / 2
+    check_lists(first, OFF_SKILL)
+    assert f"{user.home}/.agents/skills/{USED_SKILL}/SKILL.md" in json.dumps(first)
+    assert all(REFUSED in last_result(each) for each in refused)
+    assert f"Body of {USED_SKILL}" in last_result(used)
+    calls = check_parts(user, "pi", folder, before, first, skills=TAGGED, agents="")
+    assert calls == {f"skill:{USED_SKILL}": 1}
+
+    pi.install("pi-subagents")
+    user.run("on", "subagent", "--force")
+    user.run("off", f"agent:{OFF_AGENT}", "skill:council-mode", "--force")
+    several = {"workflow": "parallel", "args": {"tasks": [{"agent": OFF_AGENT, "task": "Go."}]}}
+    one = {"agent": USED_AGENT, "task": "Go.", "async": False}
+    first, refused, _, inner_refused, _ = run(
+        Call("subagent", several), Call("subagent", one), read(OFF_SKILL), "Done."
+    )
+    check_lists(first, OFF_AGENT, "council-mode")
+    assert "<subagent><name>" in json.dumps(first)
+    assert REFUSED in last_result(refused) and REFUSED in last_result(inner_refused)
