@@ -9,11 +9,12 @@ from toolgate.core.tools.tokens import estimate
 
 _SUBJECTS = "invoice schema backup release chart ticket budget survey license recipe".split()  # noqa: SIM905
 SKILLS = [
-    f"{verb}-{each}" for each, verb in product(_SUBJECTS, "plan draft check sort ship mend".split())
-]  # noqa: SIM905
+    f"{verb}-{each}"
+    for each, verb in product(_SUBJECTS, ["plan", "draft", "check", "sort", "ship", "mend"])
+]
 AGENTS = [f"{each}-{role}" for each, role in product(_SUBJECTS, ("auditor", "editor"))]
 # The first of each has a description whose lines look like the entries that follow it.
-TRICKY = "Odd text.\n- {0}: is no entry\n- {0} -> nor this\n\n</description></skill>\n- ghost: End of oddness."
+TRICKY = "Odd.\n- {0}: no entry\n- {0} -> nor this\n\n</description></skill>\n- ghost: oddness."
 
 
 def description(name):
@@ -39,7 +40,7 @@ def stock(user, skills, agents, project, agent_head=""):
     for name in AGENTS:
         about = json.dumps(description(name))
         if ".codex" in agents:
-            text = f'name = "{name}"\ndescription = {about}\ndeveloper_instructions = "Body of {name}."\n'
+            text = f'name = "{name}"\ndescription = {about}\ndeveloper_instructions = "Work."\n'
             user.write(f"{agents}/{name}.toml", text)
         else:
             text = f"---\nname: {name}\ndescription: {about}\n{agent_head}---\nBody of {name}.\n"

@@ -6,11 +6,13 @@ import re
 import pytest
 
 from tests import node
+from tests.hosts.hooked import HookedCodex, HookedGemini, run_with
 from tests.hosts.in_place import ClaudeInPlace
 from tests.hosts.opencodes import Installed, Opencode2
 from tests.hosts.shelf import AGENTS, SKILLS, assert_close, parts_of, size, stock, write_skill
 from tests.model import Call, Model
 from tests.pi.agent import Setup, last_result
+from tests.user import TOOLGATE
 
 pytestmark = pytest.mark.external
 
@@ -103,7 +105,7 @@ def _without_mod(user):
 
 
 @pytest.mark.parametrize("version", [Installed, Opencode2], ids=["1", "2"])
-def test_opencode(user, servers, version):
+def test_opencode(user, version):
     host, is_2 = version(user), version is Opencode2
     host.configure({})
     stock(user, ".agents/skills", ".config/opencode/agents", ".agents/skills", "mode: subagent\n")
@@ -190,3 +192,71 @@ def test_pi(user):
     check_lists(first, OFF_AGENT, "council-mode")
     assert "<subagent><name>" in json.dumps(first)
     assert REFUSED in last_result(refused) and REFUSED in last_result(inner_refused)
+
+
+def test_gemini_cli(user):
+    gemini, user.env = HookedGemini(user), node.environment(user)
+    stock(user, ".agents/skills", ".gemini/agents", ".gemini/skills")
+    user.write(".gemini/extensions/kit/gemini-extension.json", '{"name": "kit", "version": "1"}')
+    write_skill(user, ".gemini/extensions/kit/skills", "pack")
+    original, [before] = gemini.file.read_bytes(), gemini.run()
+    gemini.connect(cwd=gemini.folder)
+    assert "counts as on" in user.run("defer", "skill:*", cwd=gemini.folder).stdout
+    assert gemini.file.read_bytes() == original
+    user.run("off", OFF_SKILL, "pack", "skill-creator", OFF_AGENT, "cli_help", cwd=gemini.folder)
+    said = user.run("off", SKILLS[2], AGENTS[2], "--project", cwd=gemini.folder).stdout
+    assert "Gemini CLI refuses" in said
+
+    def skill(name):
+        return Call("activate_skill", {"name": name})
+
+    def delegate(name):
+        return Call("invoke_agent", {"agent_name": name, "prompt": "Go."})
+
+    steps = skill(OFF_SKILL), skill(SKILLS[2]), delegate(AGENTS[2]), skill(USED_SKILL)
+    first, _, *refused, used = gemini.run(*steps)
+    gone = OFF_SKILL, ">pack<", "skill-creator", OFF_AGENT, "cli_help ->"
+    assert not [each for each in gone if each in json.dumps(first)]
+    assert all(REFUSED in gemini.last_result(each) for each in refused)
+    assert json.dumps(used).count("Body of") == 1
+    patterns = {"skills": TAGGED, "agents": r"sub-agents are available:\n\n(.*)\n\nRemember that"}
+    assert f"skill:{USED_SKILL}" in check_parts(
+        user, "gemini", gemini.folder, before, first, **patterns
+    )
+
+    user.run("off", "skill", cwd=gemini.folder)
+    assert user.json("status")["byHost"]["gemini"]["parts"]["skills"]["sent"] == 0
+    user.run("on", OFF_AGENT, "--to-profile", "wide", cwd=gemini.folder)
+    user.run("off", USED_AGENT, "--host", "gemini")
+    [last] = gemini.run(through=run_with("wide"))
+    assert USED_SKILL not in json.dumps(last) and f"- {OFF_AGENT} ->" in json.dumps(last)
+    user.run("disconnect", "gemini")
+    assert gemini.file.read_bytes() == original
+
+
+def test_codex(user):
+    codex, user.env = HookedCodex(user), node.environment(user)
+    stock(user, ".agents/skills", ".codex/agents", ".agents/skills")
+    [before] = codex.run()
+    codex.connect(cwd=codex.folder)
+    codex.trust_hook()
+    said = user.run("off", OFF_SKILL, "skill:imagegen", OFF_AGENT, cwd=codex.folder).stdout
+    assert f"Codex refuses agent:{OFF_AGENT}" in said and "shell can still read" in said
+    said = user.run("off", SKILLS[2], "--project", cwd=codex.folder).stdout
+    assert "toolgate run codex" in said
+    spawn = Call("spawn_agent", {"message": "Go.", "agent_type": OFF_AGENT}, "multi_agent_v1")
+    read = Call("exec_command", {"cmd": f"cat ~/.agents/skills/{USED_SKILL}/SKILL.md"})
+    first, refused, _ = codex.run(spawn, read)
+    assert not [each for each in (OFF_SKILL, "- imagegen") if each in json.dumps(first)]
+    assert (
+        REFUSED in codex.last_result(refused) and "toolgate" not in codex.printed.split("user")[0]
+    )
+    patterns = {"skills": r"### Available skills\n(.*)\n</", "agents": r"Available roles:\n(.*)"}
+    assert f"skill:{USED_SKILL}" in check_parts(
+        user, "codex", codex.folder, before, first, **patterns
+    )
+
+    assert "toolgate run codex" in user.run("on", OFF_SKILL, "--project", cwd=codex.folder).stdout
+    [last] = codex.run(through=[TOOLGATE, "run"])
+    listed = [name in json.dumps(last) for name in (OFF_SKILL, SKILLS[2], "- imagegen")]
+    assert listed == [True, False, False]

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from toolgate.core.rules.policy import State
-from toolgate.core.tools.skills import ListKind, list_entry
+from toolgate.core.tools.skills import NOUNS, ListKind, list_entry
 from toolgate.core.tools.tokens import estimate
 from toolgate.core.tools.tool import Tool
 
@@ -127,6 +127,10 @@ def read_lists(
     forms: Sequence[ListForm], text: str, described: Mapping[str, str] = {}
 ) -> list[List]:
     return [found for form in forms if (found := read_list(form, text, described))]
+
+
+def use_refusal(kind: ListKind, name: str) -> str:
+    return f"The user has switched the {NOUNS[kind]} {name} off in toolgate. Go on without it."
 
 
 def line_tokens(text: str) -> int:

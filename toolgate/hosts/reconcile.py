@@ -18,6 +18,7 @@ from toolgate.core.rules.config import Config
 from toolgate.core.rules.layers import every_layer
 from toolgate.core.rules.policy import Policy
 from toolgate.core.rules.selectors import ALL
+from toolgate.core.tools.skills import kind_selected, list_entry, without_kind
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts.files.documents import table_at
 from toolgate.hosts.files.entries import Entry
@@ -185,6 +186,8 @@ def stand_ins(host: Snapshot, known: Set[str]) -> list[Tool]:
     for name in {name for entry in host.held("switch") for name in entry.tools} - known:
         server, _, own = name.partition("__")
         tool = hosted_tool(server, {"name": own}, name) if server and own else Tool(name)
+        if (kind := kind_selected(name)) != "tool":
+            tool = list_entry(kind, without_kind(name))
         if "*" not in name:
             found.append(replace(tool, idle=True, called=(), extra={_STAND_IN: True}))
     return sorted(found, key=lambda tool: tool.name)

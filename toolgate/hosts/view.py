@@ -179,9 +179,10 @@ class View:
     def held_back(self) -> set[str]:
         """The tools that this folder or profile has, and that the host's settings keep off."""
         usual, here = standing(self.host, self.policy), self.policy
-        off = () if usual is here else switched_off(usual)
+        names = () if usual is here else usual.tools
+        off = (usual.tools[name] for name in names if usual.state(name) == "off")
         on_here = (tool for tool in off if here.state(tool.name) != "off")
-        return {tool.name for tool in on_here if Effect.DROPS in self.effect(tool)}
+        return {tool.name for tool in on_here if Effect.DROPS in self._effect_of_parts(tool)}
 
     def unenforced(self) -> dict[str, str]:
         """The tools that are off and can run all the same, each with the reason."""
@@ -240,11 +241,7 @@ class View:
         """Where no tool stands for using a skill, the gate can't refuse every way to it."""
         if all(form.tool for form in self.host.spec.prompt.lists):
             return []
-        policy = self.policy
-        off = (
-            policy.tools[n] for n in policy.inventory.skills_and_agents if policy.state(n) == "off"
-        )
-        names = [tool.name for tool in off if tool.kind == "skill" and not tool.idle]
+        names = [each.name for each in switched_off(self.policy, "skill") if not each.idle]
         what = f"In {self.host.title} a skill is a file, so the shell can still read"
         return [f"{what} {some(names, 3)}."] if names else []
 

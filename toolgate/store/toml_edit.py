@@ -8,7 +8,7 @@ from typing import Any
 
 import tomlkit
 from tomlkit.container import Container
-from tomlkit.items import Array, InlineTable, Table
+from tomlkit.items import AoT, Array, InlineTable, Table
 
 from toolgate.core.tables import spelling
 from toolgate.core.tools.tool import Json
@@ -60,6 +60,8 @@ def _patch(table: MutableMapping[str, Any], old: Json, new: Json, inline: bool =
             _patch(current, old.get(key, {}), value, inline or headless)
         elif isinstance(current, Array) and isinstance(value, list | tuple):
             _patch_array(current, value)
+        elif isinstance(current, AoT) and _are_tables(value):
+            _patch_tables(current, value)
         else:
             table[written or key] = _item(value, inline)
 
@@ -98,7 +100,26 @@ def _patch_array(array: Array, values: Sequence[Any]) -> None:
         array.multiline(True)
 
 
+def _patch_tables(tables: AoT, values: Sequence[Json]) -> None:
+    """Keep the tables that keep their order, with their comments, and add the rest at the end."""
+    waiting, at = list(values), 0
+    for table in tables.unwrap():
+        if waiting[:1] == [table]:
+            del waiting[0]
+            at += 1
+        else:
+            del tables[at]
+    for value in waiting:
+        tables.append(_item(value, inline=False))
+
+
+def _are_tables(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and all(isinstance(v, dict) for v in value)
+
+
 def _item(value: Any, inline: bool) -> Any:
+    if _are_tables(value) and not inline:
+        return tomlkit.item(value)
     if isinstance(value, list | tuple):
         array = tomlkit.array()
         array.extend(value)

@@ -186,7 +186,8 @@ def _fault(host: Snapshot) -> str:
 
 def _effects(host: Snapshot, policy: Policy) -> Callable[[Tool], Effect]:
     unseen = unhooked(host)
-    return lambda tool: Effect.NONE if tool.name in unseen else Effect.REFUSES
+    # A skill is only a file there, so no call stands for its use.
+    return lambda t: Effect.NONE if t.name in unseen or t.kind == "skill" else Effect.REFUSES
 
 
 HOOK = Part(

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from toolgate.core.errors import ToolgateError
+from toolgate.core.rules.policy import Policy
 from toolgate.core.tools.tool import Json
 from toolgate.hosts.codex.config import (
     SERVERS,
@@ -23,15 +24,17 @@ from toolgate.hosts.codex.config import (
 from toolgate.hosts.codex.hook import HOOK, obstacle
 from toolgate.hosts.codex.switches import (
     DAEMON,
+    SKILLS,
     has_transport,
     hidden_by,
     server_switches,
     settings_for,
+    skill_setting,
 )
 from toolgate.hosts.codex.table import SWITCHES, unhooked
-from toolgate.hosts.files.documents import at, table_at
+from toolgate.hosts.files.documents import at, list_at, table_at
 from toolgate.hosts.files.entries import Entry, with_entries
-from toolgate.hosts.parts.run import know_servers
+from toolgate.hosts.parts.run import know_servers, left_listed
 from toolgate.hosts.parts.script import python_fault
 from toolgate.hosts.parts.settings import is_server_off, switched_off
 from toolgate.hosts.snapshot import Snapshot
@@ -128,12 +131,15 @@ def launch(host: Snapshot, arguments: list[str], policy_in: PolicyIn) -> Launch:
 
     # What toolgate's own settings take away for another profile has to come back.
     defaults = {switch.keys: switch.default for switch in SWITCHES}
-    for entry in {each.keys: each for each in (*host.held("switch"), *settings)}.values():
+    held = [each for each in host.held("switch") if each.keys != SKILLS]
+    for entry in {each.keys: each for each in (*held, *settings)}.values():
         if (keys := entry.keys) != DAEMON.keys and (value := at(wanted, *keys)) != at(
             present, *keys
         ):
             usual = [] if entry.listed else defaults.get(keys, True)
             line.set(keys, usual if value is None else value)
+    if skills := _skills_to_change(host, policy):
+        line.set(SKILLS, [*list_at(line.settings(), *SKILLS), *skills])
     if command not in _HEADLESS and not names & {"--no-daemon", "--remote", "--cloud"}:
         # The shared background server would have another session's profile and settings.
         line.words.insert(0, "--no-daemon")
@@ -150,7 +156,15 @@ def launch(host: Snapshot, arguments: list[str], policy_in: PolicyIn) -> Launch:
         if not tool.idle and is_in(tool, folder)
         if elsewhere or not (is_hidden(tool) or (hooked and tool.name not in unseen))
     ]
+    unenforced += [] if hooked else left_listed(host, policy, ["agent"])
     return Launch([*line.words, *line.rest], {}, unenforced, steps if off and not hooked else [])
+
+
+def _skills_to_change(host: Snapshot, policy: Policy) -> list[Json]:
+    """Return the settings for the skills of which the user's file says otherwise than the rules."""
+    held = {name for each in host.held("switch") if each.keys == SKILLS for name in each.tools}
+    off = {each.name for each in switched_off(policy, "skill")}
+    return [skill_setting(name, name in held) for name in sorted(held ^ off)]
 
 
 def _with_transports(
@@ -188,6 +202,8 @@ def _parsed(text: str) -> Any:
 
 def _inline(value: Any) -> str:
     """A value as TOML on one line. Apart from tables, that is JSON."""
+    if isinstance(value, list):
+        return f"[{','.join(map(_inline, value))}]"
     if isinstance(value, dict):
         return "{" + ",".join(f"{_inline(k)}={_inline(v)}" for k, v in value.items()) + "}"
     return msgspec.json.encode(value).decode()

@@ -80,6 +80,11 @@ def _limit(tool: Tool, state: State) -> str:
             "its provider runs the search, which only a setting can stop, and none does so here."
             " Start it with `toolgate run codex`"
         )
+    if state == "off" and tool.kind == "skill":
+        return (
+            "only its settings can take a skill away, and they are the same in every folder and"
+            " profile. Start it with `toolgate run codex`"
+        )
     return cannot_defer(tool, state)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from toolgate.core.cost import Effect
 from toolgate.core.rules.policy import Policy
 from toolgate.core.text import some
+from toolgate.core.tools.skills import without_kind
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts.codex.config import (
     SERVERS,
@@ -51,6 +52,7 @@ from toolgate.hosts.spec import Part, Problem, Wanted
 from toolgate.store import paths
 
 DAEMON = Entry(("features", "daemon_auto_start"), False, rule="profiles")
+SKILLS = ("skills", "config")
 _ENABLED, _DENIED = "enabled", "disabled_tools"
 _DAEMON_SOCKET = "app-server-control/app-server-control.sock"
 
@@ -75,6 +77,18 @@ def settings_for(policy: Policy, tools: list[Tool], config: Json) -> list[Entry]
             denied = *keys, _DENIED
             settings.append(switch(policy, [tool.name], denied, tool.remote_name, listed=True))
     return settings
+
+
+def skill_switches(policy: Policy, skills: list[Tool]) -> list[Entry]:
+    return [
+        switch(policy, [each.name], SKILLS, skill_setting(each.name, False), listed=True)
+        for each in skills
+        if "," not in each.name  # a marker would read it as two names
+    ]
+
+
+def skill_setting(name: str, is_enabled: bool) -> Json:
+    return {"name": without_kind(name), _ENABLED: is_enabled}
 
 
 def server_switches(
@@ -107,7 +121,11 @@ def hidden_by(host: Snapshot, config: Json) -> Callable[[Tool], bool]:
     """Return a test for the tools that a config keeps out of Codex's request."""
     gone, lent = left_out(config), set(borrowed(host))
 
+    skills = {str(at(each, "name")): at(each, _ENABLED) for each in list_at(config, *SKILLS)}
+
     def is_hidden(tool: Tool) -> bool:
+        if tool.kind == "skill":
+            return skills.get(without_kind(tool.name)) is False
         if not tool.server:
             return tool.name in gone
         if not (keys := _server_keys(tool, config) if tool.called or tool.hosts else ()):
@@ -182,6 +200,7 @@ def _wanted(host: Snapshot, policy: Policy) -> list[Entry]:
     # A setting for a server that only this machine defines would stop Codex on the others.
     config = layered(system_defaults(host) | {SERVERS: {}}, own)
     settings = settings_for(policy, kept_off(host, policy), config)
+    settings += skill_switches(policy, kept_off(host, policy, "skill"))
     settings += server_switches(host, policy, own, partial(is_server_kept_off, host, policy))
     if at(own, *DAEMON.keys) is None and _profiles_differ(policy):
         settings.append(DAEMON)

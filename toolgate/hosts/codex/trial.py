@@ -32,9 +32,11 @@ from toolgate.hosts.parts.trial import Scratch, Trial
 
 # The user's settings that change which tools are sent, and can't do anything else.
 _FEATURES = "multi_agent multi_agent_v2 code_mode code_mode_only shell_tool unified_exec"
+_FEATURES += " omit_skill_descriptions"
 _FEATURES += " standalone_web_search"
 _SETTINGS = (
     ("model",),
+    *(("skills", name) for name in ("include_instructions", "max_context_tokens")),
     *(switch.keys for switch in SWITCHES),
     *(("features", name) for name in _FEATURES.split()),
 )
@@ -76,6 +78,7 @@ class CodexTrial(Trial):
         own = file.content if scratch.purpose == "gated" else file.own
         picked = [Entry(keys, at(own, *keys)) for keys in _SETTINGS if at(own, *keys) is not None]
         config = with_entries({}, picked)[0]
+        config = layered(config, _lists_settings(own, scratch.home))
         if catalog := own.get("model_catalog_json"):
             config["model_catalog_json"] = str(self.host.folder / Path(str(catalog)).expanduser())
         plugins = (each for _, _, each in plugin_servers(self.host, own))
@@ -137,6 +140,16 @@ class CodexTrial(Trial):
     def _tool(self, name: str, description: str, schema: Json, sent: object) -> Tool:
         tokens = estimate(msgspec.json.encode(sent).decode())
         return Tool(name, description, schema, tokens=tokens, extra={SETUP: setup(self.host)})
+
+
+def _lists_settings(own: Json, home: Path) -> Json:
+    """Return the switches of skills, which may name a copy's path, and the roles' descriptions."""
+    skills = [dict(table_at(each)) for each in list_at(own, "skills", "config")]
+    for each in (each for each in skills if "path" in each):
+        each["path"] = str(each["path"]).replace(str(Path.home()), str(home), 1)
+    described = ((name, at(each, "description")) for name, each in table_at(own, "agents").items())
+    roles = {name: {"description": " ".join(str(text).split())} for name, text in described if text}
+    return {"skills": {"config": skills}, "agents": roles}
 
 
 def _built_in(namespace: str, name: str) -> str:

@@ -39,7 +39,7 @@ class Entry(Struct, frozen=True):
     def __str__(self) -> str:
         if self.role in ("gateway", "hook") and isinstance(self.value, dict):
             return f"toolgate's {self.role}"
-        if self.listed:
+        if self.listed and not isinstance(self.value, dict):
             return str(self.value)
         return f"{'.'.join(self.keys)} = {json.encode(self.value).decode()}"
 
@@ -51,7 +51,9 @@ def those_set(content: Json, entries: Iterable[Entry]) -> list[Entry]:
         each
         for each in entries
         if (
-            each.value in lists[each.keys] if each.listed else at(content, *each.keys) == each.value
+            each.identity[1] in lists[each.keys]
+            if each.listed
+            else at(content, *each.keys) == each.value
         )
     ]
 
@@ -100,16 +102,16 @@ def has_made_file(entry: Entry) -> bool:
     return entry.made > len(entry.keys) - (0 if entry.listed else 1)
 
 
-class _Lists(dict[Keys, set[str]]):
-    """The texts in each list of some content, since a list may have thousands."""
+class _Lists(dict[Keys, set[bytes]]):
+    """The items in each list of some content, since a list may have thousands."""
 
     def __init__(self, content: Json) -> None:
         self._content = content
 
-    def __missing__(self, keys: Keys) -> set[str]:
+    def __missing__(self, keys: Keys) -> set[bytes]:
         found = at(self._content, *keys)
-        texts = {e for e in found if isinstance(e, str)} if isinstance(found, list) else set()
-        return self.setdefault(keys, texts)
+        items = found if isinstance(found, list) else ()
+        return self.setdefault(keys, {json.encode(each, order="sorted") for each in items})
 
 
 def _copy_of(content: Json, keys: Keys, kind: type, copied: set[Keys]) -> Any:

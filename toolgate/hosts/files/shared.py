@@ -46,21 +46,27 @@ class Marker(Struct, omit_defaults=True):
     role: Role = "switch"
     why: str = ""  # "TOOL,TOOL by RULE"
     items: dict[str, str] = {}  # those that it added to a list, each with its `why`
+    table: Json | None = None  # one that it added to a list; `keys` then start at the file's top
 
     def entries(self, start: Keys = ()) -> Iterator[Entry]:
-        for value, why in self.items.items() or [(self.value, self.why)]:
+        for value, why in self.items.items() or [(self.table or self.value, self.why)]:
             tools, _, rule = why.partition(_BY) if self.role == "switch" else ("", "", why)
             named = tuple(filter(None, tools.split(",")))
-            keys, listed = start + self.keys, bool(self.items)
+            keys, listed = (
+                self.keys if self.table else start + self.keys,
+                bool(self.items or self.table),
+            )
             yield Entry(keys, value, listed, self.role, named, rule, self.made, self.was)
 
 
 def markers(entries: Iterable[Entry]) -> list[Marker]:
     """Describe entries. The gateway's needs no marker, since its command says whose it is."""
-    found: dict[Keys, Marker] = {}
+    found: dict[object, Marker] = {}
     for each in entries:
         why = f"{','.join(each.tools)}{_BY}{each.rule}" if each.role == "switch" else each.rule
-        if each.listed:
+        if each.listed and isinstance(each.value, dict):
+            found[each.identity] = Marker(each.keys, made=each.made, why=why, table=each.value)
+        elif each.listed:
             marker = found.setdefault(each.keys, Marker(each.keys, made=each.made, role=each.role))
             marker.items[each.value] = why
         elif not is_launched(each.value):
@@ -179,14 +185,22 @@ class CommentedToml(SharedFile):
         edited = Document(self.path, data).holding(content).data
         text, marked, end = (edited or b"").decode(), "", 0
         waiting: dict[Keys, list[Marker]] = {}
+        tables: dict[tuple[Keys, str], Marker] = {}
         for marker in markers(added):
             for length in range(1, len(marker.keys) + 1):  # it may be inside an inline table
                 waiting.setdefault(marker.keys[:length], []).append(marker)
+            # A table with a [[header]] of its own is marked on the line of its first key.
+            for key, value in list((marker.table or {}).items())[:1]:
+                tables[(*marker.keys, key), f"{key} = {msgspec.json.encode(value).decode()}"] = (
+                    marker
+                )
         for statement in statements(text) if waiting else ():
             marked += text[end : statement.end]
             end = statement.end
-            for marker in waiting.get(statement.keys, ()):
-                marker.keys = marker.keys[len(statement.keys) :]
+            table = tables.get((statement.keys, text[text.rfind("\n", 0, end) + 1 : end]))
+            for marker in [table] if table else waiting.get(statement.keys, ()):
+                if not marker.table:
+                    marker.keys = marker.keys[len(statement.keys) :]
                 encoded = msgspec.json.format(msgspec.json.encode(marker), indent=0).decode()
                 marked += _COMMENT + encoded.replace("#", "\\u0023")
         return edited and (marked + text[end:]).encode()

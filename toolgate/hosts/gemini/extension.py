@@ -1,6 +1,7 @@
 """toolgate's extension of Gemini CLI: the hook, and a list of tools to exclude.
 
-Gemini CLI loads an extension's folder without any setting, so settings.json never changes.
+Gemini CLI loads an extension's folder without any setting, so settings.json changes only for
+skills and subagents.
 """
 
 import json
@@ -18,10 +19,12 @@ from toolgate.hosts.gemini.config import (
     EXTENSION,
     MANIFEST,
     enablement_file,
+    settings_file,
     settings_here,
     spelled,
 )
 from toolgate.hosts.gemini.enablement import server_key, server_switches, stopped_servers
+from toolgate.hosts.gemini.lists import SHOW, list_effects, list_switches
 from toolgate.hosts.gemini.table import CLASSES
 from toolgate.hosts.launcher import SCRIPT
 from toolgate.hosts.parts.gateway import borrowed
@@ -31,7 +34,6 @@ from toolgate.hosts.parts.version import too_old
 from toolgate.hosts.snapshot import Snapshot, derived
 from toolgate.hosts.spec import Part, Wanted
 
-SHOW = "TOOLGATE_SHOW_"
 EXCLUDED = "excludeTools"
 _OLDEST = "0.39"  # earlier versions have other names for the tools
 _HOOKS = "hooks/hooks.json"
@@ -108,7 +110,8 @@ def _excluding(host: Snapshot, policy: Policy) -> list[Entry]:
 
 def _wanted_settings(host: Snapshot, policy: Policy) -> Wanted:
     excluded, stopped = _excluding(host, policy), server_switches(host, policy)
-    return Wanted(entries={manifest_file(host): excluded, enablement_file(host): stopped})
+    entries = {manifest_file(host): excluded, enablement_file(host): stopped}
+    return Wanted(entries=entries | {settings_file(host): list_switches(host, policy)})
 
 
 def _effects(host: Snapshot, policy: Policy) -> Callable[[Tool], Effect]:
@@ -120,7 +123,11 @@ def _effects(host: Snapshot, policy: Policy) -> Callable[[Tool], Effect]:
     names = " ".join(entries)
     may_have = cache(lambda server: spelled(server, "")[:30] in names)
 
+    on_entries = cache(lambda: list_effects(host, policy))
+
     def effect(tool: Tool) -> Effect:
+        if not tool.is_tool:
+            return on_entries()(tool)
         if tool.hosts and tool.server and server_key(tool.server) in stopped:
             return drops
         if tool.server in lent and not tool.folders:  # it has another name behind the gateway

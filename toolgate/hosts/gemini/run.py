@@ -10,8 +10,9 @@ from toolgate.hosts.files.documents import list_at, table_at
 from toolgate.hosts.files.gateway_line import ENTRY
 from toolgate.hosts.gemini.config import SERVERS, Settings
 from toolgate.hosts.gemini.enablement import is_gateway
-from toolgate.hosts.gemini.extension import EXCLUDED, SHOW, called, exclusions, manifest_file
-from toolgate.hosts.parts.run import know_servers
+from toolgate.hosts.gemini.extension import EXCLUDED, HOOK, called, exclusions, manifest_file
+from toolgate.hosts.gemini.lists import SHOW, cancelling
+from toolgate.hosts.parts.run import know_servers, left_listed
 from toolgate.hosts.parts.settings import is_server_off, switched_off
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.spec import Launch, PolicyIn, later
@@ -44,13 +45,16 @@ def launch(host: Snapshot, arguments: list[str], policy_in: PolicyIn) -> Launch:
         del os.environ[name]
     shown = (exclusions(t) for name, t in policy.tools.items() if listed and name not in off)
     variables = {name: "-" for each in shown for name, entry in each.items() if entry in listed}
+    variables |= cancelling(host, policy)
 
     if settings.moved_by():  # a .env file never replaces a variable
         variables[host.spec.variable] = str(host.folder.parent)
 
     denied = [called(policy.tools[name]) for name in sorted(off)]
+    # No argument takes a skill or a subagent away, so that needs the hook.
+    unrefused = [] if HOOK in host.working else left_listed(host, policy, ("skill", "agent"))
     if not denied:
-        return Launch(arguments, variables)
+        return Launch(arguments, variables, unrefused)
     # --policy takes the place of the user's own policies, so those are named too.
     own = settings.joined("policyPaths") or [str(host.folder / "policies")]
     policies = [*([] if "--policy" in options else own), str(_policy_file(denied))]
@@ -61,7 +65,7 @@ def launch(host: Snapshot, arguments: list[str], policy_in: PolicyIn) -> Launch:
         n for n in sorted(off) if not listed.issuperset(exclusions(policy.tools[n]).values())
     )
     unenforced = [name for name in unlisted if sandboxed and not policy.tools[name].idle]
-    return Launch(arguments, variables, unenforced, steps)
+    return Launch(arguments, variables, unenforced + unrefused, steps)
 
 
 def _only_allowed(settings: Settings, policy: Policy) -> list[str]:

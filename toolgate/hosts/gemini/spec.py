@@ -52,7 +52,11 @@ SPEC = HostSpec(
     own_folder=f"extensions/{EXTENSION}",
     table=lambda host: EARLIER_TABLE if "gemini-2" in chosen_model(host) else TABLE,
     parts=(HOOK, EXCLUSIONS, replace(GATEWAY, fault=_gateway_fault)),
-    shared=lambda host: {manifest_file(host): RecordedJson, enablement_file(host): Enablement},
+    shared=lambda host: {
+        manifest_file(host): RecordedJson,
+        enablement_file(host): Enablement,
+        settings_file(host): RecordedJson,
+    },
     outside={POLICY: (ALLOW.partition(b":")[0],)},
     spell=spell_for_gemini,
     project_servers=project_servers,

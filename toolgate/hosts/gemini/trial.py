@@ -36,6 +36,7 @@ _SETTINGS = (
     ("tools", "exclude"),
     ("useWriteTodos",),
     ("skills", "enabled"),
+    ("skills", "disabled"),
     ("general", "plan", "enabled"),
     ("general", "topicUpdateNarration"),
     ("experimental", "enableAgents"),
@@ -81,8 +82,13 @@ class GeminiTrial(Trial):
         return [SYSTEM / "settings.json", SYSTEM / "system-defaults.json"]
 
     def launch(self, scratch: Scratch) -> tuple[list[str], dict[str, str]]:
-        own = self.host.settings(settings_file(self.host))
-        picked = [Entry(keys, at(own, *keys)) for keys in _SETTINGS if at(own, *keys) is not None]
+        file = self.host.shared(settings_file(self.host))
+        own = file.content if scratch.purpose == "gated" else file.own
+        agents = (
+            ("agents", "overrides", n, "enabled") for n in table_at(own, "agents", "overrides")
+        )
+        wanted = (*_SETTINGS, *agents)
+        picked = [Entry(keys, at(own, *keys)) for keys in wanted if at(own, *keys) is not None]
         servers = {name: {"httpUrl": url} for name, url in scratch.servers.items()}
         if scratch.purpose == "gated":
             stopped = {entry.keys[0] for entry in self.host.shared(enablement_file(self.host)).held}

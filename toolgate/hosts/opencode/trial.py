@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 
 from toolgate.core.tools.skills import ListKind
 from toolgate.core.tools.tool import Json, Tool
+from toolgate.hosts.files.documents import table_at
 from toolgate.hosts.opencode.servers import file_names, user_servers, user_settings, variable
 from toolgate.hosts.opencode.version import ask_is_version_2
 from toolgate.hosts.parts.definitions import Source, sources
@@ -106,6 +107,7 @@ class OpencodeTrial(Trial):
             "provider": {"capture": provider},
             "enabled_providers": ["capture"],
             "share": "disabled",
+            "agent": {name: _listed(each) for name, each in table_at(own, "agent").items()},
             "mcp": {"servers": servers} if self._is_version_2 else servers,
         }
         scratch.write({file_names(host)[0]: config}, f".config/{host.name}")
@@ -123,3 +125,9 @@ class OpencodeTrial(Trial):
         if self._is_version_2 and not tools["execute"].idle:
             tools |= {name: Tool(name) for name, row in self.table.items() if row.deferred}
         return tools
+
+
+def _listed(agent: object) -> Json:
+    """Return the settings of an agent that decide how it is listed."""
+    kept = {k: v for k, v in table_at(agent).items() if k in ("description", "mode", "disable")}
+    return {k: " ".join(v.split()) if isinstance(v, str) else v for k, v in kept.items()}

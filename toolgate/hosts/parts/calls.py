@@ -12,6 +12,7 @@ from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.policy import Policy
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts.parts.hook_process import call_key, stamp
+from toolgate.hosts.prompts import use_refusal
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.store import baselines, catalogs, files, paths, reports
 from toolgate.store.live import LivePolicy
@@ -54,7 +55,7 @@ class Calls(ABC):
         sources += [baselines.waiting_file(), *self.sources(), *worktree_files(folder)]
         made, watched = time.time(), {str(path): stamp(str(path)) for path in sources}
 
-        known = self.host.spec.tools(self.host, catalogs.host_tools(host))
+        known = self.host.spec.tools(self.host, [t for t in catalogs.host_tools(host) if t.is_tool])
         here = reports.as_listed_for(known, self.project_servers)
         here = [tool for tool in here if reports.is_in(tool, folder)]
         listed = [tool for tool in here if tool.server and not tool.unlisted]
@@ -73,7 +74,16 @@ class Calls(ABC):
             refusals[each] = refusals.get(each) or _refusal(policy, tool.name)
         reasons = (_refusal(self.live.judge([tool]), tool.name) for tool in meant)
         refusals[key] = next(filter(None, reasons), "")
-        return {"made": made, "watched": watched, "refusals": refusals}
+        naming = [each for form in self.host.spec.prompt.lists for each in form.arguments]
+        return {"made": made, "watched": watched, "refusals": refusals, "naming": naming}
+
+    def refuse_use(self, name: str, arguments: Json) -> str:
+        """Say why a built-in tool may not use the skill or subagent that it is given, if so."""
+        tools = {tool.name for tool in self.meanings(name, "", "", [])}
+        forms = (form for form in self.host.spec.prompt.lists if form.tool in tools)
+        used = ((form.kind, each) for form in forms for each in form.names_in(arguments))
+        off = (each for each in used if self.live.policy.state_of(*each) == "off")
+        return next((use_refusal(*each) for each in off), "")
 
     def remember(self, path: str, memo: Json) -> None:
         with suppress(ToolgateError):  # only a cache

@@ -26,13 +26,10 @@ def without_lists(request: Json, lists: Sequence[List]) -> tuple[Json, dict[str,
     def cut(text: str) -> str:
         for each in lists:
             if opening := re.search(each.form.opening, text, re.DOTALL | re.MULTILINE):
-                rest, at = text + "\n", opening.end()
-                for item in each.items:
-                    forms = (s for s in (item.text, item.brief) if rest.startswith(f"{s}\n", at))
-                    if shown := next(forms, ""):
-                        tokens[each.form.kind] += line_tokens(shown)
-                        at += len(shown) + 1
-                text = text[: opening.end()] + text[at:]
+                shown = list(_shown(each, text[opening.end() :]))
+                tokens[each.form.kind] += sum(map(line_tokens, shown))
+                end = opening.end() + sum(len(entry) + 1 for entry in shown)
+                text = text[: opening.end()] + text[end:]
         return text
 
     return _edited(request, cut), tokens
@@ -55,6 +52,21 @@ def instructions_in(text: str, given: Mapping[str, str]) -> dict[str, int]:
             )
             found[server] = estimate("".join(letter for letter, _ in same))
     return found
+
+
+def _shown(known: List, text: str) -> Iterator[str]:
+    """Find the entries with which a text starts. A host may order them anew in each run."""
+    whole, brief = {i.name: i.text for i in known.items}, {i.brief for i in known.items}
+    head, line, at = re.compile(known.form.head, re.MULTILINE), re.compile(".+"), 0
+    while first := line.match(text, at):
+        named = head.match(text, at)
+        entry = whole.get(named["name"], "") if named else ""
+        if not (entry and text.startswith(entry, at)):
+            entry = first[0] if first[0] in brief else ""
+        if not entry:
+            return
+        yield entry
+        at += len(entry) + 1
 
 
 def _strings(value: Any, key: str = "") -> Iterator[tuple[str, str]]:

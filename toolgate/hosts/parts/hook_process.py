@@ -37,7 +37,8 @@ def answer(host: str, chosen: str | None, folders: dict[str, str], memos: str) -
     path = os.path.join(memos, f"{crc32(json.dumps(place[:-1]).encode()):08x}.json")
 
     earlier = _remembered(path, place)
-    refusal = earlier.get("refusals", {}).get(key)
+    given = {} if server else event.get("tool_input")
+    refusal = earlier.get("refusals", {}).get(_with_names(key, given, earlier))
     if refusal is None:
         from pathlib import Path
 
@@ -52,8 +53,10 @@ def answer(host: str, chosen: str | None, folders: dict[str, str], memos: str) -
         memo = calls.decide(name, server, remote_name)
         if earlier.get("watched") == memo["watched"]:  # the calls before this one still hold
             memo |= {"made": earlier["made"], "refusals": earlier["refusals"] | memo["refusals"]}
+        refusal, whole_key = memo["refusals"][key], _with_names(key, given, memo)
+        if whole_key != key:
+            refusal = memo["refusals"][whole_key] = refusal or calls.refuse_use(name, given)
         calls.remember(path, memo | {"place": place})
-        refusal = memo["refusals"][key]
         for each in snapshot.connection.mark_folders() if snapshot.connection else ():
             marks.prune(each, host)
     if refusal:
@@ -63,6 +66,12 @@ def answer(host: str, chosen: str | None, folders: dict[str, str], memos: str) -
 
 def call_key(name: str, server: str = "") -> str:
     return f"{server}/{name}"
+
+
+def _with_names(key: str, given: "Any", memo: "dict[str, Any]") -> str:
+    """Add to a call's key the arguments by which it may name a skill or a subagent."""
+    naming = memo.get("naming", ()) if isinstance(given, dict) else ()
+    return key + "".join(f" {each}={given[each]}" for each in naming if each in given)
 
 
 def stamp(path: str) -> list[int] | None:

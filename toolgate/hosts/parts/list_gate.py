@@ -12,10 +12,10 @@ from msgspec import Struct
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.session.events import Event
-from toolgate.core.tools.skills import NOUNS, ListKind, list_entry, without_kind
+from toolgate.core.tools.skills import ListKind, list_entry, without_kind
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts.parts.messages import Answer, Question, Start
-from toolgate.hosts.prompts import FILE, ListForm, read_list
+from toolgate.hosts.prompts import FILE, ListForm, read_list, use_refusal
 from toolgate.hosts.spec import HostSpec
 from toolgate.store import catalogs, reports
 from toolgate.store.fingerprints import session_number
@@ -102,7 +102,7 @@ class ListGate:
         off = [each for each in used if self._live.policy.state_of(*each) == "off"]
         for kind, name in off or used:
             self._count("refusal" if off else "call", f"{kind}:{name}", question.session)
-        return switched_off(*off[0]) if off else ""
+        return use_refusal(*off[0]) if off else ""
 
     def _count(self, event: Literal["call", "refusal"], name: str, session: str) -> None:
         if name in self._seen:  # any other name is the model's own text
@@ -118,7 +118,3 @@ class ListGate:
             for each in entries
             if each.kind == "skill" and FILE in each.extra
         }
-
-
-def switched_off(kind: ListKind, name: str) -> str:
-    return f"The user has switched the {NOUNS[kind]} {name} off in toolgate. Go on without it."

@@ -10,9 +10,11 @@ import msgspec
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.policy import Policy
+from toolgate.core.tools.skills import ListKind
 from toolgate.core.tools.tool import Json
-from toolgate.hosts.parts.settings import is_server_off
+from toolgate.hosts.parts.settings import is_server_off, switched_off
 from toolgate.hosts.plans import Step
+from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.spec import PolicyIn
 from toolgate.store import catalogs, files, paths, reports
 
@@ -76,3 +78,10 @@ def _list(host: str, folder: Path, servers: "list[OwnServer]") -> _Listed:
             reports.save_seen(host, where, tools)
     names = [tool.name for each in listings for tool in each.tools]
     return _Listed(time.time(), names, failure_steps(listings))
+
+
+def left_listed(host: Snapshot, policy: Policy, kinds: Sequence[ListKind]) -> list[str]:
+    """Return the skills or subagents that are off, and that the host's settings don't take away."""
+    held = {name for entry in host.held("switch") for name in entry.tools}
+    off = (each for kind in kinds for each in switched_off(policy, kind))
+    return [each.name for each in off if not (each.idle or each.name in held)]

@@ -12,6 +12,7 @@ from toolgate.core.hosted import hosted_tool, server_names
 from toolgate.core.rules.policy import Policy, State
 from toolgate.core.servers import safe_name
 from toolgate.core.tools.built_in import tools_in_host
+from toolgate.core.tools.skills import ListKind
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts.files.entries import Entry
 from toolgate.hosts.guards import guard_of, left_to_guards
@@ -23,15 +24,18 @@ SETUP = "setup"
 _decoded = lru_cache(maxsize=1)(decode_config)
 
 
-def switched_off(policy: Policy) -> list[Tool]:
-    names = sorted(name for name, verdict in policy.verdicts.items() if verdict.state == "off")
-    return [tool for name in names if (tool := policy.tools[name]).is_tool]
+def switched_off(policy: Policy, kind: ListKind | None = None) -> list[Tool]:
+    """Return the tools that are off, or with a `kind` the skills or the subagents."""
+    known, verdicts = policy.inventory, policy.verdicts
+    among = known.skills_and_agents if kind else known.only_tools
+    off = (known.tools[name] for name in sorted(n for n in among if verdicts[n].state == "off"))
+    return [tool for tool in off if kind in (None, tool.kind)]
 
 
-def kept_off(host: Snapshot, policy: Policy) -> list[Tool]:
+def kept_off(host: Snapshot, policy: Policy, kind: ListKind | None = None) -> list[Tool]:
     """Return the tools that a host's settings switch off. `policy` has the standing rules."""
     left = left_to_guards(host, policy)
-    return [tool for tool in switched_off(policy) if tool.name not in left]
+    return [tool for tool in switched_off(policy, kind) if tool.name not in left]
 
 
 def is_server_kept_off(host: Snapshot, policy: Policy, server: str) -> bool:
@@ -92,9 +96,8 @@ def built_in(host: Snapshot, reported: list[Tool], setup: str) -> list[Tool]:
     learned = [tool for tool in reported if tool.extra.get(SETUP) == setup]
     # A row without tokens may be a tool that the host has and does not send.
     unsent = [Tool(name, idle=True) for name, row in host.table.items() if row.tokens and learned]
-    met = [tool for tool in reported if tool.folders and not tool.server]
-    listed = [tool for tool in reported if not tool.is_tool]
-    return tools_in_host(host.table, [*met, *unsent, *learned, *listed])
+    met = [t for t in reported if (t.folders and not t.server) or not t.is_tool]
+    return tools_in_host(host.table, [*met, *unsent, *learned])
 
 
 def cannot_defer(tool: Tool, state: State) -> str:
