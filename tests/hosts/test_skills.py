@@ -56,7 +56,7 @@ def test_a_list_in_an_unknown_form_stays_whole_and_saves_nothing(claude, user):
     answer, refusal = ask_child(claude, listing(f"{HEADING}1. a = Does a.\n2. b = Does b."), use)
     assert answer["texts"] == [None] and "skill b off" in refusal["text"]
     assert skills_part(user)["sent"] == skills_part(user)["ungated"]
-    assert "saves" not in user.run("off", "skill:a").stdout
+    assert "saves" not in user.run("off", "skill:a", "--force").stdout
 
 
 def test_off_skill_reports_its_list_too(claude, user):

@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 
 import pytest
 
@@ -10,6 +11,7 @@ from tests.hosts.hooked import HookedCodex, HookedGemini, run_with
 from tests.hosts.in_place import ClaudeInPlace
 from tests.hosts.opencodes import Installed, Opencode2
 from tests.hosts.shelf import AGENTS, SKILLS, assert_close, parts_of, size, stock, write_skill
+from tests.hosts.test_claude_holds import managed
 from tests.model import Call, Model
 from tests.pi.agent import Setup, last_result
 from tests.user import TOOLGATE
@@ -98,6 +100,23 @@ def test_claude_code(user, servers):
     assert calls == {f"skill:{USED_SKILL}": 1, f"agent:{USED_AGENT}": 1} | {
         name: number for name, number in calls.items() if name == "agent:general-purpose"
     }
+
+
+def test_claude_code_under_managed_settings(user):
+    claude = ClaudeInPlace(user)
+    claude.configure({})
+    stock(user, ".claude/skills", ".claude/agents", ".claude/skills")
+    claude.connect()
+    claude.run()  # no trial run is made under managed settings, but any session reports the lists
+    under = managed(user, {"verbose": False})
+    for words in (["defer", "skill:*"], ["off", OFF_SKILL, OFF_AGENT]):
+        subprocess.run([*under, TOOLGATE, *words], env=user.env, cwd=claude.folder, check=True)
+    task = {"description": "x", "prompt": "Go.", "subagent_type": OFF_AGENT}
+    first, *refused = claude.run(
+        Call("Skill", {"skill": OFF_SKILL}), Call("Agent", task), through=under
+    )
+    assert f"- {USED_SKILL}\\n" in json.dumps(first) and f"- {OFF_AGENT}: " in json.dumps(first)
+    assert all(REFUSED in claude.last_result(each) for each in refused)
 
 
 def _without_mod(user):

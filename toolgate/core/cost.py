@@ -209,6 +209,8 @@ def _deferrable(
 
 def _sent(tool: Tool, whole: int, state: State, can: Effect, searches: bool) -> int:
     form = _FORMS[can][state]
+    if form == "ungated" and state == "off" and not tool.is_tool:
+        form = _FORMS[can]["demand"]  # a host that can't unlist it may still shorten it
     if form == "ungated":
         return _ungated(tool, whole, searches)
     if form == "deferred" and not tool.is_tool:

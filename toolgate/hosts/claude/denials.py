@@ -6,6 +6,7 @@ Claude Code skips a mod in some cases, and a cloned repository can cause one of 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -22,6 +23,7 @@ from toolgate.core.text import starting_with
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts.claude.config import layers, settings_file
 from toolgate.hosts.claude.managed import managed_layers, managed_switch
+from toolgate.hosts.claude.overrides import override_effects, overrides
 from toolgate.hosts.claude.table import ADVISOR, LOADER_PREFIX, NO_ADVISOR
 from toolgate.hosts.claude.validity import mistake_in
 from toolgate.hosts.files.documents import at, list_at
@@ -76,7 +78,14 @@ def _effects(host: Snapshot, policy: Policy) -> Callable[[Tool], Effect]:
     rules, denies = _denials_in(settings), Effect.REFUSES | Effect.HIDES | Effect.DROPS
     if is_on(str(at(settings, "env", NO_ADVISOR))):
         rules.setdefault(None, set()).add(ADVISOR)
-    return lambda tool: denies if all(_is_denied(n, rules) for n in _names(tool)) else Effect.NONE
+    on_entries = cache(lambda: override_effects(host, policy))
+
+    def effect(tool: Tool) -> Effect:
+        if not tool.is_tool:
+            return on_entries()(tool)
+        return denies if all(_is_denied(n, rules) for n in _names(tool)) else Effect.NONE
+
+    return effect
 
 
 @derived
@@ -93,7 +102,8 @@ def _wants(host: Snapshot, policy: Policy) -> Wanted:
     lifting = lifting_layers(policy.rules.config)
     is_guarded = bool(lifting and guard_of(host, policy)(Tool("")))
     elsewhere = [e for source, e in lifting.items() if is_guarded and source.table != "hosts"]
-    return Wanted(entries={settings_file(host): switches(policy, off, elsewhere)})
+    entries = switches(policy, off, elsewhere) + overrides(host, policy)
+    return Wanted(entries={settings_file(host): entries})
 
 
 def switches(policy: Policy, off: list[Tool], elsewhere: Sequence[Layer] = ()) -> list[Entry]:
