@@ -7,7 +7,7 @@
 import subprocess
 import sys
 
-WITHOUT_DATA = ("first_minute", "request_sizes", "extensions", "pi_turn", "transcripts")
+WITHOUT_DATA = ("first_minute", "request_sizes", "extensions", "pi_turn", "skills", "transcripts")
 
 if len(sys.argv) != 2:
     sys.exit(__doc__)
@@ -19,6 +19,7 @@ for name in (
     "request_sizes",
     "extensions",
     "pi_turn",
+    "skills",
     "library",
     "frameworks",
     "gateway",

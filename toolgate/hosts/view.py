@@ -6,7 +6,17 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from toolgate.core.cost import Budget, Effect, Form, budget, budget_change, costs, list_budget, share
+from toolgate.core.cost import (
+    Budget,
+    Effect,
+    Form,
+    budget,
+    budget_change,
+    costs,
+    list_budget,
+    own_tokens,
+    share,
+)
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.policy import Policy, State
 from toolgate.core.servers import safe_name
@@ -120,12 +130,19 @@ class View:
         names = self.policy.inventory.skills_and_agents
         if names and before._lists_gone == self._lists_gone:
             names = [name for name in names if was[name].state != now[name].state]
-        return sum(self._share(name) - before._share(name) for name in names)
+        return self._listed_tokens(names) - before._listed_tokens(names)
+
+    def _listed_tokens(self, names: list[str]) -> int:
+        tools, verdicts = self.policy.tools, self.policy.verdicts
+        return sum(
+            share(tools[n], verdicts[n].state, self.effect(tools[n]), False, own_tokens)
+            for n in names
+        )
 
     @property
     def sent(self) -> int:
         """The tokens of all that the rules decide: the tools, the skills and the subagents."""
-        return self.budget.sent + sum(map(self._share, self.policy.inventory.skills_and_agents))
+        return self.budget.sent + self._listed_tokens(self.policy.inventory.skills_and_agents)
 
     @property
     def _surcharge(self) -> int:
@@ -135,12 +152,9 @@ class View:
 
     def is_sent(self, name: str) -> bool:
         """Whether a request holds a tool's definition or its name."""
-        return bool(self._share(name))
-
-    def _share(self, name: str) -> int:
         tool = self.policy.tools[name]
         state, can = self.policy.state(name), self.effect(tool)
-        return share(tool, state, can, self._searches, self.weigh)
+        return bool(share(tool, state, can, self._searches, self.weigh))
 
     def is_searched(self, tool: Tool, form: Form) -> bool:
         """Whether the host sends a tool in this form only once the model has searched for it."""

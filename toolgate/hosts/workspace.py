@@ -12,7 +12,7 @@ from toolgate.core.rules.config import Config
 from toolgate.core.rules.layers import Place, Rules, Source
 from toolgate.core.rules.policy import Policy
 from toolgate.core.tools.built_in import stand_ins
-from toolgate.core.tools.tool import Tool
+from toolgate.core.tools.tool import LIST_KINDS, Tool
 from toolgate.hosts import reconcile, registry
 from toolgate.hosts.evidence import is_enforced
 from toolgate.hosts.parts import gateway
@@ -170,7 +170,11 @@ class HostsWorkspace(Workspace):
         foreign = {n for other in host.siblings for n in form.entries(other)} if form else set()
         foreign -= form.entries(host).keys() if form and foreign else set()
         tools = {tool.name: tool for tool in stand_ins(host.table)}
-        for tool in host.spec.tools(host, reported) if reported or host.found else ():
+        # There may be thousands of skills, most of which are right as they were saved.
+        ready = [t for t in reported if t.kind in LIST_KINDS and t.hosts and not t.folders]
+        tools |= {entry.name: entry for entry in ready}
+        others = [t for t in reported if t.kind not in LIST_KINDS or t.name not in tools]
+        for tool in host.spec.tools(host, others) if reported or host.found else ():
             idle = tool.idle or tool.server in foreign or not reports.is_in(tool, self.folder)
             tools[tool.name] = replace(tool, hosts=(host.name,), idle=idle)
         named = [*tools.values(), *reconcile.stand_ins(host, tools.keys())]

@@ -19,7 +19,7 @@ MAX_FOLDERS = 50  # that are remembered for one tool
 
 def save_learned(host: str, tools: Iterable[Tool]) -> None:
     """Replace what the host has everywhere. What single folders have reported stays."""
-    learned = {tool.name: tool for tool in merged(tools)}
+    learned = {t.name: t if t.is_tool else replace(t, hosts=(host,)) for t in merged(tools)}
 
     def change(saved: list[Tool]) -> list[Tool]:
         baselines.note_listing(host, list(learned.values()), saved)
@@ -122,7 +122,7 @@ def _updated(old: Tool | None, seen: Tool, here: str, complete: bool) -> Tool:
             is_users = "" in _marks(old) and "" not in _marks(seen)
             tool = replace(old if is_users else tool, marks=marks)
     else:
-        tool = old if seen.tokens is None else seen
+        tool = old if seen.tokens is None else replace(seen, hosts=old.hosts)
     called, idle = (
         tuple(dict.fromkeys(old.called + seen.called)),
         seen.idle if complete else old.idle,
