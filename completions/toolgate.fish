@@ -13,7 +13,7 @@ function __toolgate_at --argument-names wanted
 end
 
 complete -c toolgate -f
-complete -c toolgate -n '__toolgate_at ""' -a scan -d 'See what your agents'"'"' tools cost, and which are never called. Changes no settings.'
+complete -c toolgate -n '__toolgate_at ""' -a scan -d 'See what your agents'"'"' requests cost, and what is never used. Changes no settings.'
 complete -c toolgate -n '__toolgate_at ""' -a status -d 'Show the counts, the profile, and what each host sends with the gate and without it.'
 complete -c toolgate -n '__toolgate_at ""' -a list -d 'List the known tools: state, category and estimated tokens.'
 complete -c toolgate -n '__toolgate_at ""' -a why -d 'Say why your agent has or lacks something, and how to change that.'

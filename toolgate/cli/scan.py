@@ -22,9 +22,9 @@ from toolgate.store import paths
 
 _COSTLIEST = 5
 _UNUSED = {
-    "tool": "Never called, but sent",
-    "skill": "Skills never used, but described",
-    "agent": "Subagents never used, but described",
+    "tool": "Never called, but sent with every request (tokens)",
+    "skill": "Skills never used (tokens per request)",
+    "agent": "Subagents never used (tokens per request)",
 }
 
 
@@ -54,7 +54,7 @@ def show(findings: list[Finding]) -> None:
     for kind, heading in _UNUSED.items():
         if unused := {f.host.title: named for f in findings if (named := f.unused_of(kind))}:
             say()
-            say(Styled(f"{heading} with every request (tokens)", "bold"))
+            say(Styled(heading, "bold"))
             room = room_after(2 + max(map(len, unused)))
             say_table([[f"  {title}", _costliest(each, room)] for title, each in unused.items()])
     if notes := [note for each in findings for note in _notes(each)]:

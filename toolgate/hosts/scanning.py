@@ -169,8 +169,7 @@ def _finding(view: View, reading: Reading, learned: Learned, measured: Size | No
     unused = {
         name: tokens
         for name, tokens in sorted(sent.items(), key=lambda item: (-item[1], item[0]))
-        # What a host only names costs too little to mention.
-        if tokens == view.weigh(policy.tools[name])
+        if _counts_as_sent(view, name, tokens)
         and usage.observed >= ENOUGH_SESSIONS
         and policy.state(name) != "protected"
         and is_unused(policy.tools[name], usage)
@@ -188,3 +187,9 @@ def _finding(view: View, reading: Reading, learned: Learned, measured: Size | No
         suggestions=advice(view, usage, sum(each.saved for each in parts.values())),
         parts=parts,
     )
+
+
+def _counts_as_sent(view: View, name: str, tokens: int) -> bool:
+    """A tool that a host only names costs too little to mention. A skill may be worth removing."""
+    tool = view.policy.tools[name]
+    return tokens == view.weigh(tool) if tool.is_tool else view.policy.state(name) != "off"
