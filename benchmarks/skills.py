@@ -1,11 +1,11 @@
 """What 2,000 skills add to a turn of the real hosts, and to the commands.
 
-    .ci/hosts && .ci/offline python -m benchmarks.skills [turns|commands]
+    .ci/hosts && .ci/offline python -m benchmarks.skills [gate|turns|commands]
 
-A long list slows a host down by itself. So a connected home takes turns with one that is not, both
-with every skill on, and the difference is the gate's own time. A turn is timed at the scripted
-model, from one request to the next. Commands are timed in CPU time against a bare Typer app, with
-the same skills known in five hosts.
+A long list slows a host down by itself, opencode by a second a turn. So `gate` times only the work
+of opencode's installed scripts and their child for a turn, with every skill on demand. In `turns`, a
+connected home takes turns with one that is not, both with every skill on. `commands` are timed in
+CPU time against a bare Typer app, with the same skills known in five hosts.
 """
 
 import argparse
@@ -20,9 +20,9 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 from benchmarks.commands import BARE, HOST_FILES
+from tests import node
 from tests.hosts.agents import Codex
-from tests.hosts.in_place import ClaudeInPlace
-from tests.hosts.opencodes import Installed, Opencode2
+from tests.hosts.in_place import ClaudeInPlace, OpencodeInPlace
 from tests.hosts.shelf import description, write_skill
 from tests.model import Call, Model
 from tests.pi.agent import Setup
@@ -31,9 +31,49 @@ from toolgate.core.tools.skills import list_entry
 from toolgate.store import reports
 
 COUNTS, CALLS = (0, 2000), 30
-HOSTS = {"claude": ClaudeInPlace, "opencode 1": Installed, "opencode 2": Opencode2, "pi": Setup}
+HOSTS = {"claude": ClaudeInPlace, "pi": Setup}
 # In an order that leaves the rules as they were, so that every change writes.
 COMMANDS = "status,list,off webfetch,on webfetch,off skill:task-1,defer skill:*,on skill:*"
+TURNS = """
+const { Gate } = await import(`${process.argv[1]}/opencode/extension/gate.js`);
+const { readFileSync } = await import("node:fs");
+const [installation, prompt] = [{ folder: process.argv[1], floor: [] }, readFileSync(0)];
+const gate = new Gate(installation, { folder: "." }, console.error);
+const [conversation, times] = [gate.conversation("one"), []];
+gate.ask(conversation);
+for (let turn = 0; turn < 300; turn++) {
+  const texts = [prompt.toString()]; // the host makes the text anew for each request
+  const start = performance.now();
+  gate.ask(conversation, { event: "request" });
+  const [sent] = await gate.withLists(conversation, texts, () => ({ whole: ["skill"] }));
+  gate.ask(conversation, { event: "run", name: "read" });
+  times.push(performance.now() - start);
+  if (sent.includes("<description>")) throw new Error("The list is still whole.");
+}
+gate.close();
+console.log(times.join(" "));
+"""
+
+
+def measure_gate(folder: Path) -> None:
+    print("In ms.\n Skills  First turn  Median turn")
+    for count in COUNTS:
+        host = OpencodeInPlace(user := User(folder / f"gate-{count}"))
+        host.configure({})
+        host.connect()
+        user.run("defer", "skill:*")
+        entries = "".join(
+            f"  <skill>\n    <name>{name}</name>\n    <description>{description(name)}"
+            f"</description>\n    <location>/{name}/SKILL.md</location>\n  </skill>\n"
+            for name in (f"task-{number}" for number in range(count))
+        )
+        prompt = (
+            f"Skills provide specialized help.\n<available_skills>\n{entries}</available_skills>"
+        )
+        line = [node.NODE, "--input-type=module", "-e", TURNS, (user.home / host.manifest).parent]
+        said = subprocess.check_output(line, input=prompt, env=user.env, cwd=user.home, text=True)
+        times = list(map(float, said.split()))
+        print(f"{count:>7,}{times[0]:>12.1f}{median(times):>13.2f}")
 
 
 class Subject:
@@ -69,10 +109,10 @@ class Subject:
         self.turns += [after - before for before, after in pairwise(times)]
 
 
-def measure_turns(folder: Path, rounds: int, only: str) -> None:
+def measure_turns(folder: Path, rounds: int) -> None:
     print("Medians, in ms.\nHost         Skills  Bare turn   Added")
     for title, kind in HOSTS.items():
-        for count in COUNTS if title.startswith(only) else ():
+        for count in COUNTS:
             bare, gated = (
                 Subject(kind, folder / f"{kind.__name__}-{count}-{is_gated}", count, is_gated)
                 for is_gated in (False, True)
@@ -115,14 +155,15 @@ def measure_commands(folder: Path, rounds: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("what", nargs="?", choices=["turns", "commands"], help="only this")
+    parser.add_argument("what", nargs="?", choices=["gate", "turns", "commands"], help="only this")
     parser.add_argument("--rounds", type=int, default=6)
-    parser.add_argument("--host", default="", help="only the turns of this one")
     options = parser.parse_args()
     with TemporaryDirectory() as folder:
-        if options.what != "commands":
-            measure_turns(Path(folder), options.rounds, options.host)
-        if options.what != "turns":
+        if options.what in (None, "gate"):
+            measure_gate(Path(folder))
+        if options.what in (None, "turns"):
+            measure_turns(Path(folder), options.rounds)
+        if options.what in (None, "commands"):
             measure_commands(Path(folder), options.rounds)
 
 
