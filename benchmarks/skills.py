@@ -2,10 +2,10 @@
 
     .ci/hosts && .ci/offline python -m benchmarks.skills [gate|turns|commands]
 
-A long list slows a host down by itself, opencode by a second a turn. So `gate` times only the work
-of opencode's installed scripts and their child for a turn, with every skill on demand. In `turns`, a
-connected home takes turns with one that is not, both with every skill on. `commands` are timed in
-CPU time against a bare Typer app, with the same skills known in five hosts.
+A long list slows a host down by itself, opencode by a second a turn. So `gate` times only the
+work of opencode's installed scripts and their child for a turn, with every skill on demand. In
+`turns`, a connected home takes turns with one that is not, both with every skill on. `commands` are
+timed in CPU time against a bare Typer app, with the same skills known in five hosts.
 """
 
 import argparse
@@ -56,7 +56,7 @@ console.log(times.join(" "));
 
 
 def measure_gate(folder: Path) -> None:
-    print("In ms.\n Skills  First turn  Median turn")
+    print("In ms.\n Skills  First turn  Median turn  Fastest turn")
     for count in COUNTS:
         host = OpencodeInPlace(user := User(folder / f"gate-{count}"))
         host.configure({})
@@ -73,7 +73,7 @@ def measure_gate(folder: Path) -> None:
         line = [node.NODE, "--input-type=module", "-e", TURNS, (user.home / host.manifest).parent]
         said = subprocess.check_output(line, input=prompt, env=user.env, cwd=user.home, text=True)
         times = list(map(float, said.split()))
-        print(f"{count:>7,}{times[0]:>12.1f}{median(times):>13.2f}")
+        print(f"{count:>7,}{times[0]:>12.1f}{median(times):>13.2f}{min(times):>14.2f}")
 
 
 class Subject:

@@ -62,12 +62,12 @@ def test_claude_code(user, servers):
     user.write(
         ".claude/skills/folder/SKILL.md", "---\nname: alias\ndescription: x\n---\nBody of it."
     )
+    [before] = claude.run()
+    ran.unlink()  # the plugin's hook runs in a session, and must not in a trial
     user.run("connect", "claude", cwd=claude.folder)
     assert not ran.exists()
     listed = {row["name"] for row in user.json("list", "skill:*", "agent:*", cwd=claude.folder)}
     assert listed >= {"skill:kit:pack", f"skill:{LOCAL_SKILL}", "skill:simplify", "agent:Explore"}
-    [before] = claude.run(args=_without_mod(user))
-    assert ran.exists()
 
     off = OFF_SKILL, "kit:pack", "simplify", "skill:folder", OFF_AGENT, "general-purpose"
     assert "saves an estimated" in shorten(user, claude.folder, *off)
@@ -97,9 +97,7 @@ def test_claude_code(user, servers):
         "in_prompt": r"before calling them:\n(.*?)\n\n",
     }
     calls = check_parts(user, "claude", claude.folder, before, first, instructions=TOLD, **patterns)
-    assert calls == {f"skill:{USED_SKILL}": 1, f"agent:{USED_AGENT}": 1} | {
-        name: number for name, number in calls.items() if name == "agent:general-purpose"
-    }
+    assert calls == {f"skill:{USED_SKILL}": 1, f"agent:{USED_AGENT}": 1}
 
 
 def test_claude_code_under_managed_settings(user):
@@ -110,17 +108,13 @@ def test_claude_code_under_managed_settings(user):
     claude.run()  # no trial run is made under managed settings, but any session reports the lists
     under = managed(user, {"verbose": False})
     for words in (["defer", "skill:*"], ["off", OFF_SKILL, OFF_AGENT]):
-        subprocess.run([*under, TOOLGATE, *words], env=user.env, cwd=claude.folder, check=True)
+        subprocess.check_output([*under, TOOLGATE, *words], env=user.env, cwd=claude.folder)
     task = {"description": "x", "prompt": "Go.", "subagent_type": OFF_AGENT}
     first, *refused = claude.run(
         Call("Skill", {"skill": OFF_SKILL}), Call("Agent", task), through=under
     )
     assert f"- {USED_SKILL}\\n" in json.dumps(first) and f"- {OFF_AGENT}: " in json.dumps(first)
     assert all(REFUSED in claude.last_result(each) for each in refused)
-
-
-def _without_mod(user):
-    return ["--settings", json.dumps({"enabledPlugins": {"toolgate@skills-dir": False}})]
 
 
 @pytest.mark.parametrize("version", [Installed, Opencode2], ids=["1", "2"])
