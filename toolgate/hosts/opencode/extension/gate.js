@@ -15,6 +15,7 @@ class Conversation {
   handling = new Map();
   loaders = new Map();
   instructions = "";
+  answeredAt = 0; // the number of the question whose answer gave those three
 
   constructor(id) {
     this.id = id;
@@ -34,6 +35,7 @@ export class Gate {
   #told;
   #conversations = new Map();
   #lists = new Lists();
+  #asked = 0;
 
   constructor(installation, start, tell) {
     [this.#installation, this.#start, this.#tell] = [installation, start, tell];
@@ -79,7 +81,7 @@ export class Gate {
   ask(conversation, question = {}) {
     while (!this.stopped) {
       try {
-        return this.#follow(conversation, this.#open().ask(this.#complete(conversation, question)));
+        return this.#follow(conversation, ++this.#asked, this.#open().ask(this.#complete(conversation, question)));
       } catch (error) {
         this.#fail(error);
       }
@@ -90,7 +92,12 @@ export class Gate {
   async askPatiently(conversation, question) {
     if (this.stopped) return this.ask(conversation, question);
     try {
-      return this.#follow(conversation, await this.#open().askPatiently(this.#complete(conversation, question)));
+      const number = ++this.#asked;
+      return this.#follow(
+        conversation,
+        number,
+        await this.#open().askPatiently(this.#complete(conversation, question)),
+      );
     } catch (error) {
       this.#fail(error);
       return this.ask(conversation, question);
@@ -111,11 +118,15 @@ export class Gate {
     return { ...question, ...this.#told.changes(this.facts), ...this.#told.changes(facts, id), session: id };
   }
 
-  #follow(conversation, answer) {
+  #follow(conversation, number, answer) {
     this.#lists.follow(answer);
-    if (answer.handling) conversation.handling = new Map(Object.entries(answer.handling));
-    if (answer.define) conversation.loaders = new Map(answer.define.map((loader) => [loader.name, loader]));
-    conversation.instructions = answer.instructions ?? conversation.instructions;
+    // The answer to a patient question may be picked up after a later one, which it must not undo.
+    if (answer.handling && number > conversation.answeredAt) {
+      conversation.answeredAt = number;
+      conversation.handling = new Map(Object.entries(answer.handling));
+      if (answer.define) conversation.loaders = new Map(answer.define.map((loader) => [loader.name, loader]));
+      conversation.instructions = answer.instructions ?? conversation.instructions;
+    }
     for (const notice of answer.notices ?? []) this.#tell(notice);
     return answer;
   }
