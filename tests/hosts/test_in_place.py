@@ -145,7 +145,7 @@ def test_claude_code_gets_an_entry_for_a_server_that_is_added_later(claude, user
 def test_moved_servers_go_back_unless_the_extension_is_kept_from_loading(bare, user, servers):
     own = as_the_first_release_connected(bare, servers)
     skipping = {"CLAUDE_CODE_SIMPLE": "1", "OPENCODE_PURE": "1"}
-    assert "stays behind the gateway" in bare.connect(env=skipping, code=1).stdout
+    assert "toolgate goes on running notes" in bare.connect(env=skipping, code=1).stdout
     assert "toolgate-mcp" in bare.file.read_text()
     assert ": notes." in bare.connect().stdout
     assert list(entries(bare)) == ["notes"] and entries(bare)["notes"].items() >= own.items()
@@ -161,7 +161,7 @@ def test_a_server_stays_behind_the_gateway_where_a_rule_would_stop_holding(
         user.run("off", "notes-old__destroy")
     else:
         as_the_first_release_connected(bare, servers, exclude=["destroy"])
-    assert "stays behind the gateway" in bare.connect().stdout
+    assert "toolgate goes on running notes" in bare.connect().stdout
     [state] = [row["state"] for row in user.json("list", "*destroy", "--host", bare.name)]
     assert state == "off" and "toolgate-mcp" in bare.file.read_text()
 

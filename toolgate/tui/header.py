@@ -90,7 +90,7 @@ def _budget(tokens: Budget, most: int, label: str, instead: str, width: int) -> 
     role = "on" if share <= 1 / 3 else "demand" if share <= 2 / 3 else "off"
     percent = abs(tokens.saved) * 100 // max(tokens.everything, 1)
     saving = instead or f"{percent}% {'saved' if tokens.saved >= 0 else 'more'}"
-    unit = " tokens per request" if width >= 100 else " tokens" if width >= 70 else ""
+    unit = " tokens of tools" if width >= 70 else ""
     # The widths are fixed, so that the bar's length doesn't change with the numbers.
     figures = line(
         (f"~{tokens.sent:,}".rjust(digits + 2), "bold"),
