@@ -1,6 +1,7 @@
 """The real hosts, each run headless for one prompt against a scripted model."""
 
 import json
+import shutil
 import subprocess
 
 import tomli_w
@@ -153,6 +154,8 @@ class Opencode(Agent):
         return Call(f"{server}_{tool}", arguments)
 
     def launch(self, url):
+        # A run that quits during its npm install leaves a lock, for which the next waits a minute.
+        shutil.rmtree(self.user.home / f".local/state/{self.name}/locks", ignore_errors=True)
         mock = {"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": f"{url}/v1"}}
         model = {"model": "mock/m", "provider": {"mock": mock | {"models": {"m": {}}}}}
         off = ["AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD", "CLAUDE_CODE"]

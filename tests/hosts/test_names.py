@@ -74,7 +74,7 @@ def define_in_project(host, servers):
 
 
 @pytest.mark.external
-@pytest.mark.parametrize("name", registry.NAMES)
+@pytest.mark.parametrize("name", [*KINDS, "pi"])  # Kilo spells as opencode does
 def test_each_host_spells_generated_names_as_toolgate_expects(name, user, servers):
     offered = {"team": generated_names(), "end_": ["get", "_x"], "my-db": ["get"]}
     if name != "pi":  # which takes no such names for servers

@@ -73,11 +73,14 @@ class _Writer:
                 waiting = self._unwritten.get(path, [])[-MAX_WAITING:]
                 self._unwritten[path] = waiting + batch.rows()
             for path in list(self._unwritten):
-                with suppress(Exception):  # statistics are never worth a failure
+                # Taken out first, so that an exit in the middle can't have them written twice.
+                rows = self._unwritten.pop(path, [])
+                try:
                     from toolgate.store import usage  # sqlite3 would slow every start
 
-                    usage.add(path, self._unwritten[path])
-                    del self._unwritten[path]
+                    usage.add(path, rows)
+                except Exception:  # statistics are never worth a failure
+                    self._unwritten[path] = rows
 
     def _run(self) -> None:
         main, idle = threading.main_thread(), 0

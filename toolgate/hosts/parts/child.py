@@ -99,6 +99,7 @@ def serve(spec: HostSpec, chosen: str | None = None, mark_folders: Sequence[str]
                     _renew_scripts(spec, chosen)
                     chosen = None
     finally:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a host may send it just after closing stdin
         witness.note()
         lists.save()
         decider.close()
