@@ -17,7 +17,7 @@ from toolgate.core.tools.formats import is_built_in
 from toolgate.core.tools.tool import Tool
 from toolgate.library.connectors import Servers
 from toolgate.library.locks import Lock
-from toolgate.store import catalogs, paths, programs
+from toolgate.store import catalogs, paths
 from toolgate.store.live import LivePolicy
 
 # A program has one report, however many gates and agents it has.
@@ -47,8 +47,7 @@ class UserFiles:
         with _reporting, suppress(ToolgateError):  # the report is only a cache
             reported = _reported.setdefault(paths.cache_dir(), {})
             reported |= {tool.own_name: _as_listed(tool) for tool in tools}
-            program = f"{catalogs.LIBRARY}-{programs.register(_script())}"
-            catalogs.save_host_tools(program, list(reported.values()))
+            catalogs.save_program_tools(_script(), list(reported.values()))
 
     def policy(self) -> Policy:
         """The current policy. It is the same object until something changes."""

@@ -1,17 +1,16 @@
-"""The tools that hosts, imports and servers have reported."""
+"""All known tools: those that were imported, and those of hosts, programs and servers."""
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import msgspec
 
-from toolgate.core.errors import ToolgateError
 from toolgate.core.rules import defaults
 from toolgate.core.rules.merging import merged
 from toolgate.core.servers import endpoints
 from toolgate.core.tools.tool import CONNECTOR, Tool
-from toolgate.store import baselines, files, paths
-from toolgate.store.programs import exists
+from toolgate.store import baselines, files, paths, tool_files
+from toolgate.store.programs import exists, register
 from toolgate.store.server_catalogs import (
     LazyToolList,
     ToolList,
@@ -21,11 +20,12 @@ from toolgate.store.server_catalogs import (
 )
 from toolgate.store.servers import Servers, read_servers
 
-VERSION = 1
 LIBRARY = "library"
 
 
-class _Catalog(msgspec.Struct):
+class _ToolFile(msgspec.Struct):
+    """The imported tools, or the report of one host or program."""
+
     version: int
     tools: list[Tool]
 
@@ -41,7 +41,7 @@ class Known(msgspec.Struct, frozen=True):
 def known_tools(in_hosts: Iterable[Tool] = ()) -> Known:
     """The default names, the hosts' tools, and those of imports, programs and servers."""
     servers = read_servers()
-    tools = [*map(Tool, defaults.NAMES), *_read(_imported_file()), *in_hosts]
+    tools = [*map(Tool, defaults.NAMES), *_imported_tools(), *in_hosts]
     tools += [tool for program in programs() for tool in host_tools(program)]
     served = baselines.marked(served_tools(servers, LazyToolList), baselines.read_waiting())
     return Known(merged([*tools, *served]), described(servers), served)
@@ -65,10 +65,9 @@ def known_stamp() -> object:
 
 
 def host_tools(host: str) -> list[Tool]:
-    try:
-        return _read(host_file(host))
-    except ToolgateError:
-        return []  # only a cache: the host reports again at its next start
+    """Return the tools that a host or a program has reported."""
+    report = tool_files.read_cached(host_file(host), _ToolFile)
+    return report.tools if report else []
 
 
 def programs() -> list[str]:
@@ -76,35 +75,31 @@ def programs() -> list[str]:
     return [host for host in _hosts() if exists(host.removeprefix(f"{LIBRARY}-"))]
 
 
-def save_host_tools(host: str, tools: list[Tool] | None) -> None:
-    """Record what a host has, or with None forget it."""
-    files.update(host_file(host), lambda _: None if tools is None else _encode(tools))
+def save_program_tools(script: Path | None, tools: list[Tool]) -> None:
+    """Replace the report of a program on the library. None is a REPL or `python -c`."""
+    change_host_tools(f"{LIBRARY}-{register(script)}", lambda _: tools)
 
 
 def change_host_tools(host: str, change: Callable[[list[Tool]], list[Tool]]) -> None:
-    """One locked read-change-write, since a host may run in several folders at once."""
-    files.update(host_file(host), lambda _: _encode(change(host_tools(host))))
+    """Change a report under its lock, since a host may run in several folders at once."""
+    with files.locked(host_file(host)):
+        _write(host_file(host), change(host_tools(host)))
 
 
 def import_tools(tools: Iterable[Tool]) -> bool:
     """Add tools to the imported ones, replacing those of the same name."""
-
-    def merge(_: bytes | None) -> bytes:
-        by_name = {tool.name: tool for tool in (*_read(_imported_file()), *tools)}
-        return _encode(list(by_name.values()))
-
-    return files.update(_imported_file(), merge)
+    with files.locked(_imported_file()):
+        by_name = {tool.name: tool for tool in (*_imported_tools(), *tools)}
+        return _write(_imported_file(), list(by_name.values()))
 
 
-def _read(path: Path) -> list[Tool]:
-    catalog: _Catalog | None = files.read_json(path, _Catalog)
-    if catalog and catalog.version > VERSION:
-        raise ToolgateError(f"{paths.shown(path)} is from a newer toolgate. Upgrade toolgate.")
-    return catalog.tools if catalog else []
+def _imported_tools() -> list[Tool]:
+    imported = tool_files.read(_imported_file(), _ToolFile)
+    return imported.tools if imported else []
 
 
-def _encode(tools: list[Tool]) -> bytes:
-    return msgspec.json.encode(_Catalog(VERSION, tools))
+def _write(path: Path, tools: list[Tool]) -> bool:
+    return tool_files.write(path, _ToolFile(tool_files.VERSION, tools))
 
 
 def _imported_file() -> Path:

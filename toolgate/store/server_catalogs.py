@@ -14,14 +14,12 @@ from typing import TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from toolgate.core.errors import ToolgateError
 from toolgate.core.servers import Endpoint, digest
 from toolgate.core.tools.naming import also_of, distinct
 from toolgate.core.tools.tool import Json, Tool
-from toolgate.store import baselines, files, paths
-from toolgate.store.lazy_tools import LazyTool
+from toolgate.store import baselines, files, paths, tool_files
+from toolgate.store.tool_files import VERSION, LazyTool, read_cached
 
-VERSION = 1
 MAX_SETTINGS = 64  # of one server that are kept; the oldest go first
 
 
@@ -85,7 +83,7 @@ C = TypeVar("C", bound=ToolList)
 
 def read_catalog(endpoint: Endpoint, kind: type[C]) -> C | None:
     """A server's main catalog."""
-    return _read(catalog_file(endpoint), kind)
+    return read_cached(catalog_file(endpoint), kind)
 
 
 def lost_tools(endpoint: Endpoint) -> dict[str, str]:
@@ -99,10 +97,10 @@ def catalog_for(endpoint: Endpoint, setting: Setting) -> ServerCatalog | None:
 
     What may be private to another folder or launch is removed from a borrowed catalog.
     """
-    if own := _read(_own_file(endpoint, setting), ServerCatalog):
+    if own := read_cached(_own_file(endpoint, setting), ServerCatalog):
         return own
     for path in [*_newest_first(_settings_folder(endpoint), setting.place), catalog_file(endpoint)]:
-        if nearest := _read(path, ServerCatalog):
+        if nearest := read_cached(path, ServerCatalog):
             if nearest.setting.place != setting.place:
                 nearest = replace(nearest, prompts=[], resources=[], templates=[])
             if nearest.setting.launch != setting.launch and nearest.instructions:
@@ -122,7 +120,7 @@ def listed_at(endpoint: Endpoint, setting: Setting) -> float:
 def save_catalog(endpoint: Endpoint, catalog: ServerCatalog | None) -> None:
     """Replace all that is cached of a server. None forgets it."""
     with files.locked(catalog_file(endpoint)):
-        _write(endpoint, catalog, catalog, keep=0)
+        _write_catalogs(endpoint, catalog, catalog, keep=0)
 
 
 def update_catalog(endpoint: Endpoint, catalog: ServerCatalog) -> None:
@@ -130,26 +128,23 @@ def update_catalog(endpoint: Endpoint, catalog: ServerCatalog) -> None:
     with files.locked(catalog_file(endpoint)):
         main = read_catalog(endpoint, ServerCatalog)
         if main is None or main.fingerprint != catalog.fingerprint:
-            _write(endpoint, catalog, catalog, keep=0)
+            _write_catalogs(endpoint, catalog, catalog, keep=0)
             return
         tools = {tool.remote_name: tool for tool in (*main.tools, *catalog.tools)}
         gone = _withdrawn(endpoint, catalog) | catalog.lost.keys()
         merged = [tools[name] for name in sorted(tools) if name not in gone]
-        _write(endpoint, catalog, replace(catalog, tools=merged), keep=MAX_SETTINGS - 1)
+        _write_catalogs(endpoint, catalog, replace(catalog, tools=merged), keep=MAX_SETTINGS - 1)
 
 
 def read_failure(endpoint: Endpoint) -> str:
     """Why the server, as it is now defined, last failed. Empty if it has started since."""
-    with suppress(ToolgateError):
-        failure: _Failure | None = files.read_json(_failure_file(endpoint), _Failure)
-        if failure and failure.fingerprint == endpoint.fingerprint:
-            return failure.text
-    return ""
+    failure = read_cached(_failure_file(endpoint), _Failure)
+    return failure.text if failure and failure.fingerprint == endpoint.fingerprint else ""
 
 
 def save_failure(endpoint: Endpoint, text: str | None) -> None:
-    data = msgspec.json.encode(_Failure(endpoint.fingerprint, text)) if text else None
-    files.write(_failure_file(endpoint), data, files.PRIVATE, durable=False)
+    failure = _Failure(endpoint.fingerprint, text) if text else None
+    tool_files.write(_failure_file(endpoint), failure, of_server=True)
 
 
 def tools_of(catalogs: Iterable[tuple[Endpoint, ToolList | None]]) -> list[Tool]:
@@ -178,21 +173,14 @@ def catalog_file(endpoint: Endpoint) -> Path:
     return _folder() / f"{endpoint.file_name}.json"
 
 
-def _read(path: Path, kind: type[C]) -> C | None:
-    """Read a catalog. It is only a cache, so one that can't be read counts as missing."""
-    with suppress(ToolgateError, msgspec.DecodeError, ValueError, RecursionError):
-        catalog = msgspec.json.decode(files.read_bytes(path) or b"", type=kind)
-        if catalog.version == VERSION:
-            return catalog
-    return None
-
-
 def _withdrawn(endpoint: Endpoint, catalog: ServerCatalog) -> set[str]:
     """The tools that a server no longer has in this folder, and isn't known to have in another."""
     now, folder = catalog.setting, _settings_folder(endpoint)
 
     def names(place: str, counts: Callable[[Setting], bool]) -> set[str]:
-        cached = filter(None, (_read(path, ServerCatalog) for path in _newest_first(folder, place)))
+        cached = filter(
+            None, (read_cached(path, ServerCatalog) for path in _newest_first(folder, place))
+        )
         return {t.remote_name for each in cached if counts(each.setting) for t in each.tools}
 
     gone = names(now.place, lambda old: old.slot == now.slot or old.program != now.program)
@@ -200,7 +188,7 @@ def _withdrawn(endpoint: Endpoint, catalog: ServerCatalog) -> set[str]:
     return gone and gone - names("", lambda it: it.place != now.place and it.program == now.program)
 
 
-def _write(
+def _write_catalogs(
     endpoint: Endpoint, own: ServerCatalog | None, main: ServerCatalog | None, keep: int
 ) -> None:
     """The main catalog is written last, because running gateways watch it."""
@@ -211,8 +199,7 @@ def _write(
     if own:
         changes[_own_file(endpoint, own.setting)] = own
     for path, catalog in (changes | {catalog_file(endpoint): main}).items():
-        data = msgspec.json.encode(catalog) if catalog else None
-        files.write(path, data, files.PRIVATE, durable=False)
+        tool_files.write(path, catalog, of_server=True)
 
 
 def _note_changes(endpoint: Endpoint, main: ToolList | None) -> None:

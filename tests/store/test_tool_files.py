@@ -4,7 +4,7 @@ from msgspec.structs import replace
 from tests.user import definition
 from toolgate.core.tools.naming import server_tool
 from toolgate.core.tools.tool import Tool
-from toolgate.store.lazy_tools import LazyTool
+from toolgate.store.tool_files import LazyTool
 
 
 def test_a_lazy_tool_reads_copies_and_encodes_like_the_tool():
