@@ -77,7 +77,8 @@ class Client(Audience):
             return
         if method == "notifications/message":
             wanted = [meta.get(messages.LEVEL_KEY) for meta in self.parking.metas(label)]
-            wanted += [self.level or LEVELS[0]] * self.initialized
+            if self.initialized:
+                wanted.append(self.level or LEVELS[0])
             if any(_reaches(params.get("level"), level) for level in wanted):
                 self._peer.notify(method, {"logger": label} | params)
         elif method == "notifications/resources/updated":

@@ -174,7 +174,7 @@ class Relay:
     async def _subscribe(self, request: Request) -> Fields:
         await self._await_lists("resources")
         for route in self._watchable(request.params.get("uri")):
-            wanted = request.method == "resources/subscribe"
+            wanted = 1 if request.method == "resources/subscribe" else 0
             await self._watch(route, wanted - self._watchers[route])
         return {}
 

@@ -183,7 +183,7 @@ class Gateway:
             # Hosts go on to the model as soon as they have the result, with the list they had.
             self._listed.clear()
             with suppress(TimeoutError):
-                async with asyncio.timeout(RELIST_SECONDS * self._relists):
+                async with asyncio.timeout(RELIST_SECONDS if self._relists else 0):
                     await self._listed.wait()
                 await asyncio.sleep(TAKE_IN_SECONDS)
             self._relists = self._listed.is_set()

@@ -64,7 +64,8 @@ _level = ContextVar("toolgate_level", default=0)
 def wait_for_tool(work: Awaitable[T]) -> T:
     """Run a tool's async work on the first loop that isn't waiting for this very call."""
     level = _level.get()
-    level += _TOOL_LOOPS[level].thread is threading.current_thread()
+    if _TOOL_LOOPS[level].thread is threading.current_thread():
+        level += 1
     if level == MAX_NESTING:
         raise ToolgateError(f"Async tools call each other deeper than the limit of {MAX_NESTING}.")
 

@@ -28,7 +28,7 @@ def edit_toml(data: bytes, old: Json, new: Json) -> bytes:
         edited = edited.rstrip("\n") + "\n"
     if b"\r\n" in data:
         edited = edited.replace("\n", "\r\n")
-    return BOM_UTF8 * data.startswith(BOM_UTF8) + edited.encode()
+    return edited.encode("utf-8-sig" if data.startswith(BOM_UTF8) else "utf-8")
 
 
 def with_spacing(old: bytes, new: bytes) -> bytes:

@@ -25,7 +25,10 @@ def statements(text: str) -> Iterator[Statement]:
     equals = comment = None
     for found in re.finditer(STRING_OR_COMMENT + r"|[][{}=]|\r?\n|\Z", text, re.DOTALL):
         token = found[0]
-        depth += (token in ("[", "{")) - (token in ("]", "}"))
+        if token in ("[", "{"):
+            depth += 1
+        elif token in ("]", "}"):
+            depth -= 1
         if depth:
             continue
         if token == "=":

@@ -95,7 +95,8 @@ class Workspace:
         table, name = (to.table, to.name) if to else ("top", "")
         if table == "profiles":
             return under_profile(config, name)
-        host, project = name if table == "hosts" else None, name * (table == "projects")
+        host = name if table == "hosts" else None
+        project = name if table == "projects" else ""
         return Rules(config, find_place(config, self.folder, self._profile, host, project))
 
     def _policy(self, config: Config, to: Source | None = None) -> Policy:

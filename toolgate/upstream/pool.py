@@ -123,7 +123,7 @@ class Connectors:
             # One that has failed before, here or in another process, holds nobody up again.
             is_awaited = not (upstream.known.is_listed or last or read_failure(upstream.endpoint))
             work = self._check(upstream) if upstream.known.is_listed else upstream.discover()
-            deadline = now + FIRST_LIST_SECONDS * is_awaited
+            deadline = now + FIRST_LIST_SECONDS if is_awaited else now
             self._discovering[upstream] = spawn(work, self._tasks), deadline, now + RETRY_SECONDS
 
     async def settle(self, patient: bool = False) -> None:

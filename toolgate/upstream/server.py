@@ -291,8 +291,8 @@ class Upstream:
     ) -> None:
         """Fetch the remaining lists. `expected` are the tools that it had before it started."""
         has_more = "prompts" in connection.capabilities or "resources" in connection.capabilities
-        # The call that started it goes first.
-        has_tools = await self._renew(connection, kinds, after=0.05 * (has_more and self.calls > 0))
+        delay = 0.05 if has_more and self.calls else 0  # the call that started it goes first
+        has_tools = await self._renew(connection, kinds, after=delay)
         if has_tools and self.catalog:
             listed = {tool.remote_name for tool in self.catalog.tools}
             is_whole = all(tool.remote_name in listed for tool in expected)

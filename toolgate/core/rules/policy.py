@@ -217,7 +217,9 @@ def fixed_by(tool: Tool) -> str:
         return ""
     if is_among(tool, defaults.FLOOR):
         return "floor"
-    return "loader" if tool.name in defaults.LOADERS else "plumbing" * tool.plumbing
+    if tool.name in defaults.LOADERS:
+        return "loader"
+    return "plumbing" if tool.plumbing else ""
 
 
 def _out_of_scope(layer: Layer, inventory: Inventory) -> dict[str, list[str]]:

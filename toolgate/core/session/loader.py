@@ -145,7 +145,8 @@ def _catalog_search(session: Session, arguments: Any) -> Reply:
         return Reply("\n".join([*lines, f"{category}:", *_summaries(offer.members(category))]))
     loaded = session.loaded()
     listed = (
-        line + " [LOADED]" * (name in loaded) for name, line in offer.category_lines().items()
+        f"{line} [LOADED]" if name in loaded else line
+        for name, line in offer.category_lines().items()
     )
     return Reply("\n".join([*lines, "Categories:", *listed]))
 
@@ -154,7 +155,9 @@ def _found(session: Session, tools: list[Tool]) -> list[str]:
     had = [tool.name for tool in tools if _is_active(session.offer, session.grants.tools, tool)]
     lines = [f"- {t.name} [{t.category}]: {_gist(t)}" for t in tools if t.name not in had]
     lines = ["Load a tool's category to call it:", *lines] if lines else []
-    return lines + [f"Already available: {some(had, 20)}."] * bool(had)
+    if had:
+        lines.append(f"Already available: {some(had, 20)}.")
+    return lines
 
 
 def _catalog_load(session: Session, arguments: Any) -> Reply:

@@ -75,7 +75,8 @@ class _Repair:
             if _target(self._root, reference) is None:
                 del node["$ref"]
             elif _MOVED.match(reference):
-                self._moved += [reference] * (reference not in self._moved)
+                if reference not in self._moved:
+                    self._moved.append(reference)
                 node["$ref"] = f"#/$defs/{with_checksum(reference)}"
         return node
 
