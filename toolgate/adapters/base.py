@@ -10,12 +10,13 @@ import msgspec
 from msgspec.structs import replace
 
 from toolgate.adapters.history import LOADERS, Call, History
-from toolgate.adapters.tools import is_route, may_reach, refusal_of, rule_behind
+from toolgate.adapters.tools import is_route, may_reach, rule_behind
 from toolgate.core.errors import ToolgateError
 from toolgate.core.offer import Offer
 from toolgate.core.rules.policy import Policy
 from toolgate.core.session import session as core
 from toolgate.core.session.events import Event
+from toolgate.core.session.session import refusal_of
 from toolgate.core.tools import formats
 from toolgate.core.tools.definitions import MAX_TOOLS
 from toolgate.core.tools.tool import Tool

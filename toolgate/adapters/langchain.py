@@ -36,11 +36,9 @@ from toolgate.adapters.langchain_tools import (
     name_of,
     undeferred,
 )
-from toolgate.adapters.tools import (
-    images_in,
-    refusal_of,
-)
+from toolgate.adapters.tools import images_in
 from toolgate.core.errors import ToolgateError
+from toolgate.core.session.session import refusal_of
 from toolgate.core.tools.tool import Tool
 from toolgate.library.gate import Gate
 from toolgate.library.result import Result, failure

@@ -36,10 +36,10 @@ from toolgate.adapters.tools import (
     hosted_server,
     images_in,
     provider_tool,
-    refusal_of,
     schema_of,
 )
 from toolgate.core.errors import ToolgateError
+from toolgate.core.session.session import refusal_of
 from toolgate.core.tools.tool import Tool
 from toolgate.library.gate import Gate
 

@@ -118,8 +118,3 @@ def images_in(result: Result) -> list[tuple[str, str]]:
         for part in map(table, content if isinstance(content, list) else ())
         if part.get("type") == "image" and part.keys() >= {"mimeType", "data"}
     ]
-
-
-def refusal_of(name: str) -> str:
-    """What the model is told about a tool that is off."""
-    return f"{name} is switched off by the user. Go on without it."

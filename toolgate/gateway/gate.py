@@ -13,7 +13,7 @@ from toolgate.core.servers import Loan, safe_name
 from toolgate.core.session.loader import MAX_ACTIVATE, run_loader
 from toolgate.core.session.session import Loading
 from toolgate.core.text import fold
-from toolgate.core.tools.naming import server_tool, shortened
+from toolgate.core.tools.naming import label_of, server_tool, shortened
 from toolgate.gateway.client import Client
 from toolgate.gateway.parking import is_resumed
 from toolgate.gateway.resources import with_views_apart
@@ -23,7 +23,7 @@ from toolgate.protocol.messages import Fields, RpcError, text_result
 from toolgate.protocol.views import is_for
 from toolgate.store.fingerprints import parent_number
 from toolgate.store.live import LivePolicy
-from toolgate.upstream.pool import FIRST_LIST_SECONDS, Connectors, label_of
+from toolgate.upstream.pool import FIRST_LIST_SECONDS, Connectors
 from toolgate.upstream.server import BRIEFLY, Upstream
 
 # How long the greeting waits for instructions that are cached only for another folder.

@@ -9,11 +9,11 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
+from toolgate.core.tools.naming import label_of
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.protocol import messages
 from toolgate.protocol.messages import Fields, RpcError, encode, plain, table
 from toolgate.protocol.views import view_of, with_view
-from toolgate.upstream.pool import label_of
 from toolgate.upstream.server import Upstream
 
 MAX_LINKS = 10_000  # the number of links whose server a session remembers

@@ -18,7 +18,7 @@ from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.defaults import LOADERS
 from toolgate.core.servers import Endpoint
 from toolgate.core.tools.comparing import diff
-from toolgate.core.tools.naming import server_tool
+from toolgate.core.tools.naming import label_of, server_tool
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.store import files, paths
 
@@ -31,7 +31,7 @@ class Origin(NamedTuple):
 
     @classmethod
     def of_served(cls, tool: Tool) -> "Origin":
-        return cls("server", f"{tool.server}:{tool.account}" if tool.account else tool.server)
+        return cls("server", label_of(tool))
 
     def key(self, tool: Tool) -> str:
         """A tool's key in the baseline. For a server it is the server's own name for the tool."""

@@ -10,6 +10,7 @@ from typing import Any
 from toolgate.core.errors import ToolgateError, unknown
 from toolgate.core.servers import Endpoint, Loan, endpoints, is_twin
 from toolgate.core.tables import spelling
+from toolgate.core.tools.naming import label_of
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.protocol.messages import RpcError, plain, text_result
 from toolgate.store import files, paths
@@ -282,11 +283,6 @@ class Connectors:
             self._left_out |= reasons
         self.tools = published
         self._changed()
-
-
-def label_of(tool: Tool) -> str:
-    """The label of the server, or of the account, that a tool belongs to."""
-    return f"{tool.server}:{tool.account}" if tool.account else tool.server
 
 
 def _may_clash(one: str, other: str) -> bool:

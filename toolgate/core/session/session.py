@@ -103,7 +103,7 @@ class Session:
                 how = f'tool_catalog_load with category "{tool.category}"'
             raise ToolgateError(f"{name} is not loaded. Call {how} first.")
         if verdict and verdict.state == "off":
-            raise ToolgateError(f"{name} is switched off by the user. Go on without it.")
+            raise ToolgateError(refusal_of(name))
         raise unknown("tool", name, offer.tools)
 
     def note_call(self, tool: Tool) -> None:
@@ -240,3 +240,8 @@ class Session:
         for name in list(self.grants.tools):
             if name in self.policy.tools and self.policy.state(name) == "off":
                 del self.grants.tools[name]
+
+
+def refusal_of(name: str) -> str:
+    """Return what the model is told about a tool that is off."""
+    return f"{name} is switched off by the user. Go on without it."

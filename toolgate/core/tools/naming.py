@@ -54,6 +54,11 @@ def as_called(tool: Tool, name: str) -> Tool:
     return replace(tool, name=name, listed_as=tool.own_name, aliases=(tool.name, *tool.aliases))
 
 
+def label_of(tool: Tool) -> str:
+    """The label of the server, or of the account, that a tool belongs to."""
+    return f"{tool.server}:{tool.account}" if tool.account else tool.server
+
+
 def safe_spelling(name: str) -> str:
     """A name as hosts pass it to a model."""
     return _UNSAFE.sub("_", name)
