@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from toolgate.adapters.history import LOADERS, Call, History
+from toolgate.adapters.history import LOADERS, History, ModelCall
 from toolgate.adapters.tools import is_route, may_reach, rule_behind
 from toolgate.core.errors import ToolgateError
 from toolgate.core.offer import Offer
@@ -84,13 +84,13 @@ class _Listing:
         self.routes = list(filter(is_route, tools))
 
     def policy(self) -> Policy:
-        gates, made = self.gate._current(), self._made
-        if made is None or made[0] is not gates:
-            policy = gates.with_tools(self.tools)
+        gate_policy, made = self.gate._current(), self._made
+        if made is None or made[0] is not gate_policy:
+            policy = gate_policy.with_tools(self.tools)
             if closed := list(self._closed_routes(policy)):
                 policy = policy.with_tools(closed)
             # Sessions share an Offer only while something holds it.
-            made = self._made = gates, Offer.of(policy)
+            made = self._made = gate_policy, Offer.of(policy)
         return made[1].policy
 
     def reaches_a_route(self, entry: str) -> bool:
@@ -139,10 +139,10 @@ class Adapter(Generic[T]):
     ) -> "Turn[T]":
         """The gate for one step. `conversation` is what counts as a session in the statistics."""
         listing = self._listing(tools)
-        if (first := self._conversations.get(conversation)) is None:
-            first = self._conversations.put(conversation, self._gate._open(core.Grants()))
-            first.follow(listing.policy())
-        return Turn(tools, listing, first, self._loads, history, room, has_loader)
+        if (recording := self._conversations.get(conversation)) is None:
+            recording = self._conversations.put(conversation, self._gate._open(core.Grants()))
+            recording.follow(listing.policy())
+        return Turn(tools, listing, recording, self._loads, history, room, has_loader)
 
     def which_are_off(self, tools: Sequence[T]) -> list[bool]:
         """Judge tools that are part of no turn."""
@@ -193,13 +193,13 @@ class Turn(Generic[T]):
         self,
         tools: Sequence[T],
         listing: _Listing,
-        first: core.Session,
+        recording: core.Session,
         loads: Recent[core.Grants],
         history: History,
         room: int | None,
         has_loader: bool,
     ) -> None:
-        self._tools, self._listing, self._first, self._loads = tools, listing, first, loads
+        self._tools, self._listing, self._recording, self._loads = tools, listing, recording, loads
         self.history, self.room, self.has_loader = history, room, has_loader
         # A glob may select a category that arrives later. The calls are then replayed after it.
         self._automatic = tuple(core.Session(listing.policy()).grants.categories)
@@ -244,30 +244,30 @@ class Turn(Generic[T]):
         policy = self._listing.policy()
         return name in policy.tools and policy.state(name) == "off"
 
-    def admit(self, call: Call) -> None:
+    def admit(self, call: ModelCall) -> None:
         """Let one of the framework's tools run now, or raise the refusal."""
         self._load_by_use(call)
         self._session.admit(call.name)
 
-    def refuse(self, call: Call) -> Result:
+    def refuse(self, call: ModelCall) -> Result:
         """Answer a call of a tool that is off, and count that in the statistics."""
-        self._first.record(Event("refusal", self._listing.policy().tools[call.name].own_name))
+        self._recording.record(Event("refusal", self._listing.policy().tools[call.name].own_name))
         return Result(refusal_of(call.name), is_error=True)
 
-    def run(self, call: Call, arguments: str | dict[str, object]) -> Result:
+    def run(self, call: ModelCall, arguments: str | dict[str, object]) -> Result:
         """Run a loader or another of the gate's own tools."""
         if call.name in LOADERS:
             return self._load(call)
         self._load_by_use(call)
         return self._session.call(call.name, arguments)
 
-    async def arun(self, call: Call, arguments: str | dict[str, object]) -> Result:
+    async def arun(self, call: ModelCall, arguments: str | dict[str, object]) -> Result:
         if call.name in LOADERS:
             return self._load(call)
         self._load_by_use(call)
         return await self._session.acall(call.name, arguments)
 
-    def _load(self, call: Call) -> Result:
+    def _load(self, call: ModelCall) -> Result:
         """Run a loader call, after those that come before it in the history."""
         at = self._position(call)
         history = (*self.history, call) if at is None else self.history[: at + 1]
@@ -276,17 +276,17 @@ class Turn(Generic[T]):
         self._loads.put((self._automatic, history), session.grants)
         return result
 
-    def _load_by_use(self, call: Call) -> None:
+    def _load_by_use(self, call: ModelCall) -> None:
         """Count the first call of a tool on demand as its load. That state is no permission."""
         tool = Offer.of(self._listing.policy()).loadable.get(call.name)
         if tool and self.has_loader and (at := self._position(call)) is not None:
             is_new = call.name not in self._replay(self.history[:at]).grants.tools
             if is_new and tool.parameters is not None:
-                self._first.record(Event("load", tool.own_name))
+                self._recording.record(Event("load", tool.own_name))
         if tool:
             self._core.grants.tools.setdefault(call.name, tool.category.casefold())
 
-    def _position(self, call: Call) -> int | None:
+    def _position(self, call: ModelCall) -> int | None:
         found = (at for at, each in enumerate(self.history) if each[:2] == call[:2])
         return max(found, default=None)
 
@@ -295,7 +295,7 @@ class Turn(Generic[T]):
         done = len(history)
         while (grants := self._loads.get((self._automatic, history[:done]))) is None and done:
             done -= 1
-        policy, meaning = self._listing.policy(), self._first.meaning
+        policy, meaning = self._listing.policy(), self._recording.meaning
         session = core.Session(policy, grants=grants and _copy_of(grants), meaning=meaning)
         for category in session.grants.categories:  # it may have new tools since
             _grant(session, session.offer.members(category))
@@ -306,10 +306,10 @@ class Turn(Generic[T]):
                 _grant(session, [tool])
         if history[done:]:
             self._loads.put((self._automatic, history), _copy_of(session.grants))
-        session.record = self._first.record
+        session.record = self._recording.record
         return session
 
-    def _run_loader(self, session: core.Session, call: Call) -> Result:
+    def _run_loader(self, session: core.Session, call: ModelCall) -> Result:
         runner = Session(session, self._listing.policy)
         session.max_tools = self.room
         return runner.call(call.name, call.arguments)

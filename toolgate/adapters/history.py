@@ -13,7 +13,7 @@ from toolgate.core.rules import defaults
 LOADERS = frozenset(defaults.LOADERS)
 
 
-class Call(NamedTuple):
+class ModelCall(NamedTuple):
     """A call that the model made. Calling a tool on demand loads it, as a loader does."""
 
     id: str
@@ -21,16 +21,18 @@ class Call(NamedTuple):
     arguments: str = ""  # JSON, and only for a loader
 
 
-History = tuple[Call, ...]
+History = tuple[ModelCall, ...]
 
 
-def as_call(id: str | None, name: str, arguments: Any) -> Call:
+def as_call(id: str | None, name: str, arguments: Any) -> ModelCall:
     if name not in LOADERS:
-        return Call(id or "", name)
-    return Call(id or "", name, arguments if isinstance(arguments, str) else json.dumps(arguments))
+        return ModelCall(id or "", name)
+    return ModelCall(
+        id or "", name, arguments if isinstance(arguments, str) else json.dumps(arguments)
+    )
 
 
-def join(earlier: History, calls: Iterable[Call], failed: Container[str] = ()) -> History:
+def join(earlier: History, calls: Iterable[ModelCall], failed: Container[str] = ()) -> History:
     """Return the calls that decide what is loaded, with the earlier ones that were trimmed away.
 
     `failed` has the ids of calls that ended in an error, or that a person rejected.

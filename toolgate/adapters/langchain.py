@@ -24,7 +24,7 @@ from toolgate.adapters.base import (
     Turn,
     room_for,
 )
-from toolgate.adapters.history import LOADERS, Call, History, as_call, join
+from toolgate.adapters.history import LOADERS, History, ModelCall, as_call, join
 from toolgate.adapters.langchain_guard import Stopped, guarded
 from toolgate.adapters.langchain_tools import (
     AnyTool,
@@ -44,7 +44,7 @@ from toolgate.library.gate import Gate
 from toolgate.library.result import Result, failure
 from toolgate.protocol.messages import table
 
-Answer = ToolMessage | Command[Any]
+ToolAnswer = ToolMessage | Command[Any]
 
 _LOADER = "gate_tools"
 
@@ -91,8 +91,8 @@ class ToolGateMiddleware(AgentMiddleware[Any, Any]):
             return self._finish(known, turn, await handler(gated))
 
     def wrap_tool_call(
-        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Answer]
-    ) -> Answer:
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], ToolAnswer]
+    ) -> ToolAnswer:
         turn, call = self._turn_of(request), _call(request.tool_call)
         if turn.find_own(call.name):
             return _message(request, turn.run(call, request.tool_call["args"]))
@@ -103,8 +103,8 @@ class ToolGateMiddleware(AgentMiddleware[Any, Any]):
             return _refuse(request, refusal)
 
     async def awrap_tool_call(
-        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Answer]]
-    ) -> Answer:
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[ToolAnswer]]
+    ) -> ToolAnswer:
         turn, call = self._turn_of(request), _call(request.tool_call)
         if turn.find_own(call.name):
             return _message(request, await turn.arun(call, request.tool_call["args"]))
@@ -228,7 +228,9 @@ class ToolGateMiddleware(AgentMiddleware[Any, Any]):
         off = dict(zip(unseen, verdicts, strict=True))
         return [name for name in named if off.get(name, turn.is_off(name))]
 
-    def _screen(self, turn: Turn[AnyTool], request: ToolCallRequest, answer: Answer) -> Answer:
+    def _screen(
+        self, turn: Turn[AnyTool], request: ToolCallRequest, answer: ToolAnswer
+    ) -> ToolAnswer:
         """Take the tools that are off out of the answers in which LangChain lists tools."""
         if request.tool is None and "is not a valid tool" in str(getattr(answer, "content", "")):
             name = request.tool_call["name"]
@@ -297,20 +299,22 @@ def _as_sent(messages: Sequence[AnyMessage]) -> list[AnyMessage]:
     return sent
 
 
-def _call(call: ToolCall) -> Call:
+def _call(call: ToolCall) -> ModelCall:
     return as_call(call["id"], call["name"], call["args"])
 
 
 def _history(
     earlier: _Request | None, messages: Sequence[AnyMessage], searches: frozenset[str]
 ) -> History:
-    def calls() -> Iterator[Call]:
+    def calls() -> Iterator[ModelCall]:
         for message in messages:
             if isinstance(message, AIMessage):
                 yield from map(_call, message.tool_calls)
             elif isinstance(message, ToolMessage) and message.name in searches:
                 # The model shouldn't have to load what LangChain's own search has found.
-                yield from (Call(message.tool_call_id, name) for name in message.artifact or ())
+                yield from (
+                    ModelCall(message.tool_call_id, name) for name in message.artifact or ()
+                )
 
     results = (message for message in messages if isinstance(message, ToolMessage))
     failed = {message.tool_call_id for message in results if message.status == "error"}

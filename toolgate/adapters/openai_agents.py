@@ -30,7 +30,7 @@ from agents.tool_context import ToolContext
 
 from toolgate.adapters import openai_runner as runner
 from toolgate.adapters.base import Adapter, Turn, room_for
-from toolgate.adapters.history import LOADERS, Call, History, as_call, join
+from toolgate.adapters.history import LOADERS, History, ModelCall, as_call, join
 from toolgate.adapters.tools import (
     agent_tool,
     hosted_server,
@@ -234,7 +234,7 @@ def _guarded(tool: FunctionTool, turn: Turn[AnyTool], context: Context) -> Funct
         try:
             if not (await enabled if inspect.isawaitable(enabled) else enabled):
                 raise ToolgateError(f"{tool.name} is disabled.")
-            turn.admit(Call(data.context.tool_call_id, tool.qualified_name))
+            turn.admit(ModelCall(data.context.tool_call_id, tool.qualified_name))
         except ToolgateError as refusal:
             return ToolGuardrailFunctionOutput.reject_content(_Refusal(refusal))
         return ToolGuardrailFunctionOutput.allow()
@@ -269,7 +269,7 @@ def _own(tool: Tool, turn: Turn[AnyTool]) -> FunctionTool:
     return FunctionTool(tool.name, tool.description, schema, invoke, strict_json_schema=False)
 
 
-def _calls_in(items: list[Any]) -> list[Call]:
+def _calls_in(items: list[Any]) -> list[ModelCall]:
     return [
         as_call(
             item["call_id"],

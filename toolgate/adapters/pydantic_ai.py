@@ -41,7 +41,7 @@ from pydantic_ai.toolsets import (
 from pydantic_core import SchemaValidator, core_schema
 
 from toolgate.adapters.base import Adapter, Turn, require, room_for
-from toolgate.adapters.history import LOADERS, Call, History, as_call, join
+from toolgate.adapters.history import LOADERS, History, ModelCall, as_call, join
 from toolgate.adapters.tools import (
     agent_tool,
     also_called,
@@ -165,7 +165,7 @@ class ToolGate(AbstractCapability[Any]):
         if (turn := self._run.turn) is None:
             return args
         if turn.is_off(tool_def.name):
-            _admit(turn, Call(call.tool_call_id, tool_def.name))
+            _admit(turn, ModelCall(call.tool_call_id, tool_def.name))
         is_other = not (_is_gated(tool_def, turn) or _is_plumbing(tool_def))
         if is_other and any(self._others.which_are_off([tool_def])):
             raise ToolFailed(refusal_of(tool_def.name))
@@ -295,7 +295,7 @@ class _GatedToolset(WrapperToolset[Any]):
         )
 
 
-def _admit(turn: Turn[ToolsetTool[Any]], call: Call) -> None:
+def _admit(turn: Turn[ToolsetTool[Any]], call: ModelCall) -> None:
     try:
         turn.admit(call)
     except ToolgateError as refusal:

@@ -58,14 +58,14 @@ class Offer:
 
     @cached_property
     def catalog(self) -> dict[str, list[Tool]]:
-        """The tools by their home category in lower case, in alphabetical order of category."""
-        homes: dict[str, list[Tool]] = {}
+        """The tools by their main category in lower case, in alphabetical order of category."""
+        by_category: dict[str, list[Tool]] = {}
         members = [
             t for name, t in self.tools.items() if name in self.loadable or t.kind != "always"
         ]
         for category, row in groupby(members, attrgetter("category")):
-            homes.setdefault(category.casefold(), []).extend(row)
-        return dict(sorted(homes.items()))
+            by_category.setdefault(category.casefold(), []).extend(row)
+        return dict(sorted(by_category.items()))
 
     def category(self, word: str) -> str | None:
         """The category that a model's word names, if it has any tool to offer."""

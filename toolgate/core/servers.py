@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.selectors import Entries, holds, is_glob, selector_of
-from toolgate.core.tables import Reader, check_version, read_named, read_struct
+from toolgate.core.tables import KeyReader, check_version, read_named, read_struct
 from toolgate.core.text import fold, one_line
 from toolgate.core.tools.tool import Json, Tool
 
@@ -293,5 +293,5 @@ def _read_server(value: Any, where: str) -> Server:
     return read_struct(Server, value, where, _READERS | {"accounts": accounts})
 
 
-_READERS: dict[str, Reader] = dict.fromkeys(("args", "env", "headers"), _read_texts)
+_READERS: dict[str, KeyReader] = dict.fromkeys(("args", "env", "headers"), _read_texts)
 _READERS["clientId"] = lambda value, where: _read_text(value)

@@ -10,7 +10,7 @@ from toolgate.core.text import fold
 
 S = TypeVar("S", bound=msgspec.Struct)
 T = TypeVar("T")
-Reader = Callable[[Any, str], Any]
+KeyReader = Callable[[Any, str], Any]
 
 _PLAIN_WORDS = {
     " | null": "",
@@ -25,7 +25,7 @@ _PLAIN_WORDS = {
 
 
 def read_struct(
-    kind: type[S], table: Any, where: str = "", readers: Mapping[str, Reader] | None = None
+    kind: type[S], table: Any, where: str = "", readers: Mapping[str, KeyReader] | None = None
 ) -> S:
     """`table` as a `kind`, whatever the case of its keys. `readers` prepare the keys they name."""
     keys = {fold(key): key for key in kind.__struct_encode_fields__}

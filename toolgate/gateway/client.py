@@ -15,7 +15,7 @@ LEVELS = ("debug", "info", "notice", "warning", "error", "critical", "alert", "e
 MAX_EARLY = 100  # notifications that are held for a client which has not been greeted yet
 
 # The stateless version has none of these, and no way to subscribe to them.
-_OLDER_NEWS = ("notifications/elicitation/complete", "notifications/tasks/status")
+_OLDER_NOTIFICATIONS = ("notifications/elicitation/complete", "notifications/tasks/status")
 
 
 class Client(Audience):
@@ -118,7 +118,7 @@ class Client(Audience):
 
     def _is_own(self, method: str) -> bool:
         """Whether a notification is a custom one of the server that the gateway stands in for."""
-        return method not in _OLDER_NEWS and bool(self._only())
+        return method not in _OLDER_NOTIFICATIONS and bool(self._only())
 
     def _publish(self, method: str, params: Json, wants: Callable[[Json], bool]) -> None:
         meta = {k: v for k, v in table(params.get("_meta")).items() if k != SUBSCRIPTION_KEY}

@@ -16,15 +16,15 @@ from toolgate.core.text import fold
 from toolgate.core.tools.naming import label_of, server_tool, shortened
 from toolgate.gateway.client import Client
 from toolgate.gateway.parking import is_resumed
-from toolgate.gateway.resources import with_views_apart
-from toolgate.gateway.surface import LOADING, RUNNERS, Call, Mode, Surface, name_limit
+from toolgate.gateway.resources import with_distinct_views
+from toolgate.gateway.surface import LOADING, RUNNERS, ClientCall, GatewayMode, Surface, name_limit
 from toolgate.protocol import messages
 from toolgate.protocol.messages import Fields, RpcError, text_result
 from toolgate.protocol.views import is_for
 from toolgate.store.fingerprints import parent_number
 from toolgate.store.live import LivePolicy
 from toolgate.upstream.pool import FIRST_LIST_SECONDS, Connectors
-from toolgate.upstream.server import BRIEFLY, Upstream
+from toolgate.upstream.server import BRIEF_SECONDS, Upstream
 
 # How long the greeting waits for instructions that are cached only for another folder.
 INSTRUCTIONS_SECONDS = 0.5
@@ -33,7 +33,7 @@ INSTRUCTIONS_SECONDS = 0.5
 class Options(Struct, frozen=True):
     """The options that `toolgate-mcp` was started with."""
 
-    mode: Mode = "call"
+    mode: GatewayMode = "call"
     host: str | None = None
     servers: tuple[str, ...] = ()
     profile: str | None = None
@@ -49,8 +49,8 @@ class Options(Struct, frozen=True):
 class ServerGate:
     """The user's rules over the tools of the gateway's servers.
 
-    `changed` is called when the servers' catalogs change by themselves. `outward` turns a server's
-    result into the one for the client.
+    `changed` is called when the servers' catalogs change by themselves. `for_client` turns a
+    server's result into the one for the client.
     """
 
     def __init__(
@@ -58,9 +58,9 @@ class ServerGate:
         options: Options,
         client: Client,
         changed: Callable[[], None],
-        outward: Callable[[Upstream, Fields], Fields],
+        for_client: Callable[[Upstream, Fields], Fields],
     ) -> None:
-        self._options, self._client, self._outward = options, client, outward
+        self._options, self._client, self._for_client = options, client, for_client
         self._surfaces: dict[Loading, Surface] = {}
         loop = asyncio.get_running_loop()
         self.live = LivePolicy(fold(options.host or "gateway"), options.profile, host=options.host)
@@ -83,7 +83,7 @@ class ServerGate:
     def follow(self) -> None:
         """Take in changes of the rules and servers. After any, `policy` is a new object."""
         connectors, new_rules = self.connectors, self.live.refresh()
-        if connectors.outdated():
+        if connectors.is_outdated():
             connectors.follow()
         if connectors.tools is not self._tools:
             self._take_tools()
@@ -93,17 +93,17 @@ class ServerGate:
         for surface in self._surfaces.values():
             surface.session.follow(self.policy, self._for_model)
 
-    async def settle(self, patient: bool = False) -> None:
-        await self.connectors.settle(patient)
+    async def await_catalogs(self, without_limit: bool = False) -> None:
+        await self.connectors.await_catalogs(without_limit)
         self.follow()
 
     async def renew(self, kind: str) -> None:
         """Before a list is given out: ask the servers whose own has expired, and wait a little."""
-        await self.settle()
+        await self.await_catalogs()
         if expired := [
             each for each in self.connectors.upstreams.values() if each.has_expired(kind)
         ]:
-            seconds = BRIEFLY / 4 if kind == "tools" else BRIEFLY
+            seconds = BRIEF_SECONDS / 4 if kind == "tools" else BRIEF_SECONDS
             await self.connectors.renew(kind, filter(self._may_offer, expired), seconds)
             self.follow()
 
@@ -163,20 +163,20 @@ class ServerGate:
                 return text_result(str(refusal), is_error=True)
             raise RpcError(messages.INVALID_PARAMS, str(refusal)) from None
 
-    async def _run(self, surface: Surface, call: Call) -> Fields:
+    async def _run(self, surface: Surface, call: ClientCall) -> Fields:
         tool = (surface.allowed(call) if is_resumed(call.params) else None) or surface.admit(call)
         upstream = self.connectors.upstream(tool)
 
         async def recheck() -> None:
             """The rules may have changed meanwhile, and the server may have changed the tool."""
-            await self._client.parking.attended()
+            await self._client.parking.await_answers()
             self.follow()
             if surface.allowed(call) != tool:
                 surface.admit(call)
 
         work = partial(upstream.call, tool, call.params, recheck)
         result = await self._client.run(upstream.endpoint.label, call.name, call.params, work)
-        return self._outward(upstream, result)
+        return self._for_client(upstream, result)
 
     async def _load(self, surface: Surface, name: str, params: Fields) -> Fields:
         await self.renew("tools")
@@ -200,17 +200,17 @@ class ServerGate:
             parts += self._missing().values()
         return text_result("\n\n".join(parts), reply.is_error)
 
-    async def _look_for(self, name: str, meaning: Callable[[], str]) -> None:
+    async def _look_for(self, name: str, policy_name: Callable[[], str]) -> None:
         """Ask the server of an unknown tool, which may have it by now.
 
-        `meaning` gives the policy's name for the tool, as things stand.
+        `policy_name` gives the policy's name for the tool, as things stand.
         """
 
         def is_found() -> bool:
             self.follow()
-            return meaning() in self.policy.tools
+            return policy_name() in self.policy.tools
 
-        await self.settle(patient=bool(self._missing(name)))
+        await self.await_catalogs(without_limit=bool(self._missing(name)))
         if not is_found() and (missing := self._missing(name)):
             raise ToolgateError(" ".join(missing.values()))
         owners = self.connectors.owners("" if self._options.own_names else name)
@@ -248,7 +248,7 @@ class ServerGate:
     def _take_tools(self) -> None:
         tools = self._tools = self.connectors.tools
         if not self._options.own_names:
-            tools = with_views_apart(shortened(tools, name_limit(self._options.host)))
+            tools = with_distinct_views(shortened(tools, name_limit(self._options.host)))
         for_model = {tool.name for tool in tools if is_for("model", tool)}
         self._for_model = for_model if len(for_model) < len(tools) else None
         self.live.set_tools(tools, self.connectors.described, self.connectors.fault)

@@ -21,7 +21,7 @@ _HANDLE = "toolgate:"
 Work = Callable[[Progress], Coroutine[Any, Any, Fields]]
 
 
-class _Call:
+class _OpenCall:
     """A request that is running on a server, with the questions that it waits on."""
 
     task: "asyncio.Task[Fields]"
@@ -30,7 +30,7 @@ class _Call:
         self.label, self.subject = label, subject
         self.meta: Json | None = None  # of the request that waits on it now
         self.questions: dict[str, tuple[Json, asyncio.Future[Fields]]] = {}
-        self.stirred = asyncio.Event()
+        self.has_news = asyncio.Event()
 
 
 class Parking:
@@ -38,9 +38,9 @@ class Parking:
 
     def __init__(self, progress: Progress) -> None:
         self._progress = progress
-        self._calls: list[_Call] = []
+        self._calls: list[_OpenCall] = []
         self._tasks: set[asyncio.Task[Any]] = set()
-        self._parked: dict[str, tuple[_Call, asyncio.TimerHandle]] = {}
+        self._parked: dict[str, tuple[_OpenCall, asyncio.TimerHandle]] = {}
         self._asked = 0
 
     async def run(self, label: str, subject: str, params: Fields, work: Work) -> Fields:
@@ -48,15 +48,15 @@ class Parking:
         if is_resumed(params):
             call = self._resume(subject, params)
         else:
-            call = _Call(label, subject)
+            call = _OpenCall(label, subject)
             call.task = spawn(work(lambda update: self._report(call, update)), self._tasks)
             self._calls.append(call)
             call.task.add_done_callback(lambda _: self._finish(call))
         call.meta = table(params.get("_meta"))
         try:
             while not (call.task.done() or call.questions):
-                call.stirred.clear()
-                await call.stirred.wait()
+                call.has_news.clear()
+                await call.has_news.wait()
         except asyncio.CancelledError:
             call.task.cancel()
             raise
@@ -70,7 +70,7 @@ class Parking:
         questions = {key: question for key, (question, _) in call.questions.items()}
         return {"resultType": "input_required", "inputRequests": questions, "requestState": handle}
 
-    async def attended(self) -> None:
+    async def await_answers(self) -> None:
         """Wait, from within a call, until the client has answered the call's open questions."""
         for call in [each for each in self._calls if each.task is asyncio.current_task()]:
             if call.questions:
@@ -96,13 +96,13 @@ class Parking:
         self._asked += 1
         key, answer = str(self._asked), asyncio.get_running_loop().create_future()
         call.questions[key] = {"method": method, "params": params}, answer
-        call.stirred.set()
+        call.has_news.set()
         try:
             return dict(await answer)
         finally:
             call.questions.pop(key, None)
 
-    def _resume(self, subject: str, params: Fields) -> _Call:
+    def _resume(self, subject: str, params: Fields) -> _OpenCall:
         call, expiry = self._parked.get(params["requestState"], (None, None))
         if call is None or expiry is None or call.subject != subject:
             raise RpcError(
@@ -116,16 +116,16 @@ class Parking:
                 answer.set_result(table(response))
         return call
 
-    def _report(self, call: _Call, update: Json) -> None:
+    def _report(self, call: _OpenCall, update: Json) -> None:
         if call.meta and "progressToken" in call.meta:
             self._progress(update | {"progressToken": call.meta["progressToken"]})
 
-    def _finish(self, call: _Call) -> None:
+    def _finish(self, call: _OpenCall) -> None:
         self._calls.remove(call)
         for _, answer in call.questions.values():
             if not answer.done():
                 answer.set_exception(RpcError(messages.INTERNAL_ERROR, "The call has ended."))
-        call.stirred.set()
+        call.has_news.set()
 
 
 def is_resumed(params: Fields) -> bool:

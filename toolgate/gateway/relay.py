@@ -48,10 +48,10 @@ class Relay:
             self._directory = Directory(self._gate.open_servers(), self._own_names, self._links)
         return self._directory
 
-    def outward(self, upstream: Upstream, result: Fields) -> Fields:
+    def for_client(self, upstream: Upstream, result: Fields) -> Fields:
         """A server's result, with links and task ids that lead back to that server."""
         result = self._client.task_ids.shown(upstream.endpoint.label, result)
-        return self.directory.relinked(upstream, result)
+        return self.directory.relink(upstream, result)
 
     async def pass_on(self, request: Request, route: Route, changes: Json) -> Fields:
         """Send a request to a server, with `changes` to its params."""
@@ -62,7 +62,7 @@ class Relay:
             params,
             lambda progress: upstream.request(method, params, progress),
         )
-        return self.outward(upstream, result)
+        return self.for_client(upstream, result)
 
     @asynccontextmanager
     async def watching(self, uris: list[object]) -> AsyncIterator[list[object]]:
@@ -169,7 +169,7 @@ class Relay:
             page["nextCursor"] = f"{left[0]}/{cursor}"
         elif left[1:]:
             page["nextCursor"] = left[1]
-        return self.outward(upstream, page)
+        return self.for_client(upstream, page)
 
     async def _subscribe(self, request: Request) -> Fields:
         await self._await_lists("resources")

@@ -18,7 +18,7 @@ from toolgate.upstream.server import Upstream
 
 MAX_LINKS = 10_000  # the number of links whose server a session remembers
 
-_APART, _VIEW_APART = "toolgate://", "ui://toolgate/"  # hosts show a view only under ui://
+_PREFIX, _VIEW_PREFIX = "toolgate://", "ui://toolgate/"  # hosts show a view only under ui://
 _LINKING = ("content", "messages")  # the parts of a result that hold links
 
 Route = tuple[Upstream, str]  # a server, and its own name or URI for the thing
@@ -33,7 +33,9 @@ class Directory:
 
     def __init__(self, servers: Sequence[Upstream], own_names: bool, links: dict[str, str]) -> None:
         self._servers, self._links = {each.endpoint.label: each for each in servers}, links
-        self._having = [s for s in servers if s.catalog and "resources" in s.catalog.capabilities]
+        self._with_resources = [
+            s for s in servers if s.catalog and "resources" in s.catalog.capabilities
+        ]
         self._views = {
             view: each
             for each in servers
@@ -62,7 +64,7 @@ class Directory:
                         shown = f"{prefix}__{own}"
                     is_shared = field == "templates" and shapes[_literals(own)] > 1
                     if shown in routes or is_shared:
-                        shown = _apart(label, own)
+                        shown = _with_server(label, own)
                     routes[shown] = server, own
                     listed.append(item | {identity: shown})
         # Beginnings of URIs that the templates of more than one server may have.
@@ -89,7 +91,7 @@ class Directory:
             uri
         ):
             return [route]
-        for prefix in (_APART, _VIEW_APART):
+        for prefix in (_PREFIX, _VIEW_PREFIX):
             if uri.startswith(prefix):
                 name, _, own = uri.removeprefix(prefix).partition("/")
                 server = self._servers.get(name.replace(".", ":"))
@@ -102,17 +104,22 @@ class Directory:
         if fitting := self._fitting(uri):
             best = [each for each, fit in fitting.items() if fit == max(fitting.values())]
             if len(best) > 1:
-                choices = " or ".join(_apart(each.endpoint.label, uri) for each in best)
+                choices = " or ".join(_with_server(each.endpoint.label, uri) for each in best)
                 why = f"More than one server may have this resource. Ask for {choices}."
                 raise RpcError(messages.INVALID_PARAMS, why)
             return [(best[0], uri)]
         # A tool may have named it in its text. The server that was called last is the likeliest.
-        used = sorted((each for each in self._having if each.last_used), key=lambda s: -s.last_used)
-        return [(each, uri) for each in (self._having if len(self._having) == 1 else used)]
+        used = sorted(
+            (each for each in self._with_resources if each.last_used), key=lambda s: -s.last_used
+        )
+        return [
+            (each, uri)
+            for each in (self._with_resources if len(self._with_resources) == 1 else used)
+        ]
 
-    def relinked(self, server: Upstream, result: Fields) -> Fields:
+    def relink(self, server: Upstream, result: Fields) -> Fields:
         """A server's result, with links that lead back to that server."""
-        if len(self._having) < 2 or server not in self._having:
+        if len(self._with_resources) < 2 or server not in self._with_resources:
             return result
         data = encode(result)
         for stem in self._contested:
@@ -122,14 +129,14 @@ class Directory:
         if b'"uri"' not in data:
             return result
         return result | {
-            k: self._relinked(server, plain(result[k])) for k in _LINKING if k in result
+            k: self._relink_part(server, plain(result[k])) for k in _LINKING if k in result
         }
 
-    def _relinked(self, server: Upstream, part: Any) -> Any:
+    def _relink_part(self, server: Upstream, part: Any) -> Any:
         if isinstance(part, list):
-            return [self._relinked(server, each) for each in part]
+            return [self._relink_part(server, each) for each in part]
         if "content" in table(part):  # a prompt's message
-            return part | {"content": self._relinked(server, part["content"])}
+            return part | {"content": self._relink_part(server, part["content"])}
         uri = table(part).get("uri") or table(table(part).get("resource")).get("uri")
         if not isinstance(uri, str):
             return part
@@ -141,7 +148,7 @@ class Directory:
         if claiming <= {server}:
             self._remember(uri, server)
         elif "uri" in part:
-            return part | {"uri": _apart(server.endpoint.label, uri)}
+            return part | {"uri": _with_server(server.endpoint.label, uri)}
         return part
 
     def _remember(self, uri: str, server: Upstream) -> None:
@@ -158,7 +165,7 @@ class Directory:
         return fits
 
 
-def with_views_apart(tools: list[Tool]) -> list[Tool]:
+def with_distinct_views(tools: list[Tool]) -> list[Tool]:
     """The tools, with a URI of its own for each server's view."""
     claims: dict[str, set[str]] = defaultdict(set)
     for tool in tools:
@@ -167,7 +174,9 @@ def with_views_apart(tools: list[Tool]) -> list[Tool]:
     if not (shared := {view for view, servers in claims.items() if len(servers) > 1}):
         return tools
     return [
-        with_view(tool, _apart(label_of(tool), view)) if (view := view_of(tool)) in shared else tool
+        with_view(tool, _with_server(label_of(tool), view))
+        if (view := view_of(tool)) in shared
+        else tool
         for tool in tools
     ]
 
@@ -181,5 +190,5 @@ def _glob(literals: tuple[str, ...]) -> str:
     return "*".join(re.sub(r"[*?[]", r"[\g<0>]", part) for part in literals)
 
 
-def _apart(label: str, uri: str) -> str:
-    return f"{_VIEW_APART if uri.startswith('ui://') else _APART}{label.replace(':', '.')}/{uri}"
+def _with_server(label: str, uri: str) -> str:
+    return f"{_VIEW_PREFIX if uri.startswith('ui://') else _PREFIX}{label.replace(':', '.')}/{uri}"

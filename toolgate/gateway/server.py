@@ -28,7 +28,7 @@ class Gateway:
         self.peer = Peer(send, self)
         self.client = Client(self.peer, is_behind, self._only)
         self.gate: ServerGate = ServerGate(
-            options, self.client, self.follow, lambda *result: self._relay.outward(*result)
+            options, self.client, self.follow, lambda *result: self._relay.for_client(*result)
         )
         self._relay: Relay = Relay(self.gate, self.client, self.peer, options.own_names)
         self._policy: object = None
@@ -50,7 +50,7 @@ class Gateway:
     async def answer(self, request: Request) -> Fields:
         method, params = request.method, request.params
         stateless = method == "server/discover" or messages.is_stateless(params)
-        self._meet(method, params, stateless)
+        self._note_client(method, params, stateless)
         if stateless and method in versions.REMOVED:
             raise _not_found(method)
         self.follow()
@@ -69,7 +69,7 @@ class Gateway:
                     upstream.connection.peer.notify(method)
         elif method.startswith("notifications/") and method != "notifications/initialized":
             self.follow()
-            if (only := self._stood_in_for()) and only.connection:
+            if (only := self._only_open_server()) and only.connection:
                 only.connection.peer.notify(method, params)
 
     def skip(self, line: bytes) -> None:
@@ -82,7 +82,7 @@ class Gateway:
         if gate.policy is not self._policy:
             self._policy = gate.policy
             self._announce()
-            only = self._stood_in_for()
+            only = self._only_open_server()
             if only and only.catalog and capabilities.unknown(only.catalog.capabilities):
                 only.keep_running()  # it may push notifications that only its host understands
         problems = {gate.live.problem, gate.connectors.problem}
@@ -91,7 +91,7 @@ class Gateway:
                 _warn(problem)
             self._problems = problems
 
-    def _meet(self, method: str, params: Fields, stateless: bool) -> None:
+    def _note_client(self, method: str, params: Fields, stateless: bool) -> None:
         """Note what a request says about the client."""
         client = self.client
         if stateless:
@@ -110,7 +110,7 @@ class Gateway:
         upstreams = self.gate.connectors.upstreams
         return next(iter(upstreams)) if len(self._options.servers) == len(upstreams) == 1 else None
 
-    def _stood_in_for(self) -> Upstream | None:
+    def _only_open_server(self) -> Upstream | None:
         """The one server that the gateway stands in for, unless all of its tools are off."""
         return next(iter(self.gate.open_servers()), None) if self._only() else None
 
@@ -135,7 +135,7 @@ class Gateway:
 
     async def _greet(self, request: Request) -> Fields:
         gate, client, stateless = self.gate, self.client, request.method != "initialize"
-        await gate.settle()
+        await gate.await_catalogs()
         instructions = await gate.instructions(stateless)
         self.follow()
         client.note_greeting(stateless)
@@ -149,7 +149,7 @@ class Gateway:
 
     async def _pass_on(self, request: Request) -> Fields:
         """Relay a method that the gateway doesn't know, if it stands in for a single server."""
-        only = self._stood_in_for()
+        only = self._only_open_server()
         # A lenient server might take another spelling for tools/call, which would skip the rules.
         if only is None or request.method.strip().casefold().startswith("tool"):
             raise _not_found(request.method)

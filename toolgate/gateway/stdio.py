@@ -9,7 +9,7 @@ from toolgate.gateway.gate import Options
 from toolgate.gateway.server import Gateway
 from toolgate.protocol.messages import MAX_MESSAGE, encode
 from toolgate.protocol.peer import Failure
-from toolgate.protocol.pipes import Reader, Writer
+from toolgate.protocol.pipes import PipeReader, PipeWriter
 
 FOLLOW_SECONDS = 0.25
 LAST_ANSWERS_SECONDS = 1.5  # after the input ends; hosts send TERM after about two
@@ -18,7 +18,7 @@ BEHIND_BYTES = 4 * 1024 * 1024
 
 async def serve(options: Options) -> None:
     # Whatever else prints goes to stderr, so that stdout carries nothing but the protocol.
-    output = Writer(os.dup(1))
+    output = PipeWriter(os.dup(1))
     os.dup2(2, 1)
     gateway = Gateway(
         options,
@@ -29,7 +29,7 @@ async def serve(options: Options) -> None:
     stopped = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         loop.add_signal_handler(number, stopped.set)
-    reader = Reader(os.dup(0), MAX_MESSAGE, gateway.peer.receive)
+    reader = PipeReader(os.dup(0), MAX_MESSAGE, gateway.peer.receive)
 
     async def finish() -> None:
         await reader.ended

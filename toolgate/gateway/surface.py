@@ -13,9 +13,9 @@ from toolgate.core.tools.tool import Json, Tool
 from toolgate.protocol.messages import Fields, encode, plain, table
 from toolgate.protocol.views import is_for, view_of
 
-Mode = Literal["call", "list", "host"]
+GatewayMode = Literal["call", "list", "host"]
 
-LOADING: dict[Mode, Loading] = {"call": "describe", "list": "grant", "host": "none"}
+LOADING: dict[GatewayMode, Loading] = {"call": "describe", "list": "grant", "host": "none"}
 ALWAYS_LOAD = "anthropic/alwaysLoad"
 
 # Model providers take 64 characters, less the host's prefix; Gemini CLI cuts at 63.
@@ -45,7 +45,7 @@ class _Target(msgspec.Struct, forbid_unknown_fields=True):
     arguments: msgspec.Raw = msgspec.Raw(b"{}")
 
 
-class Call(msgspec.Struct):
+class ClientCall(msgspec.Struct):
     """A call of a tool, as the policy names it."""
 
     name: str
@@ -99,31 +99,35 @@ class Surface:
         runners = sum(tool.tokens or 0 for tool in RUNNERS.values()) if self.has_runners() else 0
         self.session.note_request(searches=self.session.loading == "none", extra=runners)
 
-    def target(self, name: str, params: Fields) -> Call:
+    def target(self, name: str, params: Fields) -> ClientCall:
         """Which tool a `tools/call` of `name` means."""
         if name in RUNNERS and self.has_runners():
             inner, arguments = _unwrap(name, params.get("arguments"))
-            return Call(inner, params | {"arguments": arguments}, read_only=name == "gate_read")
+            return ClientCall(
+                inner, params | {"arguments": arguments}, read_only=name == "gate_read"
+            )
         tools = self.session.policy.tools
         if self._own_names:
             name = next((tool.name for tool in tools.values() if _servers_name(tool) == name), name)
         if name in tools:
-            return Call(name, params, from_view=not is_for("model", tools[name]))
+            return ClientCall(name, params, from_view=not is_for("model", tools[name]))
         found = [] if self._is_taken(name) else self._view_tools(name)
         if len(found) > 1:
             found = [tool for tool in found if tool.server in self._viewed] or found
         return (
-            Call(found[0].name, params, from_view=True) if len(found) == 1 else Call(name, params)
+            ClientCall(found[0].name, params, from_view=True)
+            if len(found) == 1
+            else ClientCall(name, params)
         )
 
-    def allowed(self, call: Call) -> Tool | None:
+    def allowed(self, call: ClientCall) -> Tool | None:
         """The tool, unless it is off or not meant for this caller."""
         policy = self.session.policy
         if call.from_view and call.name in policy.tools and not policy.rules.error:
             return policy.tools[call.name] if policy.state(call.name) != "off" else None
         return self.session.offer.tools.get(call.name)
 
-    def admit(self, call: Call) -> Tool:
+    def admit(self, call: ClientCall) -> Tool:
         """The tool to run. Raises the refusal if there is none."""
         tool = self.allowed(call)
         if tool and call.from_view:

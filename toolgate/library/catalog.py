@@ -54,11 +54,13 @@ class Catalog:
         `handler(name, arguments)`, sync or async, runs those that have no handler of their own.
         """
         known = defaults.CATEGORIES | self._described
-        home = category if category.startswith(CONNECTOR) else spelling(category, known)
-        if home is None:
+        registered = category if category.startswith(CONNECTOR) else spelling(category, known)
+        if registered is None:
             error = unknown("category", category, known)
             raise ToolgateError(f"{error} Add a new one with register_category.")
-        added = by_name((_filed(as_tool(tool, handler), home) for tool in tools), self._tools)
+        added = by_name(
+            (_in_category(as_tool(tool, handler), registered) for tool in tools), self._tools
+        )
         check_count(len(self._tools) + len(added))
         self._tools.update(added)
         self._index = None
@@ -89,8 +91,8 @@ class Catalog:
         return [found[name] for name in names]
 
 
-def _filed(tool: Tool, category: str) -> Tool:
-    if tool.server:  # already a connector's, whose home is its server
+def _in_category(tool: Tool, category: str) -> Tool:
+    if tool.server:  # already a connector's, whose main category is its server
         return tool
     if not category.startswith(CONNECTOR):
         return replace(tool, kind="catalog", category=category)

@@ -22,7 +22,7 @@ from toolgate.store.catalogs import LIBRARY
 from toolgate.upstream.pool import Connectors
 
 
-class Servers:
+class UserServers:
     """The servers in servers.toml that the library is offered."""
 
     def __init__(self, policy: Callable[[], Policy]) -> None:
@@ -31,7 +31,7 @@ class Servers:
         self._listed: list[Tool] | None = None
         self._tools: list[Tool] = []
         atexit.register(self.close)
-        self.settle()
+        self.await_catalogs()
 
     @property
     def connectors(self) -> Connectors:
@@ -42,7 +42,7 @@ class Servers:
 
     def tools(self) -> list[Tool]:
         """The servers' tools. It is the same list object until something changes."""
-        if self.connectors.outdated():
+        if self.connectors.is_outdated():
             SERVERS.wait(self._follow())
         if (listed := self.connectors.tools) is not self._listed:
             named = map(portable, shortened(listed, PROVIDER_LIMIT))
@@ -54,10 +54,10 @@ class Servers:
             self._listed = listed
         return self._tools
 
-    def settle(self, patient: bool = False) -> None:
+    def await_catalogs(self, without_limit: bool = False) -> None:
         """Wait for servers that have never been listed, and start checking doubtful catalogs."""
         if not all(each.known.is_current for each in self.connectors.upstreams.values()):
-            SERVERS.wait(self.connectors.settle(patient))
+            SERVERS.wait(self.connectors.await_catalogs(without_limit))
 
     def close(self) -> None:
         if any(each.has_started for each in self.connectors.upstreams.values()):

@@ -49,7 +49,7 @@ class Session:
         """The definitions to send with the next request, as that provider's API takes them."""
         self._check_rules()
         with self._lock:
-            session = self._followed()
+            session = self._follow_rules()
             session.max_tools = formats.max_tools(format)
             encoded = [self._encode(tool, format) for tool in next_request(session)]
         # Decoding makes a copy, which callers can add to without changing the shared schemas.
@@ -58,12 +58,12 @@ class Session:
     def instructions(self) -> str:
         """For the system prompt: how to load tools, and the categories that there are."""
         with self._lock:
-            return self._followed().offer.instructions
+            return self._follow_rules().offer.instructions
 
     def admit(self, name: str, arguments: Json | str | None = None) -> Call:
         """Let a call through without running it, or raise the refusal, worded for the model."""
         with self._lock:
-            session = self._followed()
+            session = self._follow_rules()
             if portable_name(name) in session.policy.tools:
                 name = portable_name(name)
             if loader := next((each for each in session.loaders() if each.name == name), None):
@@ -83,12 +83,12 @@ class Session:
     def compact(self, tokens: int) -> list[str]:
         """Unload the least recently used categories until `tokens` are freed, and name them."""
         with self._lock:
-            return self._followed().compact(tokens)
+            return self._follow_rules().compact(tokens)
 
     def save(self) -> Json:
         """What is loaded, as JSON data for `Gate.session(state)`."""
         with self._lock:
-            grants = self._followed().grants
+            grants = self._follow_rules().grants
             return {
                 "version": STATE_VERSION,
                 "tools": [list(pair) for pair in grants.tools.items()],
@@ -96,7 +96,7 @@ class Session:
                 "recent": list(grants.recent),
             }
 
-    def _followed(self) -> core.Session:
+    def _follow_rules(self) -> core.Session:
         if (policy := self._current()) is not self._session.policy:
             self._session.follow(policy)
         return self._session
@@ -116,7 +116,7 @@ class Session:
 
     def _load(self, name: str, /, **arguments: Any) -> Result:
         with self._lock:
-            reply = run_loader(self._followed(), name, arguments)
+            reply = run_loader(self._follow_rules(), name, arguments)
         return Result(reply.text, reply.is_error)
 
 

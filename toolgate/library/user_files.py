@@ -15,7 +15,7 @@ from toolgate.core.rules.policy import Policy
 from toolgate.core.session.session import Session
 from toolgate.core.tools.formats import is_built_in
 from toolgate.core.tools.tool import Tool
-from toolgate.library.connectors import Servers
+from toolgate.library.connectors import UserServers
 from toolgate.library.locks import Lock
 from toolgate.store import catalogs, paths
 from toolgate.store.live import LivePolicy
@@ -30,7 +30,7 @@ class UserFiles:
 
     def __init__(self, profile: str | None = None) -> None:
         self.live = LivePolicy(catalogs.LIBRARY, profile)
-        self.servers = Servers(self.policy)
+        self.servers = UserServers(self.policy)
         self._own: list[Tool] = []
         self._categories: Mapping[str, str] = {}
         self._served: list[Tool] | None = None
@@ -84,7 +84,7 @@ def resolve_connectors(names: list[str]) -> dict[str, Tool]:
     files.policy().check()
     missing = files.servers.connectors.missing
     if any(map(missing, names)):
-        files.servers.settle(patient=True)
+        files.servers.await_catalogs(without_limit=True)
     policy, found = files.policy(), dict[str, Tool]()
     for name, tool in policy.tools.items():
         if policy.state(name) != "off":

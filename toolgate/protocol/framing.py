@@ -5,7 +5,7 @@ from msgspec import Struct
 from toolgate.protocol.messages import EDGE
 
 # A line that never ends is reported once it is this many times over the limit.
-_PATIENCE = 4
+_ENDLESS_FACTOR = 4
 
 
 class Overlong(Struct):
@@ -47,7 +47,7 @@ class Framer:
             self._parts, self._overlong = [], Overlong(line[:EDGE], line[-EDGE:])
         else:
             self._overlong.tail = (self._overlong.tail + part[-EDGE:])[-EDGE:]
-        if self._reported or self._size <= self._limit * _PATIENCE:
+        if self._reported or self._size <= self._limit * _ENDLESS_FACTOR:
             return []
         self._reported = True
         return [Overlong(self._overlong.head, b"")]

@@ -122,7 +122,7 @@ class Peer:
         else:
             self._take(line, self._send)
 
-    def settle(self, id: Id, outcome: Fields | Exception) -> None:
+    def finish_request(self, id: Id, outcome: Fields | Exception) -> None:
         waiting = self._waiting.get(id)
         if waiting is None or waiting.future.done():
             return
@@ -154,7 +154,7 @@ class Peer:
                 self._handler.skip(line)
                 self._suspect(error)
             case Response(id, outcome) if id is not None:
-                self.settle(id, outcome)
+                self.finish_request(id, outcome)
             case Request(None, method, params):
                 self._hear(method, params)
             case Request(id) as request if id is not None:
@@ -200,7 +200,7 @@ class Peer:
 
     def _fail_all(self, why: Failure) -> None:
         for id in self._waiting:
-            self.settle(id, why)
+            self.finish_request(id, why)
 
     def _refuse(self, message: Unreadable, reply: Callable[[Json], None]) -> None:
         if message.is_request:
@@ -208,7 +208,7 @@ class Peer:
             if message.id is not None:
                 reply({"jsonrpc": "2.0", "id": message.id, "error": error.error})
         elif message.id is not None:
-            self.settle(message.id, Failure(f"sent an answer that is {message.problem}"))
+            self.finish_request(message.id, Failure(f"sent an answer that is {message.problem}"))
 
     def _hear(self, method: str, params: Json) -> None:
         if method == "notifications/progress":

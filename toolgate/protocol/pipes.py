@@ -16,7 +16,7 @@ _SLICE = 250
 _PAUSE = 0.002
 
 
-class Reader:
+class PipeReader:
     """Reads lines from `fd`, which it owns. `ended` is done after the last line."""
 
     def __init__(self, fd: int, limit: int, take: Callable[[bytes | Overlong], None]) -> None:
@@ -74,7 +74,7 @@ class Reader:
             self._take(self._backlog.popleft())
 
 
-class Writer:
+class PipeWriter:
     """Writes to `fd`, which it owns, without blocking. Once the reader is gone, it drops data."""
 
     def __init__(self, fd: int) -> None:

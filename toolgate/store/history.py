@@ -64,7 +64,7 @@ def steps() -> list[Step]:
 def undo(dry_run: bool = False) -> tuple[str, Step]:
     """Take back the last change. Gives a name for that change, and the change itself."""
     steps = {record: files.read_json(record, Step) for record in reversed(_records())}
-    if loss := _loss(list(steps.values())):
+    if loss := _find_loss(list(steps.values())):
         if not dry_run:
             _write(loss.file, loss.before)
         return loss.label, loss
@@ -86,7 +86,7 @@ def undo(dry_run: bool = False) -> tuple[str, Step]:
     raise ToolgateError("There is nothing to undo.")
 
 
-def _loss(newest_first: list[Step]) -> Step | None:
+def _find_loss(newest_first: list[Step]) -> Step | None:
     """The step that emptied or removed a file, if that is the last thing that happened."""
     latest = {step.file: step for step in reversed(newest_first)}
     for file, step in latest.items():

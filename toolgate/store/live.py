@@ -21,20 +21,20 @@ class LivePolicy:
 
     `rules` are the last good ones, or allow only the hard floor if there have been none.
     `problem` says what is wrong with the file now, and is empty while it is sound.
-    `face` is the name under which the statistics count its sessions, such as a host's name.
+    `counted_as` is the name under which the statistics count its sessions, such as a host's name.
     While a rule names `@new`, the policy also follows the tools that are new. Otherwise the
     baselines are never looked at.
     """
 
     def __init__(
         self,
-        face: str,
+        counted_as: str,
         profile: str | None = None,
         folder: Path | None = None,
         host: str | None = None,
     ) -> None:
         self._host = host
-        self._recorder = Recorder(face)
+        self._recorder = Recorder(counted_as)
         self._profile, self._folder = profile, (folder or Path.cwd()).resolve()
         self._path = paths.config_file()
         self._stamp = files.stamp(self._path)
@@ -45,7 +45,7 @@ class LivePolicy:
         self._tools: Sequence[Tool] = ()
         self._described: Mapping[str, str] | None = None
         self._new: NewTools | None = None
-        self._inside = None if face == "gateway" else host  # the gateway only serves its host
+        self._inside = None if counted_as == "gateway" else host  # the gateway only serves its host
         self._read()
         self.policy = Policy(self.rules, ())
 

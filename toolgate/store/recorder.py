@@ -32,9 +32,9 @@ class _Batch:
     def rows(self) -> list[tuple[object, ...]]:
         # What sessions were sent is summed by day, or long tool lists would fill the file.
         sent: Counter[Key] = Counter()
-        for (day, face, offer), sessions in self.starts.items():
+        for (day, counted_as, offer), sessions in self.starts.items():
             for tool in offer.always:
-                sent[day, face, 0, "sent", tool.own_name] += sessions
+                sent[day, counted_as, 0, "sent", tool.own_name] += sessions
         return [
             *((*key, *numbers) for key, numbers in self.counts.items()),
             *((*key, sessions, 0, 0) for key, sessions in sent.items()),
@@ -100,22 +100,22 @@ os.register_at_fork(after_in_child=lambda: _Writer.__init__(_writer))
 class Recorder:
     """Counts the events of sessions under one name: a host's, "library" or "gateway"."""
 
-    def __init__(self, face: str) -> None:
-        self._face, self._path = face, paths.usage_file()
+    def __init__(self, counted_as: str) -> None:
+        self._counted_as, self._path = counted_as, paths.usage_file()
 
     def attach(self, session: Session, number: int = 0) -> Session:
         """Count a session from its first event, so that an unused one leaves no trace.
 
         Sessions with the same `number` count as one. Without one, it gets a random number.
         """
-        path, face = self._path, self._face
+        path, counted_as = self._path, self._counted_as
         number = number or int.from_bytes(os.urandom(6)) + 1
         unseen: weakref.ref[Session] | None = weakref.ref(session)
 
         def record(event: Event) -> None:
             nonlocal unseen
             first, unseen = unseen() if unseen else None, None
-            key = int(time.time()) // 60, face, number, event.kind, event.tool
+            key = int(time.time()) // 60, counted_as, number, event.kind, event.tool
             # A host's session may be met by many processes, so its tools are not counted here.
             _writer.count(path, key, event, first.offer if first and number > 0 else None)
 

@@ -20,10 +20,10 @@ from toolgate.core.tools.tool import Json, Tool
 from toolgate.store import baselines, files, paths, tool_files
 from toolgate.store.tool_files import VERSION, LazyTool, read_cached
 
-MAX_SETTINGS = 64  # of one server that are kept; the oldest go first
+MAX_CATALOGS = 64  # of one server that are kept; the oldest go first
 
 
-class Setting(msgspec.Struct, frozen=True):
+class Circumstances(msgspec.Struct, frozen=True):
     """The circumstances in which a server was listed, as digests of what its lists depend on."""
 
     launch: int = 0  # its definition with the variables filled in, and its working folder
@@ -59,14 +59,14 @@ class LazyToolList(ToolList, frozen=True):
 
 
 class ServerCatalog(ToolList, frozen=True):
-    """All that a server offered in one setting."""
+    """All that a server offered in one set of circumstances."""
 
-    setting: Setting = Setting()
+    circumstances: Circumstances = msgspec.field(default=Circumstances(), name="setting")
     is_settled: bool = False  # False if the server may have been about to announce more tools
     lifetimes: dict[str, float] = {}  # the seconds that each kind of list holds, if the server said
     protocol: str = ""  # the version that it chose when it was last offered the newest
     capabilities: Json = {}
-    instructions: str | None = ""  # None if it has some, but not those for this setting
+    instructions: str | None = ""  # None if it has some, but not those for these circumstances
     prompts: list[Json] = []
     resources: list[Json] = []
     templates: list[Json] = []
@@ -92,27 +92,30 @@ def lost_tools(endpoint: Endpoint) -> dict[str, str]:
     return catalog.lost if catalog else {}
 
 
-def catalog_for(endpoint: Endpoint, setting: Setting) -> ServerCatalog | None:
+def catalog_for(endpoint: Endpoint, circumstances: Circumstances) -> ServerCatalog | None:
     """The catalog that a session starts from: its own, or else the closest one.
 
     What may be private to another folder or launch is removed from a borrowed catalog.
     """
-    if own := read_cached(_own_file(endpoint, setting), ServerCatalog):
+    if own := read_cached(_own_file(endpoint, circumstances), ServerCatalog):
         return own
-    for path in [*_newest_first(_settings_folder(endpoint), setting.place), catalog_file(endpoint)]:
+    for path in [
+        *_newest_first(_own_folder(endpoint), circumstances.place),
+        catalog_file(endpoint),
+    ]:
         if nearest := read_cached(path, ServerCatalog):
-            if nearest.setting.place != setting.place:
+            if nearest.circumstances.place != circumstances.place:
                 nearest = replace(nearest, prompts=[], resources=[], templates=[])
-            if nearest.setting.launch != setting.launch and nearest.instructions:
+            if nearest.circumstances.launch != circumstances.launch and nearest.instructions:
                 nearest = replace(nearest, instructions=None)
             return nearest
     return None
 
 
-def listed_at(endpoint: Endpoint, setting: Setting) -> float:
-    """When the catalog for a setting was last written. Zero if there is none."""
+def listed_at(endpoint: Endpoint, circumstances: Circumstances) -> float:
+    """When the catalog for these circumstances was last written. Zero if there is none."""
     try:
-        return os.path.getmtime(_own_file(endpoint, setting))
+        return os.path.getmtime(_own_file(endpoint, circumstances))
     except OSError:
         return 0
 
@@ -133,7 +136,7 @@ def update_catalog(endpoint: Endpoint, catalog: ServerCatalog) -> None:
         tools = {tool.remote_name: tool for tool in (*main.tools, *catalog.tools)}
         gone = _withdrawn(endpoint, catalog) | catalog.lost.keys()
         merged = [tools[name] for name in sorted(tools) if name not in gone]
-        _write_catalogs(endpoint, catalog, replace(catalog, tools=merged), keep=MAX_SETTINGS - 1)
+        _write_catalogs(endpoint, catalog, replace(catalog, tools=merged), keep=MAX_CATALOGS - 1)
 
 
 def read_failure(endpoint: Endpoint) -> str:
@@ -175,13 +178,13 @@ def catalog_file(endpoint: Endpoint) -> Path:
 
 def _withdrawn(endpoint: Endpoint, catalog: ServerCatalog) -> set[str]:
     """The tools that a server no longer has in this folder, and isn't known to have in another."""
-    now, folder = catalog.setting, _settings_folder(endpoint)
+    now, folder = catalog.circumstances, _own_folder(endpoint)
 
-    def names(place: str, counts: Callable[[Setting], bool]) -> set[str]:
+    def names(place: str, counts: Callable[[Circumstances], bool]) -> set[str]:
         cached = filter(
             None, (read_cached(path, ServerCatalog) for path in _newest_first(folder, place))
         )
-        return {t.remote_name for each in cached if counts(each.setting) for t in each.tools}
+        return {t.remote_name for each in cached if counts(each.circumstances) for t in each.tools}
 
     gone = names(now.place, lambda old: old.slot == now.slot or old.program != now.program)
     gone -= {tool.remote_name for tool in catalog.tools}
@@ -193,11 +196,11 @@ def _write_catalogs(
 ) -> None:
     """The main catalog is written last, because running gateways watch it."""
     _note_changes(endpoint, main)
-    folder = _settings_folder(endpoint)
+    folder = _own_folder(endpoint)
     changes: dict[Path, ServerCatalog | None] = dict.fromkeys(_newest_first(folder)[keep:])
     files.remove_drafts(folder)
     if own:
-        changes[_own_file(endpoint, own.setting)] = own
+        changes[_own_file(endpoint, own.circumstances)] = own
     for path, catalog in (changes | {catalog_file(endpoint): main}).items():
         tool_files.write(path, catalog, of_server=True)
 
@@ -219,11 +222,11 @@ def _newest_first(folder: Path, place: str = "") -> list[Path]:
     return []
 
 
-def _own_file(endpoint: Endpoint, setting: Setting) -> Path:
-    return _settings_folder(endpoint) / f"{setting.slot}.json"
+def _own_file(endpoint: Endpoint, circumstances: Circumstances) -> Path:
+    return _own_folder(endpoint) / f"{circumstances.slot}.json"
 
 
-def _settings_folder(endpoint: Endpoint) -> Path:
+def _own_folder(endpoint: Endpoint) -> Path:
     return paths.cache_dir() / "settings" / endpoint.file_name
 
 

@@ -35,7 +35,7 @@ def read(path: Path, kind: type[F]) -> F | None:
 
 
 def read_cached(path: Path, kind: type[F]) -> F | None:
-    """Read a file of the cache. It can be made again, so one that is of no use counts as missing."""
+    """Read a file of the cache. It can be made again, so a faulty one counts as missing."""
     try:
         return read(path, kind)
     except ToolgateError:

@@ -25,7 +25,7 @@ KINDS = ("tools", "prompts", "resources")
 _CHANGES = {f"notifications/{kind}/list_changed": kind for kind in KINDS}
 
 # "probe" asks for the stateless version first; "sse" is the handshake on the first HTTP transport.
-Opening = Literal["probe", "handshake", "sse"]
+OpeningMethod = Literal["probe", "handshake", "sse"]
 # Raises if a call may no longer go on. It is asked after every wait, such as for a question.
 Recheck = Callable[[], Awaitable[None]]
 
@@ -57,7 +57,7 @@ class Transport(Protocol):
     async def close(self) -> None: ...
 
 
-class Connection:
+class ServerConnection:
     """One session with a server.
 
     `announce` is told which list changed, and `lost` why the connection ended by itself.
@@ -85,7 +85,7 @@ class Connection:
         self.asked_for_roots = self.missed_roots = False
         self.was_probed = False  # whether the server was offered the stateless version first
 
-    async def open(self, server: Server, opening: Opening) -> None:
+    async def open(self, server: Server, opening: OpeningMethod) -> None:
         """`server` has its variables filled in."""
         if server.url:
             # The SDK takes long to import, and other servers' calls shouldn't wait for that.

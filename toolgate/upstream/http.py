@@ -50,7 +50,7 @@ class _Client(httpx2.AsyncClient):
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         response = await super().send(request, **options)
-        _guard(response)
+        _limit_messages(response)
         status = response.status_code
         if status < 400 or (request.method != "POST" and status != 401):
             return response
@@ -80,7 +80,7 @@ def _ends_session(request: httpx2.Request, status: int, body: bytes) -> bool:
     return status == 404 or (status == 400 and names_session)
 
 
-def _guard(response: httpx2.Response) -> None:
+def _limit_messages(response: httpx2.Response) -> None:
     """Limit each message of a body, after decompression, and repair what the SDK would refuse."""
     read = response.aiter_bytes
     is_stream = "text/event-stream" in response.headers.get("content-type", "")
@@ -169,7 +169,7 @@ class Http:
                 self._incoming({"jsonrpc": "2.0", "error": message.error.model_dump(mode="json")})
             elif cause:
                 failure = self._failure(cause)
-                self._peer.settle(message.id, failure)
+                self._peer.finish_request(message.id, failure)
                 # A call that needs more scopes leaves the session good for the others.
                 if isinstance(failure, NotDelivered | NeedsLogin) and not isinstance(
                     failure, oauth.NeedsScopes
@@ -177,10 +177,10 @@ class Http:
                     self._lost(failure)
             elif item.metadata or _is_the_sdks(message):
                 why = message.error.message.partition(": ")[0]  # the rest quotes the answer
-                self._peer.settle(message.id, Failure(f"gave no answer: {why}"))
+                self._peer.finish_request(message.id, Failure(f"gave no answer: {why}"))
             else:
                 error = message.error.model_dump(mode="json", exclude_unset=True)
-                self._peer.settle(message.id, RpcError.of(error))
+                self._peer.finish_request(message.id, RpcError.of(error))
         self._outbox.put_nowait(None)
 
     def _outgoing(self, message: Json) -> SessionMessage:

@@ -14,8 +14,8 @@ from toolgate.protocol import messages
 from toolgate.protocol.messages import RpcError, encode, plain, table
 from toolgate.protocol.peer import Failure
 from toolgate.store.server_catalogs import ServerCatalog
-from toolgate.upstream.connection import Connection
-from toolgate.upstream.shapes import checked
+from toolgate.upstream.connection import ServerConnection
+from toolgate.upstream.shapes import check_item
 
 MAX_PAGES = 2_000
 MAX_BYTES = messages.MAX_MESSAGE // 4  # of one list, over all its pages
@@ -32,7 +32,9 @@ _LISTS = {
 }
 
 
-async def fetch(connection: Connection, endpoint: Endpoint, kind: str, old: ServerCatalog) -> Json:
+async def fetch(
+    connection: ServerConnection, endpoint: Endpoint, kind: str, old: ServerCatalog
+) -> Json:
     """The fields of the catalog that one kind of list fills."""
     fields: Json = {}
     lifetimes: list[float] = []
@@ -43,7 +45,7 @@ async def fetch(connection: Connection, endpoint: Endpoint, kind: str, old: Serv
         fields[field] = []
         for item in await _pages(connection, *how, lifetimes) if is_offered else ():
             try:
-                sound = checked(field, item)
+                sound = check_item(field, item)
                 fields[field].append(_tool(endpoint, sound, before) if kind == "tools" else sound)
             except ToolgateError as error:
                 name, why = one_line(item[how[2]], 100), one_line(str(error), 200)
@@ -56,7 +58,9 @@ async def fetch(connection: Connection, endpoint: Endpoint, kind: str, old: Serv
     return fields | {"lifetimes": others | ({kind: min(lifetimes)} if lifetimes else {})}
 
 
-def introduced(catalog: ServerCatalog, connection: Connection, endpoint: Endpoint) -> ServerCatalog:
+def with_greeting(
+    catalog: ServerCatalog, connection: ServerConnection, endpoint: Endpoint
+) -> ServerCatalog:
     """`catalog` with the protocol version, capabilities and instructions from the greeting."""
     is_newest = connection.was_probed or connection.stateless
     # The first version of the protocol has completions, but no capability that declares them.
@@ -73,7 +77,7 @@ def introduced(catalog: ServerCatalog, connection: Connection, endpoint: Endpoin
 
 
 async def _pages(
-    connection: Connection, method: str, key: str, identity: str, lifetimes: list[float]
+    connection: ServerConnection, method: str, key: str, identity: str, lifetimes: list[float]
 ) -> list[Json]:
     """Adds to `lifetimes` the seconds for which each page says that it holds."""
     items: dict[str, Json] = {}
@@ -115,10 +119,10 @@ def _tool(endpoint: Endpoint, definition: Json, before: dict[str, Tool]) -> Tool
     if known and known.definition() == definition | {"name": known.name}:
         return known
     tool = server_tool(endpoint.name, definition, endpoint.account)
-    return known if known and _meaning(known) == _meaning(tool) else tool
+    return known if known and _comparable(known) == _comparable(tool) else tool
 
 
-def _meaning(tool: Tool) -> Any:
+def _comparable(tool: Tool) -> Any:
     return _unordered(plain(tool.definition()))
 
 

@@ -10,7 +10,7 @@ from toolgate.core.servers import Endpoint, Server, expand
 from toolgate.protocol import messages
 from toolgate.protocol.peer import Failure, NeedsLogin, Timeout
 from toolgate.store.server_catalogs import ServerCatalog
-from toolgate.upstream.connection import Connection, Opening
+from toolgate.upstream.connection import OpeningMethod, ServerConnection
 from toolgate.upstream.log import Log
 from toolgate.upstream.process import CannotStart
 from toolgate.upstream.secrets import Secrets
@@ -27,10 +27,12 @@ def prepare(endpoint: Endpoint, log_path: Path | None) -> tuple[Server | Failure
     return server, Log(log_path, Secrets(endpoint, os.environ))
 
 
-def openings_for(server: Server, catalog: ServerCatalog | None, stateless: bool) -> list[Opening]:
+def openings_for(
+    server: Server, catalog: ServerCatalog | None, stateless: bool
+) -> list[OpeningMethod]:
     """The ways to try, in order. The client's version comes first, so nothing needs translating."""
     known = catalog.protocol if catalog else ""
-    ways: list[Opening] = ["handshake", "sse"] if server.url else ["handshake"]
+    ways: list[OpeningMethod] = ["handshake", "sse"] if server.url else ["handshake"]
     if known in messages.HANDSHAKES:
         return ways
     # A stateless server that offers nothing has no call to translate, and may take no handshake.
@@ -40,8 +42,8 @@ def openings_for(server: Server, catalog: ServerCatalog | None, stateless: bool)
 
 
 async def connect(
-    server: Server, openings: list[Opening], known: str, make: Callable[[], Connection]
-) -> Connection:
+    server: Server, openings: list[OpeningMethod], known: str, make: Callable[[], ServerConnection]
+) -> ServerConnection:
     """Try each way of opening in turn. `known` is the protocol version of last time, if any."""
     failure = Failure()
     for opening in openings:

@@ -27,7 +27,7 @@ from toolgate.store.servers import Servers, decode_servers
 from toolgate.store.toml import MAX_BYTES
 from toolgate.upstream.connection import Audience, Recheck, spawn
 from toolgate.upstream.failures import ServerError
-from toolgate.upstream.server import BRIEFLY, Upstream
+from toolgate.upstream.server import BRIEF_SECONDS, Upstream
 
 CACHE_SECONDS = 0.4  # between looks at what other processes have cached
 FIRST_LIST_SECONDS = 5.0  # how long listings wait for a server that has no catalog
@@ -39,7 +39,7 @@ RETRY_SECONDS = 60.0  # before one that failed to give a catalog is tried again 
 class Connectors:
     """The servers that one host is offered, and their tools.
 
-    Use it from one event loop. Only `outdated` and the attributes may be read from elsewhere.
+    Use it from one event loop. Only `is_outdated` and the attributes may be read from elsewhere.
     `tools` is a new list whenever anything changed. `problem` says what is wrong with the file
     now; the last good servers stay, and `broken` is set if there have been none.
     `is_wanted` says whether a server may be started just to check its catalog. One that `is_off`
@@ -62,14 +62,14 @@ class Connectors:
         self._loan = loan or Loan()
         self._withheld, self._audience = withheld + self._loan.withheld, audience or Audience()
         self._left_out: dict[str, str] = {}
-        self._is_wanted, self._turn = is_wanted, asyncio.Semaphore(CHECKS_AT_ONCE)
+        self._is_wanted, self._check_slots = is_wanted, asyncio.Semaphore(CHECKS_AT_ONCE)
         self._client: tuple[str, Json] = "", {}
         self._path = paths.servers_file()
         self._stamp: object = object()
         self._cached: dict[str, files.Stamp] = {}
         self._cache_due = 0.0
         self._servers: Servers = {}
-        self._rivals: list[Endpoint] = []
+        self._clashing: list[Endpoint] = []
         self._tasks: set[asyncio.Task[Any]] = set()
         self._discovering: dict[Upstream, tuple[asyncio.Task[Any], float, float]] = {}
         self._retired: set[Upstream] = set()
@@ -77,10 +77,10 @@ class Connectors:
         self.tools: list[Tool] = []
         self.described: dict[str, str] = {}
         self.problem, self.broken = "", True
-        if self.outdated():
+        if self.is_outdated():
             self.follow()
 
-    def outdated(self) -> bool:
+    def is_outdated(self) -> bool:
         """Whether `follow` has anything to do. As a rule it costs one system call."""
         client = self._audience.version, self._audience.capabilities
         if not client[0]:
@@ -127,19 +127,19 @@ class Connectors:
             deadline = now + FIRST_LIST_SECONDS if is_awaited else now
             self._discovering[upstream] = spawn(work, self._tasks), deadline, now + RETRY_SECONDS
 
-    async def settle(self, patient: bool = False) -> None:
-        """Wait a little for first catalogs, or if `patient` until each is in."""
+    async def await_catalogs(self, without_limit: bool = False) -> None:
+        """Wait a little for first catalogs, or if `without_limit` until each is in."""
         self.discover()
         for upstream, (task, deadline, _) in list(self._discovering.items()):
             left = deadline - time.monotonic()
-            if not task.done() and (left > 0 or (patient and not upstream.known.is_listed)):
-                await asyncio.wait([task], timeout=None if patient else left)
-        if chores := [task for each in self.upstreams.values() for task in each.chores]:
-            await asyncio.wait(chores, timeout=BRIEFLY / 4)
+            if not task.done() and (left > 0 or (without_limit and not upstream.known.is_listed)):
+                await asyncio.wait([task], timeout=None if without_limit else left)
+        if upkeep := [task for each in self.upstreams.values() for task in each.upkeep]:
+            await asyncio.wait(upkeep, timeout=BRIEF_SECONDS / 4)
 
     async def renew(self, kind: str, upstreams: Iterable[Upstream], seconds: float | None) -> None:
         """Ask these servers for a kind of list again, and wait this long for their answers."""
-        if tasks := [each.renewing(kind) for each in upstreams]:
+        if tasks := [each.start_renewal(kind) for each in upstreams]:
             await asyncio.wait(tasks, timeout=seconds)
 
     def owners(self, tool: str) -> list[Upstream]:
@@ -196,7 +196,7 @@ class Connectors:
 
     async def _check(self, upstream: Upstream) -> None:
         await asyncio.sleep(CHECK_DELAY)
-        async with self._turn:
+        async with self._check_slots:
             if upstream.known.is_current or not self._is_wanted(upstream):
                 self._discovering.pop(upstream, None)
             elif upstream is self.upstreams.get(upstream.endpoint.label):
@@ -226,7 +226,7 @@ class Connectors:
             self.problem = str(unknown("server", self._only[0], servers))
         self.broken, self.described = bool(self.problem), described(offered | self._loan.servers)
         # Servers that aren't offered still count where their tools' names can clash with ours.
-        self._rivals = [
+        self._clashing = [
             each
             for each in endpoints(servers)
             if each.name not in offered
@@ -235,9 +235,9 @@ class Connectors:
         ]
         lent = self._loan.servers.items()
         borrowed = [Endpoint(n, "", each, self._withheld, self._loan.lender) for n, each in lent]
-        self._adopt([*borrowed, *endpoints(offered, self._withheld)], is_new_client)
+        self._replace_upstreams([*borrowed, *endpoints(offered, self._withheld)], is_new_client)
 
-    def _adopt(self, wanted: list[Endpoint], is_new_client: bool) -> None:
+    def _replace_upstreams(self, wanted: list[Endpoint], is_new_client: bool) -> None:
         """A server stays unless its definition changed, or it is unused and the client is new."""
         before, upstreams = dict(self.upstreams), {}
         for endpoint in wanted:
@@ -272,10 +272,10 @@ class Connectors:
 
     def _publish(self) -> None:
         own = [(each.endpoint, each.catalog) for each in self.upstreams.values()]
-        tools = tools_of([*own, *((each, read_catalog(each, ToolList)) for each in self._rivals)])
-        rivals = {each.name for each in self._rivals}
+        tools = tools_of([*own, *((each, read_catalog(each, ToolList)) for each in self._clashing)])
+        clashing = {each.name for each in self._clashing}
         lent = self._loan.servers
-        apart = rivals | lent.keys()
+        apart = clashing | lent.keys()
         published, self._left_out = [t for t in tools if t.server not in apart], {}
         for name in lent:
             admitted, reasons = self._loan.admit(name, [t for t in tools if t.server == name])

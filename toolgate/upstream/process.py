@@ -12,7 +12,7 @@ from toolgate.core.servers import Server
 from toolgate.core.tools.tool import Json
 from toolgate.protocol.messages import MAX_MESSAGE, encode
 from toolgate.protocol.peer import Failure, Peer
-from toolgate.protocol.pipes import Reader, Writer
+from toolgate.protocol.pipes import PipeReader, PipeWriter
 from toolgate.upstream.log import MAX_LINE, Log
 
 GRACE = 1.0  # seconds after closing its input, and again after TERM
@@ -41,10 +41,10 @@ class Process:
         (stdin, to_stdin), (from_stdout, stdout), (from_stderr, stderr) = (
             os.pipe() for _ in range(3)
         )
-        self._input = Writer(to_stdin)
+        self._input = PipeWriter(to_stdin)
         self._outputs = [
-            Reader(from_stdout, MAX_MESSAGE, peer.receive),
-            Reader(from_stderr, MAX_LINE, log.output),
+            PipeReader(from_stdout, MAX_MESSAGE, peer.receive),
+            PipeReader(from_stderr, MAX_LINE, log.output),
         ]
         try:
             self._child = _spawn(server, withheld, stdin, stdout, stderr)

@@ -26,14 +26,14 @@ class Risk(IntEnum):
     KEY = 3  # A password, or text that looks random.
 
 
-class Part(NamedTuple):
+class SecretPart(NamedTuple):
     """A stretch of a definition that may be secret."""
 
     text: str
     risk: Risk
 
 
-Parts = Iterator[Part]
+SecretParts = Iterator[SecretPart]
 
 # A setting with more layers or characters than this is secret as a whole, and is not taken apart.
 _MAX_DEPTH, _MAX_LENGTH = 8, 128 * 1024
@@ -73,7 +73,7 @@ _SEPARATORS = [
 _LOGIN = re.compile(r"[\w.%-]+[:/](?!//)(\S+)@")
 
 
-def secret_parts(definition: Any) -> Parts:
+def secret_parts(definition: Any) -> SecretParts:
     """All that may be secret in one server's definition."""
     if not isinstance(definition, dict):
         yield from _field("", definition)
@@ -96,10 +96,10 @@ def command_line(definition: dict[str, Any]) -> list[str]:
     return [str(word) for word in (*command, *(args if isinstance(args, list | tuple) else [args]))]
 
 
-def setting_parts(name: str, text: str, depth: int = 0) -> Parts:
+def setting_parts(name: str, text: str, depth: int = 0) -> SecretParts:
     """All that may be secret in one value. `name` is its variable, header, flag or key, if any."""
     if depth > _MAX_DEPTH or len(text) > _MAX_LENGTH:
-        yield Part(text, Risk.KEY)
+        yield SecretPart(text, Risk.KEY)
         return
     for reference in _REFERENCE.finditer(text):
         if reference["default"]:
@@ -123,7 +123,7 @@ def setting_parts(name: str, text: str, depth: int = 0) -> Parts:
         yield from _opaque(text, _risk(text, name), depth + 1)
 
 
-def _field(name: str, value: Any, depth: int = 0) -> Parts:
+def _field(name: str, value: Any, depth: int = 0) -> SecretParts:
     if isinstance(value, dict):
         for key, each in value.items():
             yield from _field(key, each, depth)
@@ -134,7 +134,7 @@ def _field(name: str, value: Any, depth: int = 0) -> Parts:
         yield from setting_parts(name, str(value), depth)
 
 
-def _command_line(words: list[str], depth: int = 0) -> Parts:
+def _command_line(words: list[str], depth: int = 0) -> SecretParts:
     program, *args = words
     yield from setting_parts("program", program, depth)
     if os.path.basename(program) == "toolgate-mcp":  # None of its options takes a secret.
@@ -158,7 +158,7 @@ def _command_line(words: list[str], depth: int = 0) -> Parts:
             yield from setting_parts(flag, word, depth)
 
 
-def _script(text: str, depth: int) -> Parts:
+def _script(text: str, depth: int) -> SecretParts:
     """The shell rewrites a script's quotes, so its text is hidden whole if any word is secret."""
     commands: list[list[str]] = [[]]
     for word in _split(text):
@@ -171,17 +171,17 @@ def _script(text: str, depth: int) -> Parts:
     parts = [part for words in commands if words for part in _command_line(words, depth)]
     yield from parts
     if parts:
-        yield Part(text, Risk.NAME)
+        yield SecretPart(text, Risk.NAME)
 
 
-def _authorization(scheme: str, token: str, depth: int) -> Parts:
+def _authorization(scheme: str, token: str, depth: int) -> SecretParts:
     yield from setting_parts("token", token, depth)
     if scheme.lower() == "basic":
         with suppress(ValueError):
             yield from _user(b64decode(token).decode(), depth)
 
 
-def _url(url: re.Match[str], depth: int) -> Parts:
+def _url(url: re.Match[str], depth: int) -> SecretParts:
     if url["user"]:
         yield from _user(url["user"], depth)
     for label in url["host"].split("."):
@@ -191,14 +191,14 @@ def _url(url: re.Match[str], depth: int) -> Parts:
         yield from _opaque(url["rest"], _risk(url["rest"]), depth)
 
 
-def _user(login: str, depth: int) -> Parts:
+def _user(login: str, depth: int) -> SecretParts:
     user, colon, password = login.partition(":")
     yield from _whole(login, Risk.KEY if colon else _risk(login))
     yield from setting_parts("user", user, depth)
     yield from setting_parts("password", password, depth)
 
 
-def _opaque(text: str, risk: Risk, depth: int) -> Parts:
+def _opaque(text: str, risk: Risk, depth: int) -> SecretParts:
     """Text that is secret as a whole, and each piece that a server may take out of it and print."""
     yield from _whole(text, risk)
     if text.startswith(("{", "[")):
@@ -224,10 +224,10 @@ def _opaque(text: str, risk: Risk, depth: int) -> Parts:
             yield from _whole(run, risk)
 
 
-def _whole(text: str, risk: Risk) -> Parts:
+def _whole(text: str, risk: Risk) -> SecretParts:
     for stretch in text.split(_GAP):
         if stretch == text or not plain.is_ordinary(stretch):
-            yield Part(stretch, risk)
+            yield SecretPart(stretch, risk)
 
 
 def _risk(text: str, name: str = "") -> Risk:

@@ -13,7 +13,7 @@ import msgspec
 from toolgate.core.servers import VARIABLE, Endpoint, variables
 from toolgate.core.text import HIDDEN
 from toolgate.upstream.plain_text import looks_random
-from toolgate.upstream.secret_parts import Part, Risk, secret_parts, setting_parts
+from toolgate.upstream.secret_parts import Risk, SecretPart, secret_parts, setting_parts
 
 _SHORTEST = 4  # Hiding anything shorter would only riddle a log with holes.
 _DISTINCT = 8  # Anything shorter is hidden only where it is a word of its own.
@@ -35,7 +35,7 @@ _NAMED_TABLES = ("properties", "patternProperties", "$defs", "definitions")
 class Hider:
     """Replaces some secret parts wherever a text holds them, however they are spelled there."""
 
-    def __init__(self, parts: Iterable[Part], shortest: int = _SHORTEST) -> None:
+    def __init__(self, parts: Iterable[SecretPart], shortest: int = _SHORTEST) -> None:
         texts = {part.text for part in parts if len(part.text) >= shortest}
         self._spellings = {each for text in texts for each in _spellings(text) if each.strip()}
 
@@ -108,14 +108,14 @@ class Secrets:
         return shown
 
     @cached_property
-    def _own(self) -> set[Part]:
+    def _own(self) -> set[SecretPart]:
         """The parts of its definition, and of the variables that the definition refers to."""
         server = self._endpoint.server
         parts = set(secret_parts(self._filled(msgspec.to_builtins(server))))
         for name in variables(server):
             parts.update(setting_parts(name, self._environ.get(name, "")))
         # Errors must be able to name the server.
-        return parts - {Part(self._endpoint.name, risk) for risk in (Risk.WORD, Risk.NAME)}
+        return parts - {SecretPart(self._endpoint.name, risk) for risk in (Risk.WORD, Risk.NAME)}
 
     @cached_property
     def _everything(self) -> Hider:

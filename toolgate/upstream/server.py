@@ -15,18 +15,18 @@ from toolgate.upstream.connection import (
     KINDS,
     TAKE_IN_SECONDS,
     Audience,
-    Connection,
     Recheck,
+    ServerConnection,
     spawn,
 )
 from toolgate.upstream.failures import Failures, ServerError
 from toolgate.upstream.session_catalog import SessionCatalog
 
-BRIEFLY = 1.0  # how long a call waits on the housekeeping of its own server
+BRIEF_SECONDS = 1.0  # how long a call waits on the upkeep of its own server
 LATE_SECONDS = 2.5  # after its start, in which a server may still announce tools
 
 _STOPPED = "was stopped"
-_Send = Callable[[Connection], Awaitable[Fields]]
+_Send = Callable[[ServerConnection], Awaitable[Fields]]
 
 
 class Upstream:
@@ -46,15 +46,15 @@ class Upstream:
         self._audience, self._save = audience, save
         self._tasks: set[asyncio.Task[Any]] = set()
         self._closing: set[asyncio.Task[Any]] = set()
-        self._starting: asyncio.Task[Connection] | None = None
-        self._completing: asyncio.Task[Any] | None = None
+        self._starting: asyncio.Task[ServerConnection] | None = None
+        self._fetching_remaining: asyncio.Task[Any] | None = None
         self._renewing: dict[str, asyncio.Task[Any]] = {}
-        self._prepared: Connection | None = None  # the last one that was made ready for calls
+        self._prepared: ServerConnection | None = None  # the last one that was made ready for calls
         self._stale: set[str] = set()
         self._started_at = 0.0
         self.failures = Failures(endpoint, save)
-        self.connection: Connection | None = None
-        self.chores: set[asyncio.Task[Any]] = set()  # what a call or a listing should wait for
+        self.connection: ServerConnection | None = None
+        self.upkeep: set[asyncio.Task[Any]] = set()  # what a call or a listing should wait for
         self.watched: set[str] = set()
         self.calls, self.last_used = 0, 0.0
 
@@ -73,22 +73,22 @@ class Upstream:
         """Start it without a call, for the sake of what it sends unasked."""
         if not self.last_used:
             self.last_used = time.monotonic()
-            spawn(self.ready(), self._tasks)
+            spawn(self.make_ready(), self._tasks)
 
-    async def ready(self) -> Connection:
+    async def make_ready(self) -> ServerConnection:
         """The connection, once the catalog's tools are those of the server that will answer."""
         self.last_used = time.monotonic()
-        if self.chores:
-            await asyncio.wait(self.chores, timeout=BRIEFLY)
+        if self.upkeep:
+            await asyncio.wait(self.upkeep, timeout=BRIEF_SECONDS)
         connection = self.connection
         if connection and connection is not self._prepared and connection.missed_roots:
             # It was started to be listed, and a stateless client takes questions only in a call.
             self._drop(connection, Failure(_STOPPED))
-        connection = await self._started()
+        connection = await self._ensure_started()
         if connection is not self._prepared and connection.asked_for_roots:
             # Such a server takes its folders from the answer, which the call must not overtake.
             if connection.peer.answering:
-                await asyncio.wait(connection.peer.answering.values(), timeout=BRIEFLY)
+                await asyncio.wait(connection.peer.answering.values(), timeout=BRIEF_SECONDS)
             await asyncio.sleep(TAKE_IN_SECONDS)
         self._prepared = connection
         return connection
@@ -107,7 +107,7 @@ class Upstream:
             await self.await_announcements(is_offered)
             await recheck()
 
-        def send(connection: Connection) -> Awaitable[Fields]:
+        def send(connection: ServerConnection) -> Awaitable[Fields]:
             needs_task = table(tool.extra.get("execution")).get("taskSupport") == "required"
             has_task = "task" in params and not is_stateless(params)
             if needs_task and not has_task and not connection.stateless:
@@ -124,7 +124,7 @@ class Upstream:
 
     async def watch(self) -> None:
         """Bring the server's subscriptions in line with `watched`."""
-        connection = await self.ready()
+        connection = await self.make_ready()
         try:
             await connection.watch(self.watched, self._timeout)
         except Failure as failure:
@@ -132,13 +132,15 @@ class Upstream:
 
     async def discover(self) -> None:
         """List all that it offers. If that is all it was started for, it stops a little later."""
-        if self.connection and self._completing and self._completing.done():
-            self._completing = spawn(self._complete(self.connection, KINDS), self._tasks)
-        await self._started()
-        if self._completing:
-            await asyncio.wait([self._completing])
+        if self.connection and self._fetching_remaining and self._fetching_remaining.done():
+            self._fetching_remaining = spawn(
+                self._fetch_remaining(self.connection, KINDS), self._tasks
+            )
+        await self._ensure_started()
+        if self._fetching_remaining:
+            await asyncio.wait([self._fetching_remaining])
 
-    def renewing(self, kind: str) -> "asyncio.Task[Any]":
+    def start_renewal(self, kind: str) -> "asyncio.Task[Any]":
         """The task that asks the server for one kind of list again."""
         task = self._renewing.get(kind)
         if task is None or task.done():
@@ -153,8 +155,8 @@ class Upstream:
         """If the server has only just started, wait for any tools that it adds late."""
         while self.connection and self.known.announces("tools") and not until():
             if time.monotonic() > self._started_at + seconds:
-                if self.chores:
-                    await asyncio.wait(self.chores, timeout=BRIEFLY)
+                if self.upkeep:
+                    await asyncio.wait(self.upkeep, timeout=BRIEF_SECONDS)
                 return
             await asyncio.sleep(0.02)
 
@@ -171,7 +173,7 @@ class Upstream:
         if kind not in self._stale:
             self._stale.add(kind)
             if self.connection:
-                self._chore(self._renew(self.connection, [kind], save, after=0.02))
+                self._start_upkeep(self._renew(self.connection, [kind], save, after=0.02))
 
     async def close(self) -> None:
         for task in self._tasks:
@@ -203,8 +205,8 @@ class Upstream:
 
     async def _send(self, send: _Send, recheck: Recheck | None) -> Fields:
         connection = self.connection
-        if connection is None or connection is not self._prepared or self.chores:
-            connection = await self.ready()
+        if connection is None or connection is not self._prepared or self.upkeep:
+            connection = await self.make_ready()
             if recheck:
                 await recheck()
         secrets = connection.log.secrets
@@ -216,14 +218,14 @@ class Upstream:
             raise
         except Failure as failure:
             if isinstance(failure, Timeout) and self.calls == 1:
-                self._chore(self._check(connection))
+                self._start_upkeep(self._check(connection))
             raise self.failures.report(failure, connection.log) from None
         if "isError" in result and plain(result["isError"]):
             written = plain(result)
             return result if (hidden := secrets.hide_in(written)) == written else dict(hidden)
         return result
 
-    async def _started(self) -> Connection:
+    async def _ensure_started(self) -> ServerConnection:
         if self.connection:
             return self.connection
         if self._starting is None or self._starting.done():
@@ -235,19 +237,19 @@ class Upstream:
             raise ServerError(f"Server {self.endpoint.label} {_STOPPED}.")
         return starting.result()
 
-    async def _start(self) -> Connection:
+    async def _start(self) -> ServerConnection:
         # A session starts from the cache, and shouldn't wait for these imports.
         from toolgate.upstream.log import log_file
         from toolgate.upstream.opening import connect, openings_for, prepare
 
         endpoint = self.endpoint
         server, log = prepare(endpoint, log_file(endpoint) if self._save else None)
-        expected, known = self.catalog.tools if self.catalog else [], self.known.reliable()
+        expected, known = self.catalog.tools if self.catalog else [], self.known.check_program()
         connection = None
 
-        def make() -> Connection:
-            made: Connection = Connection(
-                endpoint, log, self._audience, self.announce, lambda why: self._lose(made, why)
+        def make() -> ServerConnection:
+            made: ServerConnection = ServerConnection(
+                endpoint, log, self._audience, self.announce, lambda why: self._note_lost(made, why)
             )
             return made
 
@@ -268,12 +270,14 @@ class Upstream:
         for kind in [self._stale.pop() for _ in list(self._stale)]:
             self.announce(kind)
         remaining = [kind for kind in KINDS if kind != "tools" or not has_tools]
-        self._completing = spawn(self._complete(connection, remaining, expected), self._tasks)
+        self._fetching_remaining = spawn(
+            self._fetch_remaining(connection, remaining, expected), self._tasks
+        )
         if self.watched:
             spawn(connection.watch(self.watched, self._timeout), self._tasks)
         return connection
 
-    async def _list_first(self, connection: Connection) -> bool:
+    async def _list_first(self, connection: ServerConnection) -> bool:
         """Says whether it listed its tools. If it didn't, an earlier list has to serve."""
         has_tools = True
         try:
@@ -286,8 +290,8 @@ class Upstream:
             raise connection.peer.closed
         return has_tools
 
-    async def _complete(
-        self, connection: Connection, kinds: Iterable[str], expected: Iterable[Tool] = ()
+    async def _fetch_remaining(
+        self, connection: ServerConnection, kinds: Iterable[str], expected: Iterable[Tool] = ()
     ) -> None:
         """Fetch the remaining lists. `expected` are the tools that it had before it started."""
         has_more = "prompts" in connection.capabilities or "resources" in connection.capabilities
@@ -299,10 +303,10 @@ class Upstream:
             self.known.confirm(is_settled=is_whole and not connection.peer.closed)
         spawn(self._linger(connection, has_tools), self._tasks)
 
-    async def _linger(self, connection: Connection, has_tools: bool) -> None:
+    async def _linger(self, connection: ServerConnection, has_tools: bool) -> None:
         """Wait for late announcements, and then stop the server unless it has been used."""
         await asyncio.sleep(self._started_at + LATE_SECONDS - time.monotonic())
-        if busy := [task for task in (*self.chores, *self._renewing.values()) if not task.done()]:
+        if busy := [task for task in (*self.upkeep, *self._renewing.values()) if not task.done()]:
             await asyncio.wait(busy)
         if has_tools and not connection.peer.closed:
             self.known.confirm(is_settled=True)
@@ -310,7 +314,11 @@ class Upstream:
             self._drop(connection, Failure(_STOPPED))
 
     async def _renew(
-        self, connection: Connection, kinds: Iterable[str], save: bool = True, after: float = 0
+        self,
+        connection: ServerConnection,
+        kinds: Iterable[str],
+        save: bool = True,
+        after: float = 0,
     ) -> bool:
         """Fetch these lists again. False if the tools were among them, and that failed."""
         if after:
@@ -325,31 +333,31 @@ class Upstream:
                     self.failures.report(failure, connection.log)
         return has_tools
 
-    async def _list(self, connection: Connection, kind: str, save: bool = True) -> None:
+    async def _list(self, connection: ServerConnection, kind: str, save: bool = True) -> None:
         self._stale.discard(kind)
         await self.known.fetch(connection, kind, save)
 
-    async def _check(self, connection: Connection) -> None:
+    async def _check(self, connection: ServerConnection) -> None:
         """After a timeout, ping the server, and stop it if it does not answer that either."""
         try:
             with suppress(RpcError):
                 method = "server/discover" if connection.stateless else "ping"
-                await connection.request(method, {}, BRIEFLY * 0.9)
+                await connection.request(method, {}, BRIEF_SECONDS * 0.9)
         except Timeout:
             if not self.calls:
-                self._lose(connection, Failure("stopped answering"))
+                self._note_lost(connection, Failure("stopped answering"))
 
-    def _chore(self, work: Coroutine[Any, Any, object]) -> None:
+    def _start_upkeep(self, work: Coroutine[Any, Any, object]) -> None:
         task = spawn(work, self._tasks)
-        self.chores.add(task)
-        task.add_done_callback(self.chores.discard)
+        self.upkeep.add(task)
+        task.add_done_callback(self.upkeep.discard)
 
-    def _lose(self, connection: Connection, why: Failure) -> None:
+    def _note_lost(self, connection: ServerConnection, why: Failure) -> None:
         if connection is self.connection:
             self.failures.report(why, connection.log, lasting=True)
             self._drop(connection, why)
 
-    def _drop(self, connection: Connection, why: Failure) -> None:
+    def _drop(self, connection: ServerConnection, why: Failure) -> None:
         if connection is self.connection:
             self.connection = None
         spawn(connection.close(why), self._closing)

@@ -15,20 +15,20 @@ from toolgate.core.servers import Endpoint, Server, digest, expand
 from toolgate.protocol.messages import table
 from toolgate.protocol.peer import Timeout
 from toolgate.store.server_catalogs import (
+    Circumstances,
     ServerCatalog,
-    Setting,
     catalog_for,
     listed_at,
     update_catalog,
 )
-from toolgate.upstream.connection import Audience, Connection
+from toolgate.upstream.connection import Audience, ServerConnection
 
 # The seconds after which a catalog is checked, even if nothing seems to have changed.
 MAX_AGE = 86_400.0
 
 # Terminals, shells and hosts give these a new value in every session. PATH counts only through
 # the program that it leads to.
-_PASSING = re.compile(
+_PER_SESSION = re.compile(
     r"_$|(?:OLD)?PWD$|SHLVL$|PATH$|COLUMNS$|LINES$|STY$|TERM|COLORTERM|TMUX|ZELLIJ|SSH_|DIRENV_"
     r"|KITTY_|WEZTERM_|ALACRITTY_|VSCODE_|GNOME_|TOOLGATE_|WINDOW|INVOCATION_ID|JOURNAL_STREAM"
     r"|CLAUDE_CODE_|npm_config_user_agent|.*(?:SESSION_ID|SESSION|THREAD_ID|RUN_ID|PID|TTY|SOCK|SOCKET|SSE_PORT)$"
@@ -46,9 +46,9 @@ class SessionCatalog:
     ) -> None:
         self._endpoint, self._changed, self._save = endpoint, changed, save
         self._fetched: dict[str, float] = {}  # when each kind of list last came from the server
-        self.setting = setting_of(endpoint, audience)
-        self.catalog = catalog_for(endpoint, self.setting)
-        self._listed_at = listed_at(endpoint, self.setting)
+        self.circumstances = circumstances_of(endpoint, audience)
+        self.catalog = catalog_for(endpoint, self.circumstances)
+        self._listed_at = listed_at(endpoint, self.circumstances)
 
     @property
     def is_listed(self) -> bool:
@@ -61,7 +61,7 @@ class SessionCatalog:
         catalog = self.catalog
         return bool(
             catalog
-            and catalog.setting == self.setting
+            and catalog.circumstances == self.circumstances
             and catalog.is_settled
             and abs(time.time() - self._listed_at) < MAX_AGE
             and (catalog.tools or self._fetched)
@@ -70,7 +70,10 @@ class SessionCatalog:
     @property
     def is_borrowed(self) -> bool:
         """Whether the catalog is another folder's, and so lacks its prompts and resources."""
-        return self.catalog is not None and self.catalog.setting.place != self.setting.place
+        return (
+            self.catalog is not None
+            and self.catalog.circumstances.place != self.circumstances.place
+        )
 
     def announces(self, kind: str) -> bool:
         """Whether the server says when this kind of list changes."""
@@ -89,15 +92,17 @@ class SessionCatalog:
         age = time.time() - self._fetched.get(kind, self._listed_at)
         return may_ask and not self.announces(kind) and age >= catalog.lifetimes.get(kind, 0)
 
-    def reliable(self) -> ServerCatalog | None:
+    def check_program(self) -> ServerCatalog | None:
         """The catalog, if its protocol version says anything about the program that would start."""
         catalog = self.catalog
-        if catalog and not (self.is_listed and catalog.setting.program == self.setting.program):
+        if catalog and not (
+            self.is_listed and catalog.circumstances.program == self.circumstances.program
+        ):
             self.catalog = replace(catalog, protocol="")
             return None
         return catalog
 
-    async def fetch(self, connection: Connection, kind: str, save: bool = True) -> None:
+    async def fetch(self, connection: ServerConnection, kind: str, save: bool = True) -> None:
         """Ask the server for one kind of list."""
         from toolgate.upstream import listing  # slow to import, and of no use to a cached start
 
@@ -110,28 +115,32 @@ class SessionCatalog:
         except TimeoutError:
             raise Timeout(f"did not list its {kind} within {seconds:g} s") from None
         catalog = replace(self.catalog or blank, **fields)
-        catalog = listing.introduced(catalog, connection, self._endpoint)
+        catalog = listing.with_greeting(catalog, connection, self._endpoint)
         self._fetched[kind] = time.time()
         if catalog != self.catalog:
             self.catalog = catalog
-            if save and catalog.setting == self.setting:
+            if save and catalog.circumstances == self.circumstances:
                 self._write(catalog)
             self._changed()
 
     def confirm(self, is_settled: bool) -> None:
-        """The server has been asked for every list, so the catalog is this setting's own."""
+        """The server has been asked for every list, so the catalog is this session's own."""
         if self.catalog and not (self.is_current and is_settled):
-            self.catalog = replace(self.catalog, setting=self.setting, is_settled=is_settled)
+            self.catalog = replace(
+                self.catalog, circumstances=self.circumstances, is_settled=is_settled
+            )
             self._write(self.catalog)
 
     def cached(self) -> ServerCatalog | None:
         """What another process has cached for this session, if it is of use here."""
-        catalog = catalog_for(self._endpoint, self.setting)
+        catalog = catalog_for(self._endpoint, self.circumstances)
         if catalog is None or catalog.fingerprint != self._endpoint.fingerprint:
             return None
-        # `server refresh` removes this setting's file, and then the catalog counts as old.
-        self._listed_at = listed_at(self._endpoint, self.setting)
-        return catalog if catalog.setting == self.setting or not self.is_listed else None
+        # `server refresh` removes this session's file, and then the catalog counts as old.
+        self._listed_at = listed_at(self._endpoint, self.circumstances)
+        return (
+            catalog if catalog.circumstances == self.circumstances or not self.is_listed else None
+        )
 
     def _write(self, catalog: ServerCatalog) -> None:
         self._listed_at = time.time()
@@ -140,7 +149,7 @@ class SessionCatalog:
                 update_catalog(self._endpoint, catalog)
 
 
-def setting_of(endpoint: Endpoint, audience: Audience) -> Setting:
+def circumstances_of(endpoint: Endpoint, audience: Audience) -> Circumstances:
     try:
         server = expand(endpoint.server, os.environ)
     except ToolgateError:
@@ -148,9 +157,11 @@ def setting_of(endpoint: Endpoint, audience: Audience) -> Setting:
     folder, client = _real("."), digest(audience.capabilities, audience.is_stateless)
     definition = repr((server.command, server.args, server.env, server.url, server.headers))
     if server.url:
-        return Setting(digest(endpoint.fingerprint, definition), digest(ascii(folder)), client)
+        return Circumstances(
+            digest(endpoint.fingerprint, definition), digest(ascii(folder)), client
+        )
     own_folder = _real(os.path.expanduser(server.cwd)) if server.cwd else folder
-    return Setting(
+    return Circumstances(
         launch=digest(endpoint.fingerprint, definition, ascii(own_folder)),
         folder=digest(ascii(folder)),
         client=client,
@@ -178,7 +189,9 @@ def _program_files(server: Server, folder: str) -> list[object]:
 @lru_cache(maxsize=1)
 def _inherited(variables: tuple[tuple[bytes, bytes], ...], withheld: tuple[str, ...]) -> int:
     named = ((os.fsdecode(name), name, value) for name, value in sorted(variables))
-    return digest([pair for name, *pair in named if not (name in withheld or _PASSING.match(name))])
+    return digest(
+        [pair for name, *pair in named if not (name in withheld or _PER_SESSION.match(name))]
+    )
 
 
 def _real(folder: str) -> str:

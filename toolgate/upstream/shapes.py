@@ -93,7 +93,7 @@ class _Resource(_Item):
 _SHAPES = {"tools": _Tool, "prompts": _Prompt, "resources": _Resource, "templates": _Resource}
 
 
-def checked(field: str, item: Json) -> Json:
+def check_item(field: str, item: Json) -> Json:
     """An item of a catalog's `field`, spelled as every client takes it. Raises if it is faulty."""
     item = _without_nulls(item)
     if isinstance(item.get("annotations"), dict):
@@ -102,7 +102,7 @@ def checked(field: str, item: Json) -> Json:
         item["arguments"] = [_without_nulls(table(each)) for each in item["arguments"]]
     for key in ("inputSchema", "outputSchema"):
         if isinstance(item.get(key), dict):
-            item[key] = _plainly(item[key])
+            item[key] = _without_boolean_schemas(item[key])
     try:
         msgspec.convert(item, _SHAPES[field])
         if "outputSchema" in item:
@@ -120,7 +120,7 @@ def _without_nulls(item: Json) -> Json:
     return {key: value for key, value in item.items() if value is not None}
 
 
-def _plainly(schema: Json) -> Json:
+def _without_boolean_schemas(schema: Json) -> Json:
     """`true` and `false` are valid schemas, but older clients take only objects as properties."""
     schema = _without_nulls(schema)
     if isinstance(properties := schema.get("properties"), dict):

@@ -103,7 +103,7 @@ def union(first: Entries, second: Entries, known: Inventory) -> Entries:
     return tuple(reversed(dict.fromkeys(reversed(joined))))  # of duplicates, keep the last
 
 
-def settle(entries: Entries, wanted: Set[str], known: Inventory) -> Entries:
+def hold_exactly(entries: Entries, wanted: Set[str], known: Inventory) -> Entries:
     """Add names and exceptions until, of the known tools, the list holds exactly `wanted`."""
     held = known.decide(entries).keys()
     entries = (*entries, *(f"!{name}" for name in sorted(held - wanted)))

@@ -64,9 +64,9 @@ def save(policy: Policy, name: str) -> Config:
     saved = replace(
         base,
         # One list can't always say what several layers did, so known tools are put right by name.
-        disabled=lists.settle(disabled, is_disabled, known),
-        pinned=lists.settle(pinned, is_pinned, known),
-        user_disabled=lists.settle(off, is_off, known) or None,
+        disabled=lists.hold_exactly(disabled, is_disabled, known),
+        pinned=lists.hold_exactly(pinned, is_pinned, known),
+        user_disabled=lists.hold_exactly(off, is_off, known) or None,
         user_enabled=enabled or None,
     )
     name = spelling(name, config.profiles) or name.strip()

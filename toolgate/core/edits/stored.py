@@ -51,7 +51,7 @@ def pins(config: Config, source: Source, known: Inventory) -> Entries:
 def overruled(pinned: Entries, disabled: Entries, known: Inventory) -> Entries:
     """What is left of one layer's pins under the `disabled` of a later layer."""
     left = lists.exclude(pinned, [entry for entry in disabled if not is_exception(entry)], known)
-    return lists.settle(left, known.decide(pinned).keys() - known.decide(disabled), known)
+    return lists.hold_exactly(left, known.decide(pinned).keys() - known.decide(disabled), known)
 
 
 def _replaces_top(source: Source, key: str) -> bool:

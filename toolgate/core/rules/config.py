@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules import defaults
 from toolgate.core.rules.selectors import ALL, Entries
-from toolgate.core.tables import Reader, check_version, read_named, read_struct
+from toolgate.core.tables import KeyReader, check_version, read_named, read_struct
 from toolgate.core.text import fold
 from toolgate.core.tools.definitions import check_name
 from toolgate.core.tools.tool import CONNECTOR, Json
@@ -18,25 +18,25 @@ VERSION = 1
 LoaderName = Literal["gate", "catalog"]
 
 
-class Table(Struct, frozen=True, omit_defaults=True, rename="camel"):
+class TomlTable(Struct, frozen=True, omit_defaults=True, rename="camel"):
     """The base of every table in the file. Keys are in camel case, and defaults are not written."""
 
 
-class Scope(Table, frozen=True):
+class Scope(TomlTable, frozen=True):
     """The categories that `toolCategories` includes and excludes."""
 
     include: Entries | None = None
     exclude: Entries = ()
 
 
-class Category(Table, frozen=True):
+class Category(TomlTable, frozen=True):
     """A category that the user defines: its description, and the selectors for its tools."""
 
     description: str = ""
     tools: Entries = ()
 
 
-class Layer(Table, frozen=True):
+class Layer(TomlTable, frozen=True):
     """One set of rules: the top level, a profile, a host or a project."""
 
     disabled: Entries | None = None
@@ -127,8 +127,8 @@ def _read_loader(value: Any, where: str) -> str:
     return fold(value)
 
 
-_LAYER_READERS: dict[str, Reader] = {"toolCategories": _read_scope, "loader": _read_loader}
-_TABLE_READERS: dict[str, Reader] = {
+_LAYER_READERS: dict[str, KeyReader] = {"toolCategories": _read_scope, "loader": _read_loader}
+_TABLE_READERS: dict[str, KeyReader] = {
     "categories": read_named(lambda value, where: read_struct(Category, value, where)),
     "profiles": read_named(_read_layer),
     "modified": read_named(_read_layer),

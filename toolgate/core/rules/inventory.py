@@ -43,7 +43,7 @@ _BUILT_IN = re.compile(
 class Inventory:
     """The known tools, indexed by every name and category that a selector can match.
 
-    It also gives each tool its one home category, in `Tool.category`. `tools` holds the skills and
+    It also gives each tool its one main category, in `Tool.category`. `tools` holds the skills and
     subagents too, and `only_tools` does not.
     """
 
@@ -64,7 +64,7 @@ class Inventory:
         self.descriptions = {name: about for name, (about, _) in defaults.CATEGORIES.items()}
         for name in (*defaults.CATEGORIES, *defaults.COMPUTED, defaults.OTHER):
             self._by_category[name] = set()
-        homes = self._index_categories()
+        usual_categories = self._index_categories()
         self._compute_categories(heavy_tokens)
         self.computes_new = defaults.NEW not in (*self._by_category, *map(fold, categories))
         if self.computes_new:
@@ -77,14 +77,14 @@ class Inventory:
             chosen = dict.fromkeys(members, name) | chosen
             if category.description:
                 self.descriptions[fold(name)] = category.description
-        for name, usual in homes.items():
-            home = chosen.get(name) or usual
-            self._by_category[fold(home)].add(name)
-            self.tools[name] = self.only_tools[name] = replace(self.tools[name], category=home)
+        for name, usual in usual_categories.items():
+            main = chosen.get(name) or usual
+            self._by_category[fold(main)].add(name)
+            self.tools[name] = self.only_tools[name] = replace(self.tools[name], category=main)
 
     def _index_categories(self) -> dict[str, str]:
-        """Index the tools by category. Return the usual home of each that came without one."""
-        homes: dict[str, str] = {}
+        """Index the tools by category. Return the usual one of each that came without one."""
+        usual_categories: dict[str, str] = {}
         # A server's tools come in a row and have the same categories, so they are indexed as one.
         for origin, row in groupby(self.only_tools.values(), _ORIGIN):
             category, account, kind, group, package, server_aliases = origin
@@ -95,13 +95,15 @@ class Inventory:
             for each in filter(None, held_by):
                 self._by_category[each.casefold()].update(names)
             if not category:
-                homes |= dict.fromkeys(names, next(filter(None, held_by), defaults.OTHER))
+                usual_categories |= dict.fromkeys(
+                    names, next(filter(None, held_by), defaults.OTHER)
+                )
             for name in names if kind != "catalog" and not group else ():
                 if (match := _BUILT_IN.fullmatch(name.casefold())) and match.lastgroup:
                     self._by_category[match.lastgroup].add(name)
                     if not category:
-                        homes[name] = match.lastgroup
-        return homes
+                        usual_categories[name] = match.lastgroup
+        return usual_categories
 
     def _compute_categories(self, heavy_tokens: int) -> None:
         tools = self.only_tools.items()

@@ -14,7 +14,7 @@ from toolgate.core.rules.selectors import Entries, selector_of
 from toolgate.core.tables import spelling
 from toolgate.core.tools.definitions import check_name
 
-Table = Literal["top", "profiles", "modified", "hosts", "projects"]
+LayerTable = Literal["top", "profiles", "modified", "hosts", "projects"]
 
 
 class Place(Struct, frozen=True):
@@ -29,7 +29,7 @@ class Place(Struct, frozen=True):
 class Source(Struct, frozen=True):
     """Identifies one layer of the rules file, by its table and its name."""
 
-    table: Table = "top"
+    table: LayerTable = "top"
     name: str = ""
 
     def __str__(self) -> str:
@@ -112,7 +112,7 @@ class Rules:
 
 def every_layer(config: Config) -> dict[Source, Layer]:
     """All layers of the file, in force or not."""
-    tables: tuple[Table, ...] = ("profiles", "modified", "hosts", "projects")
+    tables: tuple[LayerTable, ...] = ("profiles", "modified", "hosts", "projects")
     named = {Source(t, name): layer for t in tables for name, layer in getattr(config, t).items()}
     return {TOP: config} | named
 

@@ -23,7 +23,7 @@ def _merge(same: list[Tool]) -> Tool:
     if not same[0].is_tool:  # there can be thousands, and they differ only in what they cost
         return replace(max(same, key=lambda each: (not each.idle, each.tokens or 0)), hosts=hosts)
     called = tuple({name: None for tool in same for name in tool.called})
-    best = max(reversed(same), key=_weight)
+    best = max(reversed(same), key=_rank)
     if best.server:  # a rule for any of them has to hold, and one that writes makes it a writer
         best = replace(
             best,
@@ -36,6 +36,6 @@ def _merge(same: list[Tool]) -> Tool:
     return replace(best, hosts=hosts, called=called, new=any(tool.new for tool in same))
 
 
-def _weight(tool: Tool) -> tuple[bool, bool, bool, bool, int]:
+def _rank(tool: Tool) -> tuple[bool, bool, bool, bool, int]:
     """Ranks tools of one name: prefer one that can be switched, is known best and costs most."""
     return tool.is_real, not fixed_by(tool), not tool.unlisted, not tool.idle, tool.tokens or 0

@@ -227,19 +227,19 @@ def _out_of_scope(layer: Layer, inventory: Inventory) -> dict[str, list[str]]:
     if layer.tool_categories is None and layer.identities is None:
         return {}
     scope = layer.category_scope
-    homes: dict[tuple[str, str, Entries], list[str]] = {}
+    by_category: dict[tuple[str, str, Entries], list[str]] = {}
     for tool in inventory.only_tools.values():
         if tool.kind != "always":
             key = tool.category.casefold(), tool.account, tool.server_aliases
-            homes.setdefault(key, []).append(tool.name)
+            by_category.setdefault(key, []).append(tool.name)
     out: dict[str, list[str]] = {"identities": [], "toolCategories": []}
-    for (home, account, aliases), names in homes.items():
-        if home.startswith(CONNECTOR):
-            servers = home.removeprefix(CONNECTOR), *aliases
+    for (category, account, aliases), names in by_category.items():
+        if category.startswith(CONNECTOR):
+            servers = category.removeprefix(CONNECTOR), *aliases
             labels = (fold(label) for each in servers for label in (each, f"{each}:{account}"))
             if not admits(layer.identities, *labels):
                 out["identities"] += names
-        elif not admits(scope.include, home) or admits(scope.exclude, home):
+        elif not admits(scope.include, category) or admits(scope.exclude, category):
             out["toolCategories"] += names
     return out
 

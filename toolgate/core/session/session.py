@@ -229,8 +229,8 @@ class Session:
         for category in self.grants.categories if arrived else ():
             for tool in self.offer.members(category):
                 if tool.name in arrived:
-                    self.grants.tools[tool.name] = home = tool.category.casefold()
-                    self.grants.recent.setdefault(home)
+                    self.grants.tools[tool.name] = main = tool.category.casefold()
+                    self.grants.recent.setdefault(main)
 
     def _prepare_meaning(self) -> None:
         if self.meaning and self.loading != "none":

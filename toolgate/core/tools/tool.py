@@ -11,7 +11,7 @@ from toolgate.core.tools.tokens import estimate
 
 Json = dict[str, Any]
 Kind = Literal["host", "catalog", "always", "skill", "agent"]
-Format = Literal["mcp", "anthropic"]  # as hosts take it; formats.py serves the providers' APIs
+HostFormat = Literal["mcp", "anthropic"]  # as hosts take it; formats.py serves the providers' APIs
 
 CONNECTOR = "connector:"
 LIST_KINDS = frozenset({"skill", "agent"})  # not tools, but entries of a list; see skills.py
@@ -25,7 +25,7 @@ class Tool(msgspec.Struct, frozen=True, omit_defaults=True):
     parameters: Json | None = None  # a JSON Schema; None where only the name is known
     handler: Callable[..., Any] | None = None  # the library runs it with the arguments by keyword
     display_name: str = ""
-    category: str = ""  # its one home; an Inventory finds it for tools that come without
+    category: str = ""  # its main one; an Inventory finds it for tools that come without
     safe_by_default: bool = False
     tokens: int | None = None
     kind: Kind = "host"  # "always" is the library's always-on tools, outside the catalog
@@ -83,7 +83,7 @@ class Tool(msgspec.Struct, frozen=True, omit_defaults=True):
         """The definition as a model reads it: compact JSON of name, description and schema."""
         return msgspec.json.encode(self._essentials("inputSchema")).decode()
 
-    def definition(self, format: Format = "mcp") -> Json:
+    def definition(self, format: HostFormat = "mcp") -> Json:
         """The definition as an API takes it."""
         match format:
             case "mcp":
