@@ -137,7 +137,7 @@ class Adapter(Generic[T]):
         room: int | None,
         has_loader: bool = True,
     ) -> "Turn[T]":
-        """The gate for one step. `conversation` is what counts as a session in the statistics."""
+        """Return the gate for one step. Each `conversation` is a session in the statistics."""
         listing = self._listing(tools)
         if (recording := self._conversations.get(conversation)) is None:
             recording = self._conversations.put(conversation, self._gate._open(core.Grants()))
@@ -145,7 +145,7 @@ class Adapter(Generic[T]):
         return Turn(tools, listing, recording, self._loads, history, room, has_loader)
 
     def which_are_off(self, tools: Sequence[T]) -> list[bool]:
-        """Judge tools that are part of no turn."""
+        """Say for each tool whether it is off. This is for tools that are part of no turn."""
         listing = self._listing(tools)
         policy = listing.policy()
         return [policy.state(tool.name) == "off" for tool in listing.tools]
@@ -277,7 +277,7 @@ class Turn(Generic[T]):
         return result
 
     def _load_by_use(self, call: ModelCall) -> None:
-        """Count the first call of a tool on demand as its load. That state is no permission."""
+        """Load a tool that the model calls without loading it, and count that as its load."""
         tool = Offer.of(self._listing.policy()).loadable.get(call.name)
         if tool and self.has_loader and (at := self._position(call)) is not None:
             is_new = call.name not in self._replay(self.history[:at]).grants.tools

@@ -181,12 +181,18 @@ class ToolGateMiddleware(AgentMiddleware[Any, Any]):
         return replace(response, result=[*response.result, *refusals]) if refusals else response
 
     def _last_request(self, messages: Sequence[AnyMessage]) -> _Request | None:
-        """Conversations may share their first messages, but not the answers that they got."""
+        """Find the request that led to the model's last message.
+
+        Conversations may share their first messages, but not the answers that they got.
+        """
         last = next((each for each in reversed(messages) if isinstance(each, AIMessage)), None)
         return self._requests.get(last.id) if last else None
 
     def _turn_of(self, request: ToolCallRequest) -> Turn[AnyTool]:
-        """Other middleware can change the tools, so a call goes by those of the last request."""
+        """Return the gate for a call, with the tools of the last request.
+
+        The agent's own list won't do, since other middleware can change the tools.
+        """
         messages = request.state["messages"]
         if (known := self._last_request(messages)) is None:  # another process made that request
             tools, searches = self._split(request.runtime.tools)
@@ -284,7 +290,7 @@ def _would_end_the_run(request: ToolCallRequest) -> bool:
 
 
 def _as_sent(messages: Sequence[AnyMessage]) -> list[AnyMessage]:
-    """Put right what the gate's results have left in the messages."""
+    """Return the messages without repeated results, and with each result under its real name."""
     sent, answered = [], set[str]()
     for message in messages:
         if not isinstance(message, ToolMessage):

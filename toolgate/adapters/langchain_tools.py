@@ -26,12 +26,12 @@ _REMOTE_AGENTS = ("start_async_task", "update_async_task")  # from deepagents
 
 
 def as_definition(tool: Tool) -> BaseTool:
-    """Only a definition: the middleware answers the calls."""
+    """Make a LangChain tool that is only a definition. The middleware answers its calls."""
     return StructuredTool(name=tool.name, description=tool.description, args_schema=schema_of(tool))
 
 
 def undeferred(tool: AnyTool) -> AnyTool:
-    """The model shouldn't have to find a tool with the provider's search after it has loaded it."""
+    """Remove `defer_loading`, so that the model needn't search for a tool that it has loaded."""
     if isinstance(tool, BaseTool) and tool.extras and "defer_loading" in tool.extras:
         extras = {key: value for key, value in tool.extras.items() if key != "defer_loading"}
         return tool.model_copy(update={"extras": extras})

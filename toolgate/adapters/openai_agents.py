@@ -172,7 +172,7 @@ async def _offer_all_tools(original: Any, agent: Agent[Any], context: Context) -
 
 
 def _gated_run(agent: Agent[Any], context: Context) -> _Run | None:
-    """Go on with this agent. If it has no gate, that of the agent before it still holds."""
+    """Return the current run if a gate applies: this agent's, or that of the agent before it."""
     run = _current.get() or _Run(None)
     run.adapter = _own_adapter(agent) or run.adapter
     if run.adapter is None:
@@ -225,7 +225,7 @@ def _runnable(tool: AnyTool | Tool, turn: Turn[AnyTool], context: Context) -> An
 
 
 def _guarded(tool: FunctionTool, turn: Turn[AnyTool], context: Context) -> FunctionTool:
-    """A copy that asks the gate again just before it runs, which is after any approval."""
+    """Return a copy that asks the gate again just before it runs, which is after any approval."""
 
     async def admit(data: ToolInputGuardrailData) -> ToolGuardrailFunctionOutput:
         # The runner makes this second check only for the very objects in `agent.tools`.
@@ -295,7 +295,11 @@ def _callers(tool: AnyTool) -> list[str]:
 
 
 def _without_orphans(tools: list[AnyTool]) -> list[AnyTool]:
-    """The SDK refuses programs with no tool to call, and tools that only a program may call."""
+    """Drop what the SDK would refuse to send by itself.
+
+    That is the tool for programs when a program has nothing to call, and the tools that only a
+    program may call when there are no programs.
+    """
     if not any(isinstance(tool, ProgrammaticToolCallingTool) for tool in tools):
         return [tool for tool in tools if "direct" in _callers(tool)]
     if any("programmatic" in _callers(tool) for tool in tools):

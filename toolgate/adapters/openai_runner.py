@@ -51,5 +51,5 @@ def server_of(tool: FunctionTool) -> tuple[str, str]:
 
 
 def is_read_only(tool: FunctionTool) -> bool:
-    """The public `mcp_annotations` makes a deep copy, which is too slow for every request."""
+    """Read the private hint, since `mcp_annotations` is too slow to copy for every request."""
     return bool(tool._mcp_annotations and tool._mcp_annotations.read_only_hint)

@@ -342,7 +342,10 @@ def _chosen(request: ModelRequestContext) -> list[str]:
 
 
 def _undeferred(tool: ToolsetTool[Any], ctx: RunContext[Any]) -> ToolsetTool[Any]:
-    """The model shouldn't have to load a tool twice, except where its capability is deferred."""
+    """Remove `defer_loading`, so that the model needn't load a tool twice.
+
+    A tool whose capability is itself deferred stays deferred.
+    """
     given = tool.tool_def
     if given.defer_loading and given.capability_id in (None, *ctx.active_capability_ids):
         return replace(tool, tool_def=replace(given, defer_loading=False))

@@ -91,7 +91,7 @@ class Baseline(Struct):
                 changes.pop(key, None)
 
     def note_gone(self, changes: Changes, names: Mapping[str, str]) -> None:
-        """`names` has the name of each tool that has gone, by its key."""
+        """Add the tools that have gone to `changes`. `names` has the name of each, by its key."""
         for key, name in names.items():
             if key in self.tools:
                 changes[key] = ToolChange(name, "gone")

@@ -69,7 +69,9 @@ def hosted_tool(server: str, definition: Json, called: str, plugin: str = "") ->
 def guessed_tool(
     spell: Spell, server: str, rest: str, called: str, plugin: str = "", is_exact: bool = True
 ) -> Tool:
-    """Make a tool from the `rest` of its host's name, with the lost punctuation left open.
+    """Make a tool from a host's name for it, which may have lost punctuation.
+
+    `rest` is what follows the server's prefix. Rules match the tool whatever the punctuation was.
 
     Unless the server's name `is_exact`, that has been read from the host's name too.
     """
@@ -87,7 +89,10 @@ def guessed_tool(
 
 
 def owners(spell: Spell, called: str, servers: Iterable[str]) -> dict[str, str]:
-    """Find the servers that a name may belong to, the likeliest first, each with its rest."""
+    """Find the servers that a host's tool name may belong to, the likeliest first.
+
+    Each comes with the rest of the name, which is what follows that server's prefix.
+    """
     fitting = [(s, p) for s in servers for p in prefixes(spell, s) if called.startswith(p)]
     return {s: called[len(p) :] for s, p in sorted(fitting, key=lambda each: -len(each[1]))}
 
@@ -115,7 +120,7 @@ def is_proven(tool: Tool) -> bool:
 
 
 def with_lost_parts(tool: Tool, spell: Spell, rules: Rules) -> Tool:
-    """Let a name match each glob that switches tools off, if what its host cut away could have.
+    """Make a tool match each `userDisabled` glob that its uncut name could have matched.
 
     A host may cut the end of a long name, and the punctuation at the start of any.
     """

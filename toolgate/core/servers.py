@@ -186,7 +186,7 @@ def endpoints(servers: Mapping[str, Server], withheld: tuple[str, ...] = ()) -> 
 
 
 def expand(server: Server, environ: Mapping[str, str]) -> Server:
-    """`server` with its variables filled in. Never save or show the result."""
+    """Return the server with its variables filled in. Never save or show the result."""
 
     def value_of(found: re.Match[str]) -> str:
         literal, name, default = found.groups()
@@ -224,7 +224,7 @@ def expand(server: Server, environ: Mapping[str, str]) -> Server:
 
 
 def with_texts(server: Server, change: Callable[[str], str]) -> Server:
-    """`server` with `change` applied to every text that may hold a variable, accounts aside."""
+    """Apply `change` to each text of a server that may hold a variable, but not to accounts."""
     return replace(
         server,
         command=change(server.command),

@@ -27,7 +27,10 @@ _PLAIN_WORDS = {
 def read_struct(
     kind: type[S], table: Any, where: str = "", readers: Mapping[str, KeyReader] | None = None
 ) -> S:
-    """`table` as a `kind`, whatever the case of its keys. `readers` prepare the keys they name."""
+    """Read a table as a `kind`, whatever the case of its keys.
+
+    `readers` prepare the values of the keys that they name.
+    """
     keys = {fold(key): key for key in kind.__struct_encode_fields__}
     fields = {}
     for written, value in _items(table, where):

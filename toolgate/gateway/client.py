@@ -40,7 +40,7 @@ class Client(Audience):
         self.subscribed_as: dict[tuple[str, str], str] = {}  # by a server and its own URI
 
     def note_greeting(self, stateless: bool) -> None:
-        """Its greeting is about to be sent, and what the servers have for it may follow."""
+        """Note that the client's greeting is about to be sent, so that notifications may follow."""
         self.initialized |= not stateless
         self._greeted.set()
         for news in self._early:

@@ -98,7 +98,7 @@ class ServerGate:
         self.follow()
 
     async def renew(self, kind: str) -> None:
-        """Before a list is given out: ask the servers whose own has expired, and wait a little."""
+        """Ask the servers whose list of this kind has expired, and wait briefly for the answers."""
         await self.await_catalogs()
         if expired := [
             each for each in self.connectors.upstreams.values() if each.has_expired(kind)
@@ -129,7 +129,7 @@ class ServerGate:
         ]
 
     async def instructions(self, stateless: bool) -> str:
-        """For the start of a session: those of the servers whose tools are in the list."""
+        """Return the instructions of the servers whose tools are listed at a session's start."""
         session = self.surface(stateless).session
         if self.policy.rules.error:
             return session.offer.error
@@ -168,7 +168,7 @@ class ServerGate:
         upstream = self.connectors.upstream(tool)
 
         async def recheck() -> None:
-            """The rules may have changed meanwhile, and the server may have changed the tool."""
+            """Admit the call again, since the rules or the tool may have changed meanwhile."""
             await self._client.parking.await_answers()
             self.follow()
             if surface.allowed(call) != tool:

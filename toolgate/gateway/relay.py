@@ -49,7 +49,7 @@ class Relay:
         return self._directory
 
     def for_client(self, upstream: Upstream, result: Fields) -> Fields:
-        """A server's result, with links and task ids that lead back to that server."""
+        """Rewrite the links and task ids in a result, so that they lead back to its server."""
         result = self._client.task_ids.shown(upstream.endpoint.label, result)
         return self.directory.relink(upstream, result)
 
@@ -150,7 +150,7 @@ class Relay:
         raise RpcError(messages.INVALID_PARAMS, "There is no such task.")
 
     async def _list_tasks(self, request: Request) -> Fields:
-        """A page of one server's tasks. The cursor holds the server's label and its own cursor."""
+        """List a page of one server's tasks. The cursor holds that server's label and cursor."""
         running = {
             each.endpoint.label: each
             for each in self._gate.open_servers()

@@ -118,7 +118,7 @@ class Directory:
         ]
 
     def relink(self, server: Upstream, result: Fields) -> Fields:
-        """A server's result, with links that lead back to that server."""
+        """Rewrite the links in a server's result, so that they lead back to that server."""
         if len(self._with_resources) < 2 or server not in self._with_resources:
             return result
         data = encode(result)
@@ -166,7 +166,7 @@ class Directory:
 
 
 def with_distinct_views(tools: list[Tool]) -> list[Tool]:
-    """The tools, with a URI of its own for each server's view."""
+    """Return the tools, with a URI of its own for each view that several servers claim."""
     claims: dict[str, set[str]] = defaultdict(set)
     for tool in tools:
         if view := view_of(tool):

@@ -119,7 +119,10 @@ class Gateway:
         return self.gate.surface(stateless).definitions(stateless, shows_views)
 
     def _announce(self, kinds: tuple[str, ...] | None = None) -> bool:
-        """Say which lists have changed. `kinds` are those that the client has just seen."""
+        """Tell the client which lists have changed, and say whether any has.
+
+        With `kinds`, only note that the client has just seen those lists.
+        """
         changed = False
         for kind in kinds or self._shown:
             if kind == "tools":

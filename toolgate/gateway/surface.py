@@ -95,12 +95,15 @@ class Surface:
         return listed
 
     def note_request(self) -> None:
-        """The gateway never sees a model request, but one follows the first list and each call."""
+        """Count a model request in the statistics.
+
+        The gateway never sees one, but one follows the first list and each call.
+        """
         runners = sum(tool.tokens or 0 for tool in RUNNERS.values()) if self.has_runners() else 0
         self.session.note_request(searches=self.session.loading == "none", extra=runners)
 
     def target(self, name: str, params: Fields) -> ClientCall:
-        """Which tool a `tools/call` of `name` means."""
+        """Work out which tool a `tools/call` of `name` means."""
         if name in RUNNERS and self.has_runners():
             inner, arguments = _unwrap(name, params.get("arguments"))
             return ClientCall(
@@ -128,7 +131,7 @@ class Surface:
         return self.session.offer.tools.get(call.name)
 
     def admit(self, call: ClientCall) -> Tool:
-        """The tool to run. Raises the refusal if there is none."""
+        """Return the tool to run, or raise the refusal."""
         tool = self.allowed(call)
         if tool and call.from_view:
             self.session.note_call(tool)
@@ -189,7 +192,11 @@ def _servers_name(tool: Tool) -> str:
 
 
 def _unwrap(runner: str, arguments: Any) -> tuple[str, msgspec.Raw]:
-    """Models flatten, nest and quote a runner's arguments. Only quoting is beyond doubt."""
+    """Read the name and arguments of the tool that gate_read or gate_call is to run.
+
+    Arguments given as JSON text are accepted. Other mistakes, such as flattened arguments, are
+    refused, because their meaning is in doubt.
+    """
     try:
         target = msgspec.json.decode(encode(arguments), type=_Target)
         inner = target.arguments

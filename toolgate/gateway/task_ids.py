@@ -26,7 +26,7 @@ class TaskIds:
         return label, own
 
     def shown(self, label: str, message: Fields) -> Fields:
-        """A server's result or notification, for the client."""
+        """Translate the task ids in a server's result or notification for the client."""
         if _NAMING.isdisjoint(message) or self._only():
             return message
 

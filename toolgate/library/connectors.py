@@ -35,7 +35,7 @@ class UserServers:
 
     @property
     def connectors(self) -> Connectors:
-        """A forked child starts its own servers, and leaves its parent's connections alone."""
+        """This process's servers. A forked child starts its own, and leaves its parent's alone."""
         if (process := os.getpid()) not in self._by_process:
             self._by_process.setdefault(process, Connectors(LIBRARY))
         return self._by_process[process]
@@ -85,7 +85,7 @@ class UserServers:
 
 
 def _text(result: Json) -> str:
-    """Images and sound are only named here. They are whole in the Result's value."""
+    """Return a result's text. Images and sound are only named, and are whole in Result.value."""
     content = result.get("content")
     if not content or not isinstance(content, list):
         return result_of(result.get("structuredContent", "")).text

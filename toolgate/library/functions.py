@@ -13,14 +13,14 @@ from toolgate.core.tools.tool import Tool
 
 
 class _WithoutTitles(GenerateJsonSchema):
-    """A title only repeats the parameter's name, at a price in every request."""
+    """Leaves out titles, which only repeat a parameter's name and cost tokens in each request."""
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
 
 def function_tool(function: Callable[..., Any]) -> Tool:
-    """The function's name and docstring, with a handler that validates before it calls."""
+    """Make a Tool from a function. Its handler validates the arguments before it calls."""
     if not callable(function) or inspect.isclass(function):
         raise ToolgateError(f"{function!r} is not a function, Tool or tool definition.")
     inner, bound = function, set[str]()

@@ -18,7 +18,7 @@ Dispatch = Callable[[str, Json], Any]
 
 
 def as_tool(given: Given, dispatch: Dispatch | None = None) -> Tool:
-    """`dispatch` runs it, by name, if it has no handler of its own."""
+    """Make a Tool. If it has no handler of its own, `dispatch` runs it by name."""
     if isinstance(given, Mapping):
         tool = built_in_tool(dict(given)) or parse_tool(dict(given))
     elif isinstance(given, Tool) and (given.parameters is not None or not given.handler):
@@ -42,7 +42,7 @@ def as_tool(given: Given, dispatch: Dispatch | None = None) -> Tool:
 
 
 def by_name(tools: Iterable[Tool], taken: Mapping[str, Tool]) -> dict[str, Tool]:
-    """Refuses a name that is there twice, or that is taken."""
+    """Index tools by name. Raise for a name that is there twice, or that is taken."""
     named: dict[str, Tool] = {}
     for tool in tools:
         if tool.name in defaults.LOADERS:

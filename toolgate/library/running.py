@@ -15,7 +15,7 @@ _FAILURES = (Exception, SystemExit)
 
 
 def run(prepare: Callable[[], Callable[[], Any]]) -> Result:
-    """`prepare` admits the call, and returns the handler with its arguments bound."""
+    """Run a call from sync code. `prepare` admits it, and returns the handler to call."""
     try:
         value = _call(prepare())
         if _is_pending(value):

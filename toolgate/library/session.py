@@ -77,7 +77,7 @@ class Session:
         return run(partial(self._bound, name, arguments))
 
     async def acall(self, name: str, arguments: Json | str | None = None) -> Result:
-        """Like `call`. A sync tool runs on a thread, so that it doesn't hold up the loop."""
+        """Run a call from async code. A sync tool runs on a thread, so the loop is not held up."""
         return await arun(partial(self._bound, name, arguments))
 
     def compact(self, tokens: int) -> list[str]:
@@ -121,7 +121,7 @@ class Session:
 
 
 def next_request(session: core.Session) -> list[Tool]:
-    """The tools to send. The request counts in the usage statistics."""
+    """Return the tools to send, and count the request in the usage statistics."""
     # A saved state, an automatic load or a server's new tools can exceed the provider's limit.
     if (room := session.room()) is not None and room < 0:
         for tool in session.active()[room:]:

@@ -65,7 +65,10 @@ class UserFiles:
 
 
 def _script() -> Path | None:
-    """The main module's path comes first, since it stays right after a change of folder."""
+    """Find the program's script.
+
+    The main module's path is tried first, since it stays right after a change of folder.
+    """
     given = (getattr(sys.modules.get("__main__"), "__file__", None), *sys.argv[:1])
     return next((Path(each).resolve() for each in given if each and os.path.isfile(each)), None)
 

@@ -26,7 +26,7 @@ class Framer:
         self._reported = False
 
     def feed(self, data: bytes) -> list[bytes | Overlong]:
-        """The lines that `data` completes."""
+        """Take in bytes, and return the lines that they complete."""
         # `find` is many times quicker than `split` over the middle of a long line.
         first = data.find(b"\n")
         if first < 0:

@@ -57,7 +57,7 @@ class RpcError(Exception):
 
     @classmethod
     def of(cls, error: Any) -> "RpcError":
-        """From an error object, however badly it is formed."""
+        """Make an RpcError from an error object, however badly it is formed."""
         error = error if isinstance(error, dict) else {"message": error}
         code = error.get("code")
         return cls(
@@ -113,7 +113,7 @@ _SURROGATES = rb"(?i)(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f][\da-f]{2}"
 
 
 def parse(line: bytes) -> Request | Response | Unreadable | None:
-    """The message on a line, or None where the line is only noise."""
+    """Parse the message on a line. Return None if the line holds no message."""
     start = line.find(b"{")
     if start < 0 or (start and _QUOTING.fullmatch(line, 0, start)):
         return None
@@ -147,7 +147,7 @@ def unbatched(line: bytes) -> list[bytes]:
 
 
 def repaired(data: bytes) -> bytes:
-    """JSON with U+FFFD for each stray byte and each lone half of a surrogate pair.
+    """Replace each stray byte and each lone half of a surrogate pair with U+FFFD.
 
     JavaScript leaves such a half when it cuts text. Strict decoders refuse the whole message.
     """
@@ -186,12 +186,12 @@ def decode(data: Raw | bytes) -> Any:
 
 
 def plain(value: Any) -> Any:
-    """`value` with nothing raw left in it."""
+    """Decode all parts of a value that are still raw JSON."""
     return decode(encode(value))
 
 
 def table(value: Any) -> Json:
-    """`value` if it is an object, for the places where a peer may have sent anything."""
+    """Return `value` if it is a JSON object, or else an empty one. A peer may send anything."""
     return value if isinstance(value, dict) else {}
 
 
@@ -200,13 +200,13 @@ def is_stateless(params: Fields) -> bool:
 
 
 def with_envelope(params: Fields, capabilities: Json) -> Fields:
-    """`params` for a stateless server."""
+    """Add to `params` the `_meta` that a stateless server needs with every request."""
     meta = {CLIENT_KEY: IDENTITY, CAPABILITIES_KEY: capabilities} | table(params.get("_meta"))
     return params | {"_meta": meta | {VERSION_KEY: STATELESS}}
 
 
 def without_envelope(params: Fields) -> Fields:
-    """`params` for a server that had a handshake."""
+    """Remove from `params` the `_meta` that only a stateless server takes."""
     if not is_stateless(params):
         return params
     envelope = (VERSION_KEY, CAPABILITIES_KEY, CLIENT_KEY, LEVEL_KEY)

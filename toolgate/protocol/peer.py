@@ -169,7 +169,7 @@ class Peer:
         return None
 
     def _take_batch(self, lines: list[bytes]) -> None:
-        """The answers to a batch go back together."""
+        """Act on a batch of messages, and send the answers back together."""
         replies: list[Json] = []
         tasks = [task for line in lines if (task := self._take(line, replies.append))]
 
@@ -180,7 +180,7 @@ class Peer:
         asyncio.gather(*tasks, return_exceptions=True).add_done_callback(send)
 
     def _suspect(self, error: RpcError) -> None:
-        """An error without an id belongs to whichever open request never gets an answer."""
+        """Note an error without an id. It goes to whichever open request never gets an answer."""
         if self._notified and error.code == messages.METHOD_NOT_FOUND:
             return  # Some servers answer notifications this way.
         suspects = [

@@ -126,7 +126,10 @@ class PipeWriter:
 
 
 def _widen(fd: int) -> int:
-    """Only for a pipe that has carried a long message: a user's pipes share one allowance."""
+    """Enlarge a pipe that has carried a long message.
+
+    Other pipes stay small, because all of a user's pipes share one allowance.
+    """
     with suppress(AttributeError, OSError):
         fcntl.fcntl(fd, fcntl.F_SETPIPE_SZ, _WIDE_PIPE)
     return _WIDE_PIPE

@@ -72,14 +72,17 @@ def result_for(method: str, result: Fields, stateless: bool) -> Fields:
 
 
 def error_for(error: RpcError, stateless: bool) -> RpcError:
-    """The stateless version has no code of its own for a missing resource."""
+    """Adapt an error to the client. The stateless version has no code for a missing resource."""
     if stateless and error.code == messages.RESOURCE_NOT_FOUND:
         return RpcError.of(error.error | {"code": messages.INVALID_PARAMS})
     return error
 
 
 def question_for(params: Json, stateless: bool) -> Json:
-    """A request to open a URL has an id in the older versions, and none in the stateless one."""
+    """Adapt a server's question to the client.
+
+    A request to open a URL has an id in the older versions, and none in the stateless one.
+    """
     if params.get("mode") != "url":
         return params
     if stateless:

@@ -89,7 +89,10 @@ def waiting_file() -> Path:
 
 
 def marked(tools: Sequence[Tool], waiting: Waiting, host: str = "") -> list[Tool]:
-    """A host's tools, or else those behind the gateway, with `new` set where a change waits."""
+    """Return the tools with `new` set on those for which a change waits.
+
+    They are the tools of `host`, or without one, those of the servers behind the gateway.
+    """
     new = {(origin, key) for origin, changes in waiting.items() for key in new_keys(changes)}
 
     def is_new(tool: Tool) -> bool:
@@ -185,7 +188,7 @@ def bring_back(endpoint: Endpoint) -> None:
 
 
 def entries(accept: bool = False) -> list[Entry]:
-    """All changes that wait. With `accept`, exactly those become part of the baselines."""
+    """Return all changes that wait. With `accept`, also add exactly those to the baselines."""
     found: list[Entry] = []
     with files.locked(waiting_file()):
         for origin, changes in sorted(read_waiting().items()):
@@ -203,7 +206,10 @@ def entries(accept: bool = False) -> list[Entry]:
 def _changing(
     origin: Origin, first: dict[str, Tool] | None = None
 ) -> Iterator[tuple[Baseline, Changes]]:
-    """One locked read-change-write. A missing baseline starts from `first`, if that is given."""
+    """Yield a baseline and its waiting changes under the lock, and save them afterwards.
+
+    A missing baseline starts from `first`, if that is given.
+    """
     with files.locked(waiting_file()):
         stored, waiting = read_baseline(origin), read_waiting()
         baseline, changes = stored or Baseline(), dict(waiting.get(origin, {}))

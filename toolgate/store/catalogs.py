@@ -39,7 +39,7 @@ class Known(msgspec.Struct, frozen=True):
 
 
 def known_tools(in_hosts: Iterable[Tool] = ()) -> Known:
-    """The default names, the hosts' tools, and those of imports, programs and servers."""
+    """Gather the default names and the tools of hosts, imports, programs and servers."""
     servers = read_servers()
     tools = [*map(Tool, defaults.NAMES), *_imported_tools(), *in_hosts]
     tools += [tool for program in programs() for tool in host_tools(program)]
@@ -53,12 +53,12 @@ def served_tools(servers: Servers, form: type[ToolList] = ToolList) -> list[Tool
 
 
 def described(servers: Servers) -> dict[str, str]:
-    """Every server's category, whether or not its tools are known yet."""
+    """Return the description of each server's category, even if its tools are not known yet."""
     return {CONNECTOR + name: server.description for name, server in servers.items()}
 
 
 def known_stamp() -> object:
-    """Changes whenever `known_tools` may have."""
+    """Return a value that changes whenever `known_tools` may have changed."""
     sources = (_imported_file(), paths.servers_file(), *map(host_file, _hosts()))
     sources += (baselines.waiting_file(),)
     return [files.stamp(path) for path in sources], catalog_stamps()
@@ -71,7 +71,7 @@ def host_tools(host: str) -> list[Tool]:
 
 
 def programs() -> list[str]:
-    """The programs on the library that have reported tools and still exist, as hosts' names."""
+    """Name the reports of the programs on the library that still exist."""
     return [host for host in _hosts() if exists(host.removeprefix(f"{LIBRARY}-"))]
 
 

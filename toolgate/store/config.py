@@ -90,6 +90,6 @@ def first_config() -> bytes:
 
 
 def encode_config(data: bytes, old: Config, new: Config) -> bytes:
-    """`data`, which holds `old`, changed to hold `new`."""
+    """Return the file's text, changed from the rules `old` to the rules `new`."""
     tables = config_table(old), config_table(new)
     return rewrite_toml(data, paths.config_file(), *tables, lambda it: decode_config(it) == new)

@@ -34,6 +34,6 @@ def version_of(db: sqlite3.Connection, newest: int) -> int:
 
 
 def remove(path: Path) -> None:
-    """Writers open the file anew each time, so running agents go on with a fresh one."""
+    """Delete a database. Writers open it anew each time, so running agents get a fresh one."""
     for each in (path, path.with_name(f"{path.name}-journal")):
         files.write(each, None)

@@ -71,7 +71,10 @@ class Embedder:
 
 
 def _latin_share(query: str) -> float:
-    """The model reads English, and finds all texts in another script alike."""
+    """Return the share of a query that is in Latin letters.
+
+    The model reads English, and finds all texts in another script alike.
+    """
     letters = "".join(filter(str.isalpha, query)).encode()
     return sum(byte < 128 for byte in letters) / (len(letters) or 1)
 

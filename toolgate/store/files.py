@@ -23,7 +23,7 @@ Stamp = tuple[int, int, int, int] | None
 
 
 def read_bytes(path: Path, limit: int = 64 * MB) -> bytes | None:
-    """The file's content, or None if there is no such file."""
+    """Read a file, or return None if there is no such file."""
     try:
         with path.open("rb") as file:
             # Asking for `limit` bytes would reserve that many; a pipe reports no size.
@@ -50,7 +50,7 @@ def decode(data: bytes, path: Path) -> str:
 
 
 def read_json(path: Path, kind: Any = Any) -> Any:
-    """A JSON file as a `kind`, or None if there is no such file."""
+    """Read a JSON file as a `kind`, or return None if there is no such file."""
     data = read_bytes(path)
     return None if data is None else parse_json(data, path, kind)
 
@@ -66,7 +66,7 @@ def parse_json(data: bytes, path: Path, kind: Any = Any) -> Any:
 
 
 def stamp(path: Path) -> Stamp:
-    """Something that changes whenever the file does, at the cost of one system call."""
+    """Return a value that changes whenever the file does. It costs one system call."""
     try:
         status = os.stat(path)
     except OSError:
@@ -101,7 +101,10 @@ def remove_drafts(folder: Path, name: str = "") -> None:
 def update(
     path: Path, change: Callable[[bytes | None], bytes | None], mode: int | None = None
 ) -> bool:
-    """One locked read-change-write, where None stands for no file. False if nothing changed."""
+    """Read, change and write a file under its lock, and return whether it changed.
+
+    None stands for no file, both as the old content and as the new.
+    """
     with locked(path):
         old = read_bytes(path)
         new = change(old)

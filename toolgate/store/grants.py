@@ -14,7 +14,7 @@ KEPT = 500  # conversations of one host
 
 
 def read_grants(host: str, conversation: str) -> Grants | None:
-    """A model can load its tools again, so a file that is damaged counts as missing."""
+    """Read what a conversation has loaded. A damaged file counts as missing."""
     with suppress(ToolgateError):
         grants: Grants | None = files.read_json(_file(host, conversation), Grants)
         return grants

@@ -62,7 +62,7 @@ def steps() -> list[Step]:
 
 
 def undo(dry_run: bool = False) -> tuple[str, Step]:
-    """Take back the last change. Gives a name for that change, and the change itself."""
+    """Take back the last change. Return a name for that change, and the change itself."""
     steps = {record: files.read_json(record, Step) for record in reversed(_records())}
     if loss := _find_loss(list(steps.values())):
         if not dry_run:
@@ -87,7 +87,7 @@ def undo(dry_run: bool = False) -> tuple[str, Step]:
 
 
 def _find_loss(newest_first: list[Step]) -> Step | None:
-    """The step that emptied or removed a file, if that is the last thing that happened."""
+    """Find an edit that emptied or removed a file, if that is the last thing that happened."""
     latest = {step.file: step for step in reversed(newest_first)}
     for file, step in latest.items():
         if not (step.after or b"").strip():

@@ -70,7 +70,7 @@ class LivePolicy:
         self.policy = Policy(self._in_force(), marked, described)
 
     def judge(self, tools: Sequence[Tool]) -> Policy:
-        """A policy for just these tools, under the current rules. `policy` stays as it is."""
+        """Return a policy for just these tools, under the current rules. `policy` is unchanged."""
         return Policy(self._in_force(), self._new.mark(tools) if self._new else tools)
 
     def session(
@@ -80,7 +80,7 @@ class LivePolicy:
         grants: Grants | None = None,
         number: int = 0,
     ) -> Session:
-        """A session that counts in the usage statistics. `number` is from fingerprints.py."""
+        """Start a session that counts in the usage statistics. `number` is from fingerprints.py."""
         session = Session(self.policy, offered, loading, grants=grants, meaning=semantic.shared())
         return self._recorder.attach(session, number)
 

@@ -49,7 +49,7 @@ class NewTools:
         ]
 
     def _find(self, origin: Origin, tools: list[Tool], recorded: set[str]) -> set[str]:
-        """The changed tools that no listing has recorded. They are recorded, to be accepted."""
+        """Find the changed tools that no listing has recorded, and record them for the user."""
         baseline = self._baseline(origin)
         if baseline is None:
             return set()

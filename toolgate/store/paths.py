@@ -22,7 +22,7 @@ def variables() -> dict[str, str]:
 
 
 def as_option(folders: Mapping[str, str]) -> str:
-    """`variables` as one word of a command line. It has ~ for the home folder, as dotfiles need."""
+    """Write `variables` as one word of a command line, with ~ for the home folder."""
     shortened = (shown(Path(folders[name])) for name in _VARIABLES)
     return ":".join(folder.replace("%", "%25").replace(":", "%3A") for folder in shortened)
 
@@ -97,7 +97,7 @@ def _pinned_folder(variable: str) -> Path | None:
 
 @cache
 def _usual() -> "Unix":
-    """A process that a host starts has its folders pinned, and need not wait for this import."""
+    """Return the XDG folders. A process whose folders are pinned skips this slow import."""
     from platformdirs.unix import Unix
 
     return Unix("toolgate")

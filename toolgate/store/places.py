@@ -16,7 +16,7 @@ def find_place(
     host: str | None = None,
     also: str = "",
 ) -> Place:
-    """The profile and projects for a folder. `also` is a project that is about to be written."""
+    """Find the profile and projects for a folder. `also` is a project about to be written."""
     roots = {key: _root(key) for key in (*config.projects, also) if key}
     # A folder in a git worktree also counts as the same folder in the main checkout.
     twins = {t: main / folder.relative_to(t) for t, main in _worktrees(folder, roots.values())}
@@ -37,7 +37,7 @@ def find_place(
 
 
 def project_key(config: Config, folder: Path) -> str:
-    """Where `--project` writes, as the file already spells it.
+    """Return the project that `--project` writes to, as the file already spells it.
 
     That is the repository's main checkout, unless this worktree has rules of its own.
     """

@@ -42,7 +42,7 @@ def model_dir() -> Path:
 
 
 def missing() -> str:
-    """What keeps semantic search from working, with the fix; empty if nothing does."""
+    """Say what keeps semantic search from working, and how to fix it. Empty if nothing does."""
     if not find_spec("fastembed"):
         return _NO_EXTRA
     if not all((model_dir() / name).is_file() for name in (*_FILES, WEIGHTS)):

@@ -82,7 +82,7 @@ C = TypeVar("C", bound=ToolList)
 
 
 def read_catalog(endpoint: Endpoint, kind: type[C]) -> C | None:
-    """A server's main catalog."""
+    """Read a server's main catalog."""
     return read_cached(catalog_file(endpoint), kind)
 
 
@@ -93,7 +93,7 @@ def lost_tools(endpoint: Endpoint) -> dict[str, str]:
 
 
 def catalog_for(endpoint: Endpoint, circumstances: Circumstances) -> ServerCatalog | None:
-    """The catalog that a session starts from: its own, or else the closest one.
+    """Read the catalog that a session starts from: its own, or else the closest one.
 
     What may be private to another folder or launch is removed from a borrowed catalog.
     """
@@ -140,7 +140,7 @@ def update_catalog(endpoint: Endpoint, catalog: ServerCatalog) -> None:
 
 
 def read_failure(endpoint: Endpoint) -> str:
-    """Why the server, as it is now defined, last failed. Empty if it has started since."""
+    """Read why the server, as it is now defined, last failed. Empty if it has started since."""
     failure = read_cached(_failure_file(endpoint), _Failure)
     return failure.text if failure and failure.fingerprint == endpoint.fingerprint else ""
 
@@ -151,7 +151,7 @@ def save_failure(endpoint: Endpoint, text: str | None) -> None:
 
 
 def tools_of(catalogs: Iterable[tuple[Endpoint, ToolList | None]]) -> list[Tool]:
-    """The catalogs' tools under distinct names, with those that `exclude` holds marked."""
+    """Join the catalogs' tools under distinct names, and mark those that `exclude` holds."""
     tools: list[Tool] = []
     for endpoint, catalog in catalogs:
         server, listed = endpoint.server, catalog.tools if catalog else []
@@ -194,7 +194,10 @@ def _withdrawn(endpoint: Endpoint, catalog: ServerCatalog) -> set[str]:
 def _write_catalogs(
     endpoint: Endpoint, own: ServerCatalog | None, main: ServerCatalog | None, keep: int
 ) -> None:
-    """The main catalog is written last, because running gateways watch it."""
+    """Write a session's own catalog and the main one, and keep only `keep` of the others.
+
+    The main catalog is written last, because running gateways watch it.
+    """
     _note_changes(endpoint, main)
     folder = _own_folder(endpoint)
     changes: dict[Path, ServerCatalog | None] = dict.fromkeys(_newest_first(folder)[keep:])

@@ -36,7 +36,7 @@ def _decoded(data: bytes | None) -> Servers:
 
 
 def change_servers(edit: Callable[[Servers], Servers], label: str, dry_run: bool = False) -> bool:
-    """One locked read-change-write, which `undo` knows as `label`. False if nothing changed."""
+    """Change servers.toml, and return whether it changed. `undo` names the change `label`."""
     with history.locked(dry_run):
         before = files.read_bytes(paths.servers_file(), MAX_BYTES)
         old = decode_servers(before)
@@ -47,7 +47,7 @@ def change_servers(edit: Callable[[Servers], Servers], label: str, dry_run: bool
 
 
 def encode_servers(data: bytes | None, old: Servers, new: Servers) -> bytes | None:
-    """`data`, which holds `old`, changed to hold `new`."""
+    """Return the file's text, changed from the servers `old` to the servers `new`."""
     if new == old:
         return data
     check_servers(new)

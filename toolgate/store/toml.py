@@ -31,7 +31,7 @@ def parse_toml(data: bytes, path: Path) -> Json:
 def rewrite_toml(
     data: bytes, path: Path, old: Json, new: Json, is_faithful: Callable[[bytes], bool]
 ) -> bytes:
-    """`data`, which holds `old`, changed to hold `new`. Raises unless it reads back that way."""
+    """Change the text `data` from `old` to `new`. Raise unless it reads back that way."""
     from toolgate.store.toml_edit import edit_toml
 
     edited, where = edit_toml(data, old, new), paths.shown(path)

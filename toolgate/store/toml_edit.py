@@ -19,7 +19,7 @@ _MANY = 100
 
 
 def edit_toml(data: bytes, old: Json, new: Json) -> bytes:
-    """`data`, which was read as `old`, with just the differences to `new` applied."""
+    """Apply the differences between `old` and `new` to `data`, the text that holds `old`."""
     text = data.decode("utf-8-sig").replace("\r\n", "\n")
     document = tomlkit.parse(text if text.endswith("\n") or not text else text + "\n")
     _patch(document, old, new)
@@ -65,7 +65,10 @@ def _patch(table: MutableMapping[str, Any], old: Json, new: Json, inline: bool =
 
 
 def _is_dotted(table: Mapping[str, Any], name: str) -> bool:
-    """A table written as dotted keys can't take a [header], which would adopt the keys after it."""
+    """Whether a table is written as dotted keys.
+
+    Such a table can't get a [header], which would take over the keys after it.
+    """
     container = table.value if isinstance(table, Table) else table
     body = container.body if isinstance(container, Container) else []
     return any(key and key.key == name and key.is_dotted() for key, _ in body)

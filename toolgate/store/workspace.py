@@ -31,12 +31,12 @@ class Workspace:
         self._known_stamp: object = None
 
     def policy(self, checked: bool = True) -> Policy:
-        """The policy as the files stand. Raises if they are broken, or name an unknown profile."""
+        """Read the policy from the files. Raise if they are broken, or name an unknown profile."""
         policy = self._policy(decode_config(read_config()))
         return policy.check() if checked else policy
 
     def stamp(self) -> object:
-        """Changes whenever `policy` may have."""
+        """Return a value that changes whenever `policy` may have changed."""
         return files.stamp(paths.config_file()), catalogs.known_stamp()
 
     def create(self) -> None:
@@ -50,7 +50,7 @@ class Workspace:
     def change(
         self, edit: Edit, label: str, to: Source | None = None, dry_run: bool = False
     ) -> Change:
-        """One locked read-change-write. `label` is how `undo` names it."""
+        """Read, edit and write the rules under their lock. `undo` names the change `label`."""
         with history.locked(dry_run):
             data = read_config()
             old = decode_config(data)
@@ -84,7 +84,7 @@ class Workspace:
         return catalogs.known_tools()
 
     def _as_written(self, layer: Source, config: Config) -> Source:
-        """`layer` under the name that the file has for it already, if it has one."""
+        """Return the layer under the name that the file already has for it, if it has one."""
         if layer == THIS_PROJECT:
             return Source("projects", project_key(config, self.folder))
         names = config.hosts if layer.table == "hosts" else profiles(config)

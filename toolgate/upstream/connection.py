@@ -86,7 +86,7 @@ class ServerConnection:
         self.was_probed = False  # whether the server was offered the stateless version first
 
     async def open(self, server: Server, opening: OpeningMethod) -> None:
-        """`server` has its variables filled in."""
+        """Start or reach the server, and greet it. `server` has its variables filled in."""
         if server.url:
             # The SDK takes long to import, and other servers' calls shouldn't wait for that.
             await asyncio.to_thread(import_module, "toolgate.upstream.http")
@@ -122,7 +122,9 @@ class ServerConnection:
         progress: Progress | None = None,
         recheck: Recheck | None = None,
     ) -> Fields:
-        """If the server needs input, a stateless client gets its questions as the result.
+        """Send a request, and return its result.
+
+        If the server needs input, a stateless client gets its questions as the result.
 
         An older client is asked directly, and the request is repeated with the answers.
         """
@@ -179,7 +181,7 @@ class ServerConnection:
             raise
 
     async def watch(self, uris: Set[str], timeout: float) -> None:
-        """Be told of changes to just these resources."""
+        """Subscribe to changes of just these resources."""
         before, self._watched = self._watched, frozenset(uris)
         if self.stateless:
             if before != uris:
@@ -246,7 +248,7 @@ class ServerConnection:
             raise Failure("needs the user to open a URL, and the user declined")
 
     async def _collect(self, result: Json) -> Json:
-        """What to repeat a request with, after an answer that asked for input."""
+        """Ask the client a server's questions, and return the params that carry the answers."""
         answers = {}
         for key, question in table(result.get("inputRequests")).items():
             method, params = (

@@ -46,7 +46,7 @@ def discover(
     done: Callable[[Found], None] | None = None,
     linger: float = LINGER_SECONDS,
 ) -> list[Found]:
-    """One result for each server or account, which need not be in servers.toml.
+    """List the tools of each server or account. They need not be in servers.toml.
 
     `done` is called as each comes in. Without `save`, no catalog and no log is written.
     """

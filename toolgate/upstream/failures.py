@@ -31,7 +31,10 @@ class Failures:
         self.of_start: ServerError | None = None  # why it last failed to start
 
     def report(self, failure: Failure, log: "Log", lasting: bool = False) -> ServerError:
-        """A lasting failure is shown by `toolgate server list` until the server next starts."""
+        """Log a failure, and return the error for it.
+
+        `toolgate server list` shows a `lasting` failure until the server next starts.
+        """
         text = f"Server {self._endpoint.label} {log.secrets.hide(str(failure)).rstrip('.')}."
         log.write(f"toolgate: {text}")
         error = ServerError(f"{text} Log: {paths.shown(log.path)}" if log.path else text)
@@ -51,7 +54,7 @@ class Failures:
         self._remember(None)
 
     def check_pause(self) -> None:
-        """Raises the last start's failure while it is too soon to try again."""
+        """Raise the last start's failure while it is too soon to try again."""
         if self.of_start and time.monotonic() < self._retry_at:
             raise self.of_start.with_traceback(None)
 

@@ -13,7 +13,7 @@ PROBE_SECONDS = 2.0  # after which a server that ignores the probe is sent `init
 
 
 async def greet(peer: Peer, version: str, capabilities: Json, probe: bool) -> Json:
-    """The server's answer to `server/discover` or to `initialize`.
+    """Greet a server, and return its answer to `server/discover` or to `initialize`.
 
     `version` and `capabilities` are the client's. With `probe`, the stateless version goes first.
     """

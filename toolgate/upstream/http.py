@@ -70,7 +70,10 @@ class _Client(httpx2.AsyncClient):
 
 
 def _ends_session(request: httpx2.Request, status: int, body: bytes) -> bool:
-    """The protocol says 404, and the TypeScript SDK's examples answer 400."""
+    """Whether a response says that the session has ended.
+
+    The protocol says 404 for that, and the TypeScript SDK's examples answer 400.
+    """
     asked, answer = messages.parse(request.content), messages.parse(body)
     # An error under the request's own id is a tool's, which has run.
     is_own = isinstance(answer, messages.Response) and asked and answer.id == asked.id
@@ -211,7 +214,10 @@ class Http:
         self._peer.receive(encode(message))
 
     def _note_headers(self, tool: Any) -> bool:
-        """False for a tool whose header marks are invalid, which the protocol says to drop."""
+        """Note which of a tool's arguments go into headers, and say whether the tool is valid.
+
+        The protocol says to drop a tool whose header marks are invalid.
+        """
         schema = table(tool).get("inputSchema")
         if inbound.find_invalid_x_mcp_header(schema):
             return False
@@ -236,7 +242,7 @@ class Http:
 
 
 def _is_the_sdks(message: JSONRPCError) -> bool:
-    """The SDK words some failures of the transport as if the server had answered them."""
+    """Whether an error is the SDK's report of a failed transport, and not the server's answer."""
     error = message.error
     words = {CONNECTION_CLOSED: "SSE stream", PARSE_ERROR: "Failed to parse"}.get(error.code)
     return bool(words and error.message.startswith(words))

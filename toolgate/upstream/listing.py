@@ -35,7 +35,7 @@ _LISTS = {
 async def fetch(
     connection: ServerConnection, endpoint: Endpoint, kind: str, old: ServerCatalog
 ) -> Json:
-    """The fields of the catalog that one kind of list fills."""
+    """Fetch one kind of list, and return the fields of the catalog that it fills."""
     fields: Json = {}
     lifetimes: list[float] = []
     lost: dict[str, str] = {}
@@ -79,7 +79,7 @@ def with_greeting(
 async def _pages(
     connection: ServerConnection, method: str, key: str, identity: str, lifetimes: list[float]
 ) -> list[Json]:
-    """Adds to `lifetimes` the seconds for which each page says that it holds."""
+    """Fetch all pages of a list. Add to `lifetimes` the seconds for which each page holds."""
     items: dict[str, Json] = {}
     cursors: set[str] = set()
     params: Json = {}
@@ -114,7 +114,7 @@ async def _pages(
 
 
 def _tool(endpoint: Endpoint, definition: Json, before: dict[str, Tool]) -> Tool:
-    """A tool that means the same as before keeps its old bytes, so that prompt caches hold."""
+    """Make a Tool. One that means the same as before stays as it was, so prompt caches hold."""
     known = before.get(definition["name"])
     if known and known.definition() == definition | {"name": known.name}:
         return known
@@ -127,7 +127,7 @@ def _comparable(tool: Tool) -> Any:
 
 
 def _unordered(value: Any, key: str = "") -> Any:
-    """Servers make some of a schema's lists from sets, whose order differs on each start."""
+    """Sort the lists in a schema that servers make from sets, since their order varies."""
     if isinstance(value, dict):
         return {name: _unordered(each, name) for name, each in value.items()}
     if key == "default" and isinstance(value, str):

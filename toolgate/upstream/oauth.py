@@ -35,7 +35,7 @@ class _Notes(msgspec.Struct, frozen=True):
 
 
 def stored_login(endpoint: Endpoint, server: Server) -> UserAuth | None:
-    """Never opens a browser: only `log_in` does."""
+    """Return the saved login, if there may be one. It never opens a browser."""
     if not _folder().exists():
         return None
     return _auth(endpoint, server, _read_notes(endpoint).issuers.get(server.client_id, ""))
@@ -71,7 +71,7 @@ async def log_out(endpoint: Endpoint, url: str) -> None:
 
 
 def login_needed(endpoint: Endpoint, challenge: Challenge | None) -> NeedsLogin:
-    """The failure to report. The scopes that the server demands are noted for `log_in`."""
+    """Return the failure to report, and note for `log_in` the scopes that the server demands."""
     command = f"Run `toolgate server login {endpoint.label}`"
     if challenge and challenge.scopes:
         notes = _read_notes(endpoint)
@@ -84,7 +84,7 @@ def login_needed(endpoint: Endpoint, challenge: Challenge | None) -> NeedsLogin:
 
 
 def _auth(endpoint: Endpoint, server: Server, issuer: str = "") -> UserAuth:
-    """`issuer` is the authorization server that the server's client is registered with."""
+    """Set up OAuth for a server. `issuer` is where its client is registered, if anywhere."""
     # A key would have to lie beside the file, so its mode, 0600, is what keeps it private.
     store = FileOAuthStore(_folder(), encryption_key=None)
     client = None
@@ -109,7 +109,10 @@ def _auth(endpoint: Endpoint, server: Server, issuer: str = "") -> UserAuth:
 
 
 def _is_registered(server: Server) -> bool:
-    """Otherwise it has no client ID, or that is the URL of a client ID metadata document."""
+    """Whether the server has the ID of a client that was registered in advance.
+
+    Otherwise it has no client ID, or that is the URL of a client ID metadata document.
+    """
     is_document = server.client_id.startswith("https://") and not server.client_secret
     return bool(server.client_id) and not is_document
 

@@ -17,7 +17,7 @@ from toolgate.upstream.secrets import Secrets
 
 
 def prepare(endpoint: Endpoint, log_path: Path | None) -> tuple[Server | Failure, Log]:
-    """The server with its variables filled in, or why not, and a log that knows its secrets."""
+    """Fill in a server's variables. Return it or the failure, and a log that hides secrets."""
     written = endpoint.server
     try:
         server = expand(written, os.environ)

@@ -128,7 +128,7 @@ class Connectors:
             self._discovering[upstream] = spawn(work, self._tasks), deadline, now + RETRY_SECONDS
 
     async def await_catalogs(self, without_limit: bool = False) -> None:
-        """Wait a little for first catalogs, or if `without_limit` until each is in."""
+        """Wait briefly for servers that have no catalog yet, or `without_limit` for each."""
         self.discover()
         for upstream, (task, deadline, _) in list(self._discovering.items()):
             left = deadline - time.monotonic()
@@ -170,7 +170,10 @@ class Connectors:
 
     @property
     def fault(self) -> str:
-        """Why no tool may run: servers.toml also switches tools off, and has never been read."""
+        """The reason why no tool may run, or an empty text.
+
+        servers.toml also switches tools off, so nothing runs until it has been read once.
+        """
         return self.problem if self.broken else ""
 
     def upstream(self, tool: Tool) -> Upstream:
@@ -180,7 +183,7 @@ class Connectors:
         return self.upstreams[label]
 
     async def call(self, tool: Tool, arguments: Json, recheck: Recheck) -> Json:
-        """The MCP result of a call that a session has admitted. A failure is an error result."""
+        """Run a call that a session has admitted. Return the MCP result, also for a failure."""
         try:
             result = await self.upstream(tool).call(tool, {"arguments": arguments}, recheck)
             return dict(plain(result))
@@ -238,7 +241,10 @@ class Connectors:
         self._replace_upstreams([*borrowed, *endpoints(offered, self._withheld)], is_new_client)
 
     def _replace_upstreams(self, wanted: list[Endpoint], is_new_client: bool) -> None:
-        """A server stays unless its definition changed, or it is unused and the client is new."""
+        """Go on with these servers, and stop the others.
+
+        A server is kept unless its definition has changed, or it is unused and the client is new.
+        """
         before, upstreams = dict(self.upstreams), {}
         for endpoint in wanted:
             upstream = before.get(endpoint.label)

@@ -159,7 +159,10 @@ def _command_line(words: list[str], depth: int = 0) -> SecretParts:
 
 
 def _script(text: str, depth: int) -> SecretParts:
-    """The shell rewrites a script's quotes, so its text is hidden whole if any word is secret."""
+    """Yield the secret parts of a shell script.
+
+    The shell rewrites a script's quotes, so its text is hidden whole if any word is secret.
+    """
     commands: list[list[str]] = [[]]
     for word in _split(text):
         if word in ("&&", "||", "|", ";", "exec"):
@@ -199,7 +202,7 @@ def _user(login: str, depth: int) -> SecretParts:
 
 
 def _opaque(text: str, risk: Risk, depth: int) -> SecretParts:
-    """Text that is secret as a whole, and each piece that a server may take out of it and print."""
+    """Yield a text that is secret as a whole, and each piece of it that a server may print."""
     yield from _whole(text, risk)
     if text.startswith(("{", "[")):
         with suppress(ValueError, RecursionError):

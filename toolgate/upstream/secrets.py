@@ -71,15 +71,15 @@ class Secrets:
         self._endpoint, self._environ = endpoint, dict(environ)
 
     def hide(self, text: str) -> str:
-        """A line for a log or an error, without anything that may be secret."""
+        """Hide all that may be secret in a line for a log or an error."""
         return self._everything.hide(text)
 
     def hide_in(self, message: Any) -> Any:
-        """The same for a server's error or log message, as decoded JSON."""
+        """Hide all that may be secret in a server's error or log message, as decoded JSON."""
         return self._everything.hide_in(message, (*_PROTOCOL_KEYS, "code"))
 
     def hide_in_listing(self, value: Any) -> Any:
-        """What a server says of itself and its tools, with every name and schema still usable.
+        """Hide secrets in what a server lists, but keep every name and schema usable.
 
         The result depends on the server's definition alone, and not on the shell's other variables.
         """
@@ -132,7 +132,7 @@ class Secrets:
         return Hider(part for part in self._own if part.risk is Risk.KEY)
 
     def _filled(self, value: Any) -> Any:
-        """Unlike `expand`, this reaches every field, and passes over a variable that is not set."""
+        """Fill in the variables in every field. Unlike `expand`, pass over one that is not set."""
         if isinstance(value, dict):
             return {key: self._filled(each) for key, each in value.items()}
         if isinstance(value, list | tuple):

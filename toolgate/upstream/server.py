@@ -76,7 +76,7 @@ class Upstream:
             spawn(self.make_ready(), self._tasks)
 
     async def make_ready(self) -> ServerConnection:
-        """The connection, once the catalog's tools are those of the server that will answer."""
+        """Start the server if need be, and return the connection once its tools are listed."""
         self.last_used = time.monotonic()
         if self.upkeep:
             await asyncio.wait(self.upkeep, timeout=BRIEF_SECONDS)
@@ -119,7 +119,7 @@ class Upstream:
     async def request(
         self, method: str, params: Fields, progress: Progress | None = None
     ) -> Fields:
-        """Any request but a tool's call."""
+        """Send any request other than a tool's call."""
         return await self._deliver(lambda to: to.request(method, params, self._timeout, progress))
 
     async def watch(self) -> None:
@@ -141,7 +141,7 @@ class Upstream:
             await asyncio.wait([self._fetching_remaining])
 
     def start_renewal(self, kind: str) -> "asyncio.Task[Any]":
-        """The task that asks the server for one kind of list again."""
+        """Start asking the server for one kind of list again, and return the task that does it."""
         task = self._renewing.get(kind)
         if task is None or task.done():
             running = None if self.known.is_borrowed else self.connection
@@ -191,7 +191,7 @@ class Upstream:
         return self._starting is not None and not self._starting.done()
 
     async def _deliver(self, send: _Send, recheck: Recheck | None = None) -> Fields:
-        """A request that certainly didn't run is sent once more, on a new connection."""
+        """Send a request. One that certainly didn't run is sent once more, on a new connection."""
         self.calls, self.last_used = self.calls + 1, time.monotonic()
         try:
             try:
@@ -278,7 +278,10 @@ class Upstream:
         return connection
 
     async def _list_first(self, connection: ServerConnection) -> bool:
-        """Says whether it listed its tools. If it didn't, an earlier list has to serve."""
+        """List the tools of a server that has just started, and say whether that worked.
+
+        If it didn't, an earlier list has to serve.
+        """
         has_tools = True
         try:
             await self._list(connection, "tools")
@@ -320,7 +323,7 @@ class Upstream:
         save: bool = True,
         after: float = 0,
     ) -> bool:
-        """Fetch these lists again. False if the tools were among them, and that failed."""
+        """Fetch these lists again. Return False if the tools were among them, and that failed."""
         if after:
             await asyncio.sleep(after)
         has_tools = True

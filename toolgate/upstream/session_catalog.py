@@ -93,7 +93,10 @@ class SessionCatalog:
         return may_ask and not self.announces(kind) and age >= catalog.lifetimes.get(kind, 0)
 
     def check_program(self) -> ServerCatalog | None:
-        """The catalog, if its protocol version says anything about the program that would start."""
+        """Return the catalog if it was made with the program that would start now.
+
+        Otherwise forget the catalog's protocol version, and return None.
+        """
         catalog = self.catalog
         if catalog and not (
             self.is_listed and catalog.circumstances.program == self.circumstances.program
@@ -124,7 +127,7 @@ class SessionCatalog:
             self._changed()
 
     def confirm(self, is_settled: bool) -> None:
-        """The server has been asked for every list, so the catalog is this session's own."""
+        """Save the catalog as this session's own, now that the server has given every list."""
         if self.catalog and not (self.is_current and is_settled):
             self.catalog = replace(
                 self.catalog, circumstances=self.circumstances, is_settled=is_settled
@@ -132,7 +135,7 @@ class SessionCatalog:
             self._write(self.catalog)
 
     def cached(self) -> ServerCatalog | None:
-        """What another process has cached for this session, if it is of use here."""
+        """Read what another process has cached for this session, if it is of use here."""
         catalog = catalog_for(self._endpoint, self.circumstances)
         if catalog is None or catalog.fingerprint != self._endpoint.fingerprint:
             return None

@@ -94,7 +94,7 @@ _SHAPES = {"tools": _Tool, "prompts": _Prompt, "resources": _Resource, "template
 
 
 def check_item(field: str, item: Json) -> Json:
-    """An item of a catalog's `field`, spelled as every client takes it. Raises if it is faulty."""
+    """Return a listed item in a form that every client takes. Raise if it is faulty."""
     item = _without_nulls(item)
     if isinstance(item.get("annotations"), dict):
         item["annotations"] = _without_nulls(item["annotations"])
@@ -116,12 +116,12 @@ def check_item(field: str, item: Json) -> Json:
 
 
 def _without_nulls(item: Json) -> Json:
-    """Servers in some languages write null for a field that they mean to leave out."""
+    """Drop the null fields, which servers in some languages write for absent ones."""
     return {key: value for key, value in item.items() if value is not None}
 
 
 def _without_boolean_schemas(schema: Json) -> Json:
-    """`true` and `false` are valid schemas, but older clients take only objects as properties."""
+    """Replace the properties `true` and `false`, which older clients refuse, with objects."""
     schema = _without_nulls(schema)
     if isinstance(properties := schema.get("properties"), dict):
         schema["properties"] = {
@@ -151,7 +151,7 @@ def _compilable(part: Any, schema: Any) -> Any:
 
 
 def _resolves(reference: str, target: Any) -> bool:
-    """Only a pointer into the schema itself is followed."""
+    """Whether a reference leads somewhere. Only a pointer into the schema itself is followed."""
     for step in unquote(reference).split("/")[1:] if reference.startswith("#/") else ():
         if isinstance(target, list):
             target = {str(at): each for at, each in enumerate(target)}

@@ -69,7 +69,7 @@ def exclude(entries: Entries, selectors: Sequence[str], known: Inventory) -> Ent
 
 
 def lift(entries: Entries, selectors: Sequence[str], known: Inventory) -> Entries:
-    """Like `exclude`, but entries that are narrower than a selector stay in force."""
+    """Take the selectors out as `exclude` does, but keep the entries that are narrower."""
     targets = _by_fold(selectors)
     for selector, as_typed in targets.items():
         if not is_name(selector):
@@ -78,7 +78,7 @@ def lift(entries: Entries, selectors: Sequence[str], known: Inventory) -> Entrie
 
 
 def overruling(entries: Entries, selectors: Sequence[str], known: Inventory) -> list[str]:
-    """The selectors for which `lift` would have something to do."""
+    """Return the selectors for which `lift` would change the list."""
     neighbours, held, found = Neighbours(entries, known), known.decide(entries).keys(), []
     for selector, as_typed in _by_fold(selectors).items():
         near = neighbours.of(selector)
@@ -104,7 +104,7 @@ def union(first: Entries, second: Entries, known: Inventory) -> Entries:
 
 
 def hold_exactly(entries: Entries, wanted: Set[str], known: Inventory) -> Entries:
-    """Add names and exceptions until, of the known tools, the list holds exactly `wanted`."""
+    """Add names and exceptions until the list holds just `wanted`, of the known tools."""
     held = known.decide(entries).keys()
     entries = (*entries, *(f"!{name}" for name in sorted(held - wanted)))
     # One tool's name may be the common name of others, which its exception has just taken out.

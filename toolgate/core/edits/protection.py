@@ -16,7 +16,7 @@ from toolgate.core.tools.skills import kind_selected
 
 
 def protecting(policy: Policy, selectors: Sequence[str]) -> Entries:
-    """The `protected` list with the selectors added, except what a narrower rule switches off."""
+    """Return `protected` with the selectors added, except what narrower rules switch off."""
     config, known, entries = policy.rules.config, policy.inventory, policy.rules.protected
     offs = [entry for layer in every_layer(config).values() for entry in layer.user_disabled or ()]
     neighbours = lists.Neighbours([off.strip() for off in offs if not is_exception(off)], known)

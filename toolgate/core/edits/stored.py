@@ -13,7 +13,7 @@ from toolgate.core.rules.selectors import Entries, is_exception
 
 
 def get(config: Config, source: Source, key: str) -> Entries:
-    """A list as the layer has it. A profile that lacks `disabled` or `pinned` inherits it."""
+    """Return one of a layer's lists. A profile that lacks `disabled` or `pinned` inherits it."""
     layer = config if source == TOP else getattr(config, source.table).get(source.name)
     entries: Entries | None = getattr(layer, key, None)
     if entries is not None:
@@ -49,7 +49,7 @@ def pins(config: Config, source: Source, known: Inventory) -> Entries:
 
 
 def overruled(pinned: Entries, disabled: Entries, known: Inventory) -> Entries:
-    """What is left of one layer's pins under the `disabled` of a later layer."""
+    """Return what is left of one layer's pins after a later layer's `disabled` is applied."""
     left = lists.exclude(pinned, [entry for entry in disabled if not is_exception(entry)], known)
     return lists.hold_exactly(left, known.decide(pinned).keys() - known.decide(disabled), known)
 

@@ -168,7 +168,7 @@ class Inventory:
         return {name, *others} if name in self.tools else others
 
     def _starting_like(self, glob: str) -> list[str]:
-        """Most globs start with a server's name, and so needn't be tried on every tool."""
+        """Return the names that start as a glob does, so that it is not tried on every tool."""
         return starting_with(re.split(r"[*?[]", glob)[0], self._sorted_names)
 
     @cached_property
@@ -176,7 +176,7 @@ class Inventory:
         return sorted([*(name for name in self.tools if name == name.casefold()), *self._by_alias])
 
     def decide(self, entries: Iterable[str]) -> dict[str, str]:
-        """The tools that a list holds, each with the entry that put it there."""
+        """Return the tools that a list holds, each with the entry that put it there."""
         held: dict[str, str] = {}
         for entry in entries:
             selector = selector_of(entry)
@@ -190,7 +190,7 @@ class Inventory:
         return held
 
     def qualify(self, entry: str) -> str:
-        """An entry of `pinned`, with the `@` that a bare category name leaves out."""
+        """Return an entry of `pinned` with the `@` that a bare category name leaves out."""
         selector = selector_of(entry)
         if selector not in self._by_category or self._named(selector):
             return entry

@@ -59,7 +59,7 @@ def is_wholly_off(
 
 
 def reaching(entries: Entries, spellings: Collection[str], known: Inventory) -> Iterator[str]:
-    """The selectors by which a list may hold some of what `spellings` select."""
+    """Yield the selectors of a list that may hold some of the tools that `spellings` select."""
     for entry in reversed(entries):
         selector = selector_of(entry)
         if is_exception(entry):
@@ -70,7 +70,7 @@ def reaching(entries: Entries, spellings: Collection[str], known: Inventory) -> 
 
 
 def _in_effect(entries: Entries, known: Inventory) -> Iterator[tuple[str, Set[str]]]:
-    """Each entry, the last one first, with those of its tools that no later exception spares."""
+    """Yield each entry, the last first, with those of its tools that no later exception spares."""
     spared: set[str] = set()
     for entry in reversed(entries):
         names = known.select(selector_of(entry))

@@ -10,7 +10,7 @@ from toolgate.core.tools.tool import Tool
 
 
 def merged(tools: Iterable[Tool]) -> list[Tool]:
-    """One tool for each name, with every host that has a tool of that name."""
+    """Return one tool for each name, which lists every host that has a tool of that name."""
     by_name: defaultdict[str, list[Tool]] = defaultdict(list)
     for tool in tools:
         by_name[tool.name].append(tool)
@@ -37,5 +37,5 @@ def _merge(same: list[Tool]) -> Tool:
 
 
 def _rank(tool: Tool) -> tuple[bool, bool, bool, bool, int]:
-    """Ranks tools of one name: prefer one that can be switched, is known best and costs most."""
+    """Rank tools of one name: prefer one that can be switched, is known best and costs most."""
     return tool.is_real, not fixed_by(tool), not tool.unlisted, not tool.idle, tool.tokens or 0

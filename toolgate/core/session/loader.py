@@ -70,7 +70,7 @@ def find(
     meaning: "Meaning | None" = None,
     granted: Container[str] = (),
 ) -> "tuple[list[Match], list[Match]]":
-    """The matches that `gate_tools` loads, and those that it only names."""
+    """Search, and return the matches that `gate_tools` loads and those that it only names."""
     matches = offer.search(query, limit + MATCHES_SHOWN * 2, meaning=meaning)
     loaded = [match for match in matches if match.strong][:limit]
     named = [m for m in matches if m not in loaded and not _is_active(offer, granted, m.tool)]

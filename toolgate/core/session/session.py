@@ -74,7 +74,7 @@ class Session:
         self._prepare_meaning()
 
     def active(self) -> list[Tool]:
-        """What to send now. The order is stable and grants come last, so prompt caches hold."""
+        """Return the tools to send now. Loaded ones come last, so that prompt caches hold."""
         offer = self.offer
         if self.loading == "none":
             return list(offer.tools.values())
@@ -130,7 +130,7 @@ class Session:
         return self.max_tools - len(self.active())
 
     def grant(self, tools: Iterable[Tool]) -> list[Tool]:
-        """Make tools available. Returns those that were not before."""
+        """Make tools available, and return those that were not before."""
         self._check_room(tools := list(tools))
         new = []
         for tool in tools:
@@ -209,7 +209,10 @@ class Session:
         self.grants.recent[category] = None
 
     def _auto_loaded(self) -> list[str]:
-        """Names count before their tools exist, since servers may connect after the start."""
+        """Return the categories that `autoLoadCategories` names.
+
+        A name counts before its tools exist, since a server may connect after the start.
+        """
         chosen: dict[str, None] = {}
         for entry in self.policy.rules.auto_load:
             pattern = category_of(entry)
@@ -224,7 +227,7 @@ class Session:
         return list(chosen)
 
     def _grant_arrivals(self, names: Iterable[str]) -> None:
-        """Tools that appear in a loaded category are loaded with it."""
+        """Load those of the new tools whose category is loaded."""
         arrived = set(names) & self.offer.loadable.keys()
         for category in self.grants.categories if arrived else ():
             for tool in self.offer.members(category):

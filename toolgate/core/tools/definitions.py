@@ -24,7 +24,7 @@ def check_count(tools: int) -> None:
 
 
 def parse_tool(definition: Any, /, **origin: Any) -> Tool:
-    """One definition as a Tool. `origin` gives Tool's other fields, and may rename it."""
+    """Make a Tool from a definition. `origin` gives its other fields, and may rename it."""
     if isinstance(definition, dict) and isinstance(definition.get("function"), dict):
         definition = definition["function"]
     given = definition_name(definition)

@@ -82,7 +82,7 @@ class _Repair:
 
 
 def _modernised(given: Json) -> Json:
-    """One level of a schema, without the forms of older drafts and of OpenAPI."""
+    """Rewrite one level of a schema without the forms of older drafts and of OpenAPI."""
     node = {k: v for k, v in given.items() if v is not None or k in ("default", "const")}
     if isinstance(node.get("type"), str):
         node["type"] = node["type"].lower()
@@ -119,7 +119,7 @@ def _target(root: Json, reference: str) -> Any:
 
 
 def _merged(root: Json) -> Json:
-    """The top level as one plain object, with the arguments of all its branches."""
+    """Merge the top level into one plain object, with the arguments of all its branches."""
     flat: dict[str, Json] = {}
 
     def referenced(reference: str) -> Json:
