@@ -129,7 +129,7 @@ class Adapter(Generic[T]):
         self._conversations = Recent[core.Session](CONVERSATIONS_KEPT)
         self._loads = Recent[core.Grants](CONVERSATIONS_KEPT)
 
-    def turn(
+    def start_turn(
         self,
         conversation: Hashable,
         tools: Sequence[T],

@@ -126,7 +126,7 @@ class ToolGateMiddleware(AgentMiddleware[Any, Any]):
         history = _history(earlier, request.state["messages"], names)
         known = _Request(earlier.conversation if earlier else object(), history, tools, names, room)
 
-        turn = self._adapter.turn(known.conversation, tools, history, room)
+        turn = self._adapter.start_turn(known.conversation, tools, history, room)
         choice = request.tool_choice
         chosen = [name_of(choice) if isinstance(choice, dict) else str(choice)] if choice else []
         sent = [
@@ -198,7 +198,7 @@ class ToolGateMiddleware(AgentMiddleware[Any, Any]):
             tools, searches = self._split(request.runtime.tools)
             known = _Request(object(), (), tools, frozenset(map(name_of, searches)), None)
         history = _history(known, messages, known.searches)
-        return self._adapter.turn(known.conversation, known.tools, history, known.room)
+        return self._adapter.start_turn(known.conversation, known.tools, history, known.room)
 
     def _admit(self, turn: Turn[AnyTool], request: ToolCallRequest) -> AbstractContextManager[None]:
         """Raise the refusal of a call, or return the guard under which it runs."""

@@ -136,7 +136,7 @@ async def _start_turn(
     room = room_for(str(getattr(model, "model", model)), len(agent.handoffs))
     assert run.adapter, "Only a run with a gate gets here."
     has_loader = _own_adapter(agent) is not None
-    run.turn = run.adapter.turn(run.conversation, gated, history, room, has_loader)
+    run.turn = run.adapter.start_turn(run.conversation, gated, history, room, has_loader)
     run.context = context
     return run.turn, tools
 

@@ -250,7 +250,7 @@ class _GatedToolset(WrapperToolset[Any]):
                 needed.append(given.name)
         if _has_own_search(ctx):
             needed = list(tools)
-        turn = run.turn = self.adapter.turn(
+        turn = run.turn = self.adapter.start_turn(
             ctx.conversation_id, gated, run.follow(ctx), run.room, not self.is_inherited
         )
         keeps_deferring = self.is_inherited or _has_own_search(ctx)

@@ -35,7 +35,7 @@ class Client(Audience):
         self._roots: Fields | None = None
         self._greeted = asyncio.Event()
         self._early: list[tuple[str, str, Json]] = []
-        self.parking, self.task_ids = Parking(self._progress), TaskIds(only)
+        self.parking, self.task_ids = Parking(self._send_progress), TaskIds(only)
         self.initialized = False  # it had a handshake, so it takes requests and notifications
         self.subscribed_as: dict[tuple[str, str], str] = {}  # by a server and its own URI
 
@@ -51,7 +51,7 @@ class Client(Audience):
         """Do a request's `work` on a server, which may ask questions meanwhile."""
         if messages.is_stateless(params):
             return await self.parking.run(label, subject, params, work)
-        return await work(self._progress)
+        return await work(self._send_progress)
 
     async def ask(self, label: str, method: str, params: Json) -> Fields:
         if not self._takes(method):
@@ -129,7 +129,7 @@ class Client(Audience):
             if wants(wanted):
                 self._peer.notify(method, params | {"_meta": meta | {SUBSCRIPTION_KEY: id}})
 
-    def _progress(self, update: Json) -> None:
+    def _send_progress(self, update: Json) -> None:
         if not self._is_behind():
             self._peer.notify("notifications/progress", update)
 

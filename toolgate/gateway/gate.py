@@ -139,7 +139,7 @@ class ServerGate:
             for each in self.open_servers()
             if each.endpoint.label in active or not (each.catalog and each.catalog.tools)
         ]
-        parts = await self._instructions(servers, INSTRUCTIONS_SECONDS)
+        parts = await self._fetch_instructions(servers, INSTRUCTIONS_SECONDS)
         if session.loading == "grant" and self.policy.rules.loader == "catalog":
             parts.insert(0, session.offer.instructions)  # gate_tools describes its index itself
         return "\n\n".join(parts)
@@ -195,7 +195,7 @@ class ServerGate:
             for each in dict.fromkeys(map(self.connectors.upstream, reply.tools))
             if each not in before
         ]
-        parts = [reply.text, *await self._instructions(new, FIRST_LIST_SECONDS)]
+        parts = [reply.text, *await self._fetch_instructions(new, FIRST_LIST_SECONDS)]
         if not self.policy.rules.error:
             parts += self._missing().values()
         return text_result("\n\n".join(parts), reply.is_error)
@@ -234,7 +234,7 @@ class ServerGate:
     def _missing(self, tool: str = "") -> dict[str, str]:
         return self.connectors.missing("" if self._options.own_names else tool)
 
-    async def _instructions(self, servers: list[Upstream], seconds: float) -> list[str]:
+    async def _fetch_instructions(self, servers: list[Upstream], seconds: float) -> list[str]:
         """The servers' instructions. It waits `seconds` for those not cached for this folder."""
         lacking = [each for each in servers if each.catalog and each.catalog.instructions is None]
         await self.connectors.renew("tools", lacking, seconds)

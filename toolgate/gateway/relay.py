@@ -37,7 +37,10 @@ class Relay:
             "completion/complete": self._complete,
             "resources/subscribe": self._subscribe,
             "resources/unsubscribe": self._subscribe,
-            **{f"tasks/{verb}": self._task for verb in ("get", "result", "update", "cancel")},
+            **{
+                f"tasks/{verb}": self._pass_on_task
+                for verb in ("get", "result", "update", "cancel")
+            },
             "tasks/list": self._list_tasks,
         }
 
@@ -96,14 +99,14 @@ class Relay:
         await self._gate.connectors.renew(kind, borrowing, FIRST_LIST_SECONDS)
         self._gate.follow()
 
-    async def _prompt(self, name: object) -> Route:
+    async def _find_prompt(self, name: object) -> Route:
         if not self.directory.has_prompt(name):
             await self._await_lists("prompts")
             await self._gate.renew("prompts")
         return self.directory.prompt(name)
 
     async def _get_prompt(self, request: Request) -> Fields:
-        upstream, name = await self._prompt(request.params.get("name"))
+        upstream, name = await self._find_prompt(request.params.get("name"))
         return await self.pass_on(request, (upstream, name), {"name": name})
 
     async def _read(self, request: Request) -> Fields:
@@ -130,7 +133,7 @@ class Relay:
             await self._await_lists("resources")
             key, routes = "uri", self.directory.resource(ref["uri"])
         else:
-            key, routes = "name", [await self._prompt(ref.get("name"))]
+            key, routes = "name", [await self._find_prompt(ref.get("name"))]
         for upstream, own in routes:
             if upstream.catalog and "completions" in upstream.catalog.capabilities:
                 try:
@@ -140,7 +143,7 @@ class Relay:
                         raise
         return {"completion": {"values": []}}
 
-    async def _task(self, request: Request) -> Fields:
+    async def _pass_on_task(self, request: Request) -> Fields:
         label, own = self._client.task_ids.owner(request.params.get("taskId"))
         # Once its server is off, a task can still be cancelled, but nothing else.
         servers = self._gate.connectors.upstreams

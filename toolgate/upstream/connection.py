@@ -222,7 +222,7 @@ class ServerConnection:
             self._audience.tell(self._endpoint.label, method, params)
 
     def skip(self, line: bytes) -> None:
-        self.log.output(line)
+        self.log.note_output(line)
 
     def _send(self, message: Json | list[Json]) -> None:
         if self._transport:

@@ -153,7 +153,7 @@ class Http:
                 async with transport as (incoming, outgoing), asyncio.TaskGroup() as group:
                     reading = group.create_task(self._read(incoming))
                     while message := await self._outbox.get():
-                        await outgoing.send(self._outgoing(message))
+                        await outgoing.send(self._prepare_to_send(message))
                     reading.cancel()
             finally:
                 await client.aclose()
@@ -167,9 +167,9 @@ class Http:
                 continue
             message, cause = item.message, getattr(item.metadata, "cause", None)
             if not isinstance(message, JSONRPCError):
-                self._incoming(message.model_dump(by_alias=True, mode="json", exclude_unset=True))
+                self._receive(message.model_dump(by_alias=True, mode="json", exclude_unset=True))
             elif message.id is None:
-                self._incoming({"jsonrpc": "2.0", "error": message.error.model_dump(mode="json")})
+                self._receive({"jsonrpc": "2.0", "error": message.error.model_dump(mode="json")})
             elif cause:
                 failure = self._failure(cause)
                 self._peer.finish_request(message.id, failure)
@@ -186,7 +186,7 @@ class Http:
                 self._peer.finish_request(message.id, RpcError.of(error))
         self._outbox.put_nowait(None)
 
-    def _outgoing(self, message: Json) -> SessionMessage:
+    def _prepare_to_send(self, message: Json) -> SessionMessage:
         message = plain(message)
         method, params = message.get("method"), table(message.get("params"))
         headers = {inbound.MCP_PROTOCOL_VERSION_HEADER: self._version} if self._version else {}
@@ -204,7 +204,7 @@ class Http:
         typed = jsonrpc_message_adapter.validate_python(message, by_name=False)
         return SessionMessage(typed, ClientMessageMetadata(headers=headers))
 
-    def _incoming(self, message: Json) -> None:
+    def _receive(self, message: Json) -> None:
         result = message.get("result")
         method = self._watched.pop(message["id"], "") if result else ""
         if result and method == "initialize":

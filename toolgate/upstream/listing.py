@@ -43,7 +43,7 @@ async def fetch(
     before = {tool.remote_name: tool for tool in old.tools}
     for field, how in _LISTS[kind].items():
         fields[field] = []
-        for item in await _pages(connection, *how, lifetimes) if is_offered else ():
+        for item in await _fetch_pages(connection, *how, lifetimes) if is_offered else ():
             try:
                 sound = check_item(field, item)
                 fields[field].append(_tool(endpoint, sound, before) if kind == "tools" else sound)
@@ -76,7 +76,7 @@ def with_greeting(
     )
 
 
-async def _pages(
+async def _fetch_pages(
     connection: ServerConnection, method: str, key: str, identity: str, lifetimes: list[float]
 ) -> list[Json]:
     """Fetch all pages of a list. Add to `lifetimes` the seconds for which each page holds."""

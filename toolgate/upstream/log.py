@@ -29,7 +29,7 @@ class Log:
         self._last: deque[bytes] = deque(maxlen=40)
         self._second, self._written = 0, 0
 
-    def output(self, line: bytes | Overlong) -> None:
+    def note_output(self, line: bytes | Overlong) -> None:
         # Cutting a line short could leave half of a secret, which `hide` would miss.
         if isinstance(line, Overlong) or len(line) > MAX_LINE:
             line = b"(a line too long to log)"

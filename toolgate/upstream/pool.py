@@ -255,7 +255,7 @@ class Connectors:
             ):
                 before.pop(endpoint.label).endpoint = endpoint
             else:
-                upstream = Upstream(endpoint, self._audience, partial(self._listed, endpoint))
+                upstream = Upstream(endpoint, self._audience, partial(self._note_listed, endpoint))
             upstreams[endpoint.label] = upstream
         self.upstreams = upstreams
         for upstream in before.values():
@@ -270,7 +270,7 @@ class Connectors:
             await upstream.close()
         self._retired.discard(upstream)
 
-    def _listed(self, endpoint: Endpoint) -> None:
+    def _note_listed(self, endpoint: Endpoint) -> None:
         upstream = self.upstreams.get(endpoint.label)
         if endpoint.lender and upstream and upstream.catalog:
             self._loan.report(endpoint.name, upstream.catalog.tools)

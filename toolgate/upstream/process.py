@@ -44,7 +44,7 @@ class Process:
         self._input = PipeWriter(to_stdin)
         self._outputs = [
             PipeReader(from_stdout, MAX_MESSAGE, peer.receive),
-            PipeReader(from_stderr, MAX_LINE, log.output),
+            PipeReader(from_stderr, MAX_LINE, log.note_output),
         ]
         try:
             self._child = _spawn(server, withheld, stdin, stdout, stderr)

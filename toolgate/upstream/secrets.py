@@ -83,17 +83,17 @@ class Secrets:
 
         The result depends on the server's definition alone, and not on the shell's other variables.
         """
-        return self._listed(value) if self._names_and_keys else value
+        return self._hide_in_listed(value) if self._names_and_keys else value
 
-    def _listed(self, value: Any, is_named_table: bool = False) -> Any:
+    def _hide_in_listed(self, value: Any, is_named_table: bool = False) -> Any:
         if isinstance(value, list):
-            return [self._listed(each) for each in value]
+            return [self._hide_in_listed(each) for each in value]
         if not isinstance(value, dict):
             return self._names_and_keys.hide(value) if isinstance(value, str) else value
         shown = {}
         for key, each in value.items():
             if is_named_table:
-                shown[key] = self._listed(each)
+                shown[key] = self._hide_in_listed(each)
             elif key in _NAMING_KEYS:
                 # A resource is read by its URI, and its name is only a title.
                 shown[key] = self._keys.hide_in(each) if "uri" in value else each
@@ -104,14 +104,14 @@ class Secrets:
                 if hider.hide_in(each) == each:  # Otherwise the schema does without the keyword.
                     shown[key] = each
             else:
-                shown[key] = self._listed(each, key in _NAMED_TABLES)
+                shown[key] = self._hide_in_listed(each, key in _NAMED_TABLES)
         return shown
 
     @cached_property
     def _own(self) -> set[SecretPart]:
         """The parts of its definition, and of the variables that the definition refers to."""
         server = self._endpoint.server
-        parts = set(secret_parts(self._filled(msgspec.to_builtins(server))))
+        parts = set(secret_parts(self._fill_in(msgspec.to_builtins(server))))
         for name in variables(server):
             parts.update(setting_parts(name, self._environ.get(name, "")))
         # Errors must be able to name the server.
@@ -131,12 +131,12 @@ class Secrets:
     def _keys(self) -> Hider:
         return Hider(part for part in self._own if part.risk is Risk.KEY)
 
-    def _filled(self, value: Any) -> Any:
+    def _fill_in(self, value: Any) -> Any:
         """Fill in the variables in every field. Unlike `expand`, pass over one that is not set."""
         if isinstance(value, dict):
-            return {key: self._filled(each) for key, each in value.items()}
+            return {key: self._fill_in(each) for key, each in value.items()}
         if isinstance(value, list | tuple):
-            return [self._filled(each) for each in value]
+            return [self._fill_in(each) for each in value]
         if not isinstance(value, str):
             return value
         return VARIABLE.sub(lambda at: at[1] or self._environ.get(at[2]) or at[3] or at[0], value)

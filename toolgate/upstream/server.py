@@ -218,7 +218,7 @@ class Upstream:
             raise
         except Failure as failure:
             if isinstance(failure, Timeout) and self.calls == 1:
-                self._start_upkeep(self._check(connection))
+                self._start_upkeep(self._ping(connection))
             raise self.failures.report(failure, connection.log) from None
         if "isError" in result and plain(result["isError"]):
             written = plain(result)
@@ -340,7 +340,7 @@ class Upstream:
         self._stale.discard(kind)
         await self.known.fetch(connection, kind, save)
 
-    async def _check(self, connection: ServerConnection) -> None:
+    async def _ping(self, connection: ServerConnection) -> None:
         """After a timeout, ping the server, and stop it if it does not answer that either."""
         try:
             with suppress(RpcError):

@@ -78,7 +78,7 @@ def unprotect(policy: Policy, selectors: Sequence[str]) -> Config:
         tools = _meant(policy.check(), selector)
         if tools and all(fixed_by(policy.tools[name]) for name in tools):
             name = selector if selector in tools else tools[0]
-            raise _stays(name, policy.verdicts[name])
+            raise _refusal_for(name, policy.verdicts[name])
     entries = lists.exclude(policy.rules.protected, selectors, policy.inventory)
     return _with_protected(policy, entries)
 
@@ -221,7 +221,7 @@ def _refuse_held(
                     f"{name} would stay off here, because git has no record of this folder as a"
                     f" worktree of {to.name}. If it is one, run `git worktree repair` in it."
                 )
-            refusal = _stays(name, held[name], state, selector, to)
+            refusal = _refusal_for(name, held[name], state, selector, to)
             raise ToolgateError(" ".join([str(refusal), *server_hints(policy, [selector])]))
 
 
@@ -234,7 +234,7 @@ def _option(layer: Source | None) -> str:
     return f" {'--host' if layer.table == 'hosts' else '--to-profile'} {quote(layer.name)}"
 
 
-def _stays(
+def _refusal_for(
     name: str, verdict: Verdict, wanted: State = "off", target: str = "", to: Source | None = None
 ) -> ToolgateError:
     """The error for a tool that a command can't change, with the reason and the fix."""
