@@ -28,7 +28,7 @@ from toolgate.core.rules.layers import Place, Rules
 from toolgate.core.rules.policy import Policy
 from toolgate.core.search.index import Index
 from toolgate.core.session.loader import run_loader
-from toolgate.core.session.session import Session
+from toolgate.core.session.session import SessionGate
 from toolgate.core.tools.naming import distinct, server_tool
 from toolgate.core.tools.tool import Tool
 from toolgate.store import semantic
@@ -102,7 +102,9 @@ def report_ranking(sample: Sample, peer: list[dict], with_model: bool) -> dict[s
         "toolgate": rank(index, sample.queries),
     }
     if with_model:
-        runs["toolgate, semantic"] = rank(index, sample.queries, semantic.ready(sample.tools))
+        runs["toolgate, semantic"] = rank(
+            index, sample.queries, semantic.wait_until_ready(sample.tools)
+        )
     print(f"  {'':20}{'hit@1':>8}{'hit@5':>8}{'median ms':>11}")
     for name, (found, seconds) in runs.items():
         hits = f"{sample.hits(found, 1):8.1f}{sample.hits(found, 5):8.1f}"
@@ -122,7 +124,7 @@ def report_loader(sample: Sample, peer: list[dict]) -> None:
     for loading in ("grant", "describe"):
         added, loaded, shown = [], [], []
         for query in sample.queries:
-            reply = run_loader(Session(policy, loading=loading), "gate_tools", {"query": query})
+            reply = run_loader(SessionGate(policy, loading=loading), "gate_tools", {"query": query})
             schemas = size(list(reply.tools)) if loading == "grant" else 0
             added.append(len(reply.text.encode()) + schemas)
             loaded.append([tool.name for tool in reply.tools])

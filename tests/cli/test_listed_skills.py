@@ -21,12 +21,12 @@ LISTED = [
 def host(user, monkeypatch):
     monkeypatch.setenv("PATH", user.env["PATH"])
     user.write(".claude.json", "{}")
-    reports.save_learned("claude", [TOOL])
+    reports.record("claude", [TOOL])
 
 
 @pytest.fixture
 def reported():
-    reports.save_learned("claude", [TOOL, *LISTED])
+    reports.record("claude", [TOOL, *LISTED])
 
 
 def test_reporting_them_changes_nothing_about_tools(user):
@@ -36,9 +36,9 @@ def test_reporting_them_changes_nothing_about_tools(user):
         return status["counts"], tokens, user.json("list"), user.json("changes")
 
     before = answers()
-    reports.save_learned("claude", [TOOL, *LISTED])
+    reports.record("claude", [TOOL, *LISTED])
     assert answers() == before
-    reports.save_learned("claude", [TOOL])
+    reports.record("claude", [TOOL])
     assert answers() == before
 
 
@@ -65,10 +65,10 @@ def test_a_report_drops_only_from_the_lists_that_it_covers(user):
     def names():
         return {tool.name for tool in catalogs.host_tools("claude") if tool.tokens}
 
-    reports.save_seen("claude", user.home, LISTED)
-    reports.save_seen("claude", user.home, [TOOL, list_entry("skill", "pdf")], complete=True)
+    reports.record("claude", LISTED, folder=user.home)
+    reports.record("claude", [TOOL, list_entry("skill", "pdf")], folder=user.home, complete=True)
     assert names() == {"notes", *(each.name for each in LISTED)}
-    reports.save_seen("claude", user.home, [], lists=["skill"])
+    reports.record("claude", [], folder=user.home, lists=["skill"])
     assert names() == {"notes", "agent:Explore"}
 
 

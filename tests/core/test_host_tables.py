@@ -12,7 +12,7 @@ from toolgate.core.errors import ToolgateError
 from toolgate.core.rules import defaults
 from toolgate.core.rules.merging import merged
 from toolgate.core.rules.targets import resolve_target
-from toolgate.core.session.session import Session
+from toolgate.core.session.session import SessionGate
 from toolgate.core.tools.built_in import stand_ins, tools_in_host
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts import registry
@@ -78,7 +78,7 @@ def test_the_floor_and_the_plumbing_survive_and_only_active_tools_run(host, data
     fixed = {name for name, row in table.items() if row.plumbing or row.common in defaults.FLOOR}
     assert fixed <= having(policy, "protected")
     assert having(policy, "off") == policy.tools.keys() - having(policy, "protected")
-    session = Session(policy, policy.tools.keys())
+    session = SessionGate(policy, policy.tools.keys())
     assert fixed <= {tool.name for tool in session.active()}
     for name in having(policy, "off"):
         with pytest.raises(ToolgateError):

@@ -14,7 +14,7 @@ from toolgate.core.rules import defaults
 from toolgate.core.rules.layers import Place, Rules, lifting_layers
 from toolgate.core.rules.targets import resolve_target
 from toolgate.core.session.loader import run_loader
-from toolgate.core.session.session import Session
+from toolgate.core.session.session import SessionGate
 
 NAMES = [tool.name for tool in TOOLS]
 PATTERNS = [
@@ -58,7 +58,7 @@ class RunningGate(RuleBasedStateMachine):
     def start(self, offered, loader):
         self.offered = set(NAMES) - offered
         self.policy = policy_of(f'loader = "{loader}"\nautoLoadCategories = ["web"]' + PROFILES)
-        self.session = Session(self.policy, self.offered)
+        self.session = SessionGate(self.policy, self.offered)
 
     def follow(self, policy):
         self.policy = policy
@@ -132,7 +132,7 @@ class RunningGate(RuleBasedStateMachine):
 
     @invariant()
     def nothing_is_stranded_without_a_loader(self):
-        active = {tool.name for tool in Session(self.policy, self.offered, "none").active()}
+        active = {tool.name for tool in SessionGate(self.policy, self.offered, "none").active()}
         assert active == self.offered - having(self.policy, "off")
 
     @invariant()

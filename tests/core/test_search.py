@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from tests.core.world import policy_of
 from toolgate.core.search.index import Index
 from toolgate.core.session.loader import run_loader
-from toolgate.core.session.session import Session
+from toolgate.core.session.session import SessionGate
 from toolgate.core.tools.naming import server_tool
 from toolgate.core.tools.tool import Tool
 
@@ -187,7 +187,7 @@ def test_meaning_adds_to_words_but_passes_neither_a_name_nor_the_filter():
 
 
 def ask(loading, **arguments):
-    session = Session(policy_of(tools=TOOLS[2:]), loading=loading)
+    session = SessionGate(policy_of(tools=TOOLS[2:]), loading=loading)
     return run_loader(session, "gate_tools", arguments)
 
 
@@ -216,7 +216,7 @@ def test_without_a_good_match_the_loader_says_so_and_loads_nothing():
 def test_a_weaker_match_is_shown_with_its_first_sentence():
     first = "Restore the shine of brass and copper parts with a soft cloth and a mild paste."
     tools = [Tool("buff", f"{first} {'More words. ' * 20}", {}, kind="catalog"), *TOOLS]
-    session = Session(policy_of(tools=tools))
+    session = SessionGate(policy_of(tools=tools))
     reply = run_loader(session, "gate_tools", {"query": "tune a brass trombone before concerts"})
     assert f"- buff: {first}" in reply.text.splitlines()
 
@@ -250,7 +250,9 @@ ENGLISH_TOOLS = [
 )
 def test_a_query_loads_the_same_tool_in_chinese_as_in_english(chinese, english, tool):
     for query in (chinese, english):
-        reply = run_loader(Session(policy_of(tools=ENGLISH_TOOLS)), "gate_tools", {"query": query})
+        reply = run_loader(
+            SessionGate(policy_of(tools=ENGLISH_TOOLS)), "gate_tools", {"query": query}
+        )
         assert [each.name for each in reply.tools] == [tool]
 
 
@@ -264,7 +266,7 @@ def test_the_loaders_suggest_no_tool_that_is_active():
     def reply(name, query):
         return run_loader(session, name, {"query": query}).text
 
-    session = Session(policy_of('pinned = ["*_views"]', ENGLISH_TOOLS))
+    session = SessionGate(policy_of('pinned = ["*_views"]', ENGLISH_TOOLS))
     assert reply("gate_tools", "polish a brass trombone often").startswith("No tool matches.")
     assert "- tracker__get_milestone" in reply("gate_tools", "remove a milestone")
     reply("gate_tools", "tracker__get_milestone")

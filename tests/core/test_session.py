@@ -4,7 +4,7 @@ from tests.core.world import policy_of, run
 from tests.user import definition
 from toolgate.core.errors import ToolgateError
 from toolgate.core.session.loader import run_loader
-from toolgate.core.session.session import Session
+from toolgate.core.session.session import SessionGate
 from toolgate.core.tools.naming import server_tool
 
 
@@ -21,11 +21,11 @@ def unload(session, category):
 
 
 def catalog_session(text=""):
-    return Session(policy_of('loader = "catalog"\n' + text))
+    return SessionGate(policy_of('loader = "catalog"\n' + text))
 
 
 def test_the_loader_grants_names_and_categories_and_its_description_holds_still():
-    session = Session(policy_of())
+    session = SessionGate(policy_of())
     before = session.loaders()[0].as_text()
     reply = run_loader(session, "gate_tools", {"activate": ["advisor", "gitlab", "get_issue"]})
     assert not reply.is_error
@@ -34,7 +34,7 @@ def test_the_loader_grants_names_and_categories_and_its_description_holds_still(
 
 
 def test_a_star_lists_without_loading():
-    session = Session(policy_of())
+    session = SessionGate(policy_of())
     before = active(session)
     assert "github__delete_repo" in run_loader(session, "gate_tools", {"query": "*"}).text
     assert active(session) == before
@@ -42,23 +42,23 @@ def test_a_star_lists_without_loading():
 
 def test_the_index_gives_counts_past_twenty_tools():
     many = [server_tool("big", definition(f"tool_{n}")) for n in range(21)]
-    assert "big (21)" in Session(policy_of(tools=many)).loaders()[0].description
-    assert "big__tool_19" in Session(policy_of(tools=many[:20])).loaders()[0].description
+    assert "big (21)" in SessionGate(policy_of(tools=many)).loaders()[0].description
+    assert "big__tool_19" in SessionGate(policy_of(tools=many[:20])).loaders()[0].description
 
 
 @pytest.mark.parametrize(
     "arguments", [{"limit": 0}, {"limit": 51}, {"arguments": {"query": "x"}}, "x", {"query": 3}]
 )
 def test_bad_arguments_come_back_as_advice(arguments):
-    reply = run_loader(Session(policy_of()), "gate_tools", arguments)
+    reply = run_loader(SessionGate(policy_of()), "gate_tools", arguments)
     assert reply.is_error
     assert "query, activate, limit" in reply.text
 
 
 def test_an_off_tool_looks_to_the_loader_like_one_that_does_not_exist():
-    off = Session(run(policy_of(), "off advisor"))
+    off = SessionGate(run(policy_of(), "off advisor"))
     tools = [tool for tool in off.policy.tools.values() if tool.name != "advisor"]
-    absent = Session(policy_of(tools=tools))
+    absent = SessionGate(policy_of(tools=tools))
     for arguments in ({"activate": ["advisor"]}, {"query": "advisor"}):
         assert run_loader(off, "gate_tools", arguments) == run_loader(
             absent, "gate_tools", arguments
@@ -111,7 +111,7 @@ def test_compaction_unloads_the_least_recently_used_first():
 
 
 def test_refusals_say_what_to_do():
-    session = Session(run(policy_of(), "off advisor"))
+    session = SessionGate(run(policy_of(), "off advisor"))
     for name, advice in (
         ("subagent", "gate_tools"),
         ("advisor", "switched off"),

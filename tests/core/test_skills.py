@@ -11,7 +11,7 @@ from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.review import state_counts
 from toolgate.core.rules.targets import resolve_target
 from toolgate.core.session.loader import run_loader
-from toolgate.core.session.session import Session
+from toolgate.core.session.session import SessionGate
 from toolgate.core.tools.skills import list_entry
 
 LONG = "Work with documents of many kinds. " * 40  # heavy, if it were a tool
@@ -106,7 +106,7 @@ def test_a_name_that_a_skill_and_a_subagent_share_is_ambiguous():
 
 
 def test_the_loader_never_offers_them():
-    session = Session(run(policy_of(tools=ALL), "defer skill:* agent:*"))
+    session = SessionGate(run(policy_of(tools=ALL), "defer skill:* agent:*"))
     asked = {"query": "*"}, {"query": "documents of many kinds"}, {"activate": ["skill:*", "pdf"]}
     for arguments in asked:
         reply = run_loader(session, "gate_tools", arguments)

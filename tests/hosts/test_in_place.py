@@ -200,7 +200,7 @@ def test_a_built_in_tool_stays_known_and_denied_when_the_host_cannot_be_run(user
     host = ClaudeInPlace(user)
     host.configure({})
     assert paths.cache_dir() == user.cache
-    reports.save_learned("claude", [Tool("Novel", "Not in the shipped table.", {"type": "object"})])
+    reports.record("claude", [Tool("Novel", "Not in the shipped table.", {"type": "object"})])
     user.run("off", "Novel")
     host.connect()
     assert user.json("changes") == []

@@ -9,7 +9,7 @@ from tests.core.world import policy_of
 from tests.user import ROOT, definition
 from toolgate.core.errors import ToolgateError
 from toolgate.core.session.loader import run_loader
-from toolgate.core.session.session import Session
+from toolgate.core.session.session import SessionGate
 from toolgate.core.tools.definitions import parse_tool
 from toolgate.store import semantic
 
@@ -66,7 +66,7 @@ def test_the_command_finds_by_meaning_only_with_the_key(user, fetched):
 
 @pytest.mark.external
 def test_a_session_answers_by_words_until_the_model_is_ready(model, fetched):
-    session = Session(policy_of("semantic = true", TOOLS), loading="describe", meaning=model)
+    session = SessionGate(policy_of("semantic = true", TOOLS), loading="describe", meaning=model)
     assert loaded(session) == []
     deadline = time.monotonic() + 60
     while not loaded(session) and time.monotonic() < deadline:

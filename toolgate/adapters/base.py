@@ -14,9 +14,7 @@ from toolgate.adapters.tools import is_route, may_reach, rule_behind
 from toolgate.core.errors import ToolgateError
 from toolgate.core.offer import Offer
 from toolgate.core.rules.policy import Policy
-from toolgate.core.session import session as core
-from toolgate.core.session.events import Event
-from toolgate.core.session.session import refusal_of
+from toolgate.core.session.session import Grants, SessionGate, UsageEvent, refusal_of
 from toolgate.core.tools import formats
 from toolgate.core.tools.definitions import MAX_TOOLS
 from toolgate.core.tools.tool import Tool
@@ -126,8 +124,8 @@ class Adapter(Generic[T]):
         self._described = Recent[Tool](MAX_TOOLS)
         self._listings = Recent[_Listing](LISTS_KEPT)
         self._last: tuple[Sequence[T], Hashable, _Listing | None] = (), (), None
-        self._conversations = Recent[core.Session](CONVERSATIONS_KEPT)
-        self._loads = Recent[core.Grants](CONVERSATIONS_KEPT)
+        self._conversations = Recent[SessionGate](CONVERSATIONS_KEPT)
+        self._loads = Recent[Grants](CONVERSATIONS_KEPT)
 
     def start_turn(
         self,
@@ -140,7 +138,7 @@ class Adapter(Generic[T]):
         """Return the gate for one step. Each `conversation` is a session in the statistics."""
         listing = self._listing(tools)
         if (recording := self._conversations.get(conversation)) is None:
-            recording = self._conversations.put(conversation, self._gate._open(core.Grants()))
+            recording = self._conversations.put(conversation, self._gate._open(Grants()))
             recording.follow(listing.policy())
         return Turn(tools, listing, recording, self._loads, history, room, has_loader)
 
@@ -193,8 +191,8 @@ class Turn(Generic[T]):
         self,
         tools: Sequence[T],
         listing: _Listing,
-        recording: core.Session,
-        loads: Recent[core.Grants],
+        recording: SessionGate,
+        loads: Recent[Grants],
         history: History,
         room: int | None,
         has_loader: bool,
@@ -202,7 +200,7 @@ class Turn(Generic[T]):
         self._tools, self._listing, self._recording, self._loads = tools, listing, recording, loads
         self.history, self.room, self.has_loader = history, room, has_loader
         # A glob may select a category that arrives later. The calls are then replayed after it.
-        self._automatic = tuple(core.Session(listing.policy()).grants.categories)
+        self._automatic = tuple(SessionGate(listing.policy()).grants.categories)
         self._core = self._replay(history)
         self._session = Session(self._core, listing.policy)
 
@@ -251,7 +249,9 @@ class Turn(Generic[T]):
 
     def refuse(self, call: ModelCall) -> Result:
         """Answer a call of a tool that is off, and count that in the statistics."""
-        self._recording.record(Event("refusal", self._listing.policy().tools[call.name].own_name))
+        self._recording.record(
+            UsageEvent("refusal", self._listing.policy().tools[call.name].own_name)
+        )
         return Result(refusal_of(call.name), is_error=True)
 
     def run(self, call: ModelCall, arguments: str | dict[str, object]) -> Result:
@@ -282,7 +282,7 @@ class Turn(Generic[T]):
         if tool and self.has_loader and (at := self._position(call)) is not None:
             is_new = call.name not in self._replay(self.history[:at]).grants.tools
             if is_new and tool.parameters is not None:
-                self._recording.record(Event("load", tool.own_name))
+                self._recording.record(UsageEvent("load", tool.own_name))
         if tool:
             self._core.grants.tools.setdefault(call.name, tool.category.casefold())
 
@@ -290,13 +290,13 @@ class Turn(Generic[T]):
         found = (at for at, each in enumerate(self.history) if each[:2] == call[:2])
         return max(found, default=None)
 
-    def _replay(self, history: History) -> core.Session:
+    def _replay(self, history: History) -> SessionGate:
         """Make a session as it is after these calls. Those seen before are not run again."""
         done = len(history)
         while (grants := self._loads.get((self._automatic, history[:done]))) is None and done:
             done -= 1
         policy, meaning = self._listing.policy(), self._recording.meaning
-        session = core.Session(policy, grants=grants and _copy_of(grants), meaning=meaning)
+        session = SessionGate(policy, grants=grants and _copy_of(grants), meaning=meaning)
         for category in session.grants.categories:  # it may have new tools since
             _grant(session, session.offer.members(category))
         for call in history[done:]:
@@ -309,7 +309,7 @@ class Turn(Generic[T]):
         session.record = self._recording.record
         return session
 
-    def _run_loader(self, session: core.Session, call: ModelCall) -> Result:
+    def _run_loader(self, session: SessionGate, call: ModelCall) -> Result:
         runner = Session(session, self._listing.policy)
         session.max_tools = self.room
         return runner.call(call.name, call.arguments)
@@ -318,12 +318,12 @@ class Turn(Generic[T]):
         return [self.find(tool.name) or tool for tool in tools if not formats.is_built_in(tool)]
 
 
-def _grant(session: core.Session, tools: Iterable[Tool]) -> None:
+def _grant(session: SessionGate, tools: Iterable[Tool]) -> None:
     """Load tools whether or not a request has room for them."""
     for tool in tools:
         if tool.name in session.offer.loadable:
             session.grants.tools.setdefault(tool.name, tool.category.casefold())
 
 
-def _copy_of(grants: core.Grants) -> core.Grants:
-    return core.Grants(*map(copy, msgspec.structs.astuple(grants)))
+def _copy_of(grants: Grants) -> Grants:
+    return Grants(*map(copy, msgspec.structs.astuple(grants)))

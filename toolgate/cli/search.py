@@ -79,7 +79,7 @@ def _meaning(policy: Policy) -> "Meaning | None":
     from toolgate.store import semantic
 
     try:
-        return semantic.ready(list(policy.inventory.only_tools.values()))
+        return semantic.wait_until_ready(list(policy.inventory.only_tools.values()))
     except ToolgateError as error:
         warn(f"{error} This search goes by words alone.", "warning")
         return None

@@ -14,7 +14,7 @@ from toolgate.core.tables import spelling
 from toolgate.core.text import count, one_line
 from toolgate.core.tools.tool import Json
 from toolgate.store import baselines, server_catalogs
-from toolgate.store.server_catalogs import ToolList, read_catalog, read_failure
+from toolgate.store.server_catalogs import CachedTools, read_catalog, read_failure
 from toolgate.store.servers import Servers, change_servers, read_servers
 
 if TYPE_CHECKING:
@@ -126,7 +126,7 @@ def list_servers(as_json: AsJson = False) -> None:
 
     rows: list[Json] = []
     for endpoint in endpoints(read_servers()):
-        catalog, server = read_catalog(endpoint, ToolList), endpoint.server
+        catalog, server = read_catalog(endpoint, CachedTools), endpoint.server
         rows.append(
             {
                 "name": endpoint.name,

@@ -14,11 +14,10 @@ from msgspec import Struct
 from toolgate.cli.options import AsJson, DryRun, InHost, Quiet
 from toolgate.cli.output import Part, Styled, say, say_json, say_table, tell, warn
 from toolgate.cli.scan import skipped_notes, suggestion_json
-from toolgate.core.bars import bar
 from toolgate.core.cost import Budget, cost, costs
 from toolgate.core.rules.policy import Policy
 from toolgate.core.suggestions import ENOUGH_SESSIONS, Adviser, Suggestion
-from toolgate.core.text import count, one_line
+from toolgate.core.text import bar, count, one_line
 from toolgate.core.tools.skills import NOUNS, kind_selected
 from toolgate.core.usage import Usage
 from toolgate.hosts.scanning import advice, catch_up

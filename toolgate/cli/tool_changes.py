@@ -15,7 +15,7 @@ from toolgate.core.text import count, some
 from toolgate.core.tools.comparing import revealed
 from toolgate.core.tools.tool import Json
 from toolgate.hosts.workspace import HostsWorkspace
-from toolgate.store.baselines import Entry
+from toolgate.store.baselines import WaitingChange
 
 _KIND_STYLES = {"added": "good", "redefined": "warning", "gone": "off"}
 _LINE_STYLES = {"+": "good", "-": "off"}
@@ -48,7 +48,7 @@ def changes(
         warn(failure, "warning")
 
 
-def _row(entry: Entry) -> Json:
+def _row(entry: WaitingChange) -> Json:
     origin, change = entry.origin, entry.change
     return {
         "name": change.name,
@@ -59,7 +59,7 @@ def _row(entry: Entry) -> Json:
     }
 
 
-def _show(workspace: HostsWorkspace, entries: list[Entry]) -> None:
+def _show(workspace: HostsWorkspace, entries: list[WaitingChange]) -> None:
     titles = {host.name: host.title for host in workspace.hosts}
     for (kind, name), group in groupby(entries, lambda entry: entry.origin):
         say(Styled(f"In {titles.get(name, name)}" if kind == "host" else f"Server {name}", "bold"))

@@ -23,7 +23,7 @@ from toolgate.core.rules.selectors import (
 )
 from toolgate.core.rules.targets import entries
 from toolgate.core.servers import safe_name
-from toolgate.core.tools.naming import also_of, safe_spelling, server_tool
+from toolgate.core.tools.naming import safe_spelling, server_tool, with_server_aliases
 from toolgate.core.tools.tool import Json, Tool
 
 # Gives a host's name for a server's tool, and then each name that it uses where two would clash.
@@ -63,7 +63,9 @@ def hosted_tool(server: str, definition: Json, called: str, plugin: str = "") ->
         tool = server_tool(server[:100], {"name": called[-100:]})
     if "inputSchema" not in definition:
         tool = replace(tool, parameters=None, tokens=None, unlisted=True)
-    return also_of(replace(tool, called=(called,), package=plugin), server_names(server))
+    return with_server_aliases(
+        replace(tool, called=(called,), package=plugin), server_names(server)
+    )
 
 
 def guessed_tool(
@@ -82,7 +84,7 @@ def guessed_tool(
         own.append(_CHECKSUM.sub("", rest))
     if has_checksums and not is_exact:
         plain = _CHECKSUM.sub("", server) or server
-        tool = also_of(tool, [*tool.server_aliases, plain, plain.replace("_", "-")])
+        tool = with_server_aliases(tool, [*tool.server_aliases, plain, plain.replace("_", "-")])
     servers = [s if is_exact else s.replace("_", blur) for s in (server, *tool.server_aliases)]
     names = (f"{each}__{name.replace('_', blur)}" for each in servers for name in own)
     return replace(tool, blurred=tuple(dict.fromkeys(name.casefold() for name in names)))

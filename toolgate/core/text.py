@@ -1,4 +1,4 @@
-"""Helpers for wording, and for making text from users and servers safe to show."""
+"""Helpers for wording and bars, and for making text from users and servers safe to show."""
 
 import re
 from bisect import bisect_left
@@ -6,6 +6,8 @@ from collections.abc import Collection
 from itertools import islice
 
 HIDDEN = "[hidden]"  # stands where a secret has been taken out
+
+_EIGHTHS = " ▏▎▍▌▋▊▉"
 
 # Control characters, direction overrides and lone surrogates; line feeds are kept.
 _UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -40,3 +42,11 @@ def starting_with(prefix: str, ordered: list[str]) -> list[str]:
 def fold(name: str) -> str:
     """The form in which names are compared: case and surrounding spaces don't matter."""
     return name.strip().casefold()
+
+
+def bar(value: float, most: float, width: int) -> str:
+    """A bar of up to `width` cells. Any value above zero is visible."""
+    if value <= 0 or most <= 0:
+        return ""
+    whole, part = divmod(max(round(min(value / most, 1) * width * 8), 1), 8)
+    return "█" * whole + _EIGHTHS[part].strip()

@@ -6,8 +6,7 @@ import msgspec
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.defaults import LOADERS
-from toolgate.core.session.events import Event
-from toolgate.core.session.session import Loading, Session
+from toolgate.core.session.session import Loading, SessionGate, UsageEvent
 from toolgate.core.text import fold
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.protocol.messages import Fields, encode, plain, table
@@ -61,7 +60,7 @@ def name_limit(host: str | None) -> int:
 class Surface:
     """The tools that the client sees. With `own_names`, they keep the names their server gave."""
 
-    def __init__(self, session: Session, host: str | None, own_names: bool) -> None:
+    def __init__(self, session: SessionGate, host: str | None, own_names: bool) -> None:
         self.session, self._own_names = session, own_names
         self._viewed: set[str] = set()  # the servers whose views the client has been given
         self._claude = fold(host or "") == "claude"
@@ -137,7 +136,7 @@ class Surface:
             self.session.note_call(tool)
             return tool
         if tool and call.read_only and not tool.safe_by_default:
-            self.session.record(Event("refusal", tool.own_name))
+            self.session.record(UsageEvent("refusal", tool.own_name))
             raise ToolgateError(f"{call.name} is not marked read-only. Run it with gate_call.")
         tool = self.session.admit(call.name)
         if view_of(tool):

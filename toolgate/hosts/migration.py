@@ -40,7 +40,7 @@ from toolgate.hosts.parts.servers import CannotRun, exclusion, own_reference
 from toolgate.hosts.plans import Plan, Step, Write
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.store import baselines, files, history, paths
-from toolgate.store.server_catalogs import ToolList, read_catalog
+from toolgate.store.server_catalogs import CachedTools, read_catalog
 from toolgate.store.servers import Servers, decode_servers, encode_servers
 from toolgate.upstream.masking import holds_secret
 
@@ -225,7 +225,7 @@ class _Return:
     def _removed(self, backup: _Backup) -> set[str]:
         """Return the host's names for the servers that the user has removed on purpose."""
         removed = set(backup.removed)
-        for step in history.steps():
+        for step in history.undoable_edits():
             if step.file == "servers" and step.label.startswith("server remove"):
                 before, after = decode_servers(step.before), decode_servers(step.after)
                 removed |= {
@@ -247,7 +247,7 @@ class _Return:
             if not names and name not in self.entries and original:
                 return
             gateway = self.gateways.get(name, {})
-        catalog = read_catalog(Endpoint(known_as, "", server), ToolList)
+        catalog = read_catalog(Endpoint(known_as, "", server), CachedTools)
         tools = catalog.tools if catalog else []
         if form.mode == "list":  # only there does the host know the tools by their names
             with suppress(CannotRun):

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.policy import Policy
-from toolgate.core.tools.built_in import Table
+from toolgate.core.tools.built_in import BuiltInTable
 from toolgate.core.tools.tool import Json
 from toolgate.hosts import launcher
 from toolgate.hosts.files.documents import Document
@@ -122,7 +122,7 @@ class Snapshot:
         return ""
 
     @cached_property
-    def table(self) -> Table:
+    def table(self) -> BuiltInTable:
         return self.spec.table(self)
 
     @cached_property

@@ -12,7 +12,7 @@ from msgspec import Struct
 from toolgate.core.cost import Effect, own_tokens
 from toolgate.core.rules.layers import Place, Rules
 from toolgate.core.rules.policy import Policy, State
-from toolgate.core.tools.built_in import Table, tools_in_host
+from toolgate.core.tools.built_in import BuiltInTable, tools_in_host
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts.files.entries import Entry
 from toolgate.hosts.files.shared import SharedFile
@@ -108,7 +108,7 @@ class HostSpec(Struct, frozen=True, kw_only=True):
     default: str
     below: str = ""
     own_folder: str  # the folder in there that is toolgate's alone
-    table: Callable[["Snapshot"], Table]
+    table: Callable[["Snapshot"], BuiltInTable]
     parts: tuple[Part, ...]  # the first is its extension or hook, which leaves the marks
     # The user's files in which toolgate may have entries, each with the way it marks them.
     shared: Callable[["Snapshot"], Mapping[Path, type[SharedFile]]] = lambda host: {}

@@ -33,7 +33,7 @@ class HostsWorkspace(Workspace):
 
     def __init__(self, profile: str | None = None, folder: Path | None = None) -> None:
         super().__init__(profile, folder)
-        self._known = catalogs.Known([])
+        self._known = catalogs.KnownTools([])
         self._reported: dict[str, list[Tool]] = {}
         self._own: dict[tuple[str, Path], list[Tool]] = {}  # by each host's name and folder
         # The latest policies of each, with the servers of servers.toml that they hold.
@@ -54,7 +54,7 @@ class HostsWorkspace(Workspace):
         """The connected folders of hosts beside those that this shell uses."""
         return [other for host in self.hosts for other in host.siblings]
 
-    def known(self) -> catalogs.Known:
+    def known(self) -> catalogs.KnownTools:
         self._policies, self._own = {}, {}
         self._reported = {host.name: catalogs.host_tools(host.name) for host in self.hosts}
         self._known = catalogs.known_tools(t for host in self.hosts for t in self._tools_of(host))
@@ -112,9 +112,9 @@ class HostsWorkspace(Workspace):
         waiting = baselines.read_waiting().items()
         return [each for at, all_ in waiting for each in all_.values() if self._matters(at, each)]
 
-    def changes(self, accept: bool = False) -> list[baselines.Entry]:
+    def changes(self, accept: bool = False) -> list[baselines.WaitingChange]:
         """The waiting changes with their accepted definitions. After `accept`, call `catch_up`."""
-        return [each for each in baselines.entries(accept) if self._matters(*each[:2])]
+        return [each for each in baselines.waiting_changes(accept) if self._matters(*each[:2])]
 
     def _matters(self, origin: baselines.Origin, change: ToolChange) -> bool:
         """Whether to show a change. Shipped tools never count, and a moved tool is not gone."""

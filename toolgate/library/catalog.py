@@ -72,9 +72,9 @@ class Catalog:
         index = self._index = self._index or Index(list(self._tools.values()))
         meaning = None
         if semantic:
-            from toolgate.store.semantic import ready
+            from toolgate.store.semantic import wait_until_ready
 
-            meaning = ready(list(self._tools.values()))
+            meaning = wait_until_ready(list(self._tools.values()))
         return [match.tool for match in index.search(query, limit, meaning=meaning)]
 
     def resolve_tools(self, names: Iterable[str], include_connectors: bool = False) -> list[Tool]:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.policy import Policy
-from toolgate.core.session.session import Session
+from toolgate.core.session.session import SessionGate
 from toolgate.core.tools.naming import PROVIDER_LIMIT, portable, shortened
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.library.background import SERVERS
@@ -71,7 +71,7 @@ class UserServers:
         loop = asyncio.get_running_loop()
 
         async def admit() -> None:
-            now = Session(self._policy(), loading="none").admit(tool.name)
+            now = SessionGate(self._policy(), loading="none").admit(tool.name)
             if tool.safe_by_default and not now.safe_by_default:
                 raise ToolgateError(f"{tool.name} is no longer read-only, so it was not run.")
 

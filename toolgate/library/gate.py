@@ -10,7 +10,7 @@ from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.config import Config, LoaderName, parse_config
 from toolgate.core.rules.layers import Place, Rules
 from toolgate.core.rules.policy import Policy
-from toolgate.core.session import session as core
+from toolgate.core.session.session import Grants, SessionGate
 from toolgate.core.tools.naming import portable
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.library.catalog import Catalog
@@ -102,11 +102,11 @@ class Gate:
 
     # The adapters for frameworks use these four as well.
 
-    def _open(self, grants: core.Grants | None = None) -> core.Session:
+    def _open(self, grants: Grants | None = None) -> SessionGate:
         policy = self._current()
         if self._files:
             return self._files.live.session(grants=grants)
-        return core.Session(policy, grants=grants, meaning=_meaning(policy))
+        return SessionGate(policy, grants=grants, meaning=_meaning(policy))
 
     def _report(self, tools: Iterable[Tool]) -> None:
         if self._files:

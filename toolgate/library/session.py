@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.policy import Policy
-from toolgate.core.session import session as core
 from toolgate.core.session.loader import run_loader
+from toolgate.core.session.session import Grants, SessionGate
 from toolgate.core.tools import formats
 from toolgate.core.tools.formats import Format
 from toolgate.core.tools.naming import portable_name
@@ -36,7 +36,7 @@ class Session:
 
     def __init__(
         self,
-        session: core.Session,
+        session: SessionGate,
         current: Callable[[], Policy],
         check_rules: Callable[[], None] = lambda: None,
     ) -> None:
@@ -96,7 +96,7 @@ class Session:
                 "recent": list(grants.recent),
             }
 
-    def _follow_rules(self) -> core.Session:
+    def _follow_rules(self) -> SessionGate:
         if (policy := self._current()) is not self._session.policy:
             self._session.follow(policy)
         return self._session
@@ -120,7 +120,7 @@ class Session:
         return Result(reply.text, reply.is_error)
 
 
-def next_request(session: core.Session) -> list[Tool]:
+def next_request(session: SessionGate) -> list[Tool]:
     """Return the tools to send, and count the request in the usage statistics."""
     # A saved state, an automatic load or a server's new tools can exceed the provider's limit.
     if (room := session.room()) is not None and room < 0:
@@ -139,7 +139,7 @@ class _State(msgspec.Struct):
     recent: list[str]
 
 
-def saved_grants(state: Json) -> core.Grants:
+def saved_grants(state: Json) -> Grants:
     """The inverse of `Session.save`."""
     try:
         saved = msgspec.convert(state, _State)
@@ -148,7 +148,7 @@ def saved_grants(state: Json) -> core.Grants:
     if saved.version > STATE_VERSION:
         raise ToolgateError("This state is from a newer toolgate. Upgrade toolgate.")
     tools = {portable_name(name): category for name, category in saved.tools}
-    return core.Grants(tools, dict.fromkeys(saved.categories), dict.fromkeys(saved.recent))
+    return Grants(tools, dict.fromkeys(saved.categories), dict.fromkeys(saved.recent))
 
 
 def as_object(arguments: Json | str | None) -> Json:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.policy import Policy
-from toolgate.core.session.session import Session
+from toolgate.core.session.session import SessionGate
 from toolgate.core.tools.formats import is_built_in
 from toolgate.core.tools.tool import Tool
 from toolgate.library.connectors import UserServers
@@ -105,6 +105,6 @@ def _shared(servers_file: Path) -> UserFiles:
 
 
 async def _run(files: UserFiles, name: str, /, **arguments: Any) -> Any:
-    handler = Session(files.policy(), loading="none").admit(name).handler
+    handler = SessionGate(files.policy(), loading="none").admit(name).handler
     assert handler
     return await handler(**arguments)

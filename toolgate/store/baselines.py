@@ -49,7 +49,7 @@ class Origin(NamedTuple):
 Waiting = dict[Origin, Changes]
 
 
-class Entry(NamedTuple):
+class WaitingChange(NamedTuple):
     """One change, with where it happened and the definition that was accepted before it."""
 
     origin: Origin
@@ -187,13 +187,15 @@ def bring_back(endpoint: Endpoint) -> None:
             files.write(path.with_suffix(".removed"), None)
 
 
-def entries(accept: bool = False) -> list[Entry]:
+def waiting_changes(accept: bool = False) -> list[WaitingChange]:
     """Return all changes that wait. With `accept`, also add exactly those to the baselines."""
-    found: list[Entry] = []
+    found: list[WaitingChange] = []
     with files.locked(waiting_file()):
         for origin, changes in sorted(read_waiting().items()):
             baseline = read_baseline(origin) or Baseline()
-            found += [Entry(origin, changes[k], baseline.tools.get(k)) for k in sorted(changes)]
+            found += [
+                WaitingChange(origin, changes[k], baseline.tools.get(k)) for k in sorted(changes)
+            ]
             if accept:
                 baseline.accept(changes)
                 _write(origin.file, baseline)

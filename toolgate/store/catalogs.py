@@ -12,8 +12,8 @@ from toolgate.core.tools.tool import CONNECTOR, Tool
 from toolgate.store import baselines, files, paths, tool_files
 from toolgate.store.programs import exists, register
 from toolgate.store.server_catalogs import (
-    LazyToolList,
-    ToolList,
+    CachedTools,
+    LazyCachedTools,
     catalog_stamps,
     read_catalog,
     tools_of,
@@ -30,7 +30,7 @@ class _ToolFile(msgspec.Struct):
     tools: list[Tool]
 
 
-class Known(msgspec.Struct, frozen=True):
+class KnownTools(msgspec.Struct, frozen=True):
     """The known tools and the descriptions of their categories, from which a Policy is made."""
 
     tools: list[Tool]
@@ -38,16 +38,16 @@ class Known(msgspec.Struct, frozen=True):
     served: list[Tool] = []  # those of the servers behind the gateway
 
 
-def known_tools(in_hosts: Iterable[Tool] = ()) -> Known:
+def known_tools(in_hosts: Iterable[Tool] = ()) -> KnownTools:
     """Gather the default names and the tools of hosts, imports, programs and servers."""
     servers = read_servers()
     tools = [*map(Tool, defaults.NAMES), *_imported_tools(), *in_hosts]
     tools += [tool for program in programs() for tool in host_tools(program)]
-    served = baselines.marked(served_tools(servers, LazyToolList), baselines.read_waiting())
-    return Known(merged([*tools, *served]), described(servers), served)
+    served = baselines.marked(served_tools(servers, LazyCachedTools), baselines.read_waiting())
+    return KnownTools(merged([*tools, *served]), described(servers), served)
 
 
-def served_tools(servers: Servers, form: type[ToolList] = ToolList) -> list[Tool]:
+def served_tools(servers: Servers, form: type[CachedTools] = CachedTools) -> list[Tool]:
     """The tools of the servers behind the gateway, as they were last listed."""
     return tools_of((each, read_catalog(each, form)) for each in endpoints(servers))
 

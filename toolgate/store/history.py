@@ -21,7 +21,7 @@ KEPT = 50
 File = Literal["rules", "servers"]
 
 
-class Step(msgspec.Struct, frozen=True):
+class FileEdit(msgspec.Struct, frozen=True):
     """One change of one file. None stands for no file."""
 
     label: str
@@ -40,15 +40,15 @@ def locked(dry_run: bool = False) -> Iterator[None]:
         yield
 
 
-def commit(step: Step) -> None:
-    """Write the file's new content. The step is recorded first, so no change lacks its record."""
+def commit(edit: FileEdit) -> None:
+    """Write the file's new content. The edit is recorded first, so no change lacks its record."""
     files.remove_drafts(_folder())
     records = _records()
     record = _folder() / f"{int(records[-1].stem) + 1 if records else 0:09}.json"
-    step = replace(step, other=_checksum(_other(step.file)))
-    files.write(record, msgspec.json.encode(step), files.PRIVATE, durable=False)
+    edit = replace(edit, other=_checksum(_other(edit.file)))
+    files.write(record, msgspec.json.encode(edit), files.PRIVATE, durable=False)
     try:
-        _write(step.file, step.after)
+        _write(edit.file, edit.after)
     except ToolgateError:
         files.write(record, None)
         raise
@@ -56,58 +56,58 @@ def commit(step: Step) -> None:
         files.write(old, None)
 
 
-def steps() -> list[Step]:
+def undoable_edits() -> list[FileEdit]:
     """Return the changes that `undo` could still take back."""
-    return [files.read_json(record, Step) for record in _records()]
+    return [files.read_json(record, FileEdit) for record in _records()]
 
 
-def undo(dry_run: bool = False) -> tuple[str, Step]:
+def undo(dry_run: bool = False) -> tuple[str, FileEdit]:
     """Take back the last change. Return a name for that change, and the change itself."""
-    steps = {record: files.read_json(record, Step) for record in reversed(_records())}
-    if loss := _find_loss(list(steps.values())):
+    edits = {record: files.read_json(record, FileEdit) for record in reversed(_records())}
+    if loss := _find_loss(list(edits.values())):
         if not dry_run:
             _write(loss.file, loss.before)
         return loss.label, loss
     undone = []
-    for record, step in steps.items():
+    for record, edit in edits.items():
         undone.append(record)
-        current = files.read_bytes(_path(step.file))
-        if current == step.before:
+        current = files.read_bytes(_path(edit.file))
+        if current == edit.before:
             continue  # it was recorded but never written, or has been taken back by hand
-        if current != step.after:
-            raise _changed_since(step, step.file)
-        if step.other not in (None, _checksum(_other(step.file))):
-            raise _changed_since(step, _other(step.file))
+        if current != edit.after:
+            raise _changed_since(edit, edit.file)
+        if edit.other not in (None, _checksum(_other(edit.file))):
+            raise _changed_since(edit, _other(edit.file))
         if not dry_run:
-            _write(step.file, step.before)
+            _write(edit.file, edit.before)
             for each in undone:
                 files.write(each, None)
-        return f"`{step.label}`", step
+        return f"`{edit.label}`", edit
     raise ToolgateError("There is nothing to undo.")
 
 
-def _find_loss(newest_first: list[Step]) -> Step | None:
+def _find_loss(newest_first: list[FileEdit]) -> FileEdit | None:
     """Find an edit that emptied or removed a file, if that is the last thing that happened."""
-    latest = {step.file: step for step in reversed(newest_first)}
-    for file, step in latest.items():
-        if not (step.after or b"").strip():
-            continue  # the step itself emptied the file, by removing the last server
+    latest = {edit.file: edit for edit in reversed(newest_first)}
+    for file, edit in latest.items():
+        if not (edit.after or b"").strip():
+            continue  # the edit itself emptied the file, by removing the last server
         last = newest_first[0]
-        was_there = last is step or last.other == crc32(step.after or b"") != _checksum(file)
+        was_there = last is edit or last.other == crc32(edit.after or b"") != _checksum(file)
         if was_there and not (files.read_bytes(_path(file)) or b"").strip():
-            return Step(f"the loss of the {file} file", step.after, None, file)
+            return FileEdit(f"the loss of the {file} file", edit.after, None, file)
     return None
 
 
-def _changed_since(step: Step, file: File) -> ToolgateError:
+def _changed_since(edit: FileEdit, file: File) -> ToolgateError:
     where = paths.shown(_path(file))
     if file == "rules":
         return ToolgateError(
-            f"{where} was edited by hand since `{step.label}`, and `undo` can't take that back."
+            f"{where} was edited by hand since `{edit.label}`, and `undo` can't take that back."
             " Change it back with `toolgate edit`."
         )
     return ToolgateError(
-        f"{where} was changed since `{step.label}`, and `undo` can't take that back."
+        f"{where} was changed since `{edit.label}`, and `undo` can't take that back."
     )
 
 

@@ -7,7 +7,7 @@ from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.config import Config
 from toolgate.core.rules.layers import Place, Rules, names_new
 from toolgate.core.rules.policy import Policy
-from toolgate.core.session.session import Grants, Loading, Session
+from toolgate.core.session.session import Grants, Loading, SessionGate
 from toolgate.core.tools.tool import Tool
 from toolgate.store import files, paths, semantic
 from toolgate.store.config import decode_config, keep_rules, kept_rules, read_config
@@ -79,9 +79,11 @@ class LivePolicy:
         loading: Loading = "grant",
         grants: Grants | None = None,
         number: int = 0,
-    ) -> Session:
+    ) -> SessionGate:
         """Start a session that counts in the usage statistics. `number` is from fingerprints.py."""
-        session = Session(self.policy, offered, loading, grants=grants, meaning=semantic.shared())
+        session = SessionGate(
+            self.policy, offered, loading, grants=grants, meaning=semantic.shared()
+        )
         return self._recorder.attach(session, number)
 
     def close(self) -> None:

@@ -9,8 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from toolgate.core.offer import Offer
-from toolgate.core.session.events import Event
-from toolgate.core.session.session import Session
+from toolgate.core.session.session import SessionGate, UsageEvent
 from toolgate.core.usage import DAY
 from toolgate.store import paths
 
@@ -51,7 +50,7 @@ class _Writer:
         self._unwritten: dict[Path, list[tuple[object, ...]]] = {}
         self._running = False
 
-    def count(self, path: Path, key: Key, event: Event, start: Offer | None) -> None:
+    def count(self, path: Path, key: Key, event: UsageEvent, start: Offer | None) -> None:
         with self._counting:
             batch = self._batches.get(path) or self._batches.setdefault(path, _Batch())
             numbers = batch.counts.setdefault(key, [0, 0, 0])
@@ -103,16 +102,16 @@ class Recorder:
     def __init__(self, counted_as: str) -> None:
         self._counted_as, self._path = counted_as, paths.usage_file()
 
-    def attach(self, session: Session, number: int = 0) -> Session:
+    def attach(self, session: SessionGate, number: int = 0) -> SessionGate:
         """Count a session from its first event, so that an unused one leaves no trace.
 
         Sessions with the same `number` count as one. Without one, it gets a random number.
         """
         path, counted_as = self._path, self._counted_as
         number = number or int.from_bytes(os.urandom(6)) + 1
-        unseen: weakref.ref[Session] | None = weakref.ref(session)
+        unseen: weakref.ref[SessionGate] | None = weakref.ref(session)
 
-        def record(event: Event) -> None:
+        def record(event: UsageEvent) -> None:
             nonlocal unseen
             first, unseen = unseen() if unseen else None, None
             key = int(time.time()) // 60, counted_as, number, event.kind, event.tool

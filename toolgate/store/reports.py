@@ -6,6 +6,7 @@ Its skills and subagents are reported among them, as `list_entry` makes them.
 import os
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
+from typing import Literal
 
 from msgspec.structs import replace
 
@@ -17,68 +18,82 @@ from toolgate.store import baselines, catalogs, paths
 MAX_FOLDERS = 50  # that are remembered for one tool
 
 
-def save_learned(host: str, tools: Iterable[Tool]) -> None:
-    """Replace what the host has everywhere. What single folders have reported stays."""
-    learned = {tool.name: tool for tool in merged(tools)}
-
-    def change(saved: list[Tool]) -> list[Tool]:
-        baselines.note_listing(host, list(learned.values()), saved)
-        gone = (tool for tool in saved if not (tool.folders or tool.name in learned))
-        baselines.note_gone(host, [tool.name for tool in gone if tool.is_tool])
-        kept = learned | {t.name: t for t in saved if t.folders and t.name not in learned}
-        for old in saved:
-            if old.marks and (tool := learned.get(old.name)):
-                kept[old.name] = replace(tool, marks=old.marks | _marks(tool))
-        return list(kept.values())
-
-    catalogs.change_host_tools(host, change)
+# What a folder's report is based on. "names": the tools may have only their names, or definitions
+# from the cache. "definitions": these come from the host or its servers. "listing": `connect` or
+# `scan` has listed the servers, so one that is met for the first time becomes its own baseline.
+Basis = Literal["names", "definitions", "listing"]
 
 
-def save_listed(host: str, folder: Path, tools: list[Tool]) -> None:
-    """Add the tools of a project's servers, which `connect` or `scan` has listed."""
-    baselines.note_listing(host, tools, ())
-    save_seen(host, folder, tools, defines=True)
-
-
-def save_seen(
+def record(
     host: str,
-    folder: Path,
     tools: Iterable[Tool],
+    *,
+    folder: Path | None = None,
+    basis: Basis = "names",
     complete: bool = False,
-    defines: bool = False,
     lists: Collection[ListKind] = (),
 ) -> None:
-    """Add what the host has in one folder. A `complete` report also says what it lacks there.
+    """Record a report of a host's tools, and note what differs from the host's baseline.
 
-    `defines` says that the definitions come from the host or its servers, and not from the cache.
-    `complete` is only about tools. `lists` are the kinds of which the report has the whole list.
+    Without a `folder`, it is a full listing, and replaces what the host has everywhere. With one,
+    it adds to what the host has there, and the other keywords describe it. A `complete` report
+    also says which tools the host lacks there. `lists` does the same for skills or subagents.
     """
-    seen, here = {tool.name: tool for tool in merged(tools)}, str(folder)
+    tools = list(tools)
+    if folder and basis == "listing":
+        baselines.note_listing(host, tools, ())
 
     def change(saved: list[Tool]) -> list[Tool]:
-        known = {tool.name: tool for tool in saved}
-        for name, tool in seen.items():
-            stored = replace(tool, shown="")
-            known[name] = _updated(known.get(name), stored, here, complete or tool.kind in lists)
-        # A server that has reported nothing may still be connecting.
-        servers = {"", *(tool.server for tool in seen.values())} if complete else set()
-        unseen = [tool for tool in saved if tool.name not in seen]
-        missing = [tool for tool in unseen if tool.is_tool and tool.server in servers]
-        baselines.note_seen(baselines.Origin("host", host), seen.values(), defines, complete)
-        if defines:
-            baselines.note_gone(host, [t.name for t in missing if t.folders in ((), (here,))])
-        for tool in missing + [tool for tool in unseen if tool.kind in lists]:
-            if tool.folders == (here,):
-                del known[tool.name]
-            elif tool.folders:
-                known[tool.name] = replace(
-                    tool, folders=tuple(f for f in tool.folders if f != here)
-                )
-            else:
-                known[tool.name] = replace(tool, idle=True)
-        return list(known.values())
+        if folder is None:
+            return _replace_everywhere(host, saved, tools)
+        return _add_in_folder(host, saved, tools, str(folder), basis != "names", complete, lists)
 
     catalogs.change_host_tools(host, change)
+
+
+def _replace_everywhere(host: str, saved: list[Tool], tools: list[Tool]) -> list[Tool]:
+    """Replace what the host has everywhere. What single folders have reported stays."""
+    learned = {tool.name: tool for tool in merged(tools)}
+    baselines.note_listing(host, list(learned.values()), saved)
+    gone = (tool for tool in saved if not (tool.folders or tool.name in learned))
+    baselines.note_gone(host, [tool.name for tool in gone if tool.is_tool])
+    kept = learned | {t.name: t for t in saved if t.folders and t.name not in learned}
+    for old in saved:
+        if old.marks and (tool := learned.get(old.name)):
+            kept[old.name] = replace(tool, marks=old.marks | _marks(tool))
+    return list(kept.values())
+
+
+def _add_in_folder(
+    host: str,
+    saved: list[Tool],
+    tools: list[Tool],
+    here: str,
+    is_fresh: bool,
+    complete: bool,
+    lists: Collection[ListKind],
+) -> list[Tool]:
+    """Add the tools of the folder `here` to the saved ones, and take out those that it lacks."""
+    seen = {tool.name: tool for tool in merged(tools)}
+    known = {tool.name: tool for tool in saved}
+    for name, tool in seen.items():
+        stored = replace(tool, shown="")
+        known[name] = _updated(known.get(name), stored, here, complete or tool.kind in lists)
+    # A server that has reported nothing may still be connecting.
+    servers = {"", *(tool.server for tool in seen.values())} if complete else set()
+    unseen = [tool for tool in saved if tool.name not in seen]
+    missing = [tool for tool in unseen if tool.is_tool and tool.server in servers]
+    baselines.note_seen(baselines.Origin("host", host), seen.values(), is_fresh, complete)
+    if is_fresh:
+        baselines.note_gone(host, [t.name for t in missing if t.folders in ((), (here,))])
+    for tool in missing + [tool for tool in unseen if tool.kind in lists]:
+        if tool.folders == (here,):
+            del known[tool.name]
+        elif tool.folders:
+            known[tool.name] = replace(tool, folders=tuple(f for f in tool.folders if f != here))
+        else:
+            known[tool.name] = replace(tool, idle=True)
+    return list(known.values())
 
 
 def is_in(tool: Tool, folder: Path) -> bool:

@@ -148,7 +148,7 @@ class Semantic:
 shared = cache(Semantic)
 
 
-def ready(tools: Sequence[Tool]) -> Semantic:
+def wait_until_ready(tools: Sequence[Tool]) -> Semantic:
     """Wait until the shared model knows these tools, and return it. Raises if it can't run."""
     model = shared()
     model.learn(tools)

@@ -15,7 +15,7 @@ import msgspec
 from msgspec.structs import replace
 
 from toolgate.core.servers import Endpoint, digest
-from toolgate.core.tools.naming import also_of, distinct
+from toolgate.core.tools.naming import distinct, with_server_aliases
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.store import baselines, files, paths, tool_files
 from toolgate.store.tool_files import VERSION, LazyTool, read_cached
@@ -43,7 +43,7 @@ class Circumstances(msgspec.Struct, frozen=True):
         return f"{self.place}-{self.client:08x}"
 
 
-class ToolList(msgspec.Struct, frozen=True):
+class CachedTools(msgspec.Struct, frozen=True):
     """A server's cached tools: the part of its catalog that every command reads."""
 
     fingerprint: int  # of the definition that it was made with
@@ -52,13 +52,13 @@ class ToolList(msgspec.Struct, frozen=True):
     lost: dict[str, str] = {}  # why tools were left out, by the server's names for them
 
 
-class LazyToolList(ToolList, frozen=True):
+class LazyCachedTools(CachedTools, frozen=True):
     """The same, for a command that has little use for the schemas."""
 
     tools: list[LazyTool]  # type: ignore[assignment]
 
 
-class ServerCatalog(ToolList, frozen=True):
+class ServerCatalog(CachedTools, frozen=True):
     """All that a server offered in one set of circumstances."""
 
     circumstances: Circumstances = msgspec.field(default=Circumstances(), name="setting")
@@ -78,7 +78,7 @@ class _Failure(msgspec.Struct):
     version: int = VERSION
 
 
-C = TypeVar("C", bound=ToolList)
+C = TypeVar("C", bound=CachedTools)
 
 
 def read_catalog(endpoint: Endpoint, kind: type[C]) -> C | None:
@@ -88,7 +88,7 @@ def read_catalog(endpoint: Endpoint, kind: type[C]) -> C | None:
 
 def lost_tools(endpoint: Endpoint) -> dict[str, str]:
     """The tools that are left out for a faulty definition: the server's name for each, and why."""
-    catalog = read_catalog(endpoint, ToolList)
+    catalog = read_catalog(endpoint, CachedTools)
     return catalog.lost if catalog else {}
 
 
@@ -150,7 +150,7 @@ def save_failure(endpoint: Endpoint, text: str | None) -> None:
     tool_files.write(_failure_file(endpoint), failure, of_server=True)
 
 
-def tools_of(catalogs: Iterable[tuple[Endpoint, ToolList | None]]) -> list[Tool]:
+def tools_of(catalogs: Iterable[tuple[Endpoint, CachedTools | None]]) -> list[Tool]:
     """Join the catalogs' tools under distinct names, and mark those that `exclude` holds."""
     tools: list[Tool] = []
     for endpoint, catalog in catalogs:
@@ -158,7 +158,7 @@ def tools_of(catalogs: Iterable[tuple[Endpoint, ToolList | None]]) -> list[Tool]
         if server.exclude:
             listed = [replace(tool, excluded=server.excludes(tool.remote_name)) for tool in listed]
         if server.origins:
-            listed = [also_of(tool, server.origins.values()) for tool in listed]
+            listed = [with_server_aliases(tool, server.origins.values()) for tool in listed]
         tools += listed
     return distinct(tools)
 
@@ -208,13 +208,13 @@ def _write_catalogs(
         tool_files.write(path, catalog, of_server=True)
 
 
-def _note_changes(endpoint: Endpoint, main: ToolList | None) -> None:
+def _note_changes(endpoint: Endpoint, main: CachedTools | None) -> None:
     if endpoint.lender:
         return  # its tools belong to the baseline of its host
     if main is None:
         baselines.forget(baselines.Origin("server", endpoint.label))
     else:
-        cached = read_catalog(endpoint, ToolList)
+        cached = read_catalog(endpoint, CachedTools)
         baselines.note_server(endpoint.label, main.tools, cached.tools if cached else ())
 
 

@@ -42,7 +42,7 @@ def change_servers(edit: Callable[[Servers], Servers], label: str, dry_run: bool
         old = decode_servers(before)
         after = encode_servers(before, old, edit(dict(old)))
         if after != before and not dry_run:
-            history.commit(history.Step(label, before, after, "servers"))
+            history.commit(history.FileEdit(label, before, after, "servers"))
         return after != before
 
 

@@ -63,7 +63,7 @@ class Workspace:
             change.after.check()
             if new != old:
                 data = data or first_config()
-                step = history.Step(label, data, encode_config(data, old, new))
+                step = history.FileEdit(label, data, encode_config(data, old, new))
                 if not dry_run:
                     history.commit(step)
             return change
@@ -79,7 +79,7 @@ class Workspace:
             before, after = (self._policy(decode_config(d)) for d in (step.after, step.before))
             return label, Change(before, after)
 
-    def known(self) -> catalogs.Known:
+    def known(self) -> catalogs.KnownTools:
         """The tools that `policy` holds. It is asked again only when they may have changed."""
         return catalogs.known_tools()
 
@@ -110,7 +110,7 @@ class Workspace:
         return self._last
 
 
-def _bring_back_baselines(undone: history.Step) -> None:
+def _bring_back_baselines(undone: history.FileEdit) -> None:
     """Give the servers that `undo` has brought back the baselines that they had."""
     stayed = decode_servers(undone.after)
     for endpoint in endpoints(decode_servers(undone.before)):

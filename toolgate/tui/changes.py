@@ -67,7 +67,7 @@ def undo(workspace: MenuWorkspace) -> Outcome:
     return _outcome(workspace, change, change.after, lead=f"Undid {one_line(label, 52)}.")
 
 
-def accept(workspace: MenuWorkspace, seen: list[baselines.Entry]) -> Outcome:
+def accept(workspace: MenuWorkspace, seen: list[baselines.WaitingChange]) -> Outcome:
     """Accept the changes of tools, unless there are others than the user has `seen`."""
     if workspace.changes() != seen:
         raise ToolgateError("More has changed meanwhile, so nothing was accepted. Press c again.")

@@ -7,7 +7,7 @@ from rich.text import Text
 from toolgate.core.edits.profiles import select
 from toolgate.core.rules.layers import Place, Rules, profiles
 from toolgate.core.tools.comparing import revealed
-from toolgate.store.baselines import Entry
+from toolgate.store.baselines import WaitingChange
 from toolgate.tui.details import MEANINGS
 from toolgate.tui.scope import Scope
 from toolgate.tui.text import GAP, MARKS, NEW, READ_ONLY, button, fit, line, spread, wrap
@@ -49,7 +49,7 @@ def help_lines(width: int) -> Iterator[Text]:
         yield line((f"{badge:<13}", role), meaning)
 
 
-def change_lines(entries: list[Entry], width: int) -> Iterator[Text]:
+def change_lines(entries: list[WaitingChange], width: int) -> Iterator[Text]:
     for entry in entries:
         change, (kind, name) = entry.change, entry.origin
         where = f"  in {name}" if kind == "host" else ""

@@ -11,7 +11,7 @@ from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.layers import Source
 from toolgate.core.rules.policy import State
 from toolgate.store import paths
-from toolgate.store.baselines import Entry
+from toolgate.store.baselines import WaitingChange
 from toolgate.store.places import project_root
 from toolgate.store.workspace import THIS_PROJECT
 from toolgate.tui import changes
@@ -45,7 +45,7 @@ class Model:
         self.reach: Reach = "everywhere"  # where the changes that keys make apply
         self.enforcers: list[str] | None = None  # until the hosts are surveyed
         self.waiting = 0  # the number of tool changes that wait to be accepted
-        self.entries: list[Entry] = []  # the same in full, while their dialog is open
+        self.entries: list[WaitingChange] = []  # the same in full, while their dialog is open
         self.offer_is_closed = False
         self.page = 1  # the rows in view
         workspace.create()

@@ -5,7 +5,7 @@ from toolgate.core.rules.layers import Rules
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.view import View
 from toolgate.hosts.workspace import HostsWorkspace
-from toolgate.store.catalogs import Known
+from toolgate.store.catalogs import KnownTools
 
 
 class MenuWorkspace(HostsWorkspace):
@@ -16,7 +16,7 @@ class MenuWorkspace(HostsWorkspace):
         self._latest: dict[str, View] = {}
         self._before: dict[str, View] = {}
 
-    def known(self) -> Known:
+    def known(self) -> KnownTools:
         self._latest, self._before = {}, {}
         return super().known()
 

@@ -16,7 +16,7 @@ from toolgate.protocol.messages import RpcError, plain, text_result
 from toolgate.store import files, paths
 from toolgate.store.catalogs import described
 from toolgate.store.server_catalogs import (
-    ToolList,
+    CachedTools,
     catalog_file,
     catalog_stamps,
     read_catalog,
@@ -278,7 +278,9 @@ class Connectors:
 
     def _publish(self) -> None:
         own = [(each.endpoint, each.catalog) for each in self.upstreams.values()]
-        tools = tools_of([*own, *((each, read_catalog(each, ToolList)) for each in self._clashing)])
+        tools = tools_of(
+            [*own, *((each, read_catalog(each, CachedTools)) for each in self._clashing)]
+        )
         clashing = {each.name for each in self._clashing}
         lent = self._loan.servers
         apart = clashing | lent.keys()

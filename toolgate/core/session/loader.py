@@ -10,8 +10,7 @@ from toolgate.core.errors import ToolgateError, nearest
 from toolgate.core.loader_tools import DEFAULT_LIMIT, MAX_LIMIT
 from toolgate.core.offer import Offer
 from toolgate.core.rules.targets import meanings_of
-from toolgate.core.session.events import Event
-from toolgate.core.session.session import Session
+from toolgate.core.session.session import SessionGate, UsageEvent
 from toolgate.core.text import count, one_line, some
 from toolgate.core.tools.tool import Tool
 
@@ -49,11 +48,11 @@ class _Category(Struct, forbid_unknown_fields=True):
     category: str
 
 
-def is_loader(session: Session, name: str) -> bool:
+def is_loader(session: SessionGate, name: str) -> bool:
     return any(tool.name == name for tool in session.loaders())
 
 
-def run_loader(session: Session, name: str, arguments: Any) -> Reply:
+def run_loader(session: SessionGate, name: str, arguments: Any) -> Reply:
     """Run one of `session.loaders()`."""
     if session.policy.rules.error:
         return Reply(session.offer.error, is_error=True)
@@ -82,7 +81,7 @@ def _is_active(offer: Offer, granted: Container[str], tool: Tool) -> bool:
     return tool.name not in offer.loadable or tool.name in granted
 
 
-def _gate_tools(session: Session, arguments: Any) -> Reply:
+def _gate_tools(session: SessionGate, arguments: Any) -> Reply:
     asked, offer = _read(_Gate, arguments), session.offer
     query, words = (asked.query or "").strip(), _words(asked.activate)
     limit = asked.limit or DEFAULT_LIMIT
@@ -114,7 +113,7 @@ def _gate_tools(session: Session, arguments: Any) -> Reply:
         wanted |= {match.tool.name: match.tool for match in loaded}
         weaker += [match.tool for match in named]
         if not (loaded or named):
-            session.record(Event("miss"))
+            session.record(UsageEvent("miss"))
             notes.append(f"No tool matches. Available: {offer.index()}.")
 
     try:
@@ -131,7 +130,7 @@ def _gate_tools(session: Session, arguments: Any) -> Reply:
     return Reply("\n".join(lines + notes), failed and not wanted, tuple(new))
 
 
-def _catalog_search(session: Session, arguments: Any) -> Reply:
+def _catalog_search(session: SessionGate, arguments: Any) -> Reply:
     asked, offer = _read(_Search, arguments), session.offer
     query = (asked.query or "").strip().strip("*")
     category = _category(offer, asked.category) if asked.category else None
@@ -139,7 +138,7 @@ def _catalog_search(session: Session, arguments: Any) -> Reply:
     if query:
         if matches := offer.search(query, DEFAULT_LIMIT, category, session.meaning):
             return Reply("\n".join(_found(session, [match.tool for match in matches])))
-        session.record(Event("miss"))
+        session.record(UsageEvent("miss"))
         lines.append("No tool matches.")
     if category:
         return Reply("\n".join([*lines, f"{category}:", *_summaries(offer.members(category))]))
@@ -151,7 +150,7 @@ def _catalog_search(session: Session, arguments: Any) -> Reply:
     return Reply("\n".join([*lines, "Categories:", *listed]))
 
 
-def _found(session: Session, tools: list[Tool]) -> list[str]:
+def _found(session: SessionGate, tools: list[Tool]) -> list[str]:
     had = [tool.name for tool in tools if _is_active(session.offer, session.grants.tools, tool)]
     lines = [f"- {t.name} [{t.category}]: {_gist(t)}" for t in tools if t.name not in had]
     lines = ["Load a tool's category to call it:", *lines] if lines else []
@@ -160,21 +159,21 @@ def _found(session: Session, tools: list[Tool]) -> list[str]:
     return lines
 
 
-def _catalog_load(session: Session, arguments: Any) -> Reply:
+def _catalog_load(session: SessionGate, arguments: Any) -> Reply:
     category = _category(session.offer, _read(_Category, arguments).category)
     new = session.load(category)
     members = {tool.name: tool for tool in session.offer.members(category)}
     return Reply("\n".join(_announce(session, new, members)), tools=tuple(new))
 
 
-def _catalog_unload(session: Session, arguments: Any) -> Reply:
+def _catalog_unload(session: SessionGate, arguments: Any) -> Reply:
     category = _category(session.offer, _read(_Category, arguments).category)
     if released := session.unload(category):
         return Reply(f"Unloaded {category}: {count(len(released), 'tool')}.")
     return Reply(f"{category} was not loaded.")
 
 
-_LOADERS: dict[str, Callable[[Session, Any], Reply]] = {
+_LOADERS: dict[str, Callable[[SessionGate, Any], Reply]] = {
     "gate_tools": _gate_tools,
     "tool_catalog_search": _catalog_search,
     "tool_catalog_load": _catalog_load,
@@ -217,7 +216,7 @@ def _category(offer: Offer, word: str, kind: str = "category") -> str:
     raise ToolgateError(f"There is no {kind} '{one_line(word)}'. {hint}")
 
 
-def _announce(session: Session, new: list[Tool], wanted: dict[str, Tool]) -> list[str]:
+def _announce(session: SessionGate, new: list[Tool], wanted: dict[str, Tool]) -> list[str]:
     lines = []
     if new and session.loading == "describe":
         lines += [f"{_runner(tool)}: {tool.as_text()}" for tool in new]

@@ -1,7 +1,7 @@
 """One conversation's view of a policy: what is active, what was granted, what may be called."""
 
 import fnmatch
-from collections.abc import Iterable, Set
+from collections.abc import Callable, Iterable, Set
 from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
@@ -11,7 +11,6 @@ from toolgate.core.errors import ToolgateError, unknown
 from toolgate.core.offer import Offer
 from toolgate.core.rules.policy import Policy
 from toolgate.core.rules.selectors import category_of, is_exception, is_glob
-from toolgate.core.session.events import Event, Record
 from toolgate.core.text import count, some
 from toolgate.core.tools.tool import CONNECTOR, Tool
 
@@ -23,6 +22,18 @@ if TYPE_CHECKING:
 Loading = Literal["grant", "describe", "none"]
 
 
+class UsageEvent(Struct, frozen=True):
+    """What a session reports for the statistics. It holds no arguments, results or query text."""
+
+    kind: Literal["request", "call", "load", "refusal", "miss"]
+    tool: str = ""  # always a known tool's name: an unknown one is the model's own text
+    sent: int = 0  # tokens, for a request
+    avoided: int = 0
+
+
+Record = Callable[[UsageEvent], None]
+
+
 class Grants(Struct):
     """The tools and categories that a session has loaded. The dicts serve as ordered sets."""
 
@@ -31,8 +42,8 @@ class Grants(Struct):
     recent: dict[str, None] = {}  # categories, least recently used first
 
 
-class Session:
-    """One conversation with a model: the tools that it has, has loaded and may call.
+class SessionGate:
+    """The gate for one conversation: the tools that the model has, has loaded and may call.
 
     `offered` names the tools that the host has activated at any time. None means all tools.
     """
@@ -94,7 +105,7 @@ class Session:
         if tool and not (waiting and self.loading == "grant"):
             self.note_call(tool)
             return tool
-        self.record(Event("refusal", self.policy.tools[name].own_name if verdict else ""))
+        self.record(UsageEvent("refusal", self.policy.tools[name].own_name if verdict else ""))
         if self.policy.rules.error:
             raise ToolgateError(offer.error)
         if tool:
@@ -107,7 +118,7 @@ class Session:
         raise unknown("tool", name, offer.tools)
 
     def note_call(self, tool: Tool) -> None:
-        self.record(Event("call", tool.own_name))
+        self.record(UsageEvent("call", tool.own_name))
         if tool.name in self.grants.tools:
             self._touch(self.grants.tools[tool.name])
 
@@ -119,7 +130,7 @@ class Session:
         loaders = None if self.loading == "none" else self.loaders()
         tokens = request_budget(self.offer, self.grants.tools, loaders, searches)
         self.record(
-            Event("request", sent=tokens.sent + extra, avoided=max(tokens.saved - extra, 0))
+            UsageEvent("request", sent=tokens.sent + extra, avoided=max(tokens.saved - extra, 0))
         )
 
     def room(self) -> int | None:
@@ -138,7 +149,7 @@ class Session:
                 continue
             if tool.name not in self.grants.tools:
                 new.append(tool)
-                self.record(Event("load", tool.own_name))
+                self.record(UsageEvent("load", tool.own_name))
             if self.loading == "grant":
                 self.grants.tools[tool.name] = category = tool.category.casefold()
                 self._touch(category)

@@ -21,10 +21,10 @@ class BuiltIn(NamedTuple):
     formerly: str = ""  # its name in an earlier version of its host, by which rules still reach it
 
 
-Table = Mapping[str, BuiltIn]
+BuiltInTable = Mapping[str, BuiltIn]
 
 
-def with_table(tool: Tool, table: Table) -> Tool:
+def with_table(tool: Tool, table: BuiltInTable) -> Tool:
     """`tool` with what the table knows about it."""
     row = None if tool.server else table.get(tool.name)
     if row is None:
@@ -40,14 +40,14 @@ def with_table(tool: Tool, table: Table) -> Tool:
     )
 
 
-def tools_in_host(table: Table, reported: Iterable[Tool]) -> list[Tool]:
+def tools_in_host(table: BuiltInTable, reported: Iterable[Tool]) -> list[Tool]:
     """All tools of a host that is installed."""
     tools = {name: Tool(name, idle=row.idle) for name, row in table.items() if not row.optional}
     tools |= {tool.name: tool for tool in reported}
     return [with_table(tool, table) for tool in tools.values()]
 
 
-def stand_ins(table: Table) -> list[Tool]:
+def stand_ins(table: BuiltInTable) -> list[Tool]:
     """The table's tools as names alone. Rules can name them before any host has them."""
     rows = {name: row._replace(tokens=None) for name, row in table.items()}
     return [with_table(Tool(name, idle=True), rows) for name in rows]

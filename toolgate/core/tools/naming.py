@@ -36,7 +36,7 @@ def server_tool(server: str, definition: Any, account: str = "") -> Tool:
     )
 
 
-def also_of(tool: Tool, servers: Iterable[str]) -> Tool:
+def with_server_aliases(tool: Tool, servers: Iterable[str]) -> Tool:
     """Give a server's tool aliases, so that rules for the server's other names match it too."""
     others = tuple(name for name in dict.fromkeys(servers) if name != tool.server)
     if not others:

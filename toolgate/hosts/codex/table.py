@@ -3,7 +3,7 @@
 import re
 from typing import Any, Literal, NamedTuple
 
-from toolgate.core.tools.built_in import BuiltIn, Table
+from toolgate.core.tools.built_in import BuiltIn, BuiltInTable
 from toolgate.core.tools.tool import Json
 from toolgate.hosts.codex.config import general_config
 from toolgate.hosts.codex.provider import generates_images, has_search_service
@@ -157,7 +157,7 @@ def family_of(model: str) -> Family:
     return "code" if re.match(r"$|gpt-(5\.6|[6-9]|daybreak)|codex-auto", name) else "plain"
 
 
-def table_of(host: Snapshot) -> Table:
+def table_of(host: Snapshot) -> BuiltInTable:
     table = dict(_table_for(family(host), model_of(host)))
     if searches_itself(host):
         table["web_search"] = table["web_search"]._replace(tokens=_OWN_SEARCH_TOKENS)
@@ -166,7 +166,7 @@ def table_of(host: Snapshot) -> Table:
     return table
 
 
-def _table_for(family: Family, model: str) -> Table:
+def _table_for(family: Family, model: str) -> BuiltInTable:
     column, name = ("plain", "search", "code").index(family), model.rpartition("/")[2]
     lacking = [
         tool for models, tools in _LACKING.items() if re.match(models, name) for tool in tools

@@ -11,7 +11,7 @@ from toolgate.core.cost import own_tokens
 from toolgate.core.hosted import guessed_tool, owners
 from toolgate.core.rules.layers import names_new
 from toolgate.core.rules.selectors import last_match
-from toolgate.core.session.events import Event
+from toolgate.core.session.session import UsageEvent
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts.files.gateway_line import runs_gateway
 from toolgate.hosts.opencode import catalog
@@ -126,7 +126,7 @@ class Opencode2Filter(OpencodeFilter):
         sent += catalog.overhead(host, others)
         every = [session.policy.tools[name] for name in session.offer.offered]
         ungated = sum(map(weigh, every)) + catalog.overhead(host, every)
-        session.record(Event("request", sent=sent, avoided=max(ungated - sent, 0)))
+        session.record(UsageEvent("request", sent=sent, avoided=max(ungated - sent, 0)))
 
     def missing_definitions(self, conversation: Conversation) -> list[Tool]:
         return []

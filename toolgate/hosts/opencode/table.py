@@ -1,6 +1,6 @@
 """opencode's built-in tools. Those that depend on the model, a server or a flag are idle."""
 
-from toolgate.core.tools.built_in import BuiltIn, Table
+from toolgate.core.tools.built_in import BuiltIn, BuiltInTable
 
 VERSION_1 = {
     "read": BuiltIn("filesystem", "read", 412),
@@ -57,7 +57,7 @@ VERSION_2 = {
 }
 
 
-def _with_names_of_both(own: Table) -> Table:
+def _with_names_of_both(own: BuiltInTable) -> BuiltInTable:
     """Add the other version's tools, so that the same rules and the same plugin serve both."""
     both = VERSION_1 | VERSION_2
     return {name: own.get(name, row._replace(optional=True)) for name, row in both.items()}

@@ -24,7 +24,7 @@ from toolgate.core.hosted import (
 from toolgate.core.rules.policy import Policy
 from toolgate.core.servers import Endpoint, Loan, Server
 from toolgate.core.text import one_line, some
-from toolgate.core.tools.naming import also_of, distinct, server_tool, shortened
+from toolgate.core.tools.naming import distinct, server_tool, shortened, with_server_aliases
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.gateway.surface import name_limit
 from toolgate.hosts.files.gateway_line import ENTRY, runs_gateway
@@ -83,7 +83,7 @@ def loan(host: Snapshot) -> Loan:
             else:
                 reasons[group[0].name] = explain(group[0].name, group[1])
         named = (replace(t, called=(rules.renamed(name, t).old,)) for t in kept)
-        return [also_of(tool, server_names(name)) for tool in named], reasons
+        return [with_server_aliases(tool, server_names(name)) for tool in named], reasons
 
     def report(name: str, tools: list[Tool]) -> None:
         from toolgate.store import reports
@@ -91,7 +91,9 @@ def loan(host: Snapshot) -> Loan:
         with suppress(ToolgateError):  # only a cache
             listed = (t for t in tools if not servers[name].excludes(t.remote_name))
             own = [_hosted(name, tool, host.spec.spell) for tool in listed]
-            reports.save_seen(host.name, Path(host.cwd.anchor), distinct(own), defines=True)
+            reports.record(
+                host.name, distinct(own), folder=Path(host.cwd.anchor), basis="definitions"
+            )
 
     defined, withheld = own_definitions(host), tuple(_withheld(host))
     return Loan(lender(host), servers, defined, left_out, withheld, admit, report)

@@ -65,7 +65,7 @@ class Calls(ABC):
         ]
         if meant and not any(meant[0].name == tool.name for tool in here):
             with suppress(ToolgateError):  # only a cache
-                reports.save_seen(host, folder, meant[:1])
+                reports.record(host, meant[:1], folder=folder)
 
         sure = [(self.key(tool), tool) for tool in here if not tool.unlisted]
         policy, refusals = self.live.judge([tool for _, tool in sure]), dict[str, str]()

@@ -15,7 +15,7 @@ from toolgate.core.rules import defaults
 from toolgate.core.rules.layers import Rules, profiles
 from toolgate.core.rules.policy import Policy
 from toolgate.core.session.loader import is_loader, run_loader
-from toolgate.core.session.session import Session
+from toolgate.core.session.session import SessionGate
 from toolgate.core.tools.built_in import tools_in_host, with_table
 from toolgate.core.tools.naming import as_called
 from toolgate.core.tools.tool import Json, Tool
@@ -33,7 +33,7 @@ MAX_CONVERSATIONS = 100  # the number that is kept in memory
 class Conversation(Struct):
     """One of the host's sessions, and what its extension was last told."""
 
-    session: Session
+    session: SessionGate
     active: set[str] | None = None  # None until the host has shown which tools it has
     permissions: list[Json] = []
     followed: object = None  # the policy that its session has
@@ -145,8 +145,11 @@ class Filter(ABC):
             # No listing has checked such a description for the secrets of its server.
             tools = [replace(t, description="") if t.unlisted else t for t in tools]
             with suppress(ToolgateError):  # only a cache
-                reports.save_seen(
-                    self.host, self.folder, (replace(t, idle=False) for t in tools), complete
+                reports.record(
+                    self.host,
+                    (replace(t, idle=False) for t in tools),
+                    folder=self.folder,
+                    complete=complete,
                 )
 
     def close(self) -> None:
@@ -295,7 +298,7 @@ class Filter(ABC):
     def note_request(self, conversation: Conversation) -> None:
         conversation.session.note_request(self.searches(conversation))
 
-    def _refusal(self, name: str, session: Session, strict: bool) -> str:
+    def _refusal(self, name: str, session: SessionGate, strict: bool) -> str:
         """Why a call may not run; empty if it may."""
         if name not in self.tools:
             return ""

@@ -73,6 +73,6 @@ def _list(host: str, folder: Path, servers: "list[OwnServer]") -> _Listed:
     listings = list_servers(servers)
     for in_project, where in ((False, Path(folder.anchor)), (True, folder)):
         if tools := [t for e in listings if e.own.in_project == in_project for t in e.tools]:
-            reports.save_seen(host, where, tools)
+            reports.record(host, tools, folder=where)
     names = [tool.name for each in listings for tool in each.tools]
     return _Listed(time.time(), names, failure_steps(listings))

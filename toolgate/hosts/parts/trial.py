@@ -176,9 +176,9 @@ class Trial:
         except ToolgateError as error:
             obstacle = str(error)
         kept = self._kept(everywhere, has_run=not obstacle)
-        reports.save_learned(self.host.name, [*built_in.values(), *listed, *kept])
+        reports.record(self.host.name, [*built_in.values(), *listed, *kept])
         if here := [tool for each in listings if each.own.in_project for tool in each.tools]:
-            reports.save_listed(self.host.name, self.host.cwd, here)
+            reports.record(self.host.name, here, folder=self.host.cwd, basis="listing")
         return Learned(size, obstacle, failure_steps(listings))
 
     def measure(self, host: Snapshot) -> Size | None:

@@ -1,4 +1,4 @@
-"""One pi session: keeps pi's active tools in step with the core's Session."""
+"""One pi session: keeps pi's active tools in step with the core's SessionGate."""
 
 from collections.abc import Container, Set
 from contextlib import suppress
@@ -10,7 +10,7 @@ from toolgate.core.edits.switches import STATE_WORDS
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.policy import Policy
 from toolgate.core.session.loader import Reply, is_loader, run_loader
-from toolgate.core.session.session import Session
+from toolgate.core.session.session import SessionGate
 from toolgate.core.tools.naming import server_tool
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts.parts.child import serve
@@ -36,7 +36,7 @@ class PiGate:
         # description of the gate's own loader, and with it the prompt cache, as it is.
         self._adopted = start.memory.adopted if start.memory else set()
         self._callers: set[str] = set()  # the packages whose tools ran since the last request
-        self._opened: Session | None = None
+        self._opened: SessionGate | None = None
         self._offered: Set[str] = set()
         self._defined: list[Json] = []
         self._told: Set[str] = set()
@@ -83,7 +83,7 @@ class PiGate:
         self._live.close()
 
     @property
-    def _session(self) -> Session:
+    def _session(self) -> SessionGate:
         """Opened on first use, so that what loads at the start is chosen among pi's tools."""
         if self._opened is None:
             grants = self._start.memory.grants if self._start.memory else None

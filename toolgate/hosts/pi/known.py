@@ -11,9 +11,8 @@ from toolgate.core.tools.naming import as_called
 from toolgate.hosts.parts.messages import Report
 from toolgate.hosts.pi.packages import PI
 from toolgate.hosts.pi.reports import read_tools
-from toolgate.store import catalogs
+from toolgate.store import catalogs, reports
 from toolgate.store.live import LivePolicy
-from toolgate.store.reports import save_seen
 
 
 class Known:
@@ -52,7 +51,7 @@ class Known:
         """Only a session that has all of the user's tools may say that one is gone."""
         certain = {name: tool for name, tool in self.tools.items() if name not in self._guessed}
         seen = (replace(tool, idle=name not in offered) for name, tool in certain.items())
-        save_seen(PI, folder, seen, complete, defines=True)
+        reports.record(PI, seen, folder=folder, complete=complete, basis="definitions")
 
     def _read(self) -> None:
         earlier = catalogs.host_tools(PI) if self._guessed else []

@@ -57,7 +57,7 @@ class PiTrial(Trial):
     def learn(self) -> Learned:
         if self._tools is None:
             return Learned(obstacle="it is not on PATH")
-        reports.save_learned(self.host.name, self._tools)
+        reports.record(self.host.name, self._tools)
         return Learned()
 
     def problems(self) -> list[Problem]:
