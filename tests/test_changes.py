@@ -169,7 +169,7 @@ def test_writes_says_when_it_takes_a_whole_server_and_that_the_floor_still_write
     for args in (["off", "@writes"], ["why", "blunt__change"]):
         said = user.run(*args).stdout
         assert "all of blunt, because that server marks no tool read-only" in said
-        assert "The hard floor can still write" in said
+        assert "The agent can still write" in said
     assert "takes all" not in user.run("why", "acme__change").stdout
 
 
@@ -303,3 +303,8 @@ def test_pi_s_tools_are_the_same_in_a_session_as_when_it_was_connected(user, pac
         running.prompt()
         running.prompt()
     assert user.json("changes") == []
+
+
+def test_a_new_description_is_one_paragraph(user, relist):
+    relist(LOOK | {"description": "Looks. Then it reports.\nOften."}, CHANGE, DESTROY)
+    assert '+ description: "Looks. Then it reports. ↵ Often."\n' in user.run("changes").stdout

@@ -9,7 +9,12 @@ from toolgate.core.edits.switches import STATE_WORDS, held_back
 from toolgate.core.rules.policy import Policy, State
 from toolgate.core.rules.review import shown
 from toolgate.core.text import count, one_line, some
+from toolgate.core.tools.tool import CONNECTOR
 from toolgate.hosts.effects import Asked, Effects, HostChange
+from toolgate.hosts.presence import REQUEST_OF, Request
+
+_TOOL_RESULTS = {"sent": "sent", "demand": "sent once the model loads it", "absent": "not sent"}
+_LIST_RESULTS = {"sent": "listed", "demand": "listed by name only", "absent": "not listed"}
 
 
 class Line(NamedTuple):
@@ -29,8 +34,10 @@ def describe(effects: Effects, dry_run: bool = False, notes: Sequence[str] = ())
     change, verb = effects.change, "Would be" if dry_run else "Now"
     for state, names in effects.moved.items():
         yield Line(f"{verb} {STATE_WORDS[state]}: {some(names)}", state)
+    if not effects.moved and not change.after.rules.place.host and change.moved():
+        yield Line("None of your agents has such a tool now. The rule holds if one gets it.")
     if lifted := change.lifted():
-        did = "Would lift" if dry_run else "Lifted"
+        did = "Would remove" if dry_run else "Removed"
         yield Line(f"{did} the rule that switched off: {some(lifted, 20)}")
     yield from map(Line, notes)
     for host in effects.hosts:
@@ -40,7 +47,7 @@ def describe(effects: Effects, dry_run: bool = False, notes: Sequence[str] = ())
         if added := change.tokens_added():
             yield Line(f"{_tokens(added).capitalize()}.")
         elif all(tool.tokens is None for tool in tools):
-            yield Line("No schema is known yet, so there is no token estimate.", "dim")
+            yield Line("No definition is known yet, so there is no token estimate.", "dim")
         else:
             yield Line("Tokens per request stay the same.", "dim")
     if nowhere := effects.nowhere:
@@ -63,6 +70,8 @@ def summarize(effects: Effects) -> str:
 def token_change(effects: Effects) -> str:
     in_hosts = [each.tokens_added for each in effects.hosts if each.moved or each.gaps]
     added = max(in_hosts, key=abs) if in_hosts else effects.change.tokens_added()
+    if added > 0 and effects.moved.keys() == {"off"}:
+        return f"Its host then sends {count(added, 'token')} more of other text."
     up_to = "up to " * (len(set(in_hosts)) > 1)
     return (
         f"{'Adds' if added > 0 else 'Saves'} {up_to}{count(abs(added), 'token')}." if added else ""
@@ -89,6 +98,25 @@ def still(
     ]
 
 
+def in_request(state: State, request: Request, is_tool: bool = True) -> str:
+    """Give the state of a tool, a skill or a subagent, and what a host does with it."""
+    result = (_TOOL_RESULTS if is_tool else _LIST_RESULTS)[request]
+    return f"{STATE_WORDS[state]}, {'so' if request == REQUEST_OF[state] else 'but'} {result}"
+
+
+def about_host(title: str, clause: str) -> str:
+    """Put a host's name in place of the "it" or "its" with which a clause about it starts."""
+    first, _, rest = clause.partition(" ")
+    return {"it": f"{title} {rest}", "its": f"{title}'s {rest}"}.get(first, clause)
+
+
+def category_label(category: str) -> str:
+    """Name a category in ordinary words."""
+    if category.startswith(CONNECTOR):
+        return f"{category.removeprefix(CONNECTOR)} server"
+    return {"skill:*": "skill", "agent:*": "subagent"}.get(category, category)
+
+
 def not_enforced(names: list[str]) -> str:
     return f"Not enforced for {some(names)}" if names else "Not fully gated"
 
@@ -109,6 +137,9 @@ def _in_host(change: HostChange) -> Iterator[Line]:
     title = change.host.title
     if change.moved:
         tokens = _tokens(change.tokens_added) if change.tokens_added else "tokens stay the same"
+        if change.tokens_added > 0 and change.is_only_off:
+            longer = f"an estimated {change.tokens_added:,} tokens longer"
+            tokens = f"saves nothing, because the host then makes its other text {longer}"
         yield Line(f"In {title}: {some(change.moved, 3)}; {tokens}.")
     if change.still_sent:
         yield Line(

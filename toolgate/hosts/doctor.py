@@ -148,7 +148,9 @@ def _faults(view: View) -> Iterator[Problem]:
         if fault in (host.leak, *view.lapses):
             continue  # these have findings of their own
         if fault == python_fault(host) or fault.endswith("which is gone"):
-            yield Problem(f"Only the hard floor works, because {fault}.", connect)
+            yield Problem(
+                f"Only reading, writing, editing and the shell work, because {fault}.", connect
+            )
         elif host.spec.extension:
             yield Problem(f"The gate does not hold, because {fault}.", "Change that.")
         else:  # its settings still do

@@ -70,7 +70,7 @@ class Part(Struct, frozen=True):
     quick and never raise. A policy holds this host's tools, under the rules for this host.
     """
 
-    label: str  # how `status` names it
+    label: str  # how messages name it
     wants: Callable[["Snapshot", Policy], Wanted]
     installed: Callable[["Snapshot"], bool]
     effects: Callable[["Snapshot", Policy], Callable[[Tool], Effect]]  # while it works
@@ -149,6 +149,9 @@ class HostSpec(Struct, frozen=True, kw_only=True):
     run_lifts: bool = True  # whether `toolgate run` can give back what its settings switch off
     is_one_piece: bool = False  # whether it may drop all parts together with the first
     why_idle: str = ""  # why it does not send an idle tool that is on, if that is certain
+    reaches_idle: bool = False  # whether its model can still find a server's tool that is idle
+    # The tools that take this one with them when they are all off.
+    goes_with: Callable[[Tool], Sequence[str]] = lambda tool: ()
     # What the user should know about its gate, and what else `doctor` finds.
     remarks: Callable[["Snapshot", Policy], list[str]] = lambda host, policy: []
     problems: Callable[["Snapshot", Policy], list[Problem]] = lambda host, policy: []

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from toolgate.core.cost import Budget, Effect, budget, budget_change, costs, share
+from toolgate.core.cost import Budget, Effect, Form, budget, budget_change, costs, share
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.policy import Policy, State
 from toolgate.core.text import some
@@ -90,6 +90,12 @@ class View:
         tool = self.policy.tools[name]
         state, can = self.policy.state(name), self.effect(tool)
         return bool(share(tool, state, can, self._searches, self.weigh))
+
+    def is_searched(self, tool: Tool, form: Form) -> bool:
+        """Whether the host sends a tool in this form only once the model has searched for it."""
+        if self._searches:
+            return form == "ungated" and (tool.deferred or bool(tool.server))
+        return tool.deferred and not self.weigh(tool)
 
     def gap(self, name: str, state: State) -> str:
         """Why the host does not keep a tool in this state. Empty if it does."""
@@ -176,7 +182,7 @@ class View:
         host, connect = self.host, f"Run `toolgate connect {self.host.name}`."
         found = []
         if host.connection is None and (lent := _stranded(host)) is not None:
-            what = "Its files have toolgate's wiring, but it is not connected on this machine."
+            what = "Its files have toolgate's entries, but it is not connected on this machine."
             what += f" So these servers are off: {some(lent)}." if lent else ""
             found.append(Problem(what, f"{connect[:-1]}, or `toolgate disconnect {host.name}`."))
         elif host.connected and host.connection is host.earlier:
@@ -248,6 +254,17 @@ def _left_out(host: Snapshot) -> list[str]:
 def _can_run(tool: Tool) -> bool:
     """A server's tool that costs nothing may still be within reach of the host's search."""
     return not tool.idle or bool(tool.server and not tool.folders)
+
+
+def most_costs(policy: Policy, views: list[View]) -> dict[str, int]:
+    """Return what each tool adds to a request, in the host where that is most."""
+    if len(views) == 1 and views[0].policy is policy:
+        return views[0].costs
+    in_hosts = {name for view in views for name, t in view.policy.tools.items() if t.is_real}
+    most = {name: tokens for name, tokens in costs(policy).items() if name not in in_hosts}
+    for view in views:
+        most |= {name: n for name, n in view.costs.items() if n > most.get(name, 0)}
+    return most
 
 
 def total_budget(policy: Policy, views: list[View]) -> Budget:

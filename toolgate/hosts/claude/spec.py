@@ -1,6 +1,10 @@
 """Claude Code. A mod gates all of its tools, and its deny list holds if the mod is skipped."""
 
+from msgspec.structs import replace
+
 from toolgate.core.rules.policy import SENT, Policy
+from toolgate.core.tools.built_in import tools_in_host
+from toolgate.core.tools.tool import Tool
 from toolgate.hosts.claude import denials
 from toolgate.hosts.claude.config import (
     mod_obstacle,
@@ -19,6 +23,7 @@ from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.spec import Extension, HostSpec, later
 
 _WORKFLOW_GUIDE_TOKENS = 3_900
+_RESOURCE_TOOLS = ("ListMcpResourcesTool", "ReadMcpResourceTool", "ReadMcpResourceDirTool")
 _FORKS = (
     "Without toolgate's extension, a skill of Claude Code with `context: fork` still starts a"
     " subagent. `toolgate off skill` stops that."
@@ -34,6 +39,14 @@ _ENTRIES = {
         ' "description": "Switches tools on, off or to load on demand, as toolgate\'s rules say"}\n'
     ),
 }
+
+
+def _tools(host: Snapshot, reported: list[Tool]) -> list[Tool]:
+    """Claude Code offers its tools for resources once the mod has added its loader."""
+    tools = tools_in_host(host.table, reported)
+    if EXTENSION not in host.working:
+        return tools
+    return [replace(t, idle=False) if t.name in _RESOURCE_TOOLS else t for t in tools]
 
 
 def _surcharge(policy: Policy) -> int:
@@ -74,5 +87,6 @@ SPEC = HostSpec(
     searches=searches,
     remarks=_remarks,
     surcharge=_surcharge,
+    tools=_tools,
     overrules=denials.overrules,
 )

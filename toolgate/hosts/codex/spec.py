@@ -17,6 +17,7 @@ from toolgate.hosts.codex.servers import CodexServers
 from toolgate.hosts.codex.table import (
     RESOURCE_TOOLS,
     family,
+    goes_with,
     left_out,
     setup,
     table_of,
@@ -106,4 +107,5 @@ SPEC = HostSpec(
     remarks=switches.remarks,
     problems=switches.overrides,
     follow_up=keep_trust,
+    goes_with=goes_with,
 )

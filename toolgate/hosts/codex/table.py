@@ -4,7 +4,7 @@ import re
 from typing import Any, Literal, NamedTuple
 
 from toolgate.core.tools.built_in import BuiltIn, BuiltInTable
-from toolgate.core.tools.tool import Json
+from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts.codex.config import general_config
 from toolgate.hosts.codex.provider import generates_images, has_search_service
 from toolgate.hosts.files.documents import at
@@ -99,6 +99,10 @@ SWITCHES = (
 FORCES_AGENTS = ("features", "multi_agent_v2")
 
 
+def goes_with(tool: Tool) -> tuple[str, ...]:
+    return next((each.leads for each in SWITCHES if tool.name in each.companions), ())
+
+
 def left_out(config: Json) -> set[str]:
     """The built-in tools that a config takes away."""
     gone: set[str] = set()
@@ -161,6 +165,8 @@ def table_of(host: Snapshot) -> BuiltInTable:
     table = dict(_table_for(family(host), model_of(host)))
     if searches_itself(host):
         table["web_search"] = table["web_search"]._replace(tokens=_OWN_SEARCH_TOKENS)
+    elif family(host) == "code":  # such a model has no other web search
+        table["web_search"] = table["web_search"]._replace(idle=True)
     if not generates_images(host):
         table["imagegen"] = table["imagegen"]._replace(tokens=None, idle=True)
     return table

@@ -17,6 +17,7 @@ from toolgate.hosts.gemini.config import (
 )
 from toolgate.hosts.gemini.enablement import Enablement
 from toolgate.hosts.gemini.extension import EXCLUSIONS, HOOK, is_blocked, manifest_file
+from toolgate.hosts.gemini.own_rules import overrules
 from toolgate.hosts.gemini.servers import ALLOW, POLICY, GeminiServers
 from toolgate.hosts.gemini.table import EARLIER_TABLE, TABLE
 from toolgate.hosts.parts.gateway import GATEWAY, held_gateways
@@ -61,6 +62,7 @@ SPEC = HostSpec(
     launch=later("gemini.run:launch"),
     places=lambda host: [settings_file(host), host.own_folder],
     tools=_tools,
+    overrules=overrules,
     weigher=lambda host: _weigh,
     limit=cannot_defer,
     is_one_piece=True,

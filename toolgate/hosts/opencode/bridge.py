@@ -15,6 +15,7 @@ from toolgate.core.session.session import UsageEvent
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts.files.gateway_line import runs_gateway
 from toolgate.hosts.opencode import catalog
+from toolgate.hosts.opencode.own_rules import PERMISSIONS
 from toolgate.hosts.opencode.spec import SPEC
 from toolgate.hosts.opencode.version import note_version
 from toolgate.hosts.parts.child import serve
@@ -26,11 +27,6 @@ from toolgate.store.reports import is_in
 
 LISTING_SECONDS = 45
 _MODULE = "toolgate.hosts.opencode.bridge"
-
-# The tools that go by another's permission.
-_PERMISSIONS = dict.fromkeys(("write", "apply_patch"), "edit") | dict.fromkeys(
-    ("list_mcp_resources", "list_mcp_resource_templates", "read_mcp_resource"), "read"
-)
 
 
 class OpencodeFilter(Filter):
@@ -58,7 +54,7 @@ class OpencodeFilter(Filter):
         return bool(servers) and name not in self.table and all(is_gateway)
 
     def is_denied(self, name: str, conversation: Conversation) -> bool:
-        permission = _PERMISSIONS.get(name, name)
+        permission = PERMISSIONS.get(name, name)
         rules = conversation.permissions
         rule = last_match(rules, lambda it: _matches(permission, it.get("permission", ""))) or {}
         return rule.get("pattern") == "*" and rule.get("action") == "deny"
@@ -82,6 +78,13 @@ class OpencodeFilter(Filter):
                 self._follow(conversation)
                 self._unsaved = conversation
         super().note_request(conversation)
+
+    def seen(self, conversation: Conversation) -> tuple[list[Tool], bool]:
+        """opencode never sends its tool for faulty calls, and `run` denies those that ask."""
+        tools, complete = super().seen(conversation)
+        occasional = (name for name, row in self.table.items() if row.idle or row.optional)
+        unsent = {"invalid", *(name for name in occasional if self.is_denied(name, conversation))}
+        return [tool for tool in tools if tool.name not in unsent], complete
 
     def missing_definitions(self, conversation: Conversation) -> list[Tool]:
         """List the servers that `connect` did not, as no hook shows their tools' descriptions."""

@@ -81,6 +81,7 @@ SPEC = HostSpec(
     transcripts=later("opencode.transcripts:OpencodeTranscripts"),
     launch=loading.launch,
     places=lambda host: [host.folder, *user_files(host)],
+    overrules=later("opencode.own_rules:overrules"),
     tools=_tools,
     remarks=_remarks,
     weigher=catalog.weigher,
