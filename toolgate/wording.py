@@ -9,6 +9,7 @@ from toolgate.core.edits.switches import STATE_WORDS, held_back
 from toolgate.core.rules.policy import Policy, State
 from toolgate.core.rules.review import shown
 from toolgate.core.text import count, one_line, some
+from toolgate.core.tools.skills import NOUNS, kind_selected
 from toolgate.core.tools.tool import CONNECTOR
 from toolgate.hosts.effects import Asked, Effects, HostChange
 from toolgate.hosts.presence import REQUEST_OF, Request
@@ -49,7 +50,7 @@ def describe(effects: Effects, dry_run: bool = False, notes: Sequence[str] = ())
         elif all(tool.tokens is None for tool in tools):
             yield Line("No definition is known yet, so there is no token estimate.", "dim")
         else:
-            yield Line("Tokens per request stay the same.", "dim")
+            yield Line("Tokens per request stay about the same.", "dim")
     if nowhere := effects.nowhere:
         which = "this" if len(nowhere) == len(tools) else f"this for {some(nowhere, 3)}"
         yield Line(f"No connected host enforces {which} yet. See `toolgate connect`.", "warning")
@@ -130,13 +131,18 @@ def changes_waiting(changes: Sequence[ToolChange]) -> str:
 
 
 def brief(names: list[str]) -> str:
-    return one_line(names[0], 40) if len(names) == 1 else count(len(names), "tool")
+    if len(names) == 1:
+        return one_line(names[0], 40)
+    kinds = Counter(map(kind_selected, names))
+    return ", ".join(count(number, NOUNS[kind]) for kind, number in kinds.items())
 
 
 def _in_host(change: HostChange) -> Iterator[Line]:
     title = change.host.title
     if change.moved:
-        tokens = _tokens(change.tokens_added) if change.tokens_added else "tokens stay the same"
+        tokens = (
+            _tokens(change.tokens_added) if change.tokens_added else "tokens stay about the same"
+        )
         if change.tokens_added > 0 and change.is_only_off:
             longer = f"an estimated {change.tokens_added:,} tokens longer"
             tokens = f"saves nothing, because the host then makes its other text {longer}"

@@ -6,17 +6,31 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from toolgate.core.cost import Budget, Effect, Form, budget, budget_change, costs, share
+from toolgate.core.cost import (
+    Budget,
+    Effect,
+    Form,
+    budget,
+    budget_change,
+    costs,
+    list_budget,
+    own_tokens,
+    share,
+)
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.policy import Policy, State
-from toolgate.core.text import some
-from toolgate.core.tools.tool import Tool
+from toolgate.core.servers import safe_name
+from toolgate.core.text import fold, some
+from toolgate.core.tools.skills import ListKind
+from toolgate.core.tools.tool import LIST_KINDS, Tool
 from toolgate.hosts import reconcile
 from toolgate.hosts.evidence import evidence, holding, is_enforced
 from toolgate.hosts.files.entries import Entry
+from toolgate.hosts.files.gateway_line import runs_gateway
 from toolgate.hosts.launcher import SCRIPT
 from toolgate.hosts.parts import gateway
-from toolgate.hosts.parts.settings import standing, switched_off
+from toolgate.hosts.parts.servers import is_disabled
+from toolgate.hosts.parts.settings import cannot_defer, is_server_off, standing, switched_off
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.spec import Problem
 from toolgate.store import paths
@@ -47,7 +61,36 @@ class View:
         """What each tool adds to a request."""
         return costs(self.policy, self.effect, self._searches, self.weigh)
 
+    def list_budget(self, kind: ListKind) -> Budget:
+        return list_budget(self.policy, kind, self.effect)
+
     def effect(self, tool: Tool) -> Effect:
+        effect = self._effect_of_parts(tool)
+        if tool.kind in LIST_KINDS:
+            effect |= self._lists_gone.get(tool.kind, Effect.NONE)
+        return effect
+
+    @cached_property
+    def _lists_gone(self) -> dict[str, Effect]:
+        """The effect on each kind of entry whose list the gate leaves out with its tool."""
+        gone: dict[str, Effect] = {}
+        for form in self.host.spec.prompt.lists if self.working else ():
+            if (tool := self.policy.tools.get(form.tool)) is None or tool.idle:
+                continue
+            state, can = self.policy.state(tool.name), self._effect_of_parts(tool)
+            if state == "off" and can & Effect.HIDES and self._drops_list(tool):
+                gone[form.kind] = Effect.ALL | Effect.DROPS
+            elif form.is_in_tool and not self.is_sent(tool.name):
+                gone[form.kind] = Effect.DROPS
+        return gone
+
+    def _drops_list(self, tool: Tool) -> bool:
+        """Where an extension can't edit a list, only the host's own settings take it away."""
+        if not self.host.spec.prompt.obstacle(self.host):
+            return True
+        return any(effect(tool) not in (Effect.NONE, Effect.ALL) for effect in self._effects)
+
+    def _effect_of_parts(self, tool: Tool) -> Effect:
         effect = Effect.NONE
         for effect_on in self._effects:
             if (more := effect_on(tool)) is Effect.ALL:
@@ -58,11 +101,14 @@ class View:
     def why_unsent(self, name: str) -> str:
         """Why the host does not send a tool even if it is on. Empty if it does, or may."""
         tool = self.policy.tools[name]
-        return self.host.spec.why_idle if tool.idle and tool.is_real else ""
+        return self.host.spec.why_idle if tool.idle and tool.is_real and tool.is_tool else ""
 
     @cached_property
     def _effects(self) -> list[Callable[[Tool], Effect]]:
-        return [part.effects(self.host, self.policy) for part in self.working]
+        host, parts = self.host, self.working
+        if not host.installed and host.held("switch"):  # which another machine has written
+            parts = [part for part in host.spec.parts if not (part.is_guard or part.fault(host))]
+        return [part.effects(host, self.policy) for part in parts]
 
     @cached_property
     def budget(self) -> Budget:
@@ -74,10 +120,29 @@ class View:
     def added_since(self, before: "View") -> int:
         """Return the tokens that a change of the rules adds, without weighing every tool twice."""
         if before.policy.tools.keys() != self.policy.tools.keys():
-            return self.budget.sent - before.budget.sent
+            return self.sent - before.sent
         policies, effects = (before.policy, self.policy), (before.effect, self.effect)
         added = budget_change(policies, effects, self._searches, self.weigh)
-        return added + self._surcharge - before._surcharge
+        return added + self._surcharge - before._surcharge + self._added_to_lists(before)
+
+    def _added_to_lists(self, before: "View") -> int:
+        was, now = before.policy.verdicts, self.policy.verdicts
+        names = self.policy.inventory.skills_and_agents
+        if names and before._lists_gone == self._lists_gone:
+            names = [name for name in names if was[name].state != now[name].state]
+        return self._listed_tokens(names) - before._listed_tokens(names)
+
+    def _listed_tokens(self, names: list[str]) -> int:
+        tools, verdicts = self.policy.tools, self.policy.verdicts
+        return sum(
+            share(tools[n], verdicts[n].state, self.effect(tools[n]), False, own_tokens)
+            for n in names
+        )
+
+    @property
+    def sent(self) -> int:
+        """The tokens of all that the rules decide: the tools, the skills and the subagents."""
+        return self.budget.sent + self._listed_tokens(self.policy.inventory.skills_and_agents)
 
     @property
     def _surcharge(self) -> int:
@@ -110,10 +175,15 @@ class View:
             return f"its settings are the same everywhere and keep that off, so start it with {run}"
         if needed is None or self.effect(tool) & needed:
             return ""
+        if self.working and not tool.is_tool and state == "demand":
+            return self.host.spec.prompt.obstacle(self.host) or cannot_defer(tool, state)
         if self.working and (limit := self.host.spec.limit(tool, state)):
             return limit
-        reconnect = f"it needs `toolgate connect {self.host.name}` again"
-        return self.faults[0] if self.faults else reconnect
+        return self.faults[0] if self.faults else self._reconnect
+
+    @property
+    def _reconnect(self) -> str:
+        return f"it needs `toolgate connect {self.host.name}` again"
 
     @property
     def _why_unguarded(self) -> str:
@@ -123,9 +193,10 @@ class View:
     def held_back(self) -> set[str]:
         """The tools that this folder or profile has, and that the host's settings keep off."""
         usual, here = standing(self.host, self.policy), self.policy
-        off = () if usual is here else switched_off(usual)
+        names = () if usual is here else usual.tools
+        off = (usual.tools[name] for name in names if usual.state(name) == "off")
         on_here = (tool for tool in off if here.state(tool.name) != "off")
-        return {tool.name for tool in on_here if Effect.DROPS in self.effect(tool)}
+        return {tool.name for tool in on_here if Effect.DROPS in self._effect_of_parts(tool)}
 
     def unenforced(self) -> dict[str, str]:
         """The tools that are off and can run all the same, each with the reason."""
@@ -136,8 +207,27 @@ class View:
     @property
     def is_enforced(self) -> bool:
         """Whether the gate holds. While a hook waits for trust, the settings have to be enough."""
-        escapes = self.faults and not set(self.faults).isdisjoint(self.unenforced().values())
-        return is_enforced(self.host) and not escapes
+        if not is_enforced(self.host):
+            return False
+        if self.faults and self.unlisted_servers and reconcile.off_rules(self.policy.rules.config):
+            return False
+        return {*self.faults, self._reconnect}.isdisjoint(self.unenforced().values())
+
+    @cached_property
+    def unlisted_servers(self) -> list[str]:
+        """The user's servers whose tools are unknown, in a host that does not report them."""
+        host, form = self.host, self.host.spec.servers
+        if host.spec.extension or not form or not host.connection:
+            return []
+        known = {fold(tool.server) for tool in self.policy.tools.values() if not tool.unlisted}
+        with suppress(ToolgateError):  # `doctor` reports a broken file
+            return [
+                name
+                for name, entry in form.entries(host).items()
+                if isinstance(entry, dict) and not (is_disabled(entry) or runs_gateway(entry))
+                if fold(safe_name(name)) not in known and not is_server_off(self.policy, name)
+            ]
+        return []
 
     @cached_property
     def lapses(self) -> list[str]:
@@ -157,7 +247,17 @@ class View:
         return gaps
 
     def remarks(self) -> list[str]:
-        return self.host.spec.remarks(self.host, self.policy) if self.working else []
+        if not self.working:
+            return []
+        return [*self.host.spec.remarks(self.host, self.policy), *self._readable_skills()]
+
+    def _readable_skills(self) -> list[str]:
+        """Where no tool stands for using a skill, the gate can't refuse every way to it."""
+        if all(form.tool for form in self.host.spec.prompt.lists):
+            return []
+        names = [each.name for each in switched_off(self.policy, "skill") if not each.idle]
+        what = f"In {self.host.title} a skill is a file, so the shell can still read"
+        return [f"{what} {some(names, 3)}."] if names else []
 
     @cached_property
     def is_behind(self) -> bool:
@@ -199,6 +299,10 @@ class View:
             found += [Problem(why.rpartition(" Run `")[0], connect) for why in left_out]
         elif self.is_behind:
             found.append(Problem("Its settings are behind the rules or the servers.", connect))
+        if self.unlisted_servers:
+            what = f"toolgate has not seen the tools of {some(self.unlisted_servers)}, so they are"
+            what += " not counted, and those that are off are still sent."
+            found.append(Problem(what, connect, serious=False))
         if held_back := sorted(n for n in self.held_back if not self.policy.tools[n].idle):
             what = f"Its settings keep {some(held_back)} off, although your rules allow that here."
             mend = f"Start it with `toolgate run {host.name}`."
@@ -239,7 +343,11 @@ def _once_borrowed(tool: Tool) -> Effect:
 def _stranded(host: Snapshot) -> list[str] | None:
     """Return the borrowed servers of a host that has wiring, or None if it has no wiring."""
     has_entries = any(host.shared(path).held for path in host.shared_kinds)
-    return gateway.borrowed(host) if has_entries or host.has(host.own_folder / SCRIPT) else None
+    has_files = host.has(host.own_folder / SCRIPT) or any(
+        (host.read(host.folder / name) or b"").startswith(start)
+        for name, start in host.spec.outside.items()
+    )
+    return gateway.borrowed(host) if has_entries or has_files else None
 
 
 def _left_out(host: Snapshot) -> list[str]:

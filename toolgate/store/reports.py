@@ -53,7 +53,7 @@ def record(
 
 def _replace_everywhere(host: str, saved: list[Tool], tools: list[Tool]) -> list[Tool]:
     """Replace what the host has everywhere. What single folders have reported stays."""
-    learned = {tool.name: tool for tool in merged(tools)}
+    learned = {t.name: t if t.is_tool else replace(t, hosts=(host,)) for t in merged(tools)}
     baselines.note_listing(host, list(learned.values()), saved)
     gone = (tool for tool in saved if not (tool.folders or tool.name in learned))
     baselines.note_gone(host, [tool.name for tool in gone if tool.is_tool])
@@ -137,7 +137,7 @@ def _updated(old: Tool | None, seen: Tool, here: str, complete: bool) -> Tool:
             is_users = "" in _marks(old) and "" not in _marks(seen)
             tool = replace(old if is_users else tool, marks=marks)
     else:
-        tool = old if seen.tokens is None else seen
+        tool = old if seen.tokens is None else replace(seen, hosts=old.hosts)
     called, idle = (
         tuple(dict.fromkeys(old.called + seen.called)),
         seen.idle if complete else old.idle,

@@ -13,6 +13,7 @@ from toolgate.core.tools.tool import Tool
 from toolgate.hosts.codex import switches
 from toolgate.hosts.codex.config import SERVERS, config_file, general_config, project_servers
 from toolgate.hosts.codex.hook import EARLIER_SCRIPT, HOOK, HooksFile, keep_trust
+from toolgate.hosts.codex.prompt import PROMPT
 from toolgate.hosts.codex.servers import CodexServers
 from toolgate.hosts.codex.table import (
     RESOURCE_TOOLS,
@@ -79,6 +80,11 @@ def _limit(tool: Tool, state: State) -> str:
             "its provider runs the search, which only a setting can stop, and none does so here."
             " Start it with `toolgate run codex`"
         )
+    if state == "off" and tool.kind == "skill":
+        return (
+            "only its settings can take a skill away, and they are the same in every folder and"
+            " profile. Start it with `toolgate run codex`"
+        )
     return cannot_defer(tool, state)
 
 
@@ -97,6 +103,7 @@ SPEC = HostSpec(
     servers=CodexServers(later("codex.permissions:CodexPermissions")),
     calls=later("codex.calls:CodexCalls"),
     trial=later("codex.trial:CodexTrial"),
+    prompt=PROMPT,
     transcripts=later("codex.transcripts:CodexTranscripts"),
     launch=later("codex.run:launch"),
     tools=_tools,

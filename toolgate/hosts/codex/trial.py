@@ -24,6 +24,7 @@ from toolgate.hosts.codex.provider import ACTOR_HEADER, generates_images, has_se
 from toolgate.hosts.codex.table import OWN_SEARCH, SWITCHES, setup
 from toolgate.hosts.files.documents import at, list_at, table_at
 from toolgate.hosts.files.entries import Entry, with_entries
+from toolgate.hosts.parts.definitions import Source, sources
 from toolgate.hosts.parts.listing import OwnServer, own_servers
 from toolgate.hosts.parts.servers import is_disabled
 from toolgate.hosts.parts.settings import SETUP
@@ -31,9 +32,11 @@ from toolgate.hosts.parts.trial import Scratch, Trial
 
 # The user's settings that change which tools are sent, and can't do anything else.
 _FEATURES = "multi_agent multi_agent_v2 code_mode code_mode_only shell_tool unified_exec"
+_FEATURES += " omit_skill_descriptions"
 _FEATURES += " standalone_web_search"
 _SETTINGS = (
     ("model",),
+    *(("skills", name) for name in ("include_instructions", "max_context_tokens")),
     *(switch.keys for switch in SWITCHES),
     *(("features", name) for name in _FEATURES.split()),
 )
@@ -59,6 +62,14 @@ class CodexTrial(Trial):
         here = {name: entry for name, entry in entries.items() if entry != mine.get(name)}
         return [*found, *own_servers(self.host, here, project=folder)]
 
+    def sources(self) -> list[Source]:
+        host, shared, roles = self.host, ".agents/skills", ".codex/agents"
+        return [
+            *sources(host, "skill", [host.folder / "skills"], [".codex/skills"], ".codex/skills"),
+            *sources(host, "skill", [Path.home() / shared], [shared], shared),
+            *sources(host, "agent", [host.folder / "agents"], [roles], roles, "*.toml"),
+        ]
+
     def system_files(self) -> list[Path]:
         return [*SYSTEM.glob("*.toml"), SYSTEM / "hooks.json", *macos_policies()]
 
@@ -67,6 +78,7 @@ class CodexTrial(Trial):
         own = file.content if scratch.purpose == "gated" else file.own
         picked = [Entry(keys, at(own, *keys)) for keys in _SETTINGS if at(own, *keys) is not None]
         config = with_entries({}, picked)[0]
+        config = layered(config, _lists_settings(own, scratch.home))
         if catalog := own.get("model_catalog_json"):
             config["model_catalog_json"] = str(self.host.folder / Path(str(catalog)).expanduser())
         plugins = (each for _, _, each in plugin_servers(self.host, own))
@@ -128,6 +140,16 @@ class CodexTrial(Trial):
     def _tool(self, name: str, description: str, schema: Json, sent: object) -> Tool:
         tokens = estimate(msgspec.json.encode(sent).decode())
         return Tool(name, description, schema, tokens=tokens, extra={SETUP: setup(self.host)})
+
+
+def _lists_settings(own: Json, home: Path) -> Json:
+    """Return the switches of skills, which may name a copy's path, and the roles' descriptions."""
+    skills = [dict(table_at(each)) for each in list_at(own, "skills", "config")]
+    for each in (each for each in skills if "path" in each):
+        each["path"] = str(each["path"]).replace(str(Path.home()), str(home), 1)
+    described = ((name, at(each, "description")) for name, each in table_at(own, "agents").items())
+    roles = {name: {"description": " ".join(str(text).split())} for name, text in described if text}
+    return {"skills": {"config": skills}, "agents": roles}
 
 
 def _built_in(namespace: str, name: str) -> str:

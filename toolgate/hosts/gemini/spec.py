@@ -18,6 +18,7 @@ from toolgate.hosts.gemini.config import (
 from toolgate.hosts.gemini.enablement import Enablement
 from toolgate.hosts.gemini.extension import EXCLUSIONS, HOOK, is_blocked, manifest_file
 from toolgate.hosts.gemini.own_rules import overrules
+from toolgate.hosts.gemini.prompt import PROMPT
 from toolgate.hosts.gemini.servers import ALLOW, POLICY, GeminiServers
 from toolgate.hosts.gemini.table import EARLIER_TABLE, TABLE
 from toolgate.hosts.parts.gateway import GATEWAY, held_gateways
@@ -51,13 +52,18 @@ SPEC = HostSpec(
     own_folder=f"extensions/{EXTENSION}",
     table=lambda host: EARLIER_TABLE if "gemini-2" in chosen_model(host) else TABLE,
     parts=(HOOK, EXCLUSIONS, replace(GATEWAY, fault=_gateway_fault)),
-    shared=lambda host: {manifest_file(host): RecordedJson, enablement_file(host): Enablement},
+    shared=lambda host: {
+        manifest_file(host): RecordedJson,
+        enablement_file(host): Enablement,
+        settings_file(host): RecordedJson,
+    },
     outside={POLICY: (ALLOW.partition(b":")[0],)},
     spell=spell_for_gemini,
     project_servers=project_servers,
     servers=GeminiServers(later("gemini.permissions:GeminiPermissions")),
     calls=later("gemini.calls:GeminiCalls"),
     trial=later("gemini.trial:GeminiTrial"),
+    prompt=PROMPT,
     transcripts=later("gemini.transcripts:GeminiTranscripts"),
     launch=later("gemini.run:launch"),
     places=lambda host: [settings_file(host), host.own_folder],

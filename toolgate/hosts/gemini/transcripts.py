@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
-from msgspec import Struct, json
+from msgspec import Raw, Struct, json
 
 from toolgate.hosts.parts.transcripts import Call, JsonLines, Opening, open_file, rows
 
@@ -22,6 +22,7 @@ class _ToolCall(Struct, gc=False):
     id: str = ""
     status: str = ""
     timestamp: datetime | None = None
+    args: Raw = Raw()
 
 
 class _Row(Struct, rename="camel", gc=False):
@@ -56,6 +57,9 @@ class GeminiTranscripts(JsonLines):
             folder = os.fsdecode(file.readline(8192).strip())
         return Opening(header.session_id, header.start_time, folder=folder)
 
+    def mark_name(self, opening: Opening, path: Path) -> str:
+        return path.stem
+
     def last_chance(self, lines: Iterator[bytes]) -> tuple[float, float]:
         """The hook runs before a call, unless Gemini CLI has already turned that call down."""
         for row in rows(lines, _decode, self.marker):
@@ -69,4 +73,6 @@ class GeminiTranscripts(JsonLines):
         if row.timestamp is None:
             return []  # a `$set` line, which only repeats messages
         time = row.timestamp.timestamp()
-        return [(call.name, f"{row.id} {call.id}", time) for call in row.tool_calls]
+        made = row.tool_calls
+        calls = (self.with_entries((c.name, f"{row.id} {c.id}", time), c.args) for c in made)
+        return [call for each in calls for call in each]

@@ -25,6 +25,7 @@ from toolgate.hosts.gemini.config import (
 from toolgate.hosts.gemini.enablement import server_key
 from toolgate.hosts.gemini.extension import EXCLUDED, manifest_file
 from toolgate.hosts.gemini.servers import POLICY
+from toolgate.hosts.parts.definitions import Source, sources
 from toolgate.hosts.parts.listing import OwnServer, own_servers
 from toolgate.hosts.parts.settings import SETUP
 from toolgate.hosts.parts.trial import Scratch, Trial
@@ -35,6 +36,7 @@ _SETTINGS = (
     ("tools", "exclude"),
     ("useWriteTodos",),
     ("skills", "enabled"),
+    ("skills", "disabled"),
     ("general", "plan", "enabled"),
     ("general", "topicUpdateNarration"),
     ("experimental", "enableAgents"),
@@ -66,12 +68,27 @@ class GeminiTrial(Trial):
         found += own_servers(host, table_at(settings.project, SERVERS), project=host.cwd)
         return [each for each in found if settings.runs_server(each.name)]
 
+    def sources(self) -> list[Source]:
+        host, shared = self.host, ".agents/skills"
+        roots = [host.folder, *(root for root, _ in settings_here(host).extensions())]
+        skills, agents = ([root / name for root in roots] for name in ("skills", "agents"))
+        return [
+            *sources(host, "skill", skills, [".gemini/skills"], ".gemini/skills"),
+            *sources(host, "skill", [host.folder.parent / shared], [shared], shared),
+            *sources(host, "agent", agents, [".gemini/agents"], ".gemini/agents"),
+        ]
+
     def system_files(self) -> list[Path]:
         return [SYSTEM / "settings.json", SYSTEM / "system-defaults.json"]
 
     def launch(self, scratch: Scratch) -> tuple[list[str], dict[str, str]]:
-        own = self.host.settings(settings_file(self.host))
-        picked = [Entry(keys, at(own, *keys)) for keys in _SETTINGS if at(own, *keys) is not None]
+        file = self.host.shared(settings_file(self.host))
+        own = file.content if scratch.purpose == "gated" else file.own
+        agents = (
+            ("agents", "overrides", n, "enabled") for n in table_at(own, "agents", "overrides")
+        )
+        wanted = (*_SETTINGS, *agents)
+        picked = [Entry(keys, at(own, *keys)) for keys in wanted if at(own, *keys) is not None]
         servers = {name: {"httpUrl": url} for name, url in scratch.servers.items()}
         if scratch.purpose == "gated":
             stopped = {entry.keys[0] for entry in self.host.shared(enablement_file(self.host)).held}

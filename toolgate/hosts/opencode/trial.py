@@ -5,9 +5,13 @@ import re
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from toolgate.core.tools.skills import ListKind
 from toolgate.core.tools.tool import Json, Tool
+from toolgate.hosts.files.documents import table_at
 from toolgate.hosts.opencode.servers import file_names, user_servers, user_settings, variable
 from toolgate.hosts.opencode.version import ask_is_version_2
+from toolgate.hosts.parts.definitions import Source, sources
+from toolgate.hosts.parts.extension import skipped_by
 from toolgate.hosts.parts.listing import OwnServer, own_servers
 from toolgate.hosts.parts.trial import Scratch, Trial
 from toolgate.hosts.snapshot import Snapshot
@@ -52,6 +56,19 @@ class OpencodeTrial(Trial):
         """opencode asks for no approval of a project's servers, so none of those is started."""
         return list(own_servers(self.host, user_servers(self.host)))
 
+    def sources(self) -> list[Source]:
+        host, found = self.host, []
+        own, shared = f".config/{host.name}", [".agents/skills", ".claude/skills"]
+        if skipped_by(*(variable(host, f"DISABLE_CLAUDE_CODE{end}") for end in ("", "_SKILLS"))):
+            shared.pop()
+        found += sources(host, "skill", [Path.home() / n for n in shared], shared, ".agents/skills")
+        kind: ListKind
+        for kind in ("skill", "agent"):
+            for name in (kind, f"{kind}s"):
+                local = f".{host.name}/{name}"
+                found += sources(host, kind, [host.folder / name], [local], f"{own}/{name}")
+        return found
+
     def system_files(self) -> list[Path]:
         system = system_folder(self.host.name, self.host.name)
         return [*(system / name for name in file_names(self.host)), _MACOS_POLICY]
@@ -90,6 +107,7 @@ class OpencodeTrial(Trial):
             "provider": {"capture": provider},
             "enabled_providers": ["capture"],
             "share": "disabled",
+            "agent": {name: _listed(each) for name, each in table_at(own, "agent").items()},
             "mcp": {"servers": servers} if self._is_version_2 else servers,
         }
         scratch.write({file_names(host)[0]: config}, f".config/{host.name}")
@@ -107,3 +125,9 @@ class OpencodeTrial(Trial):
         if self._is_version_2 and not tools["execute"].idle:
             tools |= {name: Tool(name) for name, row in self.table.items() if row.deferred}
         return tools
+
+
+def _listed(agent: object) -> Json:
+    """Return the settings of an agent that decide how it is listed."""
+    kept = {k: v for k, v in table_at(agent).items() if k in ("description", "mode", "disable")}
+    return {k: " ".join(v.split()) if isinstance(v, str) else v for k, v in kept.items()}

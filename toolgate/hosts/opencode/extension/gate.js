@@ -1,11 +1,12 @@
 // Tells the child what opencode has, and keeps its answers. No decision is made here, except that
 // without a child only the hard floor is left.
 
-import { Told, stopped, withoutChild } from "../../parts/protocol.js";
+import { Lists, Told, stopped, withoutChild } from "../../parts/protocol.js";
 import { Child } from "./child.js";
 
 // A plugin's tools are fixed at its start, so all loaders are there and the unused ones are hidden.
 export const LOADERS = ["gate_tools", "tool_catalog_search", "tool_catalog_load", "tool_catalog_unload"];
+const USE_LISTS = ["skill", "task", "subagent"];
 
 // One of opencode's sessions. A subagent has its own.
 class Conversation {
@@ -14,6 +15,7 @@ class Conversation {
   handling = new Map();
   loaders = new Map();
   instructions = "";
+  answeredAt = 0; // the number of the question whose answer gave those three
 
   constructor(id) {
     this.id = id;
@@ -32,6 +34,8 @@ export class Gate {
   #child;
   #told;
   #conversations = new Map();
+  #lists = new Lists();
+  #asked = 0;
 
   constructor(installation, start, tell) {
     [this.#installation, this.#start, this.#tell] = [installation, start, tell];
@@ -63,10 +67,21 @@ export class Gate {
     return this.stopped ? `Tell the user this from toolgate: ${this.stopped}` : conversation.instructions;
   }
 
+  // Returns the texts of a request with the skills and subagents in their states.
+  withLists(conversation, texts, more) {
+    return this.#lists.rewrite((question) => this.ask(conversation, question), texts, more);
+  }
+
+  // Returns why a call may not use the skill or subagent that it names, if it may not.
+  refuseUse(conversation, name, given) {
+    if (!USE_LISTS.includes(name)) return undefined;
+    return this.ask(conversation, { event: "use", name, arguments: given }).text;
+  }
+
   ask(conversation, question = {}) {
     while (!this.stopped) {
       try {
-        return this.#follow(conversation, this.#open().ask(this.#complete(conversation, question)));
+        return this.#follow(conversation, ++this.#asked, this.#open().ask(this.#complete(conversation, question)));
       } catch (error) {
         this.#fail(error);
       }
@@ -77,7 +92,12 @@ export class Gate {
   async askPatiently(conversation, question) {
     if (this.stopped) return this.ask(conversation, question);
     try {
-      return this.#follow(conversation, await this.#open().askPatiently(this.#complete(conversation, question)));
+      const number = ++this.#asked;
+      return this.#follow(
+        conversation,
+        number,
+        await this.#open().askPatiently(this.#complete(conversation, question)),
+      );
     } catch (error) {
       this.#fail(error);
       return this.ask(conversation, question);
@@ -98,10 +118,15 @@ export class Gate {
     return { ...question, ...this.#told.changes(this.facts), ...this.#told.changes(facts, id), session: id };
   }
 
-  #follow(conversation, answer) {
-    if (answer.handling) conversation.handling = new Map(Object.entries(answer.handling));
-    if (answer.define) conversation.loaders = new Map(answer.define.map((loader) => [loader.name, loader]));
-    conversation.instructions = answer.instructions ?? conversation.instructions;
+  #follow(conversation, number, answer) {
+    this.#lists.follow(answer);
+    // The answer to a patient question may be picked up after a later one, which it must not undo.
+    if (answer.handling && number > conversation.answeredAt) {
+      conversation.answeredAt = number;
+      conversation.handling = new Map(Object.entries(answer.handling));
+      if (answer.define) conversation.loaders = new Map(answer.define.map((loader) => [loader.name, loader]));
+      conversation.instructions = answer.instructions ?? conversation.instructions;
+    }
     for (const notice of answer.notices ?? []) this.#tell(notice);
     return answer;
   }
