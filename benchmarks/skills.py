@@ -144,7 +144,7 @@ def measure_commands(folder: Path, rounds: int) -> None:
         names = [f"task-{number}" for number in range(count)]
         for host in "pi", "claude", "opencode", "gemini", "codex":
             user.run("connect", host)
-            reports.save_learned(host, [list_entry("skill", n, description(n)) for n in names])
+            reports.record(host, [list_entry("skill", n, description(n)) for n in names])
         for command in COMMANDS.split(",") * rounds:
             line = [TOOLGATE, *command.split(), *["--force"] * (" " in command)]
             ratios[command, count].append(cpu_seconds(user, line) / cpu_seconds(user, bare))

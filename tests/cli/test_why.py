@@ -81,7 +81,7 @@ def test_it_names_the_command_that_makes_a_host_follow_the_rules(user):
 
 
 def test_a_skill_goes_with_the_tool_that_uses_it(user):
-    reports.save_learned("claude", [list_entry("skill", "pdf", "Fill in forms.")])
+    reports.record("claude", [list_entry("skill", "pdf", "Fill in forms.")])
     assert "skill:pdf: on, so listed" in user.run("why", "pdf").stdout
     user.run("off", "skill")
     answer = user.json("why", "pdf")
@@ -111,5 +111,5 @@ def test_showing_a_profile_changes_nothing_and_tells_what_selecting_it_does(user
 def test_switching_off_adds_nothing_where_the_loader_starts_to_name_its_tools(user):
     user.write(".pi/agent/settings.json", "{}")
     user.run("connect", "pi")
-    reports.save_learned("pi", [Tool(f"tool_{n}", "A long text. " * 80, {}) for n in range(21)])
+    reports.record("pi", [Tool(f"tool_{n}", "A long text. " * 80, {}) for n in range(21)])
     assert "In pi: tool_3; tokens stay about the same" in user.run("off", "tool_3").stdout

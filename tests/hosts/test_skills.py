@@ -61,7 +61,7 @@ def test_a_list_in_an_unknown_form_stays_whole_and_saves_nothing(claude, user):
 
 def test_off_skill_reports_its_list_too(claude, user):
     user.run("off", "Workflow")
-    reports.save_learned("claude", ENTRIES)
+    reports.record("claude", ENTRIES)
     saved = 401 + sum(each.tokens for each in ENTRIES)
     assert f"saves an estimated {saved:,} tokens" in user.run("off", "skill").stdout
     assert ask_child(claude, listing(f"{HEADING}- a: Does a."))[0]["texts"] == [""]
@@ -70,7 +70,7 @@ def test_off_skill_reports_its_list_too(claude, user):
 def test_a_team_plan_gets_overrides_and_no_claim_beyond_them(claude, user):
     state = {"oauthAccount": {"organizationType": "claude_team"}}
     user.write(".claude.json", json.dumps(state))
-    reports.save_learned("claude", [*ENTRIES[:2], list_entry("skill", "kit:pack", "Packs.")])
+    reports.record("claude", [*ENTRIES[:2], list_entry("skill", "kit:pack", "Packs.")])
     said = user.run("defer", "skill:*").stdout
     assert "No effect in Claude Code on skill:kit:pack: under a Team" in said
     overrides = json.loads((user.home / claude.settings).read_text())["skillOverrides"]
@@ -89,7 +89,7 @@ def write_sessions(user, number, skill):
 
 
 def test_scan_advises_a_few_commands_that_save_what_they_say(claude, user):
-    reports.save_learned("claude", ENTRIES)
+    reports.record("claude", ENTRIES)
     write_sessions(user, 5, SKILLS[1])
     shown, found = user.run("scan").stdout, user.json("scan", "claude")
     assert "Whole request" in shown and "Skills never used" in shown
@@ -111,7 +111,7 @@ def test_scan_advises_a_few_commands_that_save_what_they_say(claude, user):
 
 
 def test_transcripts_that_an_earlier_release_read_are_read_once_more(claude, user, monkeypatch):
-    reports.save_learned("claude", ENTRIES)
+    reports.record("claude", ENTRIES)
     write_sessions(user, 2, SKILLS[1])
     host = registry.snapshot("claude")
     reader = type(host.spec.transcripts(host))
@@ -152,7 +152,7 @@ def test_codex_settings_mark_each_skill_for_any_machine(user, own):
     codex = HookedCodex(user)
     original = user.write(codex.file, codex.file.read_text() + own).read_text()
     codex.connect()
-    reports.save_learned("codex", ENTRIES[:3])
+    reports.record("codex", ENTRIES[:3])
     user.run("off", *SKILLS[:3])
     user.run("on", SKILLS[1])
     names = [each["name"] for each in codex.config()["skills"]["config"]]

@@ -9,13 +9,12 @@ from typing import Generic, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from toolgate.adapters.history import LOADERS, Call, History
-from toolgate.adapters.tools import is_route, may_reach, refusal_of, rule_behind
+from toolgate.adapters.history import LOADERS, History, ModelCall
+from toolgate.adapters.tools import is_route, may_reach, rule_behind
 from toolgate.core.errors import ToolgateError
 from toolgate.core.offer import Offer
 from toolgate.core.rules.policy import Policy
-from toolgate.core.session import session as core
-from toolgate.core.session.events import Event
+from toolgate.core.session.session import Grants, SessionGate, UsageEvent, refusal_of
 from toolgate.core.tools import formats
 from toolgate.core.tools.definitions import MAX_TOOLS
 from toolgate.core.tools.tool import Tool
@@ -83,13 +82,13 @@ class _Listing:
         self.routes = list(filter(is_route, tools))
 
     def policy(self) -> Policy:
-        gates, made = self.gate._current(), self._made
-        if made is None or made[0] is not gates:
-            policy = gates.with_tools(self.tools)
+        gate_policy, made = self.gate._current(), self._made
+        if made is None or made[0] is not gate_policy:
+            policy = gate_policy.with_tools(self.tools)
             if closed := list(self._closed_routes(policy)):
                 policy = policy.with_tools(closed)
             # Sessions share an Offer only while something holds it.
-            made = self._made = gates, Offer.of(policy)
+            made = self._made = gate_policy, Offer.of(policy)
         return made[1].policy
 
     def reaches_a_route(self, entry: str) -> bool:
@@ -125,10 +124,10 @@ class Adapter(Generic[T]):
         self._described = Recent[Tool](MAX_TOOLS)
         self._listings = Recent[_Listing](LISTS_KEPT)
         self._last: tuple[Sequence[T], Hashable, _Listing | None] = (), (), None
-        self._conversations = Recent[core.Session](CONVERSATIONS_KEPT)
-        self._loads = Recent[core.Grants](CONVERSATIONS_KEPT)
+        self._conversations = Recent[SessionGate](CONVERSATIONS_KEPT)
+        self._loads = Recent[Grants](CONVERSATIONS_KEPT)
 
-    def turn(
+    def start_turn(
         self,
         conversation: Hashable,
         tools: Sequence[T],
@@ -136,15 +135,15 @@ class Adapter(Generic[T]):
         room: int | None,
         has_loader: bool = True,
     ) -> "Turn[T]":
-        """The gate for one step. `conversation` is what counts as a session in the statistics."""
+        """Return the gate for one step. Each `conversation` is a session in the statistics."""
         listing = self._listing(tools)
-        if (first := self._conversations.get(conversation)) is None:
-            first = self._conversations.put(conversation, self._gate._open(core.Grants()))
-            first.follow(listing.policy())
-        return Turn(tools, listing, first, self._loads, history, room, has_loader)
+        if (recording := self._conversations.get(conversation)) is None:
+            recording = self._conversations.put(conversation, self._gate._open(Grants()))
+            recording.follow(listing.policy())
+        return Turn(tools, listing, recording, self._loads, history, room, has_loader)
 
     def which_are_off(self, tools: Sequence[T]) -> list[bool]:
-        """Judge tools that are part of no turn."""
+        """Say for each tool whether it is off. This is for tools that are part of no turn."""
         listing = self._listing(tools)
         policy = listing.policy()
         return [policy.state(tool.name) == "off" for tool in listing.tools]
@@ -192,16 +191,16 @@ class Turn(Generic[T]):
         self,
         tools: Sequence[T],
         listing: _Listing,
-        first: core.Session,
-        loads: Recent[core.Grants],
+        recording: SessionGate,
+        loads: Recent[Grants],
         history: History,
         room: int | None,
         has_loader: bool,
     ) -> None:
-        self._tools, self._listing, self._first, self._loads = tools, listing, first, loads
+        self._tools, self._listing, self._recording, self._loads = tools, listing, recording, loads
         self.history, self.room, self.has_loader = history, room, has_loader
         # A glob may select a category that arrives later. The calls are then replayed after it.
-        self._automatic = tuple(core.Session(listing.policy()).grants.categories)
+        self._automatic = tuple(SessionGate(listing.policy()).grants.categories)
         self._core = self._replay(history)
         self._session = Session(self._core, listing.policy)
 
@@ -243,30 +242,32 @@ class Turn(Generic[T]):
         policy = self._listing.policy()
         return name in policy.tools and policy.state(name) == "off"
 
-    def admit(self, call: Call) -> None:
+    def admit(self, call: ModelCall) -> None:
         """Let one of the framework's tools run now, or raise the refusal."""
         self._load_by_use(call)
         self._session.admit(call.name)
 
-    def refuse(self, call: Call) -> Result:
+    def refuse(self, call: ModelCall) -> Result:
         """Answer a call of a tool that is off, and count that in the statistics."""
-        self._first.record(Event("refusal", self._listing.policy().tools[call.name].own_name))
+        self._recording.record(
+            UsageEvent("refusal", self._listing.policy().tools[call.name].own_name)
+        )
         return Result(refusal_of(call.name), is_error=True)
 
-    def run(self, call: Call, arguments: str | dict[str, object]) -> Result:
+    def run(self, call: ModelCall, arguments: str | dict[str, object]) -> Result:
         """Run a loader or another of the gate's own tools."""
         if call.name in LOADERS:
             return self._load(call)
         self._load_by_use(call)
         return self._session.call(call.name, arguments)
 
-    async def arun(self, call: Call, arguments: str | dict[str, object]) -> Result:
+    async def arun(self, call: ModelCall, arguments: str | dict[str, object]) -> Result:
         if call.name in LOADERS:
             return self._load(call)
         self._load_by_use(call)
         return await self._session.acall(call.name, arguments)
 
-    def _load(self, call: Call) -> Result:
+    def _load(self, call: ModelCall) -> Result:
         """Run a loader call, after those that come before it in the history."""
         at = self._position(call)
         history = (*self.history, call) if at is None else self.history[: at + 1]
@@ -275,27 +276,27 @@ class Turn(Generic[T]):
         self._loads.put((self._automatic, history), session.grants)
         return result
 
-    def _load_by_use(self, call: Call) -> None:
-        """Count the first call of a tool on demand as its load. That state is no permission."""
+    def _load_by_use(self, call: ModelCall) -> None:
+        """Load a tool that the model calls without loading it, and count that as its load."""
         tool = Offer.of(self._listing.policy()).loadable.get(call.name)
         if tool and self.has_loader and (at := self._position(call)) is not None:
             is_new = call.name not in self._replay(self.history[:at]).grants.tools
             if is_new and tool.parameters is not None:
-                self._first.record(Event("load", tool.own_name))
+                self._recording.record(UsageEvent("load", tool.own_name))
         if tool:
             self._core.grants.tools.setdefault(call.name, tool.category.casefold())
 
-    def _position(self, call: Call) -> int | None:
+    def _position(self, call: ModelCall) -> int | None:
         found = (at for at, each in enumerate(self.history) if each[:2] == call[:2])
         return max(found, default=None)
 
-    def _replay(self, history: History) -> core.Session:
+    def _replay(self, history: History) -> SessionGate:
         """Make a session as it is after these calls. Those seen before are not run again."""
         done = len(history)
         while (grants := self._loads.get((self._automatic, history[:done]))) is None and done:
             done -= 1
-        policy, meaning = self._listing.policy(), self._first.meaning
-        session = core.Session(policy, grants=grants and _copy_of(grants), meaning=meaning)
+        policy, meaning = self._listing.policy(), self._recording.meaning
+        session = SessionGate(policy, grants=grants and _copy_of(grants), meaning=meaning)
         for category in session.grants.categories:  # it may have new tools since
             _grant(session, session.offer.members(category))
         for call in history[done:]:
@@ -305,10 +306,10 @@ class Turn(Generic[T]):
                 _grant(session, [tool])
         if history[done:]:
             self._loads.put((self._automatic, history), _copy_of(session.grants))
-        session.record = self._first.record
+        session.record = self._recording.record
         return session
 
-    def _run_loader(self, session: core.Session, call: Call) -> Result:
+    def _run_loader(self, session: SessionGate, call: ModelCall) -> Result:
         runner = Session(session, self._listing.policy)
         session.max_tools = self.room
         return runner.call(call.name, call.arguments)
@@ -317,12 +318,12 @@ class Turn(Generic[T]):
         return [self.find(tool.name) or tool for tool in tools if not formats.is_built_in(tool)]
 
 
-def _grant(session: core.Session, tools: Iterable[Tool]) -> None:
+def _grant(session: SessionGate, tools: Iterable[Tool]) -> None:
     """Load tools whether or not a request has room for them."""
     for tool in tools:
         if tool.name in session.offer.loadable:
             session.grants.tools.setdefault(tool.name, tool.category.casefold())
 
 
-def _copy_of(grants: core.Grants) -> core.Grants:
-    return core.Grants(*map(copy, msgspec.structs.astuple(grants)))
+def _copy_of(grants: Grants) -> Grants:
+    return Grants(*map(copy, msgspec.structs.astuple(grants)))

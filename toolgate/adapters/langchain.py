@@ -24,7 +24,7 @@ from toolgate.adapters.base import (
     Turn,
     room_for,
 )
-from toolgate.adapters.history import LOADERS, Call, History, as_call, join
+from toolgate.adapters.history import LOADERS, History, ModelCall, as_call, join
 from toolgate.adapters.langchain_guard import Stopped, guarded
 from toolgate.adapters.langchain_tools import (
     AnyTool,
@@ -36,17 +36,15 @@ from toolgate.adapters.langchain_tools import (
     name_of,
     undeferred,
 )
-from toolgate.adapters.tools import (
-    images_in,
-    refusal_of,
-)
+from toolgate.adapters.tools import images_in
 from toolgate.core.errors import ToolgateError
+from toolgate.core.session.session import refusal_of
 from toolgate.core.tools.tool import Tool
 from toolgate.library.gate import Gate
 from toolgate.library.result import Result, failure
 from toolgate.protocol.messages import table
 
-Answer = ToolMessage | Command[Any]
+ToolAnswer = ToolMessage | Command[Any]
 
 _LOADER = "gate_tools"
 
@@ -93,8 +91,8 @@ class ToolGateMiddleware(AgentMiddleware[Any, Any]):
             return self._finish(known, turn, await handler(gated))
 
     def wrap_tool_call(
-        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Answer]
-    ) -> Answer:
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], ToolAnswer]
+    ) -> ToolAnswer:
         turn, call = self._turn_of(request), _call(request.tool_call)
         if turn.find_own(call.name):
             return _message(request, turn.run(call, request.tool_call["args"]))
@@ -105,8 +103,8 @@ class ToolGateMiddleware(AgentMiddleware[Any, Any]):
             return _refuse(request, refusal)
 
     async def awrap_tool_call(
-        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Answer]]
-    ) -> Answer:
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[ToolAnswer]]
+    ) -> ToolAnswer:
         turn, call = self._turn_of(request), _call(request.tool_call)
         if turn.find_own(call.name):
             return _message(request, await turn.arun(call, request.tool_call["args"]))
@@ -128,7 +126,7 @@ class ToolGateMiddleware(AgentMiddleware[Any, Any]):
         history = _history(earlier, request.state["messages"], names)
         known = _Request(earlier.conversation if earlier else object(), history, tools, names, room)
 
-        turn = self._adapter.turn(known.conversation, tools, history, room)
+        turn = self._adapter.start_turn(known.conversation, tools, history, room)
         choice = request.tool_choice
         chosen = [name_of(choice) if isinstance(choice, dict) else str(choice)] if choice else []
         sent = [
@@ -183,18 +181,24 @@ class ToolGateMiddleware(AgentMiddleware[Any, Any]):
         return replace(response, result=[*response.result, *refusals]) if refusals else response
 
     def _last_request(self, messages: Sequence[AnyMessage]) -> _Request | None:
-        """Conversations may share their first messages, but not the answers that they got."""
+        """Find the request that led to the model's last message.
+
+        Conversations may share their first messages, but not the answers that they got.
+        """
         last = next((each for each in reversed(messages) if isinstance(each, AIMessage)), None)
         return self._requests.get(last.id) if last else None
 
     def _turn_of(self, request: ToolCallRequest) -> Turn[AnyTool]:
-        """Other middleware can change the tools, so a call goes by those of the last request."""
+        """Return the gate for a call, with the tools of the last request.
+
+        The agent's own list won't do, since other middleware can change the tools.
+        """
         messages = request.state["messages"]
         if (known := self._last_request(messages)) is None:  # another process made that request
             tools, searches = self._split(request.runtime.tools)
             known = _Request(object(), (), tools, frozenset(map(name_of, searches)), None)
         history = _history(known, messages, known.searches)
-        return self._adapter.turn(known.conversation, known.tools, history, known.room)
+        return self._adapter.start_turn(known.conversation, known.tools, history, known.room)
 
     def _admit(self, turn: Turn[AnyTool], request: ToolCallRequest) -> AbstractContextManager[None]:
         """Raise the refusal of a call, or return the guard under which it runs."""
@@ -230,7 +234,9 @@ class ToolGateMiddleware(AgentMiddleware[Any, Any]):
         off = dict(zip(unseen, verdicts, strict=True))
         return [name for name in named if off.get(name, turn.is_off(name))]
 
-    def _screen(self, turn: Turn[AnyTool], request: ToolCallRequest, answer: Answer) -> Answer:
+    def _screen(
+        self, turn: Turn[AnyTool], request: ToolCallRequest, answer: ToolAnswer
+    ) -> ToolAnswer:
         """Take the tools that are off out of the answers in which LangChain lists tools."""
         if request.tool is None and "is not a valid tool" in str(getattr(answer, "content", "")):
             name = request.tool_call["name"]
@@ -284,7 +290,7 @@ def _would_end_the_run(request: ToolCallRequest) -> bool:
 
 
 def _as_sent(messages: Sequence[AnyMessage]) -> list[AnyMessage]:
-    """Put right what the gate's results have left in the messages."""
+    """Return the messages without repeated results, and with each result under its real name."""
     sent, answered = [], set[str]()
     for message in messages:
         if not isinstance(message, ToolMessage):
@@ -299,20 +305,22 @@ def _as_sent(messages: Sequence[AnyMessage]) -> list[AnyMessage]:
     return sent
 
 
-def _call(call: ToolCall) -> Call:
+def _call(call: ToolCall) -> ModelCall:
     return as_call(call["id"], call["name"], call["args"])
 
 
 def _history(
     earlier: _Request | None, messages: Sequence[AnyMessage], searches: frozenset[str]
 ) -> History:
-    def calls() -> Iterator[Call]:
+    def calls() -> Iterator[ModelCall]:
         for message in messages:
             if isinstance(message, AIMessage):
                 yield from map(_call, message.tool_calls)
             elif isinstance(message, ToolMessage) and message.name in searches:
                 # The model shouldn't have to load what LangChain's own search has found.
-                yield from (Call(message.tool_call_id, name) for name in message.artifact or ())
+                yield from (
+                    ModelCall(message.tool_call_id, name) for name in message.artifact or ()
+                )
 
     results = (message for message in messages if isinstance(message, ToolMessage))
     failed = {message.tool_call_id for message in results if message.status == "error"}

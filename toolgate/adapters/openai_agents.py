@@ -30,16 +30,16 @@ from agents.tool_context import ToolContext
 
 from toolgate.adapters import openai_runner as runner
 from toolgate.adapters.base import Adapter, Turn, room_for
-from toolgate.adapters.history import LOADERS, Call, History, as_call, join
+from toolgate.adapters.history import LOADERS, History, ModelCall, as_call, join
 from toolgate.adapters.tools import (
     agent_tool,
     hosted_server,
     images_in,
     provider_tool,
-    refusal_of,
     schema_of,
 )
 from toolgate.core.errors import ToolgateError
+from toolgate.core.session.session import refusal_of
 from toolgate.core.tools.tool import Tool
 from toolgate.library.gate import Gate
 
@@ -136,7 +136,7 @@ async def _start_turn(
     room = room_for(str(getattr(model, "model", model)), len(agent.handoffs))
     assert run.adapter, "Only a run with a gate gets here."
     has_loader = _own_adapter(agent) is not None
-    run.turn = run.adapter.turn(run.conversation, gated, history, room, has_loader)
+    run.turn = run.adapter.start_turn(run.conversation, gated, history, room, has_loader)
     run.context = context
     return run.turn, tools
 
@@ -172,7 +172,7 @@ async def _offer_all_tools(original: Any, agent: Agent[Any], context: Context) -
 
 
 def _gated_run(agent: Agent[Any], context: Context) -> _Run | None:
-    """Go on with this agent. If it has no gate, that of the agent before it still holds."""
+    """Return the current run if a gate applies: this agent's, or that of the agent before it."""
     run = _current.get() or _Run(None)
     run.adapter = _own_adapter(agent) or run.adapter
     if run.adapter is None:
@@ -225,7 +225,7 @@ def _runnable(tool: AnyTool | Tool, turn: Turn[AnyTool], context: Context) -> An
 
 
 def _guarded(tool: FunctionTool, turn: Turn[AnyTool], context: Context) -> FunctionTool:
-    """A copy that asks the gate again just before it runs, which is after any approval."""
+    """Return a copy that asks the gate again just before it runs, which is after any approval."""
 
     async def admit(data: ToolInputGuardrailData) -> ToolGuardrailFunctionOutput:
         # The runner makes this second check only for the very objects in `agent.tools`.
@@ -234,7 +234,7 @@ def _guarded(tool: FunctionTool, turn: Turn[AnyTool], context: Context) -> Funct
         try:
             if not (await enabled if inspect.isawaitable(enabled) else enabled):
                 raise ToolgateError(f"{tool.name} is disabled.")
-            turn.admit(Call(data.context.tool_call_id, tool.qualified_name))
+            turn.admit(ModelCall(data.context.tool_call_id, tool.qualified_name))
         except ToolgateError as refusal:
             return ToolGuardrailFunctionOutput.reject_content(_Refusal(refusal))
         return ToolGuardrailFunctionOutput.allow()
@@ -269,7 +269,7 @@ def _own(tool: Tool, turn: Turn[AnyTool]) -> FunctionTool:
     return FunctionTool(tool.name, tool.description, schema, invoke, strict_json_schema=False)
 
 
-def _calls_in(items: list[Any]) -> list[Call]:
+def _calls_in(items: list[Any]) -> list[ModelCall]:
     return [
         as_call(
             item["call_id"],
@@ -295,7 +295,11 @@ def _callers(tool: AnyTool) -> list[str]:
 
 
 def _without_orphans(tools: list[AnyTool]) -> list[AnyTool]:
-    """The SDK refuses programs with no tool to call, and tools that only a program may call."""
+    """Drop what the SDK would refuse to send by itself.
+
+    That is the tool for programs when a program has nothing to call, and the tools that only a
+    program may call when there are no programs.
+    """
     if not any(isinstance(tool, ProgrammaticToolCallingTool) for tool in tools):
         return [tool for tool in tools if "direct" in _callers(tool)]
     if any("programmatic" in _callers(tool) for tool in tools):

@@ -41,17 +41,17 @@ from pydantic_ai.toolsets import (
 from pydantic_core import SchemaValidator, core_schema
 
 from toolgate.adapters.base import Adapter, Turn, require, room_for
-from toolgate.adapters.history import LOADERS, Call, History, as_call, join
+from toolgate.adapters.history import LOADERS, History, ModelCall, as_call, join
 from toolgate.adapters.tools import (
     agent_tool,
     also_called,
     hosted_server,
     images_in,
     provider_tool,
-    refusal_of,
     schema_of,
 )
 from toolgate.core.errors import ToolgateError
+from toolgate.core.session.session import refusal_of
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.library.gate import Gate
 
@@ -165,7 +165,7 @@ class ToolGate(AbstractCapability[Any]):
         if (turn := self._run.turn) is None:
             return args
         if turn.is_off(tool_def.name):
-            _admit(turn, Call(call.tool_call_id, tool_def.name))
+            _admit(turn, ModelCall(call.tool_call_id, tool_def.name))
         is_other = not (_is_gated(tool_def, turn) or _is_plumbing(tool_def))
         if is_other and any(self._others.which_are_off([tool_def])):
             raise ToolFailed(refusal_of(tool_def.name))
@@ -250,7 +250,7 @@ class _GatedToolset(WrapperToolset[Any]):
                 needed.append(given.name)
         if _has_own_search(ctx):
             needed = list(tools)
-        turn = run.turn = self.adapter.turn(
+        turn = run.turn = self.adapter.start_turn(
             ctx.conversation_id, gated, run.follow(ctx), run.room, not self.is_inherited
         )
         keeps_deferring = self.is_inherited or _has_own_search(ctx)
@@ -295,7 +295,7 @@ class _GatedToolset(WrapperToolset[Any]):
         )
 
 
-def _admit(turn: Turn[ToolsetTool[Any]], call: Call) -> None:
+def _admit(turn: Turn[ToolsetTool[Any]], call: ModelCall) -> None:
     try:
         turn.admit(call)
     except ToolgateError as refusal:
@@ -342,7 +342,10 @@ def _chosen(request: ModelRequestContext) -> list[str]:
 
 
 def _undeferred(tool: ToolsetTool[Any], ctx: RunContext[Any]) -> ToolsetTool[Any]:
-    """The model shouldn't have to load a tool twice, except where its capability is deferred."""
+    """Remove `defer_loading`, so that the model needn't load a tool twice.
+
+    A tool whose capability is itself deferred stays deferred.
+    """
     given = tool.tool_def
     if given.defer_loading and given.capability_id in (None, *ctx.active_capability_ids):
         return replace(tool, tool_def=replace(given, defer_loading=False))

@@ -23,7 +23,7 @@ from toolgate.core.rules.selectors import (
 )
 from toolgate.core.rules.targets import entries
 from toolgate.core.servers import safe_name
-from toolgate.core.tools.naming import also_of, safe_spelling, server_tool
+from toolgate.core.tools.naming import safe_spelling, server_tool, with_server_aliases
 from toolgate.core.tools.tool import Json, Tool
 
 # Gives a host's name for a server's tool, and then each name that it uses where two would clash.
@@ -63,13 +63,17 @@ def hosted_tool(server: str, definition: Json, called: str, plugin: str = "") ->
         tool = server_tool(server[:100], {"name": called[-100:]})
     if "inputSchema" not in definition:
         tool = replace(tool, parameters=None, tokens=None, unlisted=True)
-    return also_of(replace(tool, called=(called,), package=plugin), server_names(server))
+    return with_server_aliases(
+        replace(tool, called=(called,), package=plugin), server_names(server)
+    )
 
 
 def guessed_tool(
     spell: Spell, server: str, rest: str, called: str, plugin: str = "", is_exact: bool = True
 ) -> Tool:
-    """Make a tool from the `rest` of its host's name, with the lost punctuation left open.
+    """Make a tool from a host's name for it, which may have lost punctuation.
+
+    `rest` is what follows the server's prefix. Rules match the tool whatever the punctuation was.
 
     Unless the server's name `is_exact`, that has been read from the host's name too.
     """
@@ -80,14 +84,17 @@ def guessed_tool(
         own.append(_CHECKSUM.sub("", rest))
     if has_checksums and not is_exact:
         plain = _CHECKSUM.sub("", server) or server
-        tool = also_of(tool, [*tool.server_aliases, plain, plain.replace("_", "-")])
+        tool = with_server_aliases(tool, [*tool.server_aliases, plain, plain.replace("_", "-")])
     servers = [s if is_exact else s.replace("_", blur) for s in (server, *tool.server_aliases)]
     names = (f"{each}__{name.replace('_', blur)}" for each in servers for name in own)
     return replace(tool, blurred=tuple(dict.fromkeys(name.casefold() for name in names)))
 
 
 def owners(spell: Spell, called: str, servers: Iterable[str]) -> dict[str, str]:
-    """Find the servers that a name may belong to, the likeliest first, each with its rest."""
+    """Find the servers that a host's tool name may belong to, the likeliest first.
+
+    Each comes with the rest of the name, which is what follows that server's prefix.
+    """
     fitting = [(s, p) for s in servers for p in prefixes(spell, s) if called.startswith(p)]
     return {s: called[len(p) :] for s, p in sorted(fitting, key=lambda each: -len(each[1]))}
 
@@ -115,7 +122,7 @@ def is_proven(tool: Tool) -> bool:
 
 
 def with_lost_parts(tool: Tool, spell: Spell, rules: Rules) -> Tool:
-    """Let a name match each glob that switches tools off, if what its host cut away could have.
+    """Make a tool match each `userDisabled` glob that its uncut name could have matched.
 
     A host may cut the end of a long name, and the punctuation at the start of any.
     """

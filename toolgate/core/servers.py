@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.selectors import Entries, holds, is_glob, selector_of
-from toolgate.core.tables import Reader, check_version, read_named, read_struct
+from toolgate.core.tables import KeyReader, check_version, read_named, read_struct
 from toolgate.core.text import fold, one_line
 from toolgate.core.tools.tool import Json, Tool
 
@@ -186,7 +186,7 @@ def endpoints(servers: Mapping[str, Server], withheld: tuple[str, ...] = ()) -> 
 
 
 def expand(server: Server, environ: Mapping[str, str]) -> Server:
-    """`server` with its variables filled in. Never save or show the result."""
+    """Return the server with its variables filled in. Never save or show the result."""
 
     def value_of(found: re.Match[str]) -> str:
         literal, name, default = found.groups()
@@ -224,7 +224,7 @@ def expand(server: Server, environ: Mapping[str, str]) -> Server:
 
 
 def with_texts(server: Server, change: Callable[[str], str]) -> Server:
-    """`server` with `change` applied to every text that may hold a variable, accounts aside."""
+    """Apply `change` to each text of a server that may hold a variable, but not to accounts."""
     return replace(
         server,
         command=change(server.command),
@@ -293,5 +293,5 @@ def _read_server(value: Any, where: str) -> Server:
     return read_struct(Server, value, where, _READERS | {"accounts": accounts})
 
 
-_READERS: dict[str, Reader] = dict.fromkeys(("args", "env", "headers"), _read_texts)
+_READERS: dict[str, KeyReader] = dict.fromkeys(("args", "env", "headers"), _read_texts)
 _READERS["clientId"] = lambda value, where: _read_text(value)

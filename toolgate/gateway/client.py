@@ -15,7 +15,7 @@ LEVELS = ("debug", "info", "notice", "warning", "error", "critical", "alert", "e
 MAX_EARLY = 100  # notifications that are held for a client which has not been greeted yet
 
 # The stateless version has none of these, and no way to subscribe to them.
-_OLDER_NEWS = ("notifications/elicitation/complete", "notifications/tasks/status")
+_OLDER_NOTIFICATIONS = ("notifications/elicitation/complete", "notifications/tasks/status")
 
 
 class Client(Audience):
@@ -35,12 +35,12 @@ class Client(Audience):
         self._roots: Fields | None = None
         self._greeted = asyncio.Event()
         self._early: list[tuple[str, str, Json]] = []
-        self.parking, self.task_ids = Parking(self._progress), TaskIds(only)
+        self.parking, self.task_ids = Parking(self._send_progress), TaskIds(only)
         self.initialized = False  # it had a handshake, so it takes requests and notifications
         self.subscribed_as: dict[tuple[str, str], str] = {}  # by a server and its own URI
 
     def note_greeting(self, stateless: bool) -> None:
-        """Its greeting is about to be sent, and what the servers have for it may follow."""
+        """Note that the client's greeting is about to be sent, so that notifications may follow."""
         self.initialized |= not stateless
         self._greeted.set()
         for news in self._early:
@@ -51,7 +51,7 @@ class Client(Audience):
         """Do a request's `work` on a server, which may ask questions meanwhile."""
         if messages.is_stateless(params):
             return await self.parking.run(label, subject, params, work)
-        return await work(self._progress)
+        return await work(self._send_progress)
 
     async def ask(self, label: str, method: str, params: Json) -> Fields:
         if not self._takes(method):
@@ -77,7 +77,8 @@ class Client(Audience):
             return
         if method == "notifications/message":
             wanted = [meta.get(messages.LEVEL_KEY) for meta in self.parking.metas(label)]
-            wanted += [self.level or LEVELS[0]] * self.initialized
+            if self.initialized:
+                wanted.append(self.level or LEVELS[0])
             if any(_reaches(params.get("level"), level) for level in wanted):
                 self._peer.notify(method, {"logger": label} | params)
         elif method == "notifications/resources/updated":
@@ -117,7 +118,7 @@ class Client(Audience):
 
     def _is_own(self, method: str) -> bool:
         """Whether a notification is a custom one of the server that the gateway stands in for."""
-        return method not in _OLDER_NEWS and bool(self._only())
+        return method not in _OLDER_NOTIFICATIONS and bool(self._only())
 
     def _publish(self, method: str, params: Json, wants: Callable[[Json], bool]) -> None:
         meta = {k: v for k, v in table(params.get("_meta")).items() if k != SUBSCRIPTION_KEY}
@@ -128,7 +129,7 @@ class Client(Audience):
             if wants(wanted):
                 self._peer.notify(method, params | {"_meta": meta | {SUBSCRIPTION_KEY: id}})
 
-    def _progress(self, update: Json) -> None:
+    def _send_progress(self, update: Json) -> None:
         if not self._is_behind():
             self._peer.notify("notifications/progress", update)
 

@@ -37,7 +37,10 @@ class Relay:
             "completion/complete": self._complete,
             "resources/subscribe": self._subscribe,
             "resources/unsubscribe": self._subscribe,
-            **{f"tasks/{verb}": self._task for verb in ("get", "result", "update", "cancel")},
+            **{
+                f"tasks/{verb}": self._pass_on_task
+                for verb in ("get", "result", "update", "cancel")
+            },
             "tasks/list": self._list_tasks,
         }
 
@@ -48,10 +51,10 @@ class Relay:
             self._directory = Directory(self._gate.open_servers(), self._own_names, self._links)
         return self._directory
 
-    def outward(self, upstream: Upstream, result: Fields) -> Fields:
-        """A server's result, with links and task ids that lead back to that server."""
+    def for_client(self, upstream: Upstream, result: Fields) -> Fields:
+        """Rewrite the links and task ids in a result, so that they lead back to its server."""
         result = self._client.task_ids.shown(upstream.endpoint.label, result)
-        return self.directory.relinked(upstream, result)
+        return self.directory.relink(upstream, result)
 
     async def pass_on(self, request: Request, route: Route, changes: Json) -> Fields:
         """Send a request to a server, with `changes` to its params."""
@@ -62,7 +65,7 @@ class Relay:
             params,
             lambda progress: upstream.request(method, params, progress),
         )
-        return self.outward(upstream, result)
+        return self.for_client(upstream, result)
 
     @asynccontextmanager
     async def watching(self, uris: list[object]) -> AsyncIterator[list[object]]:
@@ -96,14 +99,14 @@ class Relay:
         await self._gate.connectors.renew(kind, borrowing, FIRST_LIST_SECONDS)
         self._gate.follow()
 
-    async def _prompt(self, name: object) -> Route:
+    async def _find_prompt(self, name: object) -> Route:
         if not self.directory.has_prompt(name):
             await self._await_lists("prompts")
             await self._gate.renew("prompts")
         return self.directory.prompt(name)
 
     async def _get_prompt(self, request: Request) -> Fields:
-        upstream, name = await self._prompt(request.params.get("name"))
+        upstream, name = await self._find_prompt(request.params.get("name"))
         return await self.pass_on(request, (upstream, name), {"name": name})
 
     async def _read(self, request: Request) -> Fields:
@@ -130,7 +133,7 @@ class Relay:
             await self._await_lists("resources")
             key, routes = "uri", self.directory.resource(ref["uri"])
         else:
-            key, routes = "name", [await self._prompt(ref.get("name"))]
+            key, routes = "name", [await self._find_prompt(ref.get("name"))]
         for upstream, own in routes:
             if upstream.catalog and "completions" in upstream.catalog.capabilities:
                 try:
@@ -140,7 +143,7 @@ class Relay:
                         raise
         return {"completion": {"values": []}}
 
-    async def _task(self, request: Request) -> Fields:
+    async def _pass_on_task(self, request: Request) -> Fields:
         label, own = self._client.task_ids.owner(request.params.get("taskId"))
         # Once its server is off, a task can still be cancelled, but nothing else.
         servers = self._gate.connectors.upstreams
@@ -150,7 +153,7 @@ class Relay:
         raise RpcError(messages.INVALID_PARAMS, "There is no such task.")
 
     async def _list_tasks(self, request: Request) -> Fields:
-        """A page of one server's tasks. The cursor holds the server's label and its own cursor."""
+        """List a page of one server's tasks. The cursor holds that server's label and cursor."""
         running = {
             each.endpoint.label: each
             for each in self._gate.open_servers()
@@ -169,12 +172,12 @@ class Relay:
             page["nextCursor"] = f"{left[0]}/{cursor}"
         elif left[1:]:
             page["nextCursor"] = left[1]
-        return self.outward(upstream, page)
+        return self.for_client(upstream, page)
 
     async def _subscribe(self, request: Request) -> Fields:
         await self._await_lists("resources")
         for route in self._watchable(request.params.get("uri")):
-            wanted = request.method == "resources/subscribe"
+            wanted = 1 if request.method == "resources/subscribe" else 0
             await self._watch(route, wanted - self._watchers[route])
         return {}
 

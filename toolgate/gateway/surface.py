@@ -6,16 +6,15 @@ import msgspec
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.defaults import LOADERS
-from toolgate.core.session.events import Event
-from toolgate.core.session.session import Loading, Session
+from toolgate.core.session.session import Loading, SessionGate, UsageEvent
 from toolgate.core.text import fold
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.protocol.messages import Fields, encode, plain, table
 from toolgate.protocol.views import is_for, view_of
 
-Mode = Literal["call", "list", "host"]
+GatewayMode = Literal["call", "list", "host"]
 
-LOADING: dict[Mode, Loading] = {"call": "describe", "list": "grant", "host": "none"}
+LOADING: dict[GatewayMode, Loading] = {"call": "describe", "list": "grant", "host": "none"}
 ALWAYS_LOAD = "anthropic/alwaysLoad"
 
 # Model providers take 64 characters, less the host's prefix; Gemini CLI cuts at 63.
@@ -45,7 +44,7 @@ class _Target(msgspec.Struct, forbid_unknown_fields=True):
     arguments: msgspec.Raw = msgspec.Raw(b"{}")
 
 
-class Call(msgspec.Struct):
+class ClientCall(msgspec.Struct):
     """A call of a tool, as the policy names it."""
 
     name: str
@@ -61,7 +60,7 @@ def name_limit(host: str | None) -> int:
 class Surface:
     """The tools that the client sees. With `own_names`, they keep the names their server gave."""
 
-    def __init__(self, session: Session, host: str | None, own_names: bool) -> None:
+    def __init__(self, session: SessionGate, host: str | None, own_names: bool) -> None:
         self.session, self._own_names = session, own_names
         self._viewed: set[str] = set()  # the servers whose views the client has been given
         self._claude = fold(host or "") == "claude"
@@ -95,42 +94,49 @@ class Surface:
         return listed
 
     def note_request(self) -> None:
-        """The gateway never sees a model request, but one follows the first list and each call."""
+        """Count a model request in the statistics.
+
+        The gateway never sees one, but one follows the first list and each call.
+        """
         runners = sum(tool.tokens or 0 for tool in RUNNERS.values()) if self.has_runners() else 0
         self.session.note_request(searches=self.session.loading == "none", extra=runners)
 
-    def target(self, name: str, params: Fields) -> Call:
-        """Which tool a `tools/call` of `name` means."""
+    def target(self, name: str, params: Fields) -> ClientCall:
+        """Work out which tool a `tools/call` of `name` means."""
         if name in RUNNERS and self.has_runners():
             inner, arguments = _unwrap(name, params.get("arguments"))
-            return Call(inner, params | {"arguments": arguments}, read_only=name == "gate_read")
+            return ClientCall(
+                inner, params | {"arguments": arguments}, read_only=name == "gate_read"
+            )
         tools = self.session.policy.tools
         if self._own_names:
             name = next((tool.name for tool in tools.values() if _servers_name(tool) == name), name)
         if name in tools:
-            return Call(name, params, from_view=not is_for("model", tools[name]))
+            return ClientCall(name, params, from_view=not is_for("model", tools[name]))
         found = [] if self._is_taken(name) else self._view_tools(name)
         if len(found) > 1:
             found = [tool for tool in found if tool.server in self._viewed] or found
         return (
-            Call(found[0].name, params, from_view=True) if len(found) == 1 else Call(name, params)
+            ClientCall(found[0].name, params, from_view=True)
+            if len(found) == 1
+            else ClientCall(name, params)
         )
 
-    def allowed(self, call: Call) -> Tool | None:
+    def allowed(self, call: ClientCall) -> Tool | None:
         """The tool, unless it is off or not meant for this caller."""
         policy = self.session.policy
         if call.from_view and call.name in policy.tools and not policy.rules.error:
             return policy.tools[call.name] if policy.state(call.name) != "off" else None
         return self.session.offer.tools.get(call.name)
 
-    def admit(self, call: Call) -> Tool:
-        """The tool to run. Raises the refusal if there is none."""
+    def admit(self, call: ClientCall) -> Tool:
+        """Return the tool to run, or raise the refusal."""
         tool = self.allowed(call)
         if tool and call.from_view:
             self.session.note_call(tool)
             return tool
         if tool and call.read_only and not tool.safe_by_default:
-            self.session.record(Event("refusal", tool.own_name))
+            self.session.record(UsageEvent("refusal", tool.own_name))
             raise ToolgateError(f"{call.name} is not marked read-only. Run it with gate_call.")
         tool = self.session.admit(call.name)
         if view_of(tool):
@@ -185,7 +191,11 @@ def _servers_name(tool: Tool) -> str:
 
 
 def _unwrap(runner: str, arguments: Any) -> tuple[str, msgspec.Raw]:
-    """Models flatten, nest and quote a runner's arguments. Only quoting is beyond doubt."""
+    """Read the name and arguments of the tool that gate_read or gate_call is to run.
+
+    Arguments given as JSON text are accepted. Other mistakes, such as flattened arguments, are
+    refused, because their meaning is in doubt.
+    """
     try:
         target = msgspec.json.decode(encode(arguments), type=_Target)
         inner = target.arguments

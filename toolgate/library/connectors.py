@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.policy import Policy
-from toolgate.core.session.session import Session
+from toolgate.core.session.session import SessionGate
 from toolgate.core.tools.naming import PROVIDER_LIMIT, portable, shortened
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.library.background import SERVERS
@@ -22,7 +22,7 @@ from toolgate.store.catalogs import LIBRARY
 from toolgate.upstream.pool import Connectors
 
 
-class Servers:
+class UserServers:
     """The servers in servers.toml that the library is offered."""
 
     def __init__(self, policy: Callable[[], Policy]) -> None:
@@ -31,18 +31,18 @@ class Servers:
         self._listed: list[Tool] | None = None
         self._tools: list[Tool] = []
         atexit.register(self.close)
-        self.settle()
+        self.await_catalogs()
 
     @property
     def connectors(self) -> Connectors:
-        """A forked child starts its own servers, and leaves its parent's connections alone."""
+        """This process's servers. A forked child starts its own, and leaves its parent's alone."""
         if (process := os.getpid()) not in self._by_process:
             self._by_process.setdefault(process, Connectors(LIBRARY))
         return self._by_process[process]
 
     def tools(self) -> list[Tool]:
         """The servers' tools. It is the same list object until something changes."""
-        if self.connectors.outdated():
+        if self.connectors.is_outdated():
             SERVERS.wait(self._follow())
         if (listed := self.connectors.tools) is not self._listed:
             named = map(portable, shortened(listed, PROVIDER_LIMIT))
@@ -54,10 +54,10 @@ class Servers:
             self._listed = listed
         return self._tools
 
-    def settle(self, patient: bool = False) -> None:
+    def await_catalogs(self, without_limit: bool = False) -> None:
         """Wait for servers that have never been listed, and start checking doubtful catalogs."""
         if not all(each.known.is_current for each in self.connectors.upstreams.values()):
-            SERVERS.wait(self.connectors.settle(patient))
+            SERVERS.wait(self.connectors.await_catalogs(without_limit))
 
     def close(self) -> None:
         if any(each.has_started for each in self.connectors.upstreams.values()):
@@ -71,7 +71,7 @@ class Servers:
         loop = asyncio.get_running_loop()
 
         async def admit() -> None:
-            now = Session(self._policy(), loading="none").admit(tool.name)
+            now = SessionGate(self._policy(), loading="none").admit(tool.name)
             if tool.safe_by_default and not now.safe_by_default:
                 raise ToolgateError(f"{tool.name} is no longer read-only, so it was not run.")
 
@@ -85,7 +85,7 @@ class Servers:
 
 
 def _text(result: Json) -> str:
-    """Images and sound are only named here. They are whole in the Result's value."""
+    """Return a result's text. Images and sound are only named, and are whole in Result.value."""
     content = result.get("content")
     if not content or not isinstance(content, list):
         return result_of(result.get("structuredContent", "")).text

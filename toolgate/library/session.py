@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.policy import Policy
-from toolgate.core.session import session as core
 from toolgate.core.session.loader import run_loader
+from toolgate.core.session.session import Grants, SessionGate
 from toolgate.core.tools import formats
 from toolgate.core.tools.formats import Format
 from toolgate.core.tools.naming import portable_name
@@ -36,7 +36,7 @@ class Session:
 
     def __init__(
         self,
-        session: core.Session,
+        session: SessionGate,
         current: Callable[[], Policy],
         check_rules: Callable[[], None] = lambda: None,
     ) -> None:
@@ -49,7 +49,7 @@ class Session:
         """The definitions to send with the next request, as that provider's API takes them."""
         self._check_rules()
         with self._lock:
-            session = self._followed()
+            session = self._follow_rules()
             session.max_tools = formats.max_tools(format)
             encoded = [self._encode(tool, format) for tool in next_request(session)]
         # Decoding makes a copy, which callers can add to without changing the shared schemas.
@@ -58,12 +58,12 @@ class Session:
     def instructions(self) -> str:
         """For the system prompt: how to load tools, and the categories that there are."""
         with self._lock:
-            return self._followed().offer.instructions
+            return self._follow_rules().offer.instructions
 
     def admit(self, name: str, arguments: Json | str | None = None) -> Call:
         """Let a call through without running it, or raise the refusal, worded for the model."""
         with self._lock:
-            session = self._followed()
+            session = self._follow_rules()
             if portable_name(name) in session.policy.tools:
                 name = portable_name(name)
             if loader := next((each for each in session.loaders() if each.name == name), None):
@@ -77,18 +77,18 @@ class Session:
         return run(partial(self._bound, name, arguments))
 
     async def acall(self, name: str, arguments: Json | str | None = None) -> Result:
-        """Like `call`. A sync tool runs on a thread, so that it doesn't hold up the loop."""
+        """Run a call from async code. A sync tool runs on a thread, so the loop is not held up."""
         return await arun(partial(self._bound, name, arguments))
 
     def compact(self, tokens: int) -> list[str]:
         """Unload the least recently used categories until `tokens` are freed, and name them."""
         with self._lock:
-            return self._followed().compact(tokens)
+            return self._follow_rules().compact(tokens)
 
     def save(self) -> Json:
         """What is loaded, as JSON data for `Gate.session(state)`."""
         with self._lock:
-            grants = self._followed().grants
+            grants = self._follow_rules().grants
             return {
                 "version": STATE_VERSION,
                 "tools": [list(pair) for pair in grants.tools.items()],
@@ -96,7 +96,7 @@ class Session:
                 "recent": list(grants.recent),
             }
 
-    def _followed(self) -> core.Session:
+    def _follow_rules(self) -> SessionGate:
         if (policy := self._current()) is not self._session.policy:
             self._session.follow(policy)
         return self._session
@@ -116,12 +116,12 @@ class Session:
 
     def _load(self, name: str, /, **arguments: Any) -> Result:
         with self._lock:
-            reply = run_loader(self._followed(), name, arguments)
+            reply = run_loader(self._follow_rules(), name, arguments)
         return Result(reply.text, reply.is_error)
 
 
-def next_request(session: core.Session) -> list[Tool]:
-    """The tools to send. The request counts in the usage statistics."""
+def next_request(session: SessionGate) -> list[Tool]:
+    """Return the tools to send, and count the request in the usage statistics."""
     # A saved state, an automatic load or a server's new tools can exceed the provider's limit.
     if (room := session.room()) is not None and room < 0:
         for tool in session.active()[room:]:
@@ -139,7 +139,7 @@ class _State(msgspec.Struct):
     recent: list[str]
 
 
-def saved_grants(state: Json) -> core.Grants:
+def saved_grants(state: Json) -> Grants:
     """The inverse of `Session.save`."""
     try:
         saved = msgspec.convert(state, _State)
@@ -148,7 +148,7 @@ def saved_grants(state: Json) -> core.Grants:
     if saved.version > STATE_VERSION:
         raise ToolgateError("This state is from a newer toolgate. Upgrade toolgate.")
     tools = {portable_name(name): category for name, category in saved.tools}
-    return core.Grants(tools, dict.fromkeys(saved.categories), dict.fromkeys(saved.recent))
+    return Grants(tools, dict.fromkeys(saved.categories), dict.fromkeys(saved.recent))
 
 
 def as_object(arguments: Json | str | None) -> Json:

@@ -12,12 +12,12 @@ from msgspec.structs import replace
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.policy import Policy
-from toolgate.core.session.session import Session
+from toolgate.core.session.session import SessionGate
 from toolgate.core.tools.formats import is_built_in
 from toolgate.core.tools.tool import Tool
-from toolgate.library.connectors import Servers
+from toolgate.library.connectors import UserServers
 from toolgate.library.locks import Lock
-from toolgate.store import catalogs, paths, programs
+from toolgate.store import catalogs, paths
 from toolgate.store.live import LivePolicy
 
 # A program has one report, however many gates and agents it has.
@@ -30,7 +30,7 @@ class UserFiles:
 
     def __init__(self, profile: str | None = None) -> None:
         self.live = LivePolicy(catalogs.LIBRARY, profile)
-        self.servers = Servers(self.policy)
+        self.servers = UserServers(self.policy)
         self._own: list[Tool] = []
         self._categories: Mapping[str, str] = {}
         self._served: list[Tool] | None = None
@@ -47,8 +47,7 @@ class UserFiles:
         with _reporting, suppress(ToolgateError):  # the report is only a cache
             reported = _reported.setdefault(paths.cache_dir(), {})
             reported |= {tool.own_name: _as_listed(tool) for tool in tools}
-            program = f"{catalogs.LIBRARY}-{programs.register(_script())}"
-            catalogs.save_host_tools(program, list(reported.values()))
+            catalogs.save_program_tools(_script(), list(reported.values()))
 
     def policy(self) -> Policy:
         """The current policy. It is the same object until something changes."""
@@ -66,7 +65,10 @@ class UserFiles:
 
 
 def _script() -> Path | None:
-    """The main module's path comes first, since it stays right after a change of folder."""
+    """Find the program's script.
+
+    The main module's path is tried first, since it stays right after a change of folder.
+    """
     given = (getattr(sys.modules.get("__main__"), "__file__", None), *sys.argv[:1])
     return next((Path(each).resolve() for each in given if each and os.path.isfile(each)), None)
 
@@ -85,7 +87,7 @@ def resolve_connectors(names: list[str]) -> dict[str, Tool]:
     files.policy().check()
     missing = files.servers.connectors.missing
     if any(map(missing, names)):
-        files.servers.settle(patient=True)
+        files.servers.await_catalogs(without_limit=True)
     policy, found = files.policy(), dict[str, Tool]()
     for name, tool in policy.tools.items():
         if policy.state(name) != "off":
@@ -103,6 +105,6 @@ def _shared(servers_file: Path) -> UserFiles:
 
 
 async def _run(files: UserFiles, name: str, /, **arguments: Any) -> Any:
-    handler = Session(files.policy(), loading="none").admit(name).handler
+    handler = SessionGate(files.policy(), loading="none").admit(name).handler
     assert handler
     return await handler(**arguments)

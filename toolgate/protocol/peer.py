@@ -122,7 +122,7 @@ class Peer:
         else:
             self._take(line, self._send)
 
-    def settle(self, id: Id, outcome: Fields | Exception) -> None:
+    def finish_request(self, id: Id, outcome: Fields | Exception) -> None:
         waiting = self._waiting.get(id)
         if waiting is None or waiting.future.done():
             return
@@ -154,7 +154,7 @@ class Peer:
                 self._handler.skip(line)
                 self._suspect(error)
             case Response(id, outcome) if id is not None:
-                self.settle(id, outcome)
+                self.finish_request(id, outcome)
             case Request(None, method, params):
                 self._hear(method, params)
             case Request(id) as request if id is not None:
@@ -169,7 +169,7 @@ class Peer:
         return None
 
     def _take_batch(self, lines: list[bytes]) -> None:
-        """The answers to a batch go back together."""
+        """Act on a batch of messages, and send the answers back together."""
         replies: list[Json] = []
         tasks = [task for line in lines if (task := self._take(line, replies.append))]
 
@@ -180,7 +180,7 @@ class Peer:
         asyncio.gather(*tasks, return_exceptions=True).add_done_callback(send)
 
     def _suspect(self, error: RpcError) -> None:
-        """An error without an id belongs to whichever open request never gets an answer."""
+        """Note an error without an id. It goes to whichever open request never gets an answer."""
         if self._notified and error.code == messages.METHOD_NOT_FOUND:
             return  # Some servers answer notifications this way.
         suspects = [
@@ -200,7 +200,7 @@ class Peer:
 
     def _fail_all(self, why: Failure) -> None:
         for id in self._waiting:
-            self.settle(id, why)
+            self.finish_request(id, why)
 
     def _refuse(self, message: Unreadable, reply: Callable[[Json], None]) -> None:
         if message.is_request:
@@ -208,7 +208,7 @@ class Peer:
             if message.id is not None:
                 reply({"jsonrpc": "2.0", "id": message.id, "error": error.error})
         elif message.id is not None:
-            self.settle(message.id, Failure(f"sent an answer that is {message.problem}"))
+            self.finish_request(message.id, Failure(f"sent an answer that is {message.problem}"))
 
     def _hear(self, method: str, params: Json) -> None:
         if method == "notifications/progress":

@@ -16,7 +16,7 @@ _SLICE = 250
 _PAUSE = 0.002
 
 
-class Reader:
+class PipeReader:
     """Reads lines from `fd`, which it owns. `ended` is done after the last line."""
 
     def __init__(self, fd: int, limit: int, take: Callable[[bytes | Overlong], None]) -> None:
@@ -74,7 +74,7 @@ class Reader:
             self._take(self._backlog.popleft())
 
 
-class Writer:
+class PipeWriter:
     """Writes to `fd`, which it owns, without blocking. Once the reader is gone, it drops data."""
 
     def __init__(self, fd: int) -> None:
@@ -126,7 +126,10 @@ class Writer:
 
 
 def _widen(fd: int) -> int:
-    """Only for a pipe that has carried a long message: a user's pipes share one allowance."""
+    """Enlarge a pipe that has carried a long message.
+
+    Other pipes stay small, because all of a user's pipes share one allowance.
+    """
     with suppress(AttributeError, OSError):
         fcntl.fcntl(fd, fcntl.F_SETPIPE_SZ, _WIDE_PIPE)
     return _WIDE_PIPE

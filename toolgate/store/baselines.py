@@ -18,7 +18,7 @@ from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.defaults import LOADERS
 from toolgate.core.servers import Endpoint
 from toolgate.core.tools.comparing import diff
-from toolgate.core.tools.naming import server_tool
+from toolgate.core.tools.naming import label_of, server_tool
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.store import files, paths
 
@@ -31,7 +31,7 @@ class Origin(NamedTuple):
 
     @classmethod
     def of_served(cls, tool: Tool) -> "Origin":
-        return cls("server", f"{tool.server}:{tool.account}" if tool.account else tool.server)
+        return cls("server", label_of(tool))
 
     def key(self, tool: Tool) -> str:
         """A tool's key in the baseline. For a server it is the server's own name for the tool."""
@@ -49,7 +49,7 @@ class Origin(NamedTuple):
 Waiting = dict[Origin, Changes]
 
 
-class Entry(NamedTuple):
+class WaitingChange(NamedTuple):
     """One change, with where it happened and the definition that was accepted before it."""
 
     origin: Origin
@@ -89,7 +89,10 @@ def waiting_file() -> Path:
 
 
 def marked(tools: Sequence[Tool], waiting: Waiting, host: str = "") -> list[Tool]:
-    """A host's tools, or else those behind the gateway, with `new` set where a change waits."""
+    """Return the tools with `new` set on those for which a change waits.
+
+    They are the tools of `host`, or without one, those of the servers behind the gateway.
+    """
     new = {(origin, key) for origin, changes in waiting.items() for key in new_keys(changes)}
 
     def is_new(tool: Tool) -> bool:
@@ -184,13 +187,15 @@ def bring_back(endpoint: Endpoint) -> None:
             files.write(path.with_suffix(".removed"), None)
 
 
-def entries(accept: bool = False) -> list[Entry]:
-    """All changes that wait. With `accept`, exactly those become part of the baselines."""
-    found: list[Entry] = []
+def waiting_changes(accept: bool = False) -> list[WaitingChange]:
+    """Return all changes that wait. With `accept`, also add exactly those to the baselines."""
+    found: list[WaitingChange] = []
     with files.locked(waiting_file()):
         for origin, changes in sorted(read_waiting().items()):
             baseline = read_baseline(origin) or Baseline()
-            found += [Entry(origin, changes[k], baseline.tools.get(k)) for k in sorted(changes)]
+            found += [
+                WaitingChange(origin, changes[k], baseline.tools.get(k)) for k in sorted(changes)
+            ]
             if accept:
                 baseline.accept(changes)
                 _write(origin.file, baseline)
@@ -203,7 +208,10 @@ def entries(accept: bool = False) -> list[Entry]:
 def _changing(
     origin: Origin, first: dict[str, Tool] | None = None
 ) -> Iterator[tuple[Baseline, Changes]]:
-    """One locked read-change-write. A missing baseline starts from `first`, if that is given."""
+    """Yield a baseline and its waiting changes under the lock, and save them afterwards.
+
+    A missing baseline starts from `first`, if that is given.
+    """
     with files.locked(waiting_file()):
         stored, waiting = read_baseline(origin), read_waiting()
         baseline, changes = stored or Baseline(), dict(waiting.get(origin, {}))

@@ -7,7 +7,7 @@ from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.config import Config
 from toolgate.core.rules.layers import Place, Rules, names_new
 from toolgate.core.rules.policy import Policy
-from toolgate.core.session.session import Grants, Loading, Session
+from toolgate.core.session.session import Grants, Loading, SessionGate
 from toolgate.core.tools.tool import Tool
 from toolgate.store import files, paths, semantic
 from toolgate.store.config import decode_config, keep_rules, kept_rules, read_config
@@ -21,20 +21,20 @@ class LivePolicy:
 
     `rules` are the last good ones, or allow only the hard floor if there have been none.
     `problem` says what is wrong with the file now, and is empty while it is sound.
-    `face` is the name under which the statistics count its sessions, such as a host's name.
+    `counted_as` is the name under which the statistics count its sessions, such as a host's name.
     While a rule names `@new`, the policy also follows the tools that are new. Otherwise the
     baselines are never looked at.
     """
 
     def __init__(
         self,
-        face: str,
+        counted_as: str,
         profile: str | None = None,
         folder: Path | None = None,
         host: str | None = None,
     ) -> None:
         self._host = host
-        self._recorder = Recorder(face)
+        self._recorder = Recorder(counted_as)
         self._profile, self._folder = profile, (folder or Path.cwd()).resolve()
         self._path = paths.config_file()
         self._stamp = files.stamp(self._path)
@@ -45,7 +45,7 @@ class LivePolicy:
         self._tools: Sequence[Tool] = ()
         self._described: Mapping[str, str] | None = None
         self._new: NewTools | None = None
-        self._inside = None if face == "gateway" else host  # the gateway only serves its host
+        self._inside = None if counted_as == "gateway" else host  # the gateway only serves its host
         self._read()
         self.policy = Policy(self.rules, ())
 
@@ -70,7 +70,7 @@ class LivePolicy:
         self.policy = Policy(self._in_force(), marked, described)
 
     def judge(self, tools: Sequence[Tool]) -> Policy:
-        """A policy for just these tools, under the current rules. `policy` stays as it is."""
+        """Return a policy for just these tools, under the current rules. `policy` is unchanged."""
         return Policy(self._in_force(), self._new.mark(tools) if self._new else tools)
 
     def session(
@@ -79,9 +79,11 @@ class LivePolicy:
         loading: Loading = "grant",
         grants: Grants | None = None,
         number: int = 0,
-    ) -> Session:
-        """A session that counts in the usage statistics. `number` is from fingerprints.py."""
-        session = Session(self.policy, offered, loading, grants=grants, meaning=semantic.shared())
+    ) -> SessionGate:
+        """Start a session that counts in the usage statistics. `number` is from fingerprints.py."""
+        session = SessionGate(
+            self.policy, offered, loading, grants=grants, meaning=semantic.shared()
+        )
         return self._recorder.attach(session, number)
 
     def close(self) -> None:

@@ -14,18 +14,16 @@ from typing import TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from toolgate.core.errors import ToolgateError
 from toolgate.core.servers import Endpoint, digest
-from toolgate.core.tools.naming import also_of, distinct
+from toolgate.core.tools.naming import distinct, with_server_aliases
 from toolgate.core.tools.tool import Json, Tool
-from toolgate.store import baselines, files, paths
-from toolgate.store.lazy_tools import LazyTool
+from toolgate.store import baselines, files, paths, tool_files
+from toolgate.store.tool_files import VERSION, LazyTool, read_cached
 
-VERSION = 1
-MAX_SETTINGS = 64  # of one server that are kept; the oldest go first
+MAX_CATALOGS = 64  # of one server that are kept; the oldest go first
 
 
-class Setting(msgspec.Struct, frozen=True):
+class Circumstances(msgspec.Struct, frozen=True):
     """The circumstances in which a server was listed, as digests of what its lists depend on."""
 
     launch: int = 0  # its definition with the variables filled in, and its working folder
@@ -45,7 +43,7 @@ class Setting(msgspec.Struct, frozen=True):
         return f"{self.place}-{self.client:08x}"
 
 
-class ToolList(msgspec.Struct, frozen=True):
+class CachedTools(msgspec.Struct, frozen=True):
     """A server's cached tools: the part of its catalog that every command reads."""
 
     fingerprint: int  # of the definition that it was made with
@@ -54,21 +52,21 @@ class ToolList(msgspec.Struct, frozen=True):
     lost: dict[str, str] = {}  # why tools were left out, by the server's names for them
 
 
-class LazyToolList(ToolList, frozen=True):
+class LazyCachedTools(CachedTools, frozen=True):
     """The same, for a command that has little use for the schemas."""
 
     tools: list[LazyTool]  # type: ignore[assignment]
 
 
-class ServerCatalog(ToolList, frozen=True):
-    """All that a server offered in one setting."""
+class ServerCatalog(CachedTools, frozen=True):
+    """All that a server offered in one set of circumstances."""
 
-    setting: Setting = Setting()
+    circumstances: Circumstances = msgspec.field(default=Circumstances(), name="setting")
     is_settled: bool = False  # False if the server may have been about to announce more tools
     lifetimes: dict[str, float] = {}  # the seconds that each kind of list holds, if the server said
     protocol: str = ""  # the version that it chose when it was last offered the newest
     capabilities: Json = {}
-    instructions: str | None = ""  # None if it has some, but not those for this setting
+    instructions: str | None = ""  # None if it has some, but not those for these circumstances
     prompts: list[Json] = []
     resources: list[Json] = []
     templates: list[Json] = []
@@ -80,41 +78,44 @@ class _Failure(msgspec.Struct):
     version: int = VERSION
 
 
-C = TypeVar("C", bound=ToolList)
+C = TypeVar("C", bound=CachedTools)
 
 
 def read_catalog(endpoint: Endpoint, kind: type[C]) -> C | None:
-    """A server's main catalog."""
-    return _read(catalog_file(endpoint), kind)
+    """Read a server's main catalog."""
+    return read_cached(catalog_file(endpoint), kind)
 
 
 def lost_tools(endpoint: Endpoint) -> dict[str, str]:
     """The tools that are left out for a faulty definition: the server's name for each, and why."""
-    catalog = read_catalog(endpoint, ToolList)
+    catalog = read_catalog(endpoint, CachedTools)
     return catalog.lost if catalog else {}
 
 
-def catalog_for(endpoint: Endpoint, setting: Setting) -> ServerCatalog | None:
-    """The catalog that a session starts from: its own, or else the closest one.
+def catalog_for(endpoint: Endpoint, circumstances: Circumstances) -> ServerCatalog | None:
+    """Read the catalog that a session starts from: its own, or else the closest one.
 
     What may be private to another folder or launch is removed from a borrowed catalog.
     """
-    if own := _read(_own_file(endpoint, setting), ServerCatalog):
+    if own := read_cached(_own_file(endpoint, circumstances), ServerCatalog):
         return own
-    for path in [*_newest_first(_settings_folder(endpoint), setting.place), catalog_file(endpoint)]:
-        if nearest := _read(path, ServerCatalog):
-            if nearest.setting.place != setting.place:
+    for path in [
+        *_newest_first(_own_folder(endpoint), circumstances.place),
+        catalog_file(endpoint),
+    ]:
+        if nearest := read_cached(path, ServerCatalog):
+            if nearest.circumstances.place != circumstances.place:
                 nearest = replace(nearest, prompts=[], resources=[], templates=[])
-            if nearest.setting.launch != setting.launch and nearest.instructions:
+            if nearest.circumstances.launch != circumstances.launch and nearest.instructions:
                 nearest = replace(nearest, instructions=None)
             return nearest
     return None
 
 
-def listed_at(endpoint: Endpoint, setting: Setting) -> float:
-    """When the catalog for a setting was last written. Zero if there is none."""
+def listed_at(endpoint: Endpoint, circumstances: Circumstances) -> float:
+    """When the catalog for these circumstances was last written. Zero if there is none."""
     try:
-        return os.path.getmtime(_own_file(endpoint, setting))
+        return os.path.getmtime(_own_file(endpoint, circumstances))
     except OSError:
         return 0
 
@@ -122,7 +123,7 @@ def listed_at(endpoint: Endpoint, setting: Setting) -> float:
 def save_catalog(endpoint: Endpoint, catalog: ServerCatalog | None) -> None:
     """Replace all that is cached of a server. None forgets it."""
     with files.locked(catalog_file(endpoint)):
-        _write(endpoint, catalog, catalog, keep=0)
+        _write_catalogs(endpoint, catalog, catalog, keep=0)
 
 
 def update_catalog(endpoint: Endpoint, catalog: ServerCatalog) -> None:
@@ -130,37 +131,34 @@ def update_catalog(endpoint: Endpoint, catalog: ServerCatalog) -> None:
     with files.locked(catalog_file(endpoint)):
         main = read_catalog(endpoint, ServerCatalog)
         if main is None or main.fingerprint != catalog.fingerprint:
-            _write(endpoint, catalog, catalog, keep=0)
+            _write_catalogs(endpoint, catalog, catalog, keep=0)
             return
         tools = {tool.remote_name: tool for tool in (*main.tools, *catalog.tools)}
         gone = _withdrawn(endpoint, catalog) | catalog.lost.keys()
         merged = [tools[name] for name in sorted(tools) if name not in gone]
-        _write(endpoint, catalog, replace(catalog, tools=merged), keep=MAX_SETTINGS - 1)
+        _write_catalogs(endpoint, catalog, replace(catalog, tools=merged), keep=MAX_CATALOGS - 1)
 
 
 def read_failure(endpoint: Endpoint) -> str:
-    """Why the server, as it is now defined, last failed. Empty if it has started since."""
-    with suppress(ToolgateError):
-        failure: _Failure | None = files.read_json(_failure_file(endpoint), _Failure)
-        if failure and failure.fingerprint == endpoint.fingerprint:
-            return failure.text
-    return ""
+    """Read why the server, as it is now defined, last failed. Empty if it has started since."""
+    failure = read_cached(_failure_file(endpoint), _Failure)
+    return failure.text if failure and failure.fingerprint == endpoint.fingerprint else ""
 
 
 def save_failure(endpoint: Endpoint, text: str | None) -> None:
-    data = msgspec.json.encode(_Failure(endpoint.fingerprint, text)) if text else None
-    files.write(_failure_file(endpoint), data, files.PRIVATE, durable=False)
+    failure = _Failure(endpoint.fingerprint, text) if text else None
+    tool_files.write(_failure_file(endpoint), failure, of_server=True)
 
 
-def tools_of(catalogs: Iterable[tuple[Endpoint, ToolList | None]]) -> list[Tool]:
-    """The catalogs' tools under distinct names, with those that `exclude` holds marked."""
+def tools_of(catalogs: Iterable[tuple[Endpoint, CachedTools | None]]) -> list[Tool]:
+    """Join the catalogs' tools under distinct names, and mark those that `exclude` holds."""
     tools: list[Tool] = []
     for endpoint, catalog in catalogs:
         server, listed = endpoint.server, catalog.tools if catalog else []
         if server.exclude:
             listed = [replace(tool, excluded=server.excludes(tool.remote_name)) for tool in listed]
         if server.origins:
-            listed = [also_of(tool, server.origins.values()) for tool in listed]
+            listed = [with_server_aliases(tool, server.origins.values()) for tool in listed]
         tools += listed
     return distinct(tools)
 
@@ -178,50 +176,45 @@ def catalog_file(endpoint: Endpoint) -> Path:
     return _folder() / f"{endpoint.file_name}.json"
 
 
-def _read(path: Path, kind: type[C]) -> C | None:
-    """Read a catalog. It is only a cache, so one that can't be read counts as missing."""
-    with suppress(ToolgateError, msgspec.DecodeError, ValueError, RecursionError):
-        catalog = msgspec.json.decode(files.read_bytes(path) or b"", type=kind)
-        if catalog.version == VERSION:
-            return catalog
-    return None
-
-
 def _withdrawn(endpoint: Endpoint, catalog: ServerCatalog) -> set[str]:
     """The tools that a server no longer has in this folder, and isn't known to have in another."""
-    now, folder = catalog.setting, _settings_folder(endpoint)
+    now, folder = catalog.circumstances, _own_folder(endpoint)
 
-    def names(place: str, counts: Callable[[Setting], bool]) -> set[str]:
-        cached = filter(None, (_read(path, ServerCatalog) for path in _newest_first(folder, place)))
-        return {t.remote_name for each in cached if counts(each.setting) for t in each.tools}
+    def names(place: str, counts: Callable[[Circumstances], bool]) -> set[str]:
+        cached = filter(
+            None, (read_cached(path, ServerCatalog) for path in _newest_first(folder, place))
+        )
+        return {t.remote_name for each in cached if counts(each.circumstances) for t in each.tools}
 
     gone = names(now.place, lambda old: old.slot == now.slot or old.program != now.program)
     gone -= {tool.remote_name for tool in catalog.tools}
     return gone and gone - names("", lambda it: it.place != now.place and it.program == now.program)
 
 
-def _write(
+def _write_catalogs(
     endpoint: Endpoint, own: ServerCatalog | None, main: ServerCatalog | None, keep: int
 ) -> None:
-    """The main catalog is written last, because running gateways watch it."""
+    """Write a session's own catalog and the main one, and keep only `keep` of the others.
+
+    The main catalog is written last, because running gateways watch it.
+    """
     _note_changes(endpoint, main)
-    folder = _settings_folder(endpoint)
+    folder = _own_folder(endpoint)
     changes: dict[Path, ServerCatalog | None] = dict.fromkeys(_newest_first(folder)[keep:])
     files.remove_drafts(folder)
     if own:
-        changes[_own_file(endpoint, own.setting)] = own
+        changes[_own_file(endpoint, own.circumstances)] = own
     for path, catalog in (changes | {catalog_file(endpoint): main}).items():
-        data = msgspec.json.encode(catalog) if catalog else None
-        files.write(path, data, files.PRIVATE, durable=False)
+        tool_files.write(path, catalog, of_server=True)
 
 
-def _note_changes(endpoint: Endpoint, main: ToolList | None) -> None:
+def _note_changes(endpoint: Endpoint, main: CachedTools | None) -> None:
     if endpoint.lender:
         return  # its tools belong to the baseline of its host
     if main is None:
         baselines.forget(baselines.Origin("server", endpoint.label))
     else:
-        cached = read_catalog(endpoint, ToolList)
+        cached = read_catalog(endpoint, CachedTools)
         baselines.note_server(endpoint.label, main.tools, cached.tools if cached else ())
 
 
@@ -232,11 +225,11 @@ def _newest_first(folder: Path, place: str = "") -> list[Path]:
     return []
 
 
-def _own_file(endpoint: Endpoint, setting: Setting) -> Path:
-    return _settings_folder(endpoint) / f"{setting.slot}.json"
+def _own_file(endpoint: Endpoint, circumstances: Circumstances) -> Path:
+    return _own_folder(endpoint) / f"{circumstances.slot}.json"
 
 
-def _settings_folder(endpoint: Endpoint) -> Path:
+def _own_folder(endpoint: Endpoint) -> Path:
     return paths.cache_dir() / "settings" / endpoint.file_name
 
 

@@ -19,7 +19,7 @@ _MANY = 100
 
 
 def edit_toml(data: bytes, old: Json, new: Json) -> bytes:
-    """`data`, which was read as `old`, with just the differences to `new` applied."""
+    """Apply the differences between `old` and `new` to `data`, the text that holds `old`."""
     text = data.decode("utf-8-sig").replace("\r\n", "\n")
     document = tomlkit.parse(text if text.endswith("\n") or not text else text + "\n")
     _patch(document, old, new)
@@ -28,7 +28,7 @@ def edit_toml(data: bytes, old: Json, new: Json) -> bytes:
         edited = edited.rstrip("\n") + "\n"
     if b"\r\n" in data:
         edited = edited.replace("\n", "\r\n")
-    return BOM_UTF8 * data.startswith(BOM_UTF8) + edited.encode()
+    return edited.encode("utf-8-sig" if data.startswith(BOM_UTF8) else "utf-8")
 
 
 def with_spacing(old: bytes, new: bytes) -> bytes:
@@ -67,7 +67,10 @@ def _patch(table: MutableMapping[str, Any], old: Json, new: Json, inline: bool =
 
 
 def _is_dotted(table: Mapping[str, Any], name: str) -> bool:
-    """A table written as dotted keys can't take a [header], which would adopt the keys after it."""
+    """Whether a table is written as dotted keys.
+
+    Such a table can't get a [header], which would take over the keys after it.
+    """
     container = table.value if isinstance(table, Table) else table
     body = container.body if isinstance(container, Container) else []
     return any(key and key.key == name and key.is_dotted() for key, _ in body)

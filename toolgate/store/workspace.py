@@ -31,12 +31,12 @@ class Workspace:
         self._known_stamp: object = None
 
     def policy(self, checked: bool = True) -> Policy:
-        """The policy as the files stand. Raises if they are broken, or name an unknown profile."""
+        """Read the policy from the files. Raise if they are broken, or name an unknown profile."""
         policy = self._policy(decode_config(read_config()))
         return policy.check() if checked else policy
 
     def stamp(self) -> object:
-        """Changes whenever `policy` may have."""
+        """Return a value that changes whenever `policy` may have changed."""
         return files.stamp(paths.config_file()), catalogs.known_stamp()
 
     def create(self) -> None:
@@ -50,7 +50,7 @@ class Workspace:
     def change(
         self, edit: Edit, label: str, to: Source | None = None, dry_run: bool = False
     ) -> Change:
-        """One locked read-change-write. `label` is how `undo` names it."""
+        """Read, edit and write the rules under their lock. `undo` names the change `label`."""
         with history.locked(dry_run):
             data = read_config()
             old = decode_config(data)
@@ -63,7 +63,7 @@ class Workspace:
             change.after.check()
             if new != old:
                 data = data or first_config()
-                step = history.Step(label, data, encode_config(data, old, new))
+                step = history.FileEdit(label, data, encode_config(data, old, new))
                 if not dry_run:
                     history.commit(step)
             return change
@@ -79,12 +79,12 @@ class Workspace:
             before, after = (self._policy(decode_config(d)) for d in (step.after, step.before))
             return label, Change(before, after)
 
-    def known(self) -> catalogs.Known:
+    def known(self) -> catalogs.KnownTools:
         """The tools that `policy` holds. It is asked again only when they may have changed."""
         return catalogs.known_tools()
 
     def _as_written(self, layer: Source, config: Config) -> Source:
-        """`layer` under the name that the file has for it already, if it has one."""
+        """Return the layer under the name that the file already has for it, if it has one."""
         if layer == THIS_PROJECT:
             return Source("projects", project_key(config, self.folder))
         names = config.hosts if layer.table == "hosts" else profiles(config)
@@ -95,7 +95,8 @@ class Workspace:
         table, name = (to.table, to.name) if to else ("top", "")
         if table == "profiles":
             return under_profile(config, name)
-        host, project = name if table == "hosts" else None, name * (table == "projects")
+        host = name if table == "hosts" else None
+        project = name if table == "projects" else ""
         return Rules(config, find_place(config, self.folder, self._profile, host, project))
 
     def _policy(self, config: Config, to: Source | None = None) -> Policy:
@@ -109,7 +110,7 @@ class Workspace:
         return self._last
 
 
-def _bring_back_baselines(undone: history.Step) -> None:
+def _bring_back_baselines(undone: history.FileEdit) -> None:
     """Give the servers that `undo` has brought back the baselines that they had."""
     stayed = decode_servers(undone.after)
     for endpoint in endpoints(decode_servers(undone.before)):

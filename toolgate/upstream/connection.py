@@ -25,7 +25,7 @@ KINDS = ("tools", "prompts", "resources")
 _CHANGES = {f"notifications/{kind}/list_changed": kind for kind in KINDS}
 
 # "probe" asks for the stateless version first; "sse" is the handshake on the first HTTP transport.
-Opening = Literal["probe", "handshake", "sse"]
+OpeningMethod = Literal["probe", "handshake", "sse"]
 # Raises if a call may no longer go on. It is asked after every wait, such as for a question.
 Recheck = Callable[[], Awaitable[None]]
 
@@ -57,7 +57,7 @@ class Transport(Protocol):
     async def close(self) -> None: ...
 
 
-class Connection:
+class ServerConnection:
     """One session with a server.
 
     `announce` is told which list changed, and `lost` why the connection ended by itself.
@@ -85,8 +85,8 @@ class Connection:
         self.asked_for_roots = self.missed_roots = False
         self.was_probed = False  # whether the server was offered the stateless version first
 
-    async def open(self, server: Server, opening: Opening) -> None:
-        """`server` has its variables filled in."""
+    async def open(self, server: Server, opening: OpeningMethod) -> None:
+        """Start or reach the server, and greet it. `server` has its variables filled in."""
         if server.url:
             # The SDK takes long to import, and other servers' calls shouldn't wait for that.
             await asyncio.to_thread(import_module, "toolgate.upstream.http")
@@ -122,7 +122,9 @@ class Connection:
         progress: Progress | None = None,
         recheck: Recheck | None = None,
     ) -> Fields:
-        """If the server needs input, a stateless client gets its questions as the result.
+        """Send a request, and return its result.
+
+        If the server needs input, a stateless client gets its questions as the result.
 
         An older client is asked directly, and the request is repeated with the answers.
         """
@@ -179,7 +181,7 @@ class Connection:
             raise
 
     async def watch(self, uris: Set[str], timeout: float) -> None:
-        """Be told of changes to just these resources."""
+        """Subscribe to changes of just these resources."""
         before, self._watched = self._watched, frozenset(uris)
         if self.stateless:
             if before != uris:
@@ -220,7 +222,7 @@ class Connection:
             self._audience.tell(self._endpoint.label, method, params)
 
     def skip(self, line: bytes) -> None:
-        self.log.output(line)
+        self.log.note_output(line)
 
     def _send(self, message: Json | list[Json]) -> None:
         if self._transport:
@@ -246,7 +248,7 @@ class Connection:
             raise Failure("needs the user to open a URL, and the user declined")
 
     async def _collect(self, result: Json) -> Json:
-        """What to repeat a request with, after an answer that asked for input."""
+        """Ask the client a server's questions, and return the params that carry the answers."""
         answers = {}
         for key, question in table(result.get("inputRequests")).items():
             method, params = (

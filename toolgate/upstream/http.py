@@ -50,7 +50,7 @@ class _Client(httpx2.AsyncClient):
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         response = await super().send(request, **options)
-        _guard(response)
+        _limit_messages(response)
         status = response.status_code
         if status < 400 or (request.method != "POST" and status != 401):
             return response
@@ -70,7 +70,10 @@ class _Client(httpx2.AsyncClient):
 
 
 def _ends_session(request: httpx2.Request, status: int, body: bytes) -> bool:
-    """The protocol says 404, and the TypeScript SDK's examples answer 400."""
+    """Whether a response says that the session has ended.
+
+    The protocol says 404 for that, and the TypeScript SDK's examples answer 400.
+    """
     asked, answer = messages.parse(request.content), messages.parse(body)
     # An error under the request's own id is a tool's, which has run.
     is_own = isinstance(answer, messages.Response) and asked and answer.id == asked.id
@@ -80,7 +83,7 @@ def _ends_session(request: httpx2.Request, status: int, body: bytes) -> bool:
     return status == 404 or (status == 400 and names_session)
 
 
-def _guard(response: httpx2.Response) -> None:
+def _limit_messages(response: httpx2.Response) -> None:
     """Limit each message of a body, after decompression, and repair what the SDK would refuse."""
     read = response.aiter_bytes
     is_stream = "text/event-stream" in response.headers.get("content-type", "")
@@ -150,7 +153,7 @@ class Http:
                 async with transport as (incoming, outgoing), asyncio.TaskGroup() as group:
                     reading = group.create_task(self._read(incoming))
                     while message := await self._outbox.get():
-                        await outgoing.send(self._outgoing(message))
+                        await outgoing.send(self._prepare_to_send(message))
                     reading.cancel()
             finally:
                 await client.aclose()
@@ -164,12 +167,12 @@ class Http:
                 continue
             message, cause = item.message, getattr(item.metadata, "cause", None)
             if not isinstance(message, JSONRPCError):
-                self._incoming(message.model_dump(by_alias=True, mode="json", exclude_unset=True))
+                self._receive(message.model_dump(by_alias=True, mode="json", exclude_unset=True))
             elif message.id is None:
-                self._incoming({"jsonrpc": "2.0", "error": message.error.model_dump(mode="json")})
+                self._receive({"jsonrpc": "2.0", "error": message.error.model_dump(mode="json")})
             elif cause:
                 failure = self._failure(cause)
-                self._peer.settle(message.id, failure)
+                self._peer.finish_request(message.id, failure)
                 # A call that needs more scopes leaves the session good for the others.
                 if isinstance(failure, NotDelivered | NeedsLogin) and not isinstance(
                     failure, oauth.NeedsScopes
@@ -177,13 +180,13 @@ class Http:
                     self._lost(failure)
             elif item.metadata or _is_the_sdks(message):
                 why = message.error.message.partition(": ")[0]  # the rest quotes the answer
-                self._peer.settle(message.id, Failure(f"gave no answer: {why}"))
+                self._peer.finish_request(message.id, Failure(f"gave no answer: {why}"))
             else:
                 error = message.error.model_dump(mode="json", exclude_unset=True)
-                self._peer.settle(message.id, RpcError.of(error))
+                self._peer.finish_request(message.id, RpcError.of(error))
         self._outbox.put_nowait(None)
 
-    def _outgoing(self, message: Json) -> SessionMessage:
+    def _prepare_to_send(self, message: Json) -> SessionMessage:
         message = plain(message)
         method, params = message.get("method"), table(message.get("params"))
         headers = {inbound.MCP_PROTOCOL_VERSION_HEADER: self._version} if self._version else {}
@@ -201,7 +204,7 @@ class Http:
         typed = jsonrpc_message_adapter.validate_python(message, by_name=False)
         return SessionMessage(typed, ClientMessageMetadata(headers=headers))
 
-    def _incoming(self, message: Json) -> None:
+    def _receive(self, message: Json) -> None:
         result = message.get("result")
         method = self._watched.pop(message["id"], "") if result else ""
         if result and method == "initialize":
@@ -211,7 +214,10 @@ class Http:
         self._peer.receive(encode(message))
 
     def _note_headers(self, tool: Any) -> bool:
-        """False for a tool whose header marks are invalid, which the protocol says to drop."""
+        """Note which of a tool's arguments go into headers, and say whether the tool is valid.
+
+        The protocol says to drop a tool whose header marks are invalid.
+        """
         schema = table(tool).get("inputSchema")
         if inbound.find_invalid_x_mcp_header(schema):
             return False
@@ -236,7 +242,7 @@ class Http:
 
 
 def _is_the_sdks(message: JSONRPCError) -> bool:
-    """The SDK words some failures of the transport as if the server had answered them."""
+    """Whether an error is the SDK's report of a failed transport, and not the server's answer."""
     error = message.error
     words = {CONNECTION_CLOSED: "SSE stream", PARSE_ERROR: "Failed to parse"}.get(error.code)
     return bool(words and error.message.startswith(words))

@@ -14,8 +14,8 @@ from toolgate.protocol import messages
 from toolgate.protocol.messages import RpcError, encode, plain, table
 from toolgate.protocol.peer import Failure
 from toolgate.store.server_catalogs import ServerCatalog
-from toolgate.upstream.connection import Connection
-from toolgate.upstream.shapes import checked
+from toolgate.upstream.connection import ServerConnection
+from toolgate.upstream.shapes import check_item
 
 MAX_PAGES = 2_000
 MAX_BYTES = messages.MAX_MESSAGE // 4  # of one list, over all its pages
@@ -32,8 +32,10 @@ _LISTS = {
 }
 
 
-async def fetch(connection: Connection, endpoint: Endpoint, kind: str, old: ServerCatalog) -> Json:
-    """The fields of the catalog that one kind of list fills."""
+async def fetch(
+    connection: ServerConnection, endpoint: Endpoint, kind: str, old: ServerCatalog
+) -> Json:
+    """Fetch one kind of list, and return the fields of the catalog that it fills."""
     fields: Json = {}
     lifetimes: list[float] = []
     lost: dict[str, str] = {}
@@ -41,9 +43,9 @@ async def fetch(connection: Connection, endpoint: Endpoint, kind: str, old: Serv
     before = {tool.remote_name: tool for tool in old.tools}
     for field, how in _LISTS[kind].items():
         fields[field] = []
-        for item in await _pages(connection, *how, lifetimes) if is_offered else ():
+        for item in await _fetch_pages(connection, *how, lifetimes) if is_offered else ():
             try:
-                sound = checked(field, item)
+                sound = check_item(field, item)
                 fields[field].append(_tool(endpoint, sound, before) if kind == "tools" else sound)
             except ToolgateError as error:
                 name, why = one_line(item[how[2]], 100), one_line(str(error), 200)
@@ -56,7 +58,9 @@ async def fetch(connection: Connection, endpoint: Endpoint, kind: str, old: Serv
     return fields | {"lifetimes": others | ({kind: min(lifetimes)} if lifetimes else {})}
 
 
-def introduced(catalog: ServerCatalog, connection: Connection, endpoint: Endpoint) -> ServerCatalog:
+def with_greeting(
+    catalog: ServerCatalog, connection: ServerConnection, endpoint: Endpoint
+) -> ServerCatalog:
     """`catalog` with the protocol version, capabilities and instructions from the greeting."""
     is_newest = connection.was_probed or connection.stateless
     # The first version of the protocol has completions, but no capability that declares them.
@@ -72,10 +76,10 @@ def introduced(catalog: ServerCatalog, connection: Connection, endpoint: Endpoin
     )
 
 
-async def _pages(
-    connection: Connection, method: str, key: str, identity: str, lifetimes: list[float]
+async def _fetch_pages(
+    connection: ServerConnection, method: str, key: str, identity: str, lifetimes: list[float]
 ) -> list[Json]:
-    """Adds to `lifetimes` the seconds for which each page says that it holds."""
+    """Fetch all pages of a list. Add to `lifetimes` the seconds for which each page holds."""
     items: dict[str, Json] = {}
     cursors: set[str] = set()
     params: Json = {}
@@ -110,20 +114,20 @@ async def _pages(
 
 
 def _tool(endpoint: Endpoint, definition: Json, before: dict[str, Tool]) -> Tool:
-    """A tool that means the same as before keeps its old bytes, so that prompt caches hold."""
+    """Make a Tool. One that means the same as before stays as it was, so prompt caches hold."""
     known = before.get(definition["name"])
     if known and known.definition() == definition | {"name": known.name}:
         return known
     tool = server_tool(endpoint.name, definition, endpoint.account)
-    return known if known and _meaning(known) == _meaning(tool) else tool
+    return known if known and _comparable(known) == _comparable(tool) else tool
 
 
-def _meaning(tool: Tool) -> Any:
+def _comparable(tool: Tool) -> Any:
     return _unordered(plain(tool.definition()))
 
 
 def _unordered(value: Any, key: str = "") -> Any:
-    """Servers make some of a schema's lists from sets, whose order differs on each start."""
+    """Sort the lists in a schema that servers make from sets, since their order varies."""
     if isinstance(value, dict):
         return {name: _unordered(each, name) for name, each in value.items()}
     if key == "default" and isinstance(value, str):

@@ -13,7 +13,7 @@ import msgspec
 from toolgate.core.servers import VARIABLE, Endpoint, variables
 from toolgate.core.text import HIDDEN
 from toolgate.upstream.plain_text import looks_random
-from toolgate.upstream.secret_parts import Part, Risk, secret_parts, setting_parts
+from toolgate.upstream.secret_parts import Risk, SecretPart, secret_parts, setting_parts
 
 _SHORTEST = 4  # Hiding anything shorter would only riddle a log with holes.
 _DISTINCT = 8  # Anything shorter is hidden only where it is a word of its own.
@@ -35,7 +35,7 @@ _NAMED_TABLES = ("properties", "patternProperties", "$defs", "definitions")
 class Hider:
     """Replaces some secret parts wherever a text holds them, however they are spelled there."""
 
-    def __init__(self, parts: Iterable[Part], shortest: int = _SHORTEST) -> None:
+    def __init__(self, parts: Iterable[SecretPart], shortest: int = _SHORTEST) -> None:
         texts = {part.text for part in parts if len(part.text) >= shortest}
         self._spellings = {each for text in texts for each in _spellings(text) if each.strip()}
 
@@ -71,29 +71,29 @@ class Secrets:
         self._endpoint, self._environ = endpoint, dict(environ)
 
     def hide(self, text: str) -> str:
-        """A line for a log or an error, without anything that may be secret."""
+        """Hide all that may be secret in a line for a log or an error."""
         return self._everything.hide(text)
 
     def hide_in(self, message: Any) -> Any:
-        """The same for a server's error or log message, as decoded JSON."""
+        """Hide all that may be secret in a server's error or log message, as decoded JSON."""
         return self._everything.hide_in(message, (*_PROTOCOL_KEYS, "code"))
 
     def hide_in_listing(self, value: Any) -> Any:
-        """What a server says of itself and its tools, with every name and schema still usable.
+        """Hide secrets in what a server lists, but keep every name and schema usable.
 
         The result depends on the server's definition alone, and not on the shell's other variables.
         """
-        return self._listed(value) if self._names_and_keys else value
+        return self._hide_in_listed(value) if self._names_and_keys else value
 
-    def _listed(self, value: Any, is_named_table: bool = False) -> Any:
+    def _hide_in_listed(self, value: Any, is_named_table: bool = False) -> Any:
         if isinstance(value, list):
-            return [self._listed(each) for each in value]
+            return [self._hide_in_listed(each) for each in value]
         if not isinstance(value, dict):
             return self._names_and_keys.hide(value) if isinstance(value, str) else value
         shown = {}
         for key, each in value.items():
             if is_named_table:
-                shown[key] = self._listed(each)
+                shown[key] = self._hide_in_listed(each)
             elif key in _NAMING_KEYS:
                 # A resource is read by its URI, and its name is only a title.
                 shown[key] = self._keys.hide_in(each) if "uri" in value else each
@@ -104,18 +104,18 @@ class Secrets:
                 if hider.hide_in(each) == each:  # Otherwise the schema does without the keyword.
                     shown[key] = each
             else:
-                shown[key] = self._listed(each, key in _NAMED_TABLES)
+                shown[key] = self._hide_in_listed(each, key in _NAMED_TABLES)
         return shown
 
     @cached_property
-    def _own(self) -> set[Part]:
+    def _own(self) -> set[SecretPart]:
         """The parts of its definition, and of the variables that the definition refers to."""
         server = self._endpoint.server
-        parts = set(secret_parts(self._filled(msgspec.to_builtins(server))))
+        parts = set(secret_parts(self._fill_in(msgspec.to_builtins(server))))
         for name in variables(server):
             parts.update(setting_parts(name, self._environ.get(name, "")))
         # Errors must be able to name the server.
-        return parts - {Part(self._endpoint.name, risk) for risk in (Risk.WORD, Risk.NAME)}
+        return parts - {SecretPart(self._endpoint.name, risk) for risk in (Risk.WORD, Risk.NAME)}
 
     @cached_property
     def _everything(self) -> Hider:
@@ -131,12 +131,12 @@ class Secrets:
     def _keys(self) -> Hider:
         return Hider(part for part in self._own if part.risk is Risk.KEY)
 
-    def _filled(self, value: Any) -> Any:
-        """Unlike `expand`, this reaches every field, and passes over a variable that is not set."""
+    def _fill_in(self, value: Any) -> Any:
+        """Fill in the variables in every field. Unlike `expand`, pass over one that is not set."""
         if isinstance(value, dict):
-            return {key: self._filled(each) for key, each in value.items()}
+            return {key: self._fill_in(each) for key, each in value.items()}
         if isinstance(value, list | tuple):
-            return [self._filled(each) for each in value]
+            return [self._fill_in(each) for each in value]
         if not isinstance(value, str):
             return value
         return VARIABLE.sub(lambda at: at[1] or self._environ.get(at[2]) or at[3] or at[0], value)

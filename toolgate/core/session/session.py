@@ -1,7 +1,7 @@
 """One conversation's view of a policy: what is active, what was granted, what may be called."""
 
 import fnmatch
-from collections.abc import Iterable, Set
+from collections.abc import Callable, Iterable, Set
 from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
@@ -11,7 +11,6 @@ from toolgate.core.errors import ToolgateError, unknown
 from toolgate.core.offer import Offer
 from toolgate.core.rules.policy import Policy
 from toolgate.core.rules.selectors import category_of, is_exception, is_glob
-from toolgate.core.session.events import Event, Record
 from toolgate.core.text import count, some
 from toolgate.core.tools.tool import CONNECTOR, Tool
 
@@ -23,6 +22,18 @@ if TYPE_CHECKING:
 Loading = Literal["grant", "describe", "none"]
 
 
+class UsageEvent(Struct, frozen=True):
+    """What a session reports for the statistics. It holds no arguments, results or query text."""
+
+    kind: Literal["request", "call", "load", "refusal", "miss"]
+    tool: str = ""  # always a known tool's name: an unknown one is the model's own text
+    sent: int = 0  # tokens, for a request
+    avoided: int = 0
+
+
+Record = Callable[[UsageEvent], None]
+
+
 class Grants(Struct):
     """The tools and categories that a session has loaded. The dicts serve as ordered sets."""
 
@@ -31,8 +42,8 @@ class Grants(Struct):
     recent: dict[str, None] = {}  # categories, least recently used first
 
 
-class Session:
-    """One conversation with a model: the tools that it has, has loaded and may call.
+class SessionGate:
+    """The gate for one conversation: the tools that the model has, has loaded and may call.
 
     `offered` names the tools that the host has activated at any time. None means all tools.
     """
@@ -74,7 +85,7 @@ class Session:
         self._prepare_meaning()
 
     def active(self) -> list[Tool]:
-        """What to send now. The order is stable and grants come last, so prompt caches hold."""
+        """Return the tools to send now. Loaded ones come last, so that prompt caches hold."""
         offer = self.offer
         if self.loading == "none":
             return list(offer.tools.values())
@@ -94,7 +105,7 @@ class Session:
         if tool and not (waiting and self.loading == "grant"):
             self.note_call(tool)
             return tool
-        self.record(Event("refusal", self.policy.tools[name].own_name if verdict else ""))
+        self.record(UsageEvent("refusal", self.policy.tools[name].own_name if verdict else ""))
         if self.policy.rules.error:
             raise ToolgateError(offer.error)
         if tool:
@@ -103,11 +114,11 @@ class Session:
                 how = f'tool_catalog_load with category "{tool.category}"'
             raise ToolgateError(f"{name} is not loaded. Call {how} first.")
         if verdict and verdict.state == "off":
-            raise ToolgateError(f"{name} is switched off by the user. Go on without it.")
+            raise ToolgateError(refusal_of(name))
         raise unknown("tool", name, offer.tools)
 
     def note_call(self, tool: Tool) -> None:
-        self.record(Event("call", tool.own_name))
+        self.record(UsageEvent("call", tool.own_name))
         if tool.name in self.grants.tools:
             self._touch(self.grants.tools[tool.name])
 
@@ -119,7 +130,7 @@ class Session:
         loaders = None if self.loading == "none" else self.loaders()
         tokens = request_budget(self.offer, self.grants.tools, loaders, searches)
         self.record(
-            Event("request", sent=tokens.sent + extra, avoided=max(tokens.saved - extra, 0))
+            UsageEvent("request", sent=tokens.sent + extra, avoided=max(tokens.saved - extra, 0))
         )
 
     def room(self) -> int | None:
@@ -130,7 +141,7 @@ class Session:
         return self.max_tools - len(self.active())
 
     def grant(self, tools: Iterable[Tool]) -> list[Tool]:
-        """Make tools available. Returns those that were not before."""
+        """Make tools available, and return those that were not before."""
         self._check_room(tools := list(tools))
         new = []
         for tool in tools:
@@ -138,7 +149,7 @@ class Session:
                 continue
             if tool.name not in self.grants.tools:
                 new.append(tool)
-                self.record(Event("load", tool.own_name))
+                self.record(UsageEvent("load", tool.own_name))
             if self.loading == "grant":
                 self.grants.tools[tool.name] = category = tool.category.casefold()
                 self._touch(category)
@@ -209,7 +220,10 @@ class Session:
         self.grants.recent[category] = None
 
     def _auto_loaded(self) -> list[str]:
-        """Names count before their tools exist, since servers may connect after the start."""
+        """Return the categories that `autoLoadCategories` names.
+
+        A name counts before its tools exist, since a server may connect after the start.
+        """
         chosen: dict[str, None] = {}
         for entry in self.policy.rules.auto_load:
             pattern = category_of(entry)
@@ -224,13 +238,13 @@ class Session:
         return list(chosen)
 
     def _grant_arrivals(self, names: Iterable[str]) -> None:
-        """Tools that appear in a loaded category are loaded with it."""
+        """Load those of the new tools whose category is loaded."""
         arrived = set(names) & self.offer.loadable.keys()
         for category in self.grants.categories if arrived else ():
             for tool in self.offer.members(category):
                 if tool.name in arrived:
-                    self.grants.tools[tool.name] = home = tool.category.casefold()
-                    self.grants.recent.setdefault(home)
+                    self.grants.tools[tool.name] = main = tool.category.casefold()
+                    self.grants.recent.setdefault(main)
 
     def _prepare_meaning(self) -> None:
         if self.meaning and self.loading != "none":
@@ -240,3 +254,8 @@ class Session:
         for name in list(self.grants.tools):
             if name in self.policy.tools and self.policy.state(name) == "off":
                 del self.grants.tools[name]
+
+
+def refusal_of(name: str) -> str:
+    """Return what the model is told about a tool that is off."""
+    return f"{name} is switched off by the user. Go on without it."

@@ -36,7 +36,7 @@ def server_tool(server: str, definition: Any, account: str = "") -> Tool:
     )
 
 
-def also_of(tool: Tool, servers: Iterable[str]) -> Tool:
+def with_server_aliases(tool: Tool, servers: Iterable[str]) -> Tool:
     """Give a server's tool aliases, so that rules for the server's other names match it too."""
     others = tuple(name for name in dict.fromkeys(servers) if name != tool.server)
     if not others:
@@ -52,6 +52,11 @@ def as_called(tool: Tool, name: str) -> Tool:
     if tool.name == name:
         return tool
     return replace(tool, name=name, listed_as=tool.own_name, aliases=(tool.name, *tool.aliases))
+
+
+def label_of(tool: Tool) -> str:
+    """The label of the server, or of the account, that a tool belongs to."""
+    return f"{tool.server}:{tool.account}" if tool.account else tool.server
 
 
 def safe_spelling(name: str) -> str:

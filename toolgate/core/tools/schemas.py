@@ -75,13 +75,14 @@ class _Repair:
             if _target(self._root, reference) is None:
                 del node["$ref"]
             elif _MOVED.match(reference):
-                self._moved += [reference] * (reference not in self._moved)
+                if reference not in self._moved:
+                    self._moved.append(reference)
                 node["$ref"] = f"#/$defs/{with_checksum(reference)}"
         return node
 
 
 def _modernised(given: Json) -> Json:
-    """One level of a schema, without the forms of older drafts and of OpenAPI."""
+    """Rewrite one level of a schema without the forms of older drafts and of OpenAPI."""
     node = {k: v for k, v in given.items() if v is not None or k in ("default", "const")}
     if isinstance(node.get("type"), str):
         node["type"] = node["type"].lower()
@@ -118,7 +119,7 @@ def _target(root: Json, reference: str) -> Any:
 
 
 def _merged(root: Json) -> Json:
-    """The top level as one plain object, with the arguments of all its branches."""
+    """Merge the top level into one plain object, with the arguments of all its branches."""
     flat: dict[str, Json] = {}
 
     def referenced(reference: str) -> Json:

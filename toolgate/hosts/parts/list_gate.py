@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from toolgate.core.errors import ToolgateError
-from toolgate.core.session.events import Event
+from toolgate.core.session.session import UsageEvent
 from toolgate.core.tools.skills import ListKind, list_entry, without_kind
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts.parts.messages import Answer, Question, Start
@@ -63,7 +63,7 @@ class ListGate:
         if self._unsaved:
             self._unsaved, folder = False, Path(self._start.folder).resolve()
             with suppress(ToolgateError):
-                reports.save_seen(self._host, folder, self._seen.values(), lists=self._whole)
+                reports.record(self._host, self._seen.values(), folder=folder, lists=self._whole)
 
     def _rewrite(self, given: _Texts) -> list[str | None]:
         """Return each text as the model should get it, or None if it stays as it is."""
@@ -107,7 +107,7 @@ class ListGate:
     def _count(self, event: Literal["call", "refusal"], name: str, session: str) -> None:
         if name in self._seen:  # any other name is the model's own text
             number = session_number(session or self._start.session)
-            self._live.session(set(), number=number).record(Event(event, name))
+            self._live.session(set(), number=number).record(UsageEvent(event, name))
 
     @cached_property
     def _files(self) -> dict[str, str]:

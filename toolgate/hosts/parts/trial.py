@@ -189,13 +189,13 @@ class Trial:
             obstacle = str(error)
         kept = self._kept(everywhere, has_run=not obstacle)
         entries, local = self._entries()
-        reports.save_learned(self.host.name, [*built_in.values(), *listed, *entries, *kept])
+        reports.record(self.host.name, [*built_in.values(), *listed, *entries, *kept])
         if local:
-            reports.save_seen(self.host.name, project_root(self.host.cwd), local)
+            reports.record(self.host.name, local, folder=project_root(self.host.cwd))
         if size:
             save_size(self.host.name, PromptSize(size.rest.other, None, size.rest.instructions))
         if here := [tool for each in listings if each.own.in_project for tool in each.tools]:
-            reports.save_listed(self.host.name, self.host.cwd, here)
+            reports.record(self.host.name, here, folder=self.host.cwd, basis="listing")
         return Learned(size, obstacle, failure_steps(listings))
 
     def measure(self, host: Snapshot) -> Size | None:

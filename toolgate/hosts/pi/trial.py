@@ -64,7 +64,7 @@ class PiTrial(Trial):
         request = {"system": self._found.prompt}
         self._lists = lists_in(request, self.host.spec.prompt.lists)
         entries = [entry for each in self._lists for entry in each.entries()]
-        reports.save_learned(self.host.name, [*self._tools, *entries])
+        reports.record(self.host.name, [*self._tools, *entries])
         save_size(self.host.name, PromptSize(self._size(request).rest.other))
         return Learned()
 
