@@ -1,5 +1,6 @@
 import os
 
+import psutil
 import pytest
 from hypothesis import settings
 
@@ -8,6 +9,12 @@ from tests.user import User
 
 settings.register_profile("quick", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("quick")
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """Many tests wait for a server or a deadline, so `-n auto` gives each core two workers."""
+    return 2 * len(psutil.Process().cpu_affinity()) if psutil.LINUX else 2 * os.cpu_count()
 
 
 @pytest.fixture(autouse=True)

@@ -73,7 +73,7 @@ def token_change(effects: Effects) -> str:
     added = max(in_hosts, key=abs) if in_hosts else effects.change.tokens_added()
     if added > 0 and effects.moved.keys() == {"off"}:
         return f"Its host then sends {count(added, 'token')} more of other text."
-    up_to = "up to " * (len(set(in_hosts)) > 1)
+    up_to = "up to " if len(set(in_hosts)) > 1 else ""
     return (
         f"{'Adds' if added > 0 else 'Saves'} {up_to}{count(abs(added), 'token')}." if added else ""
     )

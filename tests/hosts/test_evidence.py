@@ -13,7 +13,7 @@ import pytest
 from tests.hosts.hooked import HookedCodex, HookedGemini
 from tests.user import User
 from toolgate.hosts import marks
-from toolgate.hosts.parts.newest import WATCHED, Index, find_newest
+from toolgate.hosts.parts.newest import WATCHED, LastSearch, find_newest
 
 
 class Sessions:
@@ -147,7 +147,7 @@ def test_only_the_newest_transcripts_are_looked_at_again(tmp_path, monkeypatch):
         (path := tmp_path / f"{number}.jsonl").touch()
         os.utime(path, (number, number))
     os.utime(tmp_path, (1, 1))
-    index = find_newest([str(tmp_path)], Index())[1]
+    index = find_newest([str(tmp_path)], LastSearch())[1]
     (resumed := tmp_path / f"{WATCHED}.jsonl").touch()
     asked, stat = [], os.stat
     with monkeypatch.context() as patched:

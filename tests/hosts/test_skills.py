@@ -12,7 +12,7 @@ from tests.hosts.in_place import ClaudeInPlace
 from tests.hosts.shelf import SKILLS, description
 from toolgate.core.tools.skills import list_entry
 from toolgate.hosts import collecting, registry
-from toolgate.hosts.parts.definitions import Source, copies
+from toolgate.hosts.parts.definitions import DefinitionFolder, copies
 from toolgate.store import past_use, reports
 
 HEADING = "The following skills are available for use with the Skill tool:\n\n"
@@ -135,7 +135,7 @@ def test_a_trials_copy_holds_nothing_that_runs(user):
     user.write("skills/a/SKILL.md", text)
     user.write("skills/a/examples/b/SKILL.md", text)
     (user.home / "skills/loop").symlink_to(user.home / "skills/loop")
-    [copy] = copies(Source("skill", user.home / "skills", "to", "SKILL.md"))
+    [copy] = copies(DefinitionFolder("skill", user.home / "skills", "to", "SKILL.md"))
     assert copy.path == "to/a/SKILL.md"
     assert copy.data == b'---\nname: a\ntools:\n  - Read\ndescription: "One - b: two"\n---\nCopy.\n'
 

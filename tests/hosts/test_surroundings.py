@@ -13,7 +13,7 @@ from tests.hosts.hooked import HookedCodex, HookedGemini
 from tests.user import BIN
 from toolgate.core.rules.config import parse_config
 from toolgate.core.tools.tool import Tool
-from toolgate.hosts.parts.endpoint import Endpoint
+from toolgate.hosts.parts.endpoint import CaptureServer
 from toolgate.store import programs, reports
 from toolgate.store.places import find_place, project_key
 
@@ -63,7 +63,7 @@ def test_macos_finds_a_project_in_any_letter_case(user, monkeypatch, platform):
 def test_a_trial_runs_endpoint_looks_up_no_name(monkeypatch):
     for name in ("getfqdn", "gethostbyaddr"):
         monkeypatch.setattr(socket, name, lambda *_: pytest.fail("That is slow on macOS."))
-    with Endpoint({}, bool) as endpoint:
+    with CaptureServer({}, bool) as endpoint:
         assert endpoint.url.startswith("http://127.0.0.1:")
 
 

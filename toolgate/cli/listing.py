@@ -42,7 +42,7 @@ def list_tools(
     workspace.create()
     policy = workspace.policy_in(host)
     chosen = [
-        "!" * is_exception(word) + resolve_target(policy, word.strip().removeprefix("!"))
+        ("!" if is_exception(word) else "") + resolve_target(policy, word.strip().removeprefix("!"))
         for word in selectors or ()
     ]
     names = policy.inventory.decide([ALL, *chosen] if all(map(is_exception, chosen)) else chosen)

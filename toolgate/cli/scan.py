@@ -112,7 +112,7 @@ def _show_costs(findings: list[Finding]) -> None:
                 Styled(f"{about}{each.gated:,}", "good" if each.gated < each.ungated else ""),
                 f"{each.usage.sessions:,}",
                 f"{each.usage.calls:,}",
-                Styled(f"was {about}{each.ungated:,} ungated" * each.is_gated, "dim"),
+                Styled(f"was {about}{each.ungated:,} ungated" if each.is_gated else "", "dim"),
             ]
         )
     say_table(table, right=[1, 2, 3, 4])
@@ -137,7 +137,7 @@ def _costliest(unused: dict[str, int], room: int) -> str:
     named = [f"{name} {tokens:,}" for name, tokens in list(unused.items())[:_COSTLIEST]]
     while True:
         more = len(unused) - len(named)
-        text = ", ".join(named) + f" and {more:,} more" * bool(more)
+        text = ", ".join(named) + (f" and {more:,} more" if more else "")
         if len(text) <= room or len(named) == 1:
             return text
         named.pop()

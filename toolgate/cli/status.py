@@ -71,7 +71,7 @@ def status(host: InHost = None, as_json: AsJson = False) -> None:
     if not views:
         _line("Tokens", _tokens(tokens))
     if rules.profile:
-        modified = ", modified" * rules.modified
+        modified = ", modified" if rules.modified else ""
         _line("Profile", rules.profile, modified, Styled(f" (chosen by {rules.chosen_by})", "dim"))
     else:
         _line("Profile", "none")

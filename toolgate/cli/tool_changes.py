@@ -69,7 +69,10 @@ def _show(workspace: HostsWorkspace, entries: list[WaitingChange]) -> None:
             say(
                 Styled(f"  {change.kind:<10}", _KIND_STYLES[change.kind]),
                 Styled(revealed(change.name), "bold"),
-                Styled(" (only its name is known; `toolgate scan` may list it)" * unknown, "dim"),
+                Styled(
+                    " (only its name is known; `toolgate scan` may list it)" if unknown else "",
+                    "dim",
+                ),
             )
             for line in in_paragraphs(entry.diff()):
                 tell(f"{line[0]} {line[1:]}", _LINE_STYLES.get(line[0], "dim"), indent="    ")

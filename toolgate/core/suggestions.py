@@ -136,12 +136,12 @@ class Adviser:
     def _unwanted(self) -> list[tuple[Verb, str, list[str]]]:
         """Each command with its target and tools, the costliest first."""
         tools = self._policy.inventory.only_tools
-        homes: defaultdict[tuple[Verb, str], list[str]] = defaultdict(list)
+        by_category: defaultdict[tuple[Verb, str], list[str]] = defaultdict(list)
         for name, tool in tools.items():
             if name not in self._without and (verb := self._verb(tool)):
-                homes[verb, f"@{tool.category}"].append(name)
+                by_category[verb, f"@{tool.category}"].append(name)
         found: list[tuple[Verb, str, list[str]]] = []
-        for (verb, category), names in homes.items():
+        for (verb, category), names in by_category.items():
             if len(names) > 1 and self._says_the_same(verb, category, names):
                 found.append((verb, category, names))
             else:
@@ -203,7 +203,7 @@ class Adviser:
             how = "called" if self._host else "loaded"
             return f"{how} in {needed_in:,} of {sessions:,} sessions"
         sessions = min(map(self._chances, names))
-        several = f"{len(names):,} tools " * (len(names) > 1)
+        several = f"{len(names):,} tools " if len(names) > 1 else ""
         if self._host:
             return f"{several}never called in {sessions:,} sessions"
         return f"{several}sent in {sessions:,} sessions, never called"

@@ -53,7 +53,7 @@ class Count(NamedTuple):
     """What a running gate counted of one kind of event and one tool, in one session and day."""
 
     minute: int  # of the first event
-    face: str  # a host's name, "library", or "gateway" for a gateway that names no host
+    counted_as: str  # a host's name, "library", or "gateway" for a gateway that names no host
     session: int  # negative if it stands for the host's own id
     kind: str
     tool: str
@@ -75,13 +75,13 @@ class Past(Struct):
 
 def add_up(counts: Iterable[Count], pasts: Mapping[str, Past]) -> Usage:
     """The counts of running gates together with the transcripts, which are given by host."""
-    by_face: defaultdict[str, list[Count]] = defaultdict(list, {host: [] for host in pasts})
+    by_counter: defaultdict[str, list[Count]] = defaultdict(list, {host: [] for host in pasts})
     for each in counts:
-        by_face[each.face].append(each)
-    usage, unnamed = Usage(), by_face.pop(ANY_HOST, [])
+        by_counter[each.counted_as].append(each)
+    usage, unnamed = Usage(), by_counter.pop(ANY_HOST, [])
     everywhere = _Seen()
-    for face, rows in by_face.items():
-        past = pasts.get(face) or Past()
+    for counted_as, rows in by_counter.items():
+        past = pasts.get(counted_as) or Past()
         seen = _add_named(usage, [row for row in rows if row.session < 0], past)
         _add_unnamed(usage, [row for row in rows if row.session >= 0], seen)
         everywhere.days |= seen.days
@@ -90,7 +90,7 @@ def add_up(counts: Iterable[Count], pasts: Mapping[str, Past]) -> Usage:
 
     # A skill or subagent is used through a call of a tool, which is counted already.
     usage.calls = sum(use.calls for n, use in usage.tools.items() if kind_selected(n) == "tool")
-    minutes = [row.minute for rows in (*by_face.values(), unnamed) for row in rows]
+    minutes = [row.minute for rows in (*by_counter.values(), unnamed) for row in rows]
     minutes += [past.first for past in pasts.values() if past.first is not None]
     usage.first = min(minutes) * 60 if minutes else None
     return usage

@@ -1,1 +1,1 @@
-"""The agent hosts that toolgate can be wired into."""
+"""The agent hosts that toolgate can connect."""

@@ -59,7 +59,9 @@ def name_tools(host: Snapshot, tools: Iterable[Tool]) -> None:
                 spellings = prefixes(spell, label)[0] + rest, usual_name(spell, label, rest)
                 words |= dict.fromkeys(spellings, tool.own_name)
     # The host's own spellings come last, so that they win.
-    exact = [(word, t.name) for t in tools for word in t.called or [t.name] * (not t.server)]
+    exact = [
+        (word, t.name) for t in tools for word in t.called or ([t.name] if not t.server else [])
+    ]
     with past_use.ledger(host.name) as ledger:
         ledger.name_words({_word(w): name for w, name in (*words.items(), *exact)}, replace=True)
 

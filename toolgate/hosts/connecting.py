@@ -18,7 +18,7 @@ from toolgate.hosts.launcher import Connection
 from toolgate.hosts.parts import borrowing, gateway
 from toolgate.hosts.parts.trial import Trial
 from toolgate.hosts.plans import Learned, Plan, Progress, Size, Step, Write
-from toolgate.hosts.reconcile import Goal, Request
+from toolgate.hosts.reconcile import Goal, Intent
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.spec import Wanted
 from toolgate.hosts.workspace import HostsWorkspace
@@ -201,7 +201,7 @@ def _connection(now: Snapshot, trial: Trial, staying: dict[str, str], dry_run: b
     connection = replace(connection, shared_marks=str(evidence.shared_folder(now)), leak=trial.leak)
     plan = Plan([], [_registering(now, connection)]) + returning.plan
     host, workspace = now.after(plan.writes), HostsWorkspace()
-    policy = workspace.standing(host, workspace.policy().rules.config)
+    policy = workspace.settings_policy(host, workspace.policy().rules.config)
     wanted = []
     if form := host.spec.servers:
         lending = None
@@ -217,7 +217,7 @@ def _connection(now: Snapshot, trial: Trial, staying: dict[str, str], dry_run: b
 
     def goal_of(host: Snapshot) -> Goal:
         by_parts = (part.wants(host, policy) for part in host.parts)
-        return reconcile.goal(host, policy, [*by_parts, *wanted], Request())
+        return reconcile.goal(host, policy, [*by_parts, *wanted], Intent())
 
     # The switches depend on the guards and the borrowed servers that the host will have by then.
     connected = host.after(reconcile.plan(host, goal_of(host)).writes)

@@ -18,7 +18,7 @@ from toolgate.hosts.files.documents import table_at
 from toolgate.hosts.parts import borrowing, gateway
 from toolgate.hosts.parts.script import python_fault
 from toolgate.hosts.parts.servers import is_disabled, supplied
-from toolgate.hosts.parts.settings import standing
+from toolgate.hosts.parts.settings import settings_policy
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.spec import Problem
 from toolgate.hosts.view import View
@@ -202,7 +202,7 @@ def _gateway_problems(view: View) -> Iterator[Problem]:
 def _borrowable(view: View, host: Snapshot) -> Iterator[Problem]:
     """A server that stays in its host is gated there, but its tools can't load on demand."""
     if gateway.format_of(host).lends(host) and host.connection is not host.earlier:
-        policy, listings = standing(host, view.policy), host.spec.trial(host).listings
+        policy, listings = settings_policy(host, view.policy), host.spec.trial(host).listings
         steps = borrowing.choose(host, policy, listings, {})[1]
         if names := [step.subject for step in steps if step.kind == "borrow"]:
             what = f"{host.title} sends all tools of {some(names)}, which could load on demand."

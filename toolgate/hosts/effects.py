@@ -11,7 +11,7 @@ from toolgate.core.rules.layers import lifting_layers
 from toolgate.core.rules.policy import SENT, State
 from toolgate.core.text import some
 from toolgate.hosts.guards import left_to_guards
-from toolgate.hosts.parts.settings import standing
+from toolgate.hosts.parts.settings import settings_policy
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.view import View
 from toolgate.hosts.workspace import HostsWorkspace
@@ -90,7 +90,7 @@ def _about_lifts(view: View, change: Change, moved: list[str]) -> Iterator[str]:
     host, rules = view.host, change.after.rules
     if not lifting_layers(rules.config) or all(part.is_guard for part in view.working):
         return
-    usual = standing(host, view.policy.with_rules(rules.for_host(host.name)))
+    usual = settings_policy(host, view.policy.with_rules(rules.for_host(host.name)))
     lifted = [n for n in moved if view.policy.state(n) != "off" and usual.is_lifted_elsewhere(n)]
     left = left_to_guards(host, usual)
     for guard in dict.fromkeys(map(left.get, lifted)):

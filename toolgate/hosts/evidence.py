@@ -29,7 +29,7 @@ _SHARED = ".toolgate-sessions"
 _SHARED_IGNORE = b"# toolgate notes here in which of these sessions it ran.\n*\n"
 
 
-class Verdict(Struct, frozen=True, order=True):
+class JudgedSession(Struct, frozen=True, order=True):
     """One session, as its latest activity shows it."""
 
     time: float
@@ -42,7 +42,7 @@ class Evidence(Struct, frozen=True):
 
     gated: int = 0
     ungated: int = 0
-    lapses: list[Verdict] = []  # the ungated sessions that are last in their folder, newest first
+    lapses: list[JudgedSession] = []  # ungated and last in their folder, newest first
 
 
 @derived
@@ -114,7 +114,7 @@ def end_record(host: Snapshot) -> None:
 
 def _judge(
     host: Snapshot, session: "Activity", folders: list[Path], since: float
-) -> Verdict | None:
+) -> JudgedSession | None:
     if not os.path.isdir(session.folder):
         return None
     folder, noted = (
@@ -125,13 +125,13 @@ def _judge(
     slack = 0.05 if noted % 1 else 2
     if noted and noted + slack >= session.asked:
         time = session.answered or noted
-        return Verdict(time, folder, True) if time > since else None
+        return JudgedSession(time, folder, True) if time > since else None
     # A host that was running before `connect` has no gate until it is restarted.
     if session.answered <= since or max(session.began, noted) <= since:
         return None
     if _is_in_another_home(host, Path(folder)) or _was_in_a_run(host, session, Path(folder)):
         return None
-    return Verdict(session.answered, folder, False)
+    return JudgedSession(session.answered, folder, False)
 
 
 def _is_in_another_home(host: Snapshot, folder: Path) -> bool:

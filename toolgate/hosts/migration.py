@@ -140,7 +140,7 @@ class _Return:
     def __init__(self, host: Snapshot) -> None:
         self.host, self.form, self.origin = host, format_of(host), _origin(host)
         self.path = self.form.file(host)
-        self.servers = {name: self._adopted(each) for name, each in host.stored_servers.items()}
+        self.servers = {name: self._with_origin(each) for name, each in host.stored_servers.items()}
         self.own = {n: each for n, each in self.servers.items() if self.origin in each.origins}
         self.entries = dict(table_at(host.shared(self.path).content, self.form.key))
         self.gateways = {
@@ -207,7 +207,7 @@ class _Return:
     def _stands_in_for_one(self, entry: Json) -> bool:
         return self.form.mode == "host" and len(option(entry, "--server")) == 1
 
-    def _adopted(self, server: Server) -> Server:
+    def _with_origin(self, server: Server) -> Server:
         """A servers.toml from another machine may name a folder that was never connected here."""
         for origin, name in server.origins.items():
             is_foreign = origin.split(" ")[0] == self.host.name and origin != self.origin

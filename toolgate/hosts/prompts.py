@@ -65,7 +65,7 @@ class Item(Struct, frozen=True):
     brief: str  # what takes its place while it is on demand
 
 
-class List(Struct, frozen=True):
+class FoundList(Struct, frozen=True):
     """A list that was found in a text."""
 
     form: ListForm
@@ -94,7 +94,7 @@ class List(Struct, frozen=True):
         return self.found.string[:start] + "\n".join(kept) + self.found.string[end:]
 
 
-def read_list(form: ListForm, text: str, described: Mapping[str, str] = {}) -> List | None:
+def read_list(form: ListForm, text: str, described: Mapping[str, str] = {}) -> FoundList | None:
     """Find a list in a text. Return None if there is none, or if any of it has another form.
 
     A line of a description may look like the next entry. `described` has the descriptions by name
@@ -120,12 +120,12 @@ def read_list(form: ListForm, text: str, described: Mapping[str, str] = {}) -> L
             items.append(_item(form, current, end))
             current, quoted = following, quoted_by(following)
     end = tail.search(entries, current.end())
-    return end and List(form, found, [*items, _item(form, current, end)])
+    return end and FoundList(form, found, [*items, _item(form, current, end)])
 
 
 def read_lists(
     forms: Sequence[ListForm], text: str, described: Mapping[str, str] = {}
-) -> list[List]:
+) -> list[FoundList]:
     return [found for form in forms if (found := read_list(form, text, described))]
 
 

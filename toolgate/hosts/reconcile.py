@@ -36,7 +36,7 @@ _ATTEMPTS = 5
 _STAND_IN = "standIn"
 
 
-class Request(Struct, frozen=True):
+class Intent(Struct, frozen=True):
     """What the command that is running knows beside the rules."""
 
     rules: Set[str] = frozenset()  # those that switched something off while it ran
@@ -59,7 +59,7 @@ class Overtaken(Exception):
         self.path = path
 
 
-def goal(host: Snapshot, policy: Policy, wanted: Iterable[Wanted], request: Request) -> Goal:
+def goal(host: Snapshot, policy: Policy, wanted: Iterable[Wanted], request: Intent) -> Goal:
     """Join what the parts want with the switches that have to stay."""
     own_files: dict[Path, bytes] = {host.own_folder / IGNORE: IGNORE_ALL}
     result = Goal(own_files, {path: [] for path in host.shared_kinds})
@@ -87,7 +87,7 @@ def goal(host: Snapshot, policy: Policy, wanted: Iterable[Wanted], request: Requ
     return result
 
 
-def catching_up(host: Snapshot, policy: Policy, request: Request) -> Goal:
+def catching_up(host: Snapshot, policy: Policy, request: Intent) -> Goal:
     """Return the goal after a change of the rules, which touches only switches and scripts.
 
     A host that is not connected here gets nothing new, and only loses switches.
@@ -198,7 +198,7 @@ def _is_guess(entry: Entry, policy: Policy) -> bool:
     return any(_STAND_IN in policy.tools[n].extra for n in entry.tools if n in policy.tools)
 
 
-def _is_off(host: Snapshot, entry: Entry, policy: Policy, request: Request) -> bool:
+def _is_off(host: Snapshot, entry: Entry, policy: Policy, request: Intent) -> bool:
     """Whether the settings still have to switch off all of an entry's tools."""
     if not entry.tools or not all(name in policy.tools for name in entry.tools):
         return False
@@ -216,7 +216,7 @@ def _is_off(host: Snapshot, entry: Entry, policy: Policy, request: Request) -> b
     )
 
 
-def _is_released(entry: Entry, request: Request) -> bool:
+def _is_released(entry: Entry, request: Intent) -> bool:
     globs = [name for name in entry.tools if "*" in name]
     return not request.released.isdisjoint([ALL, entry.rule, *entry.tools]) or any(
         fnmatchcase(name.lower(), glob.lower()) for glob in globs for name in request.released

@@ -90,7 +90,7 @@ class Extension(Struct, frozen=True):
     obstacle: Callable[["Snapshot"], str] = lambda host: ""  # why the host would not load it
 
 
-def standing_rules(rules: Rules) -> Rules:
+def rules_outside_projects(rules: Rules) -> Rules:
     """Return a host's rules outside any project, and without TOOLGATE_PROFILE."""
     return Rules(rules.config, Place(host=rules.place.host))
 
@@ -133,7 +133,7 @@ class HostSpec(Struct, frozen=True, kw_only=True):
         host.table, reported
     )
     # The rules that its settings follow, which are the same in every folder and shell.
-    standing: Callable[[Rules], Rules] = standing_rules
+    settings_rules: Callable[[Rules], Rules] = rules_outside_projects
     # Whether it has a tool search of its own, behind which it keeps servers' tools.
     searches: Callable[["Snapshot"], bool] = lambda host: False
     # The tokens of a tool's definition in the form in which it sends it.

@@ -30,7 +30,7 @@ from toolgate.hosts.files.gateway_line import runs_gateway
 from toolgate.hosts.launcher import SCRIPT
 from toolgate.hosts.parts import gateway
 from toolgate.hosts.parts.servers import is_disabled
-from toolgate.hosts.parts.settings import cannot_defer, is_server_off, standing, switched_off
+from toolgate.hosts.parts.settings import cannot_defer, is_server_off, settings_policy, switched_off
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.spec import Problem
 from toolgate.store import paths
@@ -192,7 +192,7 @@ class View:
     @cached_property
     def held_back(self) -> set[str]:
         """The tools that this folder or profile has, and that the host's settings keep off."""
-        usual, here = standing(self.host, self.policy), self.policy
+        usual, here = settings_policy(self.host, self.policy), self.policy
         names = () if usual is here else usual.tools
         off = (usual.tools[name] for name in names if usual.state(name) == "off")
         on_here = (tool for tool in off if here.state(tool.name) != "off")
@@ -319,10 +319,10 @@ class View:
 
     @cached_property
     def _goal(self) -> reconcile.Goal:
-        host, policy = self.host, standing(self.host, self.policy)
+        host, policy = self.host, settings_policy(self.host, self.policy)
         wanted = [part.wants(host, policy) for part in host.parts]
         wanted += [gateway.wanted_gateway(host)] if host.spec.servers else []
-        return reconcile.goal(host, policy, wanted, reconcile.Request())
+        return reconcile.goal(host, policy, wanted, reconcile.Intent())
 
     @cached_property
     def faults(self) -> list[str]:

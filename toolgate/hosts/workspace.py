@@ -64,9 +64,9 @@ class HostsWorkspace(Workspace):
         """Return one host under `rules`, which come from a policy of this workspace."""
         return View(host, self._policy_of(host, rules.for_host(host.name)))
 
-    def standing(self, host: Snapshot, config: Config) -> Policy:
+    def settings_policy(self, host: Snapshot, config: Config) -> Policy:
         """Return the policy that a host's settings follow."""
-        rules = host.spec.standing(Rules(config, Place(host=host.name)))
+        rules = host.spec.settings_rules(Rules(config, Place(host=host.name)))
         return self._policy_of(host, rules).check()
 
     def policy_in(self, host: str | None) -> Policy:
@@ -135,11 +135,11 @@ class HostsWorkspace(Workspace):
             host = registry.snapshot(host.name, host.chosen, self.folder)
             self._own.pop((host.name, host.folder), None)
             self._policies.pop((host.name, host.folder), None)
-        policy = self.standing(host, config)
+        policy = self.settings_policy(host, config)
         # A pattern in one host may be named by way of another host's tools.
         known = (each.inventory for each in (policy, self._last) if each)
         tools = set(released).union(*(each.select(word) for each in known for word in released))
-        request = reconcile.Request(self._off_rules, tools)
+        request = reconcile.Intent(self._off_rules, tools)
         return host, reconcile.plan(host, reconcile.catching_up(host, policy, request))
 
     def _policy_of(self, host: Snapshot, rules: Rules) -> Policy:

@@ -20,7 +20,7 @@ from toolgate.hosts.workspace import HostsWorkspace
 from toolgate.store import files
 from toolgate.store.paths import usage_file
 from toolgate.tui import frame, theme
-from toolgate.tui.changes import Outcome
+from toolgate.tui.changes import StatusLine
 from toolgate.tui.details import captions, details
 from toolgate.tui.dialogs import change_lines, help_lines
 from toolgate.tui.header import header_lines
@@ -122,7 +122,7 @@ class Menu(App[None]):
                 model.outline.sort(next(each for each in ORDERS if each == order))
             case ["only", state] if model.mode == "list":
                 only = next(each for each in FILTERS if each == state)
-                model.outcome = Outcome("")
+                model.outcome = StatusLine("")
                 model.outline.filter(
                     model.outline.query, "" if model.outline.only == only else only
                 )
@@ -169,7 +169,7 @@ class Menu(App[None]):
                 with suppress(EOFError):
                     input("\nPress Enter to go back to the menu. ")
         except SuspendNotSupported:
-            self.model.outcome = Outcome(f"Run `toolgate {' '.join(arguments)}`.", "warning")
+            self.model.outcome = StatusLine(f"Run `toolgate {' '.join(arguments)}`.", "warning")
         finally:
             signal.signal(signal.SIGINT, handler)
         self.model.take_survey(HostsWorkspace().enforcers())
@@ -271,7 +271,7 @@ class Menu(App[None]):
             if usage:
                 model.outline.count(usage)
             if problem:
-                model.outcome = Outcome(problem, "warning")
+                model.outcome = StatusLine(problem, "warning")
             self._show()
 
         if hosts != model.enforcers or stamp != self._usage_stamp:

@@ -15,7 +15,7 @@ from toolgate.core.tools.tool import Tool
 from toolgate.hosts.effects import Asked, take_effect
 from toolgate.store import baselines
 from toolgate.tui.outline import Row, tools_of
-from toolgate.tui.scope import Scope
+from toolgate.tui.scope import HostScope
 from toolgate.tui.workspace import MenuWorkspace
 from toolgate.wording import brief, still, summarize, token_change, unmoved
 
@@ -25,14 +25,14 @@ MAX_MATCHES = 100
 _VERBS = {state: verb for verb, state in switches.STATE_OF_VERB.items()}
 
 
-class Outcome(NamedTuple):
+class StatusLine(NamedTuple):
     """What the status line says after a key."""
 
     text: str
     style: str = ""
 
 
-def toggle(workspace: MenuWorkspace, scope: Scope, row: Row, to: Source | None) -> Outcome:
+def toggle(workspace: MenuWorkspace, scope: HostScope, row: Row, to: Source | None) -> StatusLine:
     """Switch a row off, or back to its earlier state. `to` is the layer that the user chose."""
     names = [tool.name for tool in tools_of(row)]
     if set(map(scope.policy.state, names)) - {"protected"} != {"off"}:
@@ -46,8 +46,8 @@ def toggle(workspace: MenuWorkspace, scope: Scope, row: Row, to: Source | None) 
 
 
 def switch(
-    workspace: MenuWorkspace, scope: Scope, row: Row, to: Source | None, state: State
-) -> Outcome:
+    workspace: MenuWorkspace, scope: HostScope, row: Row, to: Source | None, state: State
+) -> StatusLine:
     selectors = _selectors(scope.policy, row)
     label = " ".join([_VERBS[state], *selectors])
     change = workspace.change(lambda now, at: switches.switch(now, state, selectors, at), label, to)
@@ -56,18 +56,18 @@ def switch(
     held = unmoved(after, Asked(state, selectors))
     if not held and not change.moved():
         workspace.catch_up(Asked(state, selectors).released)
-        return Outcome(f"Already {STATE_WORDS[state]}: {brief([row.name])}.")
+        return StatusLine(f"Already {STATE_WORDS[state]}: {brief([row.name])}.")
     lead = enabling.taken_back_notes(change) if state == "off" and to is None else []
     return _outcome(workspace, change, after, held, " ".join(lead))
 
 
-def undo(workspace: MenuWorkspace) -> Outcome:
+def undo(workspace: MenuWorkspace) -> StatusLine:
     label, change = workspace.undo()
     workspace.take_in(change)
     return _outcome(workspace, change, change.after, lead=f"Undid {one_line(label, 52)}.")
 
 
-def accept(workspace: MenuWorkspace, seen: list[baselines.WaitingChange]) -> Outcome:
+def accept(workspace: MenuWorkspace, seen: list[baselines.WaitingChange]) -> StatusLine:
     """Accept the changes of tools, unless there are others than the user has `seen`."""
     if workspace.changes() != seen:
         raise ToolgateError("More has changed meanwhile, so nothing was accepted. Press c again.")
@@ -75,10 +75,10 @@ def accept(workspace: MenuWorkspace, seen: list[baselines.WaitingChange]) -> Out
     workspace.look_again()
     workspace.policy()
     failures = workspace.catch_up().values()
-    return Outcome(" ".join([done, *failures]), "warning" * bool(failures))
+    return StatusLine(" ".join([done, *failures]), "warning" if failures else "")
 
 
-def select_profile(workspace: MenuWorkspace, name: str | None) -> Outcome:
+def select_profile(workspace: MenuWorkspace, name: str | None) -> StatusLine:
     label = f"profile {name or '--clear'}"
     change = workspace.change(lambda now, _: profiles.select(now, name), label)
     workspace.take_in(change)
@@ -86,17 +86,17 @@ def select_profile(workspace: MenuWorkspace, name: str | None) -> Outcome:
     effects = take_effect(workspace, change)
     if rules.profile and fold(rules.profile) != fold(name or ""):
         overruled = f"Here {rules.profile} stays in force, chosen by {rules.chosen_by}."
-        return Outcome(f"{lead} {overruled}", "warning")
-    return Outcome(f"{lead} {token_change(effects)}")
+        return StatusLine(f"{lead} {overruled}", "warning")
+    return StatusLine(f"{lead} {token_change(effects)}")
 
 
-def save_profile(workspace: MenuWorkspace, name: str) -> Outcome:
+def save_profile(workspace: MenuWorkspace, name: str) -> StatusLine:
     change = workspace.change(lambda now, _: profiles.save(now, name), f"profile {name} --save")
     workspace.take_in(change)
     workspace.catch_up()
     if change.written and spelling(name, change.before.rules.config.profiles):
-        return Outcome(f"Replaced the profile {name}. Press u to get the old one back.")
-    return Outcome(f"Saved the profile {name}.")
+        return StatusLine(f"Replaced the profile {name}. Press u to get the old one back.")
+    return StatusLine(f"Saved the profile {name}.")
 
 
 def _selectors(policy: Policy, row: Row) -> list[str]:
@@ -117,7 +117,7 @@ def _selectors(policy: Policy, row: Row) -> list[str]:
     return movable
 
 
-def _in_view(workspace: MenuWorkspace, scope: Scope, change: Change) -> Policy:
+def _in_view(workspace: MenuWorkspace, scope: HostScope, change: Change) -> Policy:
     """The policy after a change as the list will show it. A host's own rules may overrule it."""
     return workspace.view(scope.host, change.after.rules).policy if scope.host else change.after
 
@@ -132,8 +132,8 @@ def _outcome(
     in_view: Policy,
     held: Sequence[str] = (),
     lead: str = "",
-) -> Outcome:
+) -> StatusLine:
     effects = take_effect(workspace, change)
     parts = [lead, *enabling.new_lift_notes(change), summarize(effects)]
     parts += [f"{line}." for line in still(in_view, held, brief)]
-    return Outcome(" ".join(filter(None, parts)), "" if effects.moved or lead else "warning")
+    return StatusLine(" ".join(filter(None, parts)), "" if effects.moved or lead else "warning")

@@ -16,7 +16,7 @@ from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts.presence import presence
 from toolgate.hosts.view import View
 from toolgate.tui.outline import Group, Outline, short_name
-from toolgate.tui.scope import Scope, gap_in
+from toolgate.tui.scope import HostScope, gap_in
 from toolgate.tui.text import GAP, MARKS, NEW, bar, fit, line, paragraphs, spread, wrap
 from toolgate.wording import about_host, in_request
 
@@ -40,7 +40,7 @@ def captions(outline: Outline, width: int) -> tuple[Text, Text]:
         return line(row.selector), line(count(row.size, row.noun))
     use = outline.usage.of(row.name)
     facts = ["size not known" if row.tokens is None else f"~{count(row.tokens, 'token')}"]
-    facts += ["read-only"] * row.safe_by_default
+    facts += ["read-only"] if row.safe_by_default else []
     counts = {"call": use.calls, "load": use.loads, "refusal": use.refusals}
     facts += [count(number, noun) for noun, number in counts.items() if number]
     return line(fit(row.name, width)), line(" · ".join(facts))
@@ -58,7 +58,7 @@ def details(outline: Outline, width: int, low: bool) -> Iterator[Text]:
     return (each for each in lines if each.plain.strip() or not low)
 
 
-def _tool(scope: Scope, tool: Tool, width: int, low: bool) -> Iterator[Text]:
+def _tool(scope: HostScope, tool: Tool, width: int, low: bool) -> Iterator[Text]:
     verdict, schema = scope.policy.verdicts[tool.name], tool.parameters or {}
     state = verdict.state
     if not low and cell_len(tool.name) > width - 2:  # the border cuts it short
@@ -84,13 +84,13 @@ def _tool(scope: Scope, tool: Tool, width: int, low: bool) -> Iterator[Text]:
         yield from wrap(width, ("The rules name this tool, but no host has reported it.", "muted"))
     elif tool.parameters is None and not tool.description:
         yield from wrap(width, ("Its definition is not known yet. S scans the hosts.", "muted"))
-    cut = "…" * (len(tool.description) > MAX_DESCRIPTION)
+    cut = "…" if len(tool.description) > MAX_DESCRIPTION else ""
     yield from paragraphs(width, tool.description[:MAX_DESCRIPTION] + cut)
     if properties:
         yield from _parameters(properties, schema.get("required"), width)
 
 
-def _in_hosts(scope: Scope, tool: Tool, width: int) -> Iterator[Text]:
+def _in_hosts(scope: HostScope, tool: Tool, width: int) -> Iterator[Text]:
     """The hosts that have a tool, and each one where it has another state or escapes the gate."""
     having = [v for v in scope.views if (t := v.policy.tools.get(tool.name)) and t.is_real]
     if having and not scope.host:
@@ -129,7 +129,7 @@ def _parameters(properties: Json, required: Any, width: int) -> Iterator[Text]:
             width,
             (one_line(name), "bold"),
             (f" {one_line(_type(each), 120)}", "protected"),
-            (" required" * needed, "warning"),
+            (" required" if needed else "", "warning"),
         )
         about = each.get("description") if isinstance(each, dict) else None
         if isinstance(about, str) and about.strip():
@@ -154,7 +154,7 @@ def _type(schema: Any) -> str:
     return "any"
 
 
-def _group(outline: Outline, scope: Scope, group: Group, width: int) -> Iterator[Text]:
+def _group(outline: Outline, scope: HostScope, group: Group, width: int) -> Iterator[Text]:
     tally, policy = outline.tally(group), scope.policy
     counts = [
         line((MARKS[state], state), f" {number:,} {STATE_WORDS[state]}")

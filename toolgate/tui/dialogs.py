@@ -10,7 +10,7 @@ from toolgate.core.rules.layers import Place, Rules, profiles
 from toolgate.core.tools.comparing import in_paragraphs, revealed
 from toolgate.store.baselines import WaitingChange
 from toolgate.tui.details import MEANINGS
-from toolgate.tui.scope import Scope
+from toolgate.tui.scope import HostScope
 from toolgate.tui.text import GAP, MARKS, NEW, READ_ONLY, button, fit, line, spread, wrap
 
 _HELP = (
@@ -64,7 +64,7 @@ def change_lines(entries: list[WaitingChange], width: int) -> Iterator[Text]:
 class Profiles:
     """The profile dialog. Its rows are "No profile", each profile, and one to save a new one."""
 
-    def __init__(self, scope: Scope) -> None:
+    def __init__(self, scope: HostScope) -> None:
         self._scope, self._policy, rules = scope, scope.everything, scope.everything.rules
         self.names: list[str | None] = [None, *profiles(rules.config)]
         self.cursor = self.names.index(rules.profile)

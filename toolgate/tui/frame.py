@@ -70,12 +70,14 @@ def status_lines(model: Model, width: int) -> Iterator[Text]:
         yield from wrap(width, model.outcome)
     elif model.mode == "filter" or outline.is_filtered:
         matches = sum(len(group.tools) for group in outline.groups)
-        right = line((count(matches, "match", "matches") * outline.is_filtered, "muted"))
+        right = line((count(matches, "match", "matches") if outline.is_filtered else "", "muted"))
         only = line(("Only ", "muted"), (outline.only, outline.only), "  ")
         left = only if outline.only else line()
         if model.mode == "filter" or outline.query:
             query = fit(outline.query, width - left.cell_len - right.cell_len - 4)
-            left = line(left, ("/ ", "title"), query, ("▏" * (model.mode == "filter"), "accent"))
+            left = line(
+                left, ("/ ", "title"), query, ("▏" if model.mode == "filter" else "", "accent")
+            )
         yield spread(left, right, width)
     else:
         yield line()
@@ -84,8 +86,8 @@ def status_lines(model: Model, width: int) -> Iterator[Text]:
 def key_lines(model: Model, width: int) -> Iterator[Text]:
     keys, scope = _KEYS[model.mode], model.outline.scope
     if model.mode == "list":
-        timely = [("escape", "clear")] * model.outline.is_filtered
-        timely += [("tab", "host")] * bool(scope and len(scope.tabs) > 1)
+        timely = [("escape", "clear")] if model.outline.is_filtered else []
+        timely += [("tab", "host")] if scope and len(scope.tabs) > 1 else []
         if model.enforcers == [] and not banner_title(model):
             timely += [(key, name) for key, (name, _) in _OFFER.items()]
         keys = [*keys[:3], *timely, *keys[3:]]

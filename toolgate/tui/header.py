@@ -10,7 +10,7 @@ from toolgate.core.rules.review import state_counts
 from toolgate.core.text import count
 from toolgate.hosts.view import View
 from toolgate.tui.model import Model
-from toolgate.tui.scope import Scope
+from toolgate.tui.scope import HostScope
 from toolgate.tui.text import MARKS, Part, bar, button, fit, line, spread
 
 
@@ -25,7 +25,7 @@ def header_lines(model: Model, width: int, tall: bool) -> Iterator[Text]:
     yield _context(model, scope, width)
 
 
-def _tabs_and_counts(model: Model, scope: Scope, width: int) -> Text:
+def _tabs_and_counts(model: Model, scope: HostScope, width: int) -> Text:
     counted = state_counts(scope.policy)
 
     def tabs(titled: bool) -> Text:
@@ -40,8 +40,8 @@ def _tabs_and_counts(model: Model, scope: Scope, width: int) -> Text:
     def counts(worded: bool) -> Text:
         parts: list[Part] = []
         for state, number in counted.items():
-            figure = f" {number:,}", "title" * (model.outline.only == state)
-            word = f" {STATE_WORDS[state]}" * worded, "muted"
+            figure = f" {number:,}", "title" if model.outline.only == state else ""
+            word = f" {STATE_WORDS[state]}" if worded else "", "muted"
             parts += ["  ", button(f"only {state}", (MARKS[state], state), figure, word)]
         return line(*parts)
 
@@ -52,7 +52,7 @@ def _tabs_and_counts(model: Model, scope: Scope, width: int) -> Text:
     return spread(left, line(), width)
 
 
-def _budgets(scope: Scope, width: int, tall: bool) -> list[Text]:
+def _budgets(scope: HostScope, width: int, tall: bool) -> list[Text]:
     apart = tall or len(scope.hosts) == 1
     if scope.found and not scope.views:
         return [bar(width, 0, track=True)] * (len(scope.hosts) if apart else 1)
@@ -102,12 +102,12 @@ def _budget(tokens: Budget, most: int, label: str, instead: str, width: int) -> 
     return line((label, "muted"), bar(room, max(most, tokens.sent), *shares), figures)
 
 
-def _context(model: Model, scope: Scope, width: int) -> Text:
+def _context(model: Model, scope: HostScope, width: int) -> Text:
     rules, place = scope.policy.rules, model.place
     where = (place, "") if model.reach == "everywhere" else (fit(place, 40), "reach")
     parts: list[Part] = [button("w", ("w", "title"), (" switching ", "muted"), where)]
     if rules.profile:
-        name, modified = fit(rules.profile, 24), (" modified" * rules.modified, "warning")
+        name, modified = fit(rules.profile, 24), (" modified" if rules.modified else "", "warning")
         parts += ["   ", button("p", ("p", "title"), (" profile ", "muted"), name, modified)]
     if rules.projects and model.reach != "project":
         parts += [("   project ", "muted"), fit(rules.projects[-1], 30)]
@@ -119,5 +119,5 @@ def _context(model: Model, scope: Scope, width: int) -> Text:
         right = right if left.cell_len + right.cell_len <= width else line()
     else:  # where hosts are found, their budgets say it
         says = model.enforcers is not None and not scope.found
-        right = line((" no host connected" * says, "warning"))
+        right = line((" no host connected" if says else "", "warning"))
     return spread(left, right, width)

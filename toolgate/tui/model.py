@@ -15,10 +15,10 @@ from toolgate.store.baselines import WaitingChange
 from toolgate.store.places import project_root
 from toolgate.store.workspace import THIS_PROJECT
 from toolgate.tui import changes
-from toolgate.tui.changes import Outcome
+from toolgate.tui.changes import StatusLine
 from toolgate.tui.dialogs import Profiles
 from toolgate.tui.outline import FILTERS, ORDERS, Outline
-from toolgate.tui.scope import Scope
+from toolgate.tui.scope import HostScope
 from toolgate.tui.text import edited
 from toolgate.tui.workspace import MenuWorkspace
 
@@ -41,7 +41,7 @@ class Model:
         self.mode: Mode = "list"
         self.profiles: Profiles | None = None
         self.problem = ""  # what is wrong with the files; the outline keeps their last content
-        self.outcome = Outcome("")
+        self.outcome = StatusLine("")
         found = sorted(workspace.found, key=lambda host: not host.connected)
         self.host = found[0].name if found else ""  # the name of the one in view, or empty for all
         self.reach: Reach = "everywhere"  # where the changes that keys make apply
@@ -80,7 +80,7 @@ class Model:
             self.problem = str(error)
         else:
             self.problem, self.waiting = policy.rules.error, len(self._workspace.waiting())
-            scope = Scope(self._workspace, policy, self.host, self.enforcers is not None)
+            scope = HostScope(self._workspace, policy, self.host, self.enforcers is not None)
             if self.reach == "host" and not scope.host:
                 self.reach = "everywhere"
             self.outline.follow(scope)
@@ -88,7 +88,7 @@ class Model:
 
     def press(self, key: str, typed: str = "") -> None:
         """`key` is the character for keys that have one, else its name. `typed` is for inputs."""
-        self.outcome = Outcome("")
+        self.outcome = StatusLine("")
         match self.mode:
             case "list":
                 self._in_list(key)
@@ -133,7 +133,7 @@ class Model:
                 outline.filter("", "")
             case "s":
                 outline.sort(ORDERS[(ORDERS.index(outline.order) + 1) % len(ORDERS)])
-                self.outcome = Outcome(f"Sorted by {outline.order}.")
+                self.outcome = StatusLine(f"Sorted by {outline.order}.")
             case "enter":
                 outline.fold()
             case "left" | "h" | "right" | "l":
@@ -157,7 +157,7 @@ class Model:
         if (scope := self.outline.scope) and scope.host and len(scope.found) > 1:
             reaches.insert(1, "host")
         self.reach = reaches[(reaches.index(self.reach) + 1) % len(reaches)]
-        self.outcome = Outcome(f"From now on, keys switch tools {self.place}.")
+        self.outcome = StatusLine(f"From now on, keys switch tools {self.place}.")
 
     def _choose_host(self, names: list[str], key: str) -> None:
         if not key.isdigit():
@@ -168,12 +168,12 @@ class Model:
         reach = self.reach
         self.follow(anyway=True)
         if self.reach != reach:
-            self.outcome = Outcome("Keys switch tools everywhere again.", "warning")
+            self.outcome = StatusLine("Keys switch tools everywhere again.", "warning")
 
-    def _open_changes(self) -> Outcome:
+    def _open_changes(self) -> StatusLine:
         self.entries = self._workspace.changes()
         self.mode = "changes" if self.entries else "list"
-        return Outcome("" if self.entries else "No tool has changed.")
+        return StatusLine("" if self.entries else "No tool has changed.")
 
     def _in_filter(self, key: str, typed: str) -> None:
         outline = self.outline
@@ -212,11 +212,11 @@ class Model:
         step = _STEPS.get(key, 0) + _PAGES.get(key, 0) * self.page
         self.outline.move_to(self.outline.cursor + step)
 
-    def _change(self, change: Callable[[], Outcome]) -> bool:
+    def _change(self, change: Callable[[], StatusLine]) -> bool:
         try:
             self.outcome = change()
         except ToolgateError as error:
             refusal = "Nothing changed. Fix the file first." if self.problem else str(error)
-            self.outcome = Outcome(refusal, "error")
+            self.outcome = StatusLine(refusal, "error")
         self.follow()
         return self.outcome.style != "error"

@@ -13,7 +13,7 @@ from toolgate.core.text import fold
 from toolgate.core.tools.skills import NOUNS, kind_selected, without_kind
 from toolgate.core.tools.tool import CONNECTOR, Tool
 from toolgate.core.usage import Usage
-from toolgate.tui.scope import Scope
+from toolgate.tui.scope import HostScope
 
 Order = Literal["name", "cost", "use"]
 ORDERS: tuple[Order, ...] = ("name", "cost", "use")
@@ -74,7 +74,7 @@ class Outline:
     """The rows of the list and the cursor, which stays on its tool when the rows change."""
 
     def __init__(self) -> None:
-        self.scope: Scope | None = None
+        self.scope: HostScope | None = None
         self.usage = Usage()
         self.query = ""
         self.only: Only = ""
@@ -85,7 +85,7 @@ class Outline:
         self.costliest = {Group: 0, Tool: 0}  # the tokens that fill a bar
         self._folded: set[str] = set()
         self._folded_matches: set[str] = set()  # a filter shows its matches, folded or not
-        self._homes: dict[str, list[Tool]] = {}
+        self._by_category: dict[str, list[Tool]] = {}
         self._passed: set[str] = set()  # the tools that have been in the state that `only` asks for
         self._tallies: dict[str, Tally] = {}  # of the categories, until anything changes
         self._is_opened = self._is_folded_by_hand = False
@@ -106,7 +106,7 @@ class Outline:
     def folded(self) -> set[str]:
         return self._folded_matches if self.is_filtered else self._folded
 
-    def follow(self, scope: Scope) -> None:
+    def follow(self, scope: HostScope) -> None:
         same_tools = self.policy and self.policy.inventory is scope.policy.inventory
         if self.scope and _host_name(self.scope) != _host_name(scope):
             self._is_opened = self._is_folded_by_hand
@@ -215,12 +215,12 @@ class Outline:
             is_list, is_server = not members[0].is_tool, name.startswith(CONNECTOR)
             return -sum(map(weight, members)), unreported, is_list, is_server, fold(name)
 
-        homes: dict[str, list[Tool]] = {}
+        by_category: dict[str, list[Tool]] = {}
         for tool in sorted(tools.values(), key=lambda t: (-weight(t), t.tokens is None, t.name)):
-            homes.setdefault(tool.category, []).append(tool)
-        self._homes = dict(sorted(homes.items(), key=rank))
+            by_category.setdefault(tool.category, []).append(tool)
+        self._by_category = dict(sorted(by_category.items(), key=rank))
         self.costliest = {
-            Group: max((sum(map(cost, members)) for members in homes.values()), default=0),
+            Group: max((sum(map(cost, members)) for members in by_category.values()), default=0),
             Tool: max(map(cost, tools.values()), default=0),
         }
         self._filter()
@@ -234,7 +234,7 @@ class Outline:
         self._tallies = {}
         groups = (
             Group(name, [tool for tool in members if tool.name in matches], len(members))
-            for name, members in self._homes.items()
+            for name, members in self._by_category.items()
         )
         self.groups = [group for group in groups if group.tools]
         if word := fold(self.query):
@@ -256,7 +256,7 @@ class Outline:
         self.move_to(self.cursor)
 
 
-def _host_name(scope: Scope) -> str:
+def _host_name(scope: HostScope) -> str:
     return scope.host.name if scope.host else ""
 
 

@@ -12,7 +12,7 @@ from toolgate.hosts.view import View, most_costs
 from toolgate.hosts.workspace import HostsWorkspace
 
 
-class Scope:
+class HostScope:
     """The tools and budgets of all hosts or of one. New rules or tools make a new Scope.
 
     `host` is the name of the chosen host, or empty for all. Until the hosts `are_surveyed`, their

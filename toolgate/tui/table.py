@@ -88,7 +88,7 @@ def _row_line(
         words = line((" not sent", "muted"))
     parts += [
         words,
-        ((f" {GAP}" * tally.has_gap).ljust(_STATE - words.cell_len), "reach"),
+        ((f" {GAP}" if tally.has_gap else "").ljust(_STATE - words.cell_len), "reach"),
         (_number(tally.sent, _TOKENS), "" if tally.sent else "muted"),
         (_number(tally.tokens, _TOKENS), "muted"),
     ]
@@ -110,15 +110,17 @@ def _counts(tally: Tally) -> Text:
 
 
 def _group_name(group: Group, folded: bool, new: int, width: int) -> _Name:
-    size = f" {len(group.tools):,} of" * (len(group.tools) < group.size) + f" {group.size:,}"
+    size = (
+        f" {len(group.tools):,} of" if len(group.tools) < group.size else ""
+    ) + f" {group.size:,}"
     name = group.name.removeprefix(CONNECTOR)
     # A server may share its name with a built-in category, so this word never gives way.
     kind, role = (" server", "server_title") if name != group.name else ("", "title")
     if group.noun != "tool":
         name = f"{group.noun.capitalize()}s"
-    badge = f" {NEW} {new:,} new" * bool(new)
+    badge = f" {NEW} {new:,} new" if new else ""
     room = width - 2 - len(kind + size + badge)
-    unit = f" {group.noun}" + "s" * (group.size != 1)
+    unit = f" {group.noun}" + ("s" if group.size != 1 else "")
     unit *= cell_len(name + unit) <= room
     return (
         ("▸ " if folded else "▾ ", "accent"),
@@ -131,7 +133,10 @@ def _group_name(group: Group, folded: bool, new: int, width: int) -> _Name:
 
 def _tool_name(tool: Tool, state: State, hosts: str, width: int) -> _Name:
     role = "struck" if state == "off" else "muted" if tool.tokens is None or tool.idle else ""
-    read_only, new = f" {READ_ONLY}" * tool.safe_by_default, f" {NEW} new" * tool.new
+    read_only, new = (
+        f" {READ_ONLY}" if tool.safe_by_default else "",
+        f" {NEW} new" if tool.new else "",
+    )
     room = width - 4 - len(read_only + new)
     hosts = hosts and fit(f"  {hosts}", max(room - cell_len(short_name(tool)), room // 3))
     name = fit(short_name(tool), room - len(hosts))

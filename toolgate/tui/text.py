@@ -29,7 +29,7 @@ def line(*parts: Part) -> Text:
         elif isinstance(part, str):
             plain += part
         else:
-            spans += [Span(len(plain), len(plain) + len(part[0]), part[1])] * all(part)
+            spans += [Span(len(plain), len(plain) + len(part[0]), part[1])] if all(part) else []
             plain += part[0]
     return Text(printable(plain).replace("\n", " "), spans=spans, end="")
 

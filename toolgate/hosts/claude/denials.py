@@ -45,7 +45,7 @@ _DENIABLE = re.compile(r"[\w*-]+", re.ASCII)
 _Index = dict[str | None, set[str]]
 
 
-def standing(rules: Rules) -> Rules:
+def settings_rules(rules: Rules) -> Rules:
     """Return the rules without any profile, since the mod can't give back what the list denies."""
     return Rules(replace(rules.config, profile=None), Place(host=rules.place.host))
 
@@ -185,7 +185,7 @@ def _patterns(policy: Policy, lifting: list[Layer]) -> Iterator[tuple[str, tuple
             if any(_may_overlap(selector_of(each), glob.casefold()) for each in spared):
                 continue
             # Claude Code minds the letter case, and servers write both delete_x and fileDelete.
-            for spelled in (glob, glob.lower(), *[glob.title()] * glob.startswith("*")):
+            for spelled in (glob, glob.lower(), *([glob.title()] if glob.startswith("*") else [])):
                 yield f"mcp__{spelled}", (glob, entry.strip())
                 if not spelled.startswith("*"):
                     yield f"mcp__plugin_*_{spelled}", (glob, entry.strip())

@@ -24,7 +24,7 @@ from toolgate.hosts.claude.managed import system_files
 from toolgate.hosts.claude.permissions import ClaudePermissions
 from toolgate.hosts.claude.table import SEARCH_VARIABLE
 from toolgate.hosts.files.documents import at, list_at, table_at
-from toolgate.hosts.parts.definitions import Source, sources
+from toolgate.hosts.parts.definitions import DefinitionFolder, sources
 from toolgate.hosts.parts.listing import OwnServer, own_servers
 from toolgate.hosts.parts.servers import CannotRun
 from toolgate.hosts.parts.trial import Scratch, Trial
@@ -92,7 +92,7 @@ class ClaudeTrial(Trial):
         add(_approved(host, project, settings) | table_at(project, _KEY), here=True)
         return found
 
-    def sources(self) -> list[Source]:
+    def sources(self) -> list[DefinitionFolder]:
         """A plugin's copy gets a manifest from `launch`, so that its entries have its name."""
         host, found = self.host, []
         for kind, name, pattern in _FOLDERS:

@@ -72,7 +72,7 @@ class CodexServers(ServerFormat):
         return replace(server, env=passed | server.env, headers=server.headers | headers)
 
     def claim(self, content: Json, path: Path) -> int:
-        return 3 * (self.key in content)
+        return 3 if self.key in content else 0
 
     def passing(self, entry: Json, servers: Sequence[Server]) -> Json:
         needed = _FOR_TOOLGATE.split() + [name for each in servers for name in variables(each)]

@@ -24,7 +24,7 @@ from toolgate.hosts.codex.provider import ACTOR_HEADER, generates_images, has_se
 from toolgate.hosts.codex.table import OWN_SEARCH, SWITCHES, setup
 from toolgate.hosts.files.documents import at, list_at, table_at
 from toolgate.hosts.files.entries import Entry, with_entries
-from toolgate.hosts.parts.definitions import Source, sources
+from toolgate.hosts.parts.definitions import DefinitionFolder, sources
 from toolgate.hosts.parts.listing import OwnServer, own_servers
 from toolgate.hosts.parts.servers import is_disabled
 from toolgate.hosts.parts.settings import SETUP
@@ -62,7 +62,7 @@ class CodexTrial(Trial):
         here = {name: entry for name, entry in entries.items() if entry != mine.get(name)}
         return [*found, *own_servers(self.host, here, project=folder)]
 
-    def sources(self) -> list[Source]:
+    def sources(self) -> list[DefinitionFolder]:
         host, shared, roles = self.host, ".agents/skills", ".codex/agents"
         return [
             *sources(host, "skill", [host.folder / "skills"], [".codex/skills"], ".codex/skills"),

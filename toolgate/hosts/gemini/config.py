@@ -66,7 +66,7 @@ def _variables(path: Path | None) -> dict[str, str]:
     return {m[1]: m[2] or m[3] or (m[4] or "").strip() for m in _ASSIGNMENT.finditer(text)}
 
 
-class Settings:
+class FolderSettings:
     """Gemini CLI's settings in one folder. A project's count only if the user trusts the folder."""
 
     def __init__(self, host: Snapshot, trusted: bool = False) -> None:
@@ -155,5 +155,5 @@ class Settings:
 
 
 @derived
-def settings_here(host: Snapshot) -> Settings:
-    return Settings(host)
+def settings_here(host: Snapshot) -> FolderSettings:
+    return FolderSettings(host)

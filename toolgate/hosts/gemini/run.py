@@ -8,7 +8,7 @@ from zlib import crc32
 from toolgate.core.rules.policy import Policy
 from toolgate.hosts.files.documents import list_at, table_at
 from toolgate.hosts.files.gateway_line import ENTRY
-from toolgate.hosts.gemini.config import SERVERS, Settings
+from toolgate.hosts.gemini.config import SERVERS, FolderSettings
 from toolgate.hosts.gemini.enablement import is_gateway
 from toolgate.hosts.gemini.extension import EXCLUDED, HOOK, called, exclusions, manifest_file
 from toolgate.hosts.gemini.lists import SHOW, cancelling
@@ -27,7 +27,7 @@ def launch(host: Snapshot, arguments: list[str], policy_in: PolicyIn) -> Launch:
     if arguments and arguments[0] in _SESSIONLESS.split():
         return Launch(arguments)
     options = {word.partition("=")[0] for word in arguments}
-    settings = Settings(host, trusted="--skip-trust" in options)
+    settings = FolderSettings(host, trusted="--skip-trust" in options)
     layers = (settings.user, settings.project, *(each for _, each in settings.extensions()))
     entries = [table_at(layer, SERVERS) for layer in layers]
     trial = later("gemini.trial:GeminiTrial")
@@ -68,7 +68,7 @@ def launch(host: Snapshot, arguments: list[str], policy_in: PolicyIn) -> Launch:
     return Launch(arguments, variables, unenforced + unrefused, steps)
 
 
-def _only_allowed(settings: Settings, policy: Policy) -> list[str]:
+def _only_allowed(settings: FolderSettings, policy: Policy) -> list[str]:
     """Return the options that let all servers start but those that are off.
 
     They take the place of `mcp.allowed` and `mcp.excluded`, so they name no server that those bar.

@@ -95,7 +95,11 @@ class GeminiServers(ServerFormat):
         servers = table_at(content, self.key)
         own_keys = any(_OWN_KEYS & table_at(servers, name).keys() for name in servers)
         rules = table_at(content, "tools") or table_at(content, "mcp")
-        return 2 * (self.key in content and bool(own_keys or rules or path.name == "settings.json"))
+        return (
+            2
+            if self.key in content and bool(own_keys or rules or path.name == "settings.json")
+            else 0
+        )
 
     def gateway_file(self, host: Snapshot) -> Path:
         """A running session writes its old `mcpServers` back, so the entry is in the extension."""

@@ -16,7 +16,7 @@ from toolgate.hosts.gemini.config import (
     MANIFEST,
     SERVERS,
     SYSTEM,
-    Settings,
+    FolderSettings,
     chosen_model,
     enablement_file,
     settings_file,
@@ -25,7 +25,7 @@ from toolgate.hosts.gemini.config import (
 from toolgate.hosts.gemini.enablement import server_key
 from toolgate.hosts.gemini.extension import EXCLUDED, manifest_file
 from toolgate.hosts.gemini.servers import POLICY
-from toolgate.hosts.parts.definitions import Source, sources
+from toolgate.hosts.parts.definitions import DefinitionFolder, sources
 from toolgate.hosts.parts.listing import OwnServer, own_servers
 from toolgate.hosts.parts.settings import SETUP
 from toolgate.hosts.parts.trial import Scratch, Trial
@@ -59,7 +59,7 @@ class GeminiTrial(Trial):
     def servers(self) -> list[OwnServer]:
         return self.servers_in(settings_here(self.host))
 
-    def servers_in(self, settings: Settings) -> list[OwnServer]:
+    def servers_in(self, settings: FolderSettings) -> list[OwnServer]:
         host = self.host
         found = list(own_servers(host, table_at(settings.user, SERVERS)))
         for root, manifest in settings.extensions():
@@ -68,7 +68,7 @@ class GeminiTrial(Trial):
         found += own_servers(host, table_at(settings.project, SERVERS), project=host.cwd)
         return [each for each in found if settings.runs_server(each.name)]
 
-    def sources(self) -> list[Source]:
+    def sources(self) -> list[DefinitionFolder]:
         host, shared = self.host, ".agents/skills"
         roots = [host.folder, *(root for root, _ in settings_here(host).extensions())]
         skills, agents = ([root / name for root in roots] for name in ("skills", "agents"))

@@ -77,7 +77,8 @@ class OpencodePermissions(Permissions):
 
         # Patterns are kept where they say the same, since they also hold for tools to come.
         closed = _act(top, prefix + "\0") == "deny"
-        patterns = ["*"] * closed + ["!" * (act != "deny") + p for p, act in own_rules]
+        patterns = ["*"] if closed else []
+        patterns += [name if act == "deny" else f"!{name}" for name, act in own_rules]
         exclude = tuple(dropwhile(is_exception, dict.fromkeys(patterns)))
         if any(Server(exclude=exclude).excludes(t.own) != (t.own in denied) for t in renamed):
             allowed = [tool.own for tool in renamed if tool.own not in denied]

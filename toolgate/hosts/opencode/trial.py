@@ -10,7 +10,7 @@ from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts.files.documents import table_at
 from toolgate.hosts.opencode.servers import file_names, user_servers, user_settings, variable
 from toolgate.hosts.opencode.version import ask_is_version_2
-from toolgate.hosts.parts.definitions import Source, sources
+from toolgate.hosts.parts.definitions import DefinitionFolder, sources
 from toolgate.hosts.parts.extension import skipped_by
 from toolgate.hosts.parts.listing import OwnServer, own_servers
 from toolgate.hosts.parts.trial import Scratch, Trial
@@ -56,7 +56,7 @@ class OpencodeTrial(Trial):
         """opencode asks for no approval of a project's servers, so none of those is started."""
         return list(own_servers(self.host, user_servers(self.host)))
 
-    def sources(self) -> list[Source]:
+    def sources(self) -> list[DefinitionFolder]:
         host, found = self.host, []
         own, shared = f".config/{host.name}", [".agents/skills", ".claude/skills"]
         if skipped_by(*(variable(host, f"DISABLE_CLAUDE_CODE{end}") for end in ("", "_SKILLS"))):

@@ -102,7 +102,7 @@ def loan(host: Snapshot) -> Loan:
 def choose(
     host: Snapshot, policy: Policy, listings: Sequence["Listing"], previous: Mapping[str, Json]
 ) -> tuple[Lending, list[Step]]:
-    """Decide which servers to borrow. `policy` has their tools, under the standing rules."""
+    """Decide which servers to borrow. `policy` is a `settings_policy` with their tools."""
     form, rules = format_of(host), permissions(host)
     entries = {
         name: entry

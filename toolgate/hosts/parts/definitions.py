@@ -25,7 +25,7 @@ _KEY = re.compile(r"^([\w-]+):(.*\n(?:(?![\w-]+:).*\n)*)", re.MULTILINE)
 _DEPTH = 4  # of the folders that are searched, which links could make endless
 
 
-class Source(Struct, frozen=True):
+class DefinitionFolder(Struct, frozen=True):
     """A folder of definitions, and the folder in the scratch home that gets their copies."""
 
     kind: ListKind
@@ -46,18 +46,20 @@ class Definition(Struct, frozen=True):
 
 def sources(
     host: Snapshot, kind: ListKind, own: list[Path], local: list[str], copy: str, pattern: str = ""
-) -> list[Source]:
+) -> list[DefinitionFolder]:
     """Return the user's `own` folders, and those that are `local` to the project."""
     pattern = pattern or ("SKILL.md" if kind == "skill" else "*.md")
     root = project_root(host.cwd)
     above = [each for each in (host.cwd, *host.cwd.parents) if each.is_relative_to(root)]
     here = [folder / name for folder in reversed(above) for name in local]
-    return [Source(kind, folder, copy, pattern) for folder in own] + [
-        Source(kind, folder, copy, pattern, in_project=True) for folder in here if folder not in own
+    return [DefinitionFolder(kind, folder, copy, pattern) for folder in own] + [
+        DefinitionFolder(kind, folder, copy, pattern, in_project=True)
+        for folder in here
+        if folder not in own
     ]
 
 
-def copies(source: Source) -> Iterator[Definition]:
+def copies(source: DefinitionFolder) -> Iterator[Definition]:
     for path in _files(source.folder, source.pattern, _DEPTH):
         text = read_text(path).replace("\r\n", "\n")
         name, copy = _toml_copy(text) if path.suffix == ".toml" else _markdown_copy(text)

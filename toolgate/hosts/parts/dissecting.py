@@ -7,7 +7,7 @@ from typing import Any
 
 from toolgate.core.tools.tokens import estimate
 from toolgate.core.tools.tool import Json
-from toolgate.hosts.prompts import List, ListForm, line_tokens, read_lists
+from toolgate.hosts.prompts import FoundList, ListForm, line_tokens, read_lists
 
 # The keys under which the providers' APIs hold what a model reads, besides its tools.
 _PROMPT = ("system", "messages", "instructions", "input", "systemInstruction", "contents")
@@ -15,11 +15,11 @@ _TEXT = ("system", "instructions", "content", "text")
 _RECOGNIZED = 30  # the characters by which a server's instructions are found
 
 
-def lists_in(request: Json, forms: Sequence[ListForm]) -> list[List]:
+def lists_in(request: Json, forms: Sequence[ListForm]) -> list[FoundList]:
     return [found for _, text in _strings(request) for found in read_lists(forms, text)]
 
 
-def without_lists(request: Json, lists: Sequence[List]) -> tuple[Json, dict[str, int]]:
+def without_lists(request: Json, lists: Sequence[FoundList]) -> tuple[Json, dict[str, int]]:
     """Cut these entries out, whole or on demand. Also return the tokens that each kind took."""
     tokens = {"skill": 0, "agent": 0}
 
@@ -54,7 +54,7 @@ def instructions_in(text: str, given: Mapping[str, str]) -> dict[str, int]:
     return found
 
 
-def _shown(known: List, text: str) -> Iterator[str]:
+def _shown(known: FoundList, text: str) -> Iterator[str]:
     """Find the entries with which a text starts. A host may order them anew in each run."""
     whole, brief = {i.name: i.text for i in known.items}, {i.brief for i in known.items}
     head, line, at = re.compile(known.form.head, re.MULTILINE), re.compile(".+"), 0

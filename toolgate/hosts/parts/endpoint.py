@@ -27,7 +27,7 @@ class Replay(Struct, frozen=True):
     instructions: str = ""
 
 
-class Endpoint:
+class CaptureServer:
     """An HTTP server on loopback that stands in for a model provider and for MCP servers.
 
     `request` is the first model request for which `is_wanted` is true. Every model request is

@@ -186,7 +186,7 @@ class Filter(ABC):
 
     def _observe(self, question: Question, conversation: Conversation) -> None:
         names = [*(question.active or ())]
-        names += [question.name] * (question.event in ("call", "run"))
+        names += [question.name] if question.event in ("call", "run") else []
         reported = {name: Report(name) for name in names if name not in self._reports}
         reported |= {report.name: report for report in question.tools or ()}
         if question.event == "describe":
@@ -276,7 +276,7 @@ class Filter(ABC):
         self._held_back.difference_update(answer.start)
         if self.live.problem != self._problem:
             self._problem = self.live.problem
-            answer.notices = [self._problem] * bool(self._problem)
+            answer.notices = [self._problem] if self._problem else []
 
     def _is_server_off(self, label: str, in_any_profile: bool = False) -> bool:
         policy, names = self.live.policy, self.server_names(label)

@@ -64,7 +64,7 @@ class Memory(Struct):
     """What the extension keeps for a child that follows this one in the same session."""
 
     grants: Grants
-    adopted: set[str]
+    adopted: set[str]  # the tools that their own package has activated
 
 
 class Start(Struct):

@@ -10,14 +10,16 @@ from msgspec import Struct
 WATCHED = 500
 
 
-class Index(Struct):
+class LastSearch(Struct):
     """What the last search saw."""
 
     folders: dict[str, int] = {}  # when each had last gained or lost a file
     watched: list[str] = []  # the newest files
 
 
-def find_newest(folders: Iterable[str], known: Index) -> tuple[list[tuple[float, str]], Index]:
+def find_newest(
+    folders: Iterable[str], known: LastSearch
+) -> tuple[list[tuple[float, str]], LastSearch]:
     """Return the newest transcripts with their times, newest first, and the index for next time.
 
     A folder is listed only if it has changed. So a file that grows is noticed only if it was among
@@ -38,4 +40,4 @@ def find_newest(folders: Iterable[str], known: Index) -> tuple[list[tuple[float,
         except OSError:
             continue
     newest = sorted(times, key=times.__getitem__, reverse=True)[:WATCHED]
-    return [(times[path], path) for path in newest], Index(listed, sorted(newest))
+    return [(times[path], path) for path in newest], LastSearch(listed, sorted(newest))

@@ -33,7 +33,7 @@ def switched_off(policy: Policy, kind: ListKind | None = None) -> list[Tool]:
 
 
 def kept_off(host: Snapshot, policy: Policy, kind: ListKind | None = None) -> list[Tool]:
-    """Return the tools that a host's settings switch off. `policy` has the standing rules."""
+    """Return the tools that a host's settings switch off under a `settings_policy`."""
     left = left_to_guards(host, policy)
     return [tool for tool in switched_off(policy, kind) if tool.name not in left]
 
@@ -79,13 +79,13 @@ def content_under(
     with suppress(ToolgateError):
         if _decoded(read_config()) != policy.rules.config:
             others = [entry for entry in file.held if entry.role != "switch"]
-            return file.with_entries([*others, *wanted(host, standing(host, policy))])[0]
+            return file.with_entries([*others, *wanted(host, settings_policy(host, policy))])[0]
     return file.content
 
 
-def standing(host: Snapshot, policy: Policy) -> Policy:
+def settings_policy(host: Snapshot, policy: Policy) -> Policy:
     """Return a host's policy under the rules that its settings follow."""
-    now, rules = policy.rules, host.spec.standing(policy.rules)
+    now, rules = policy.rules, host.spec.settings_rules(policy.rules)
     if (now.config, now.place) == (rules.config, rules.place):
         return policy
     return policy.with_rules(rules)

@@ -20,7 +20,7 @@ import msgspec
 from msgspec import Struct
 
 from toolgate.core.errors import ToolgateError
-from toolgate.hosts.parts.newest import Index, find_newest
+from toolgate.hosts.parts.newest import LastSearch, find_newest
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.store import files, paths
 from toolgate.store.files import MB
@@ -66,7 +66,7 @@ class Activity(Struct, frozen=True):
 class _Memo(Struct):
     """The newest transcripts of one folder of a host, and what each held at its time."""
 
-    index: Index = msgspec.field(default_factory=Index)
+    index: LastSearch = msgspec.field(default_factory=LastSearch)
     seen: dict[str, tuple[float, Activity | None]] = {}
 
 
@@ -164,7 +164,7 @@ class JsonLines(Transcripts):
         file, old = paths.cache_dir() / "sessions" / f"{key}.json", _Memo()
         with suppress(ToolgateError):
             old = files.read_json(file, _Memo) or old
-        found, index = find_newest(self.folders(), Index() if is_thorough else old.index)
+        found, index = find_newest(self.folders(), LastSearch() if is_thorough else old.index)
         new, sessions = _Memo(index), dict[str, Activity]()
         for time, path in found:
             if time < since or len(sessions) == limit:

@@ -36,16 +36,16 @@ from toolgate.hosts.files.gateway_line import ENTRY, PROGRAM, options, with_opti
 from toolgate.hosts.launcher import SCRIPT, Connection
 from toolgate.hosts.parts import trial_cache
 from toolgate.hosts.parts.borrowing import save_catalogs
-from toolgate.hosts.parts.definitions import Definition, Source, copies
+from toolgate.hosts.parts.definitions import Definition, DefinitionFolder, copies
 from toolgate.hosts.parts.dissecting import instructions_in, lists_in, prompt_text, without_lists
-from toolgate.hosts.parts.endpoint import Endpoint, Replay
+from toolgate.hosts.parts.endpoint import CaptureServer, Replay
 from toolgate.hosts.parts.extension import EXTENSION, extension_files
 from toolgate.hosts.parts.gateway import borrowed, format_of, running, served
 from toolgate.hosts.parts.listing import Listing, OwnServer, failure_steps, list_servers
 from toolgate.hosts.parts.script import python_fault, script
 from toolgate.hosts.parts.servers import supplied
 from toolgate.hosts.plans import Learned, Rest, Size, Step
-from toolgate.hosts.prompts import List
+from toolgate.hosts.prompts import FoundList
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.spec import Problem
 from toolgate.store import baselines, catalogs, files, paths, reports
@@ -95,13 +95,13 @@ class Trial:
         self.host, self.table = host, host.table
         self._as_installed = False  # whether runs get the host's extension, or the package's
         self.leak = ""  # how `prepare` saw the extension fail
-        self._lists: list[List] = []  # those in the request without the gate
+        self._lists: list[FoundList] = []  # those in the request without the gate
 
     def servers(self) -> list[OwnServer]:
         """Return the user's servers, and those of the project that the user has approved."""
         return []
 
-    def sources(self) -> list[Source]:
+    def sources(self) -> list[DefinitionFolder]:
         """Return the folders in which the host finds skills and subagents."""
         return []
 
@@ -342,7 +342,7 @@ class Trial:
         replays = self._replays(purpose)
         with (
             TemporaryDirectory(prefix="toolgate-", ignore_cleanup_errors=True) as folder,
-            Endpoint(replays, lambda request: bool(self.definitions(request))) as endpoint,
+            CaptureServer(replays, lambda request: bool(self.definitions(request))) as endpoint,
         ):
             home = Path(folder).resolve()
             scratch = Scratch(
@@ -395,7 +395,7 @@ def _folders(home: Path, purpose: Purpose, host: str) -> dict[str, str]:
 
 
 def _run(
-    line: list[str], environment: dict[str, str], home: Path, endpoint: Endpoint, grace: int
+    line: list[str], environment: dict[str, str], home: Path, endpoint: CaptureServer, grace: int
 ) -> str:
     """Run the host until its request is in, and give the end of what it printed."""
     folder, log = home / "empty", home / "log"

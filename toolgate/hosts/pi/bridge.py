@@ -15,7 +15,7 @@ from toolgate.core.tools.naming import server_tool
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts.parts.child import serve
 from toolgate.hosts.parts.messages import Answer, Memory, Question, Row, Start
-from toolgate.hosts.pi.known import Known
+from toolgate.hosts.pi.known import SessionTools
 from toolgate.hosts.pi.loadout import Loadout
 from toolgate.hosts.pi.packages import LOOSE, PI
 from toolgate.hosts.pi.spec import SPEC
@@ -31,11 +31,11 @@ class PiGate:
     def __init__(self, start: Start, spec: HostSpec) -> None:
         self._start = start
         self.live = LivePolicy(spec.name, folder=Path(start.folder), host=spec.name)
-        self._known = Known([], self.live)
+        self._known = SessionTools([], self.live)
         self._loadout = Loadout()
         # Loaded by a package's loader or by pi's. Leaving them out of the session keeps the
         # description of the gate's own loader, and with it the prompt cache, as it is.
-        self._adopted = start.memory.adopted if start.memory else set()
+        self._self_loaded = start.memory.adopted if start.memory else set()
         self._callers: set[str] = set()  # the packages whose tools ran since the last request
         self._opened: SessionGate | None = None
         self._offered: Set[str] = set()
@@ -97,7 +97,7 @@ class PiGate:
         """Take in what changed in the file and in pi, and say whether anything did."""
         new_rules, registered = self.live.refresh(), self._known.tools
         if question.tools is not None:
-            self._known, self._unsaved = Known(question.tools, self.live), True
+            self._known, self._unsaved = SessionTools(question.tools, self.live), True
         elif new_rules:
             self._known.follow()
         if question.active is not None:
@@ -122,11 +122,11 @@ class PiGate:
                 if name in self._offered:
                     self._session.grant([tool])
                 else:
-                    self._adopted.add(name)
+                    self._self_loaded.add(name)
 
     def _follow(self, answer: Answer) -> None:
         known, loadout = self._known, self._loadout
-        offered = (loadout.offered & known.tools.keys()) - self._adopted - known.indirect
+        offered = (loadout.offered & known.tools.keys()) - self._self_loaded - known.indirect
         moved, self._offered = offered != self._offered, offered
         session = self._session
         if moved or known.policy is not session.policy:
@@ -153,14 +153,14 @@ class PiGate:
             barred |= loadout.loaders.difference(sent)
         outside = (loadout.withheld - self._offered) & self._known.tools.keys()
         answer.add, answer.remove = loadout.move([*sent, *sorted(outside)], barred)
-        self._adopted -= off
+        self._self_loaded -= off
         # A line in the system prompt that came with a loaded tool would end the prompt cache.
         deferred = session.offer.loadable.keys() if session.loading == "grant" else set()
         answer.quiet = list(off | deferred)
         answer.handling = dict.fromkeys(off, "off")
         by_catalog = session.loading == "grant" and session.policy.rules.loader == "catalog"
         answer.instructions = session.offer.instructions if by_catalog else ""
-        answer.memory = Memory(session.grants, self._adopted)
+        answer.memory = Memory(session.grants, self._self_loaded)
 
     def _refusal(self, name: str) -> str:
         """Why a call may not run; empty if it may."""
@@ -206,7 +206,7 @@ class PiGate:
 
         def state(name: str) -> str:
             word = STATE_WORDS[policy.state(name)]
-            if policy.state(name) == "demand" and (name in loaded or name in self._adopted):
+            if policy.state(name) == "demand" and (name in loaded or name in self._self_loaded):
                 return f"{word}, loaded"
             return word if name in self._loadout.offered else f"{word}, inactive"
 

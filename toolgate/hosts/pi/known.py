@@ -15,7 +15,7 @@ from toolgate.store import catalogs, reports
 from toolgate.store.live import LivePolicy
 
 
-class Known:
+class SessionTools:
     """The tools that pi has in one session.
 
     The policy uses pi's names, which the model sees. `tools` maps those to Tools with toolgate's
