@@ -137,8 +137,9 @@ def _tell_connected(outcome: "Outcome", dry_run: bool) -> None:
             " its own list of them, and learns the rest as you use it."
         )
     if learned and learned.ungated and outcome.gated:
-        tell(f"Tools in a request, as measured: {_size(learned.ungated)} before,")
-        tell(f"  and {_size(outcome.gated)} after.")
+        tell("Tools in a request, as measured:")
+        tell(f"  {_size(learned.ungated)} before,")
+        tell(f"  {_size(outcome.gated)} after.")
     elif learned and view.budget.everything:
         before, after = view.budget.everything, view.budget.sent
         tell(f"Estimated tokens of tools in a request: {before:,} before, {after:,} after.")
