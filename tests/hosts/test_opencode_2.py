@@ -11,7 +11,7 @@ import pytest
 
 from tests import node
 from tests.gateway.wire import eventually
-from tests.hosts.in_place import TOOLS, size
+from tests.hosts.in_place import TOOLS, size, with_worktree
 from tests.hosts.opencodes import Installed, Kilo, Opencode2, catalog_of, prompt_of
 from tests.model import Call, Model, tool_names
 from tests.terminal import Terminal
@@ -300,6 +300,27 @@ def test_in_a_terminal_run_gates_and_a_change_reaches_the_next_prompt(user, serv
     assert "skill" not in tool_names(second) and "get-sum" in json.dumps(second)
     assert INSTRUCTIONS in prompt_of(second)
     eventually(lambda: not host.processes())
+
+
+@both_versions
+def test_a_server_is_off_everywhere_and_on_in_one_project(user, servers, kind):
+    host = kind(user)
+    host.configure(notes(host, servers))
+    connect(host)
+    tree, elsewhere = with_worktree(user, host.folder), user.write("other/file", "").parent
+    user.run("off", "notes")
+    user.run("on", "notes", "--project", cwd=host.folder)
+    user.run("off", "notes", "--to-profile", "careful")
+    started = len(servers.pids("notes"))
+    look = Call("notes_look")
+    if kind is Opencode2:
+        look = host.script("return await tools.notes.look({})")
+
+    host.run(look, cwd=elsewhere)
+    host.run(look, env={"TOOLGATE_PROFILE": "careful"})
+    assert len(servers.pids("notes")) == started and not servers.heard("notes", "tools/call")
+    host.run(look, cwd=tree)
+    assert len(servers.heard("notes", "tools/call")) == 1
 
 
 def test_a_command_that_needs_a_subagent_fails_alone_in_version_1(user):
