@@ -24,6 +24,14 @@ def test_connect_takes_over_the_old_rules_and_disconnect_leaves_pi_as_it_was(pi,
     assert "deploy" in names and "gate_tools" not in names
 
 
+def test_connect_leaves_no_empty_store_of_pi_s_and_keeps_the_user_s(pi):
+    mine = pi.write("auth.json", {})
+    before = set(pi.folder.iterdir())
+    pi.connect()
+    assert set(pi.folder.iterdir()) == before | {pi.folder / "extensions"}
+    assert mine.read_text() == "{}"
+
+
 def test_connect_stops_where_another_extension_has_the_loader(pi):
     pi.package("rival", 'tool("gate_tools");')
     advice = " ".join(pi.connect(code=1).stderr.split())

@@ -178,6 +178,26 @@ def test_tool_names_complete_in_the_terminal(tools, user):
             terminal.wait_for("/tool-gate off weather")
 
 
+def test_enter_after_a_whole_target_takes_no_completion(pi, user, servers):
+    command, *args = servers.command("notes")
+    pi.write("mcp.json", {"mcpServers": {"notes": {"command": command, "args": args}}})
+    pi.connect()
+    with Model("Ready now.") as model:
+        pi.use(model)
+        with Terminal(user, pi.program, "--model", "mock/m", env=pi.env) as terminal:
+            terminal.wait_for("[Extensions]", 60)
+            terminal.type("hi")  # a prompt waits for the server
+            terminal.press("Enter")
+            terminal.wait_for("Ready now.")
+            terminal.type("/tool-gate off note")
+            terminal.wait_for("notes__destroy")
+            terminal.type("s")
+            terminal.wait_for("/tool-gate off notes")
+            terminal.press("Enter")
+            terminal.wait_for("Now off")
+    assert {state for name, state in user.states().items() if "notes__" in name} == {"off"}
+
+
 def test_two_projects_keep_their_own_tools(pi, user):
     pi.connect()
     folders = {name: user.home / name for name in "ab"}

@@ -12,6 +12,7 @@ from toolgate.core.rules.policy import SENT, State
 from toolgate.core.text import some
 from toolgate.hosts.guards import left_to_guards
 from toolgate.hosts.parts.settings import settings_policy
+from toolgate.hosts.presence import presence
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.view import View
 from toolgate.hosts.workspace import HostsWorkspace
@@ -134,7 +135,7 @@ def _host_change(
     for name in [n for n in real if not (active and policy.tools[n].idle) or n in by_name]:
         changed = was[name].state != now[name].state
         unsent = wanted[name] in SENT and after.why_unsent(name)
-        why = unsent or after.gap(name, wanted[name])
+        why = unsent or after.gap(name, wanted[name]) or _why_absent(after, name)
         # A tool that was off comes back even in a host that can't keep it on demand.
         is_back = changed and was[name].state == "off" and not before.is_sent(name)
         if why and not (is_back and why == after.host.spec.limit(policy.tools[name], "demand")):
@@ -146,6 +147,14 @@ def _host_change(
     still_sent = [name for name in moved if now[name].state == "off" and after.is_sent(name)]
     is_only_off = all(now[name].state == "off" for name in moved)
     return HostChange(after.host, moved, added, gaps, failure, still_sent, is_only_off)
+
+
+def _why_absent(view: View, name: str) -> str:
+    """Say what leaves a tool out of a host's request, whichever state it has itself."""
+    found = presence(view, name)
+    if view.policy.state(name) == "off":
+        return found.own_rule and f"{found.own_rule} already"
+    return found.cause if found.own_rule or found.needs else ""
 
 
 def _worth_naming(

@@ -59,8 +59,13 @@ class Overtaken(Exception):
         self.path = path
 
 
-def goal(host: Snapshot, policy: Policy, wanted: Iterable[Wanted], request: Intent) -> Goal:
-    """Join what the parts want with the switches that have to stay."""
+def goal(
+    host: Snapshot, policy: Policy, wanted: Iterable[Wanted], request: Intent, may_add: bool = True
+) -> Goal:
+    """Join what the parts want with the switches that have to stay.
+
+    Without `may_add`, no switch goes in favour of a pattern, since that might not be written.
+    """
     own_files: dict[Path, bytes] = {host.own_folder / IGNORE: IGNORE_ALL}
     result = Goal(own_files, {path: [] for path in host.shared_kinds})
     for each in wanted:
@@ -72,8 +77,11 @@ def goal(host: Snapshot, policy: Policy, wanted: Iterable[Wanted], request: Inte
         asked_for = {entry.identity: entry for entry in entries}
         switches = [entry for entry in host.shared(path).held if entry.role == "switch"]
         had = result.rules | set(_memo(host, path).rules) if switches else result.rules
+        patterns = [e for e in entries if may_add and e.listed and "*" in "".join(e.tools)]
         staying = []
         for entry in switches:
+            if entry.identity not in asked_for and entry.rule in had and _covers(patterns, entry):
+                continue
             if entry.identity in asked_for or _is_off(host, entry, policy, request):
                 staying.append(entry if entry.tools else asked_for[entry.identity])
             elif entry.rule not in had and not _is_released(entry, request):
@@ -94,7 +102,7 @@ def catching_up(host: Snapshot, policy: Policy, request: Intent) -> Goal:
     """
     is_connected = bool(host.connection) and host.connected
     wanted = [part.wants(host, policy) for part in host.parts]
-    result = goal(host, policy, wanted, request)
+    result = goal(host, policy, wanted, request, may_add=is_connected)
     if not is_connected or host.connection is host.earlier:
         result.files = None
     elif result.files:
@@ -213,6 +221,13 @@ def _is_off(host: Snapshot, entry: Entry, policy: Policy, request: Intent) -> bo
         and entry.rule in map(str.strip, listed)
         and not policy.inventory.select(entry.rule) >= set(entry.tools)
         and not _is_released(entry, request)
+    )
+
+
+def _covers(patterns: list[Entry], entry: Entry) -> bool:
+    """Whether a pattern in the same list makes an entry needless."""
+    return any(
+        e.keys == entry.keys and fnmatchcase(str(entry.value), str(e.value)) for e in patterns
     )
 
 

@@ -4,6 +4,7 @@ import re
 from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Mapping, MutableMapping, Sequence
+from itertools import takewhile
 from typing import Any
 
 import tomlkit
@@ -16,14 +17,19 @@ from toolgate.store.toml_text import STRING_OR_COMMENT
 
 _LINE = 80
 _MANY = 100
+_LAST_COMMA = re.compile(r",(?=\s*\]\Z)")
+_COMMENT_AT_END = re.compile(r"^[ \t]*#.*\n\s*(\[|\Z)", re.MULTILINE)
 
 
-def edit_toml(data: bytes, old: Json, new: Json) -> bytes:
-    """Apply the differences between `old` and `new` to `data`, the text that holds `old`."""
+def edit_toml(data: bytes, old: Json, new: Json, wrap: bool = True) -> bytes:
+    """Apply the differences between `old` and `new` to `data`, the text that holds `old`.
+
+    With `wrap`, a list that outgrows its line is split over several, which no later edit undoes.
+    """
     text = data.decode("utf-8-sig").replace("\r\n", "\n")
     document = tomlkit.parse(text if text.endswith("\n") or not text else text + "\n")
-    _patch(document, old, new)
-    edited = _keep_comments(text, tomlkit.dumps(document))
+    _patch(document, old, new, wrap)
+    edited = _lift_above_comments(text, _keep_comments(text, tomlkit.dumps(document)))
     if not text.endswith("\n\n"):
         edited = edited.rstrip("\n") + "\n"
     if b"\r\n" in data:
@@ -46,7 +52,9 @@ def with_spacing(old: bytes, new: bytes) -> bytes:
     return b"".join(blank + line for blank, line in after) + ending
 
 
-def _patch(table: MutableMapping[str, Any], old: Json, new: Json, inline: bool = False) -> None:
+def _patch(
+    table: MutableMapping[str, Any], old: Json, new: Json, wrap: bool, inline: bool = False
+) -> None:
     for key in old.keys() - new.keys():
         del table[spelling(key, table) or key]
     for key, value in new.items():
@@ -57,13 +65,25 @@ def _patch(table: MutableMapping[str, Any], old: Json, new: Json, inline: bool =
         current = table.get(written or key)
         if isinstance(current, MutableMapping) and isinstance(value, dict):
             headless = isinstance(current, InlineTable) or _is_dotted(table, written or key)
-            _patch(current, old.get(key, {}), value, inline or headless)
+            _patch(current, old.get(key, {}), value, wrap, inline or headless)
         elif isinstance(current, Array) and isinstance(value, list | tuple):
+            was, size = current.as_string(), len(current)
             _patch_array(current, value)
+            text = current.as_string()
+            if wrap and "\n" not in text and len(text) > _LINE:
+                current.multiline(True)
+            elif len(value) < size and _has_gained_comma(was, text):
+                # The editor leaves the comma before an item that it removes.
+                table[written or key] = tomlkit.array(_LAST_COMMA.sub("", text))
         elif isinstance(current, AoT) and _are_tables(value):
             _patch_tables(current, value)
         else:
             table[written or key] = _item(value, inline)
+
+
+def _has_gained_comma(old: str, new: str) -> bool:
+    """Whether a list now ends with a comma and did not before. A comment might hide the old one."""
+    return bool(_LAST_COMMA.search(new)) and not _LAST_COMMA.search(old) and "#" not in old
 
 
 def _is_dotted(table: Mapping[str, Any], name: str) -> bool:
@@ -99,8 +119,6 @@ def _patch_array(array: Array, values: Sequence[Any]) -> None:
     for at, value in enumerate(values):
         if at not in kept:
             array.insert(at, value)
-    if "\n" not in array.as_string() and len(array.as_string()) > _LINE:
-        array.multiline(True)
 
 
 def _patch_tables(tables: AoT, values: Sequence[Json]) -> None:
@@ -153,6 +171,52 @@ def _keep_comments(old: str, new: str) -> str:
                 lines.append(old_lines[at].removesuffix(old_lines[at].lstrip()) + comment)
         lines += new_lines[new_start:new_end]
     return "\n".join(lines)
+
+
+def _lift_above_comments(old: str, new: str) -> str:
+    """Move new keys up to their table's last key, and new tables above the next one's comment.
+
+    The editor counts all comments up to the next header as part of a table, and adds below them.
+    """
+    if not _COMMENT_AT_END.search(old):
+        return new
+    from difflib import SequenceMatcher
+
+    # Each line comes with the blank lines before it.
+    before, after = (re.findall(r"\s*\S.*\n", each) for each in (old + "\n", new + "\n"))
+    matcher = SequenceMatcher(None, [*map(str.strip, before)], [*map(str.strip, after)])
+    for tag, at, _, start, end in matcher.get_opcodes():
+        following = before[at : at + 1]
+        if tag != "insert" or not all(map(_is_header, following)):
+            continue
+        comments = [*takewhile(_is_comment, reversed(before[:at]))][::-1]
+        if not comments or not all(map(_is_comment, after[start - len(comments) : start])):
+            continue
+        # A header's own comments are those that no blank line parts from it.
+        loose, attached = comments[:], list[str]()
+        while following and loose and _is_attached(loose[-1], (attached or following)[0]):
+            attached.insert(0, loose.pop())
+        keys = [*takewhile(lambda line: not _is_header(line), after[start:end])]
+        tables = after[start + len(keys) : end]
+        if len(comments) == at:  # these introduce the whole file
+            lines = loose + keys
+        else:
+            lines = [line.lstrip("\n") for line in keys] + loose
+        after[start - len(comments) : end + len(following)] = lines + tables + attached + following
+    return "".join(after) + new[len(new.rstrip()) :].partition("\n")[2]
+
+
+def _is_header(line: str) -> bool:
+    return line.lstrip().startswith("[")
+
+
+def _is_comment(line: str) -> bool:
+    return line.lstrip().startswith("#")
+
+
+def _is_attached(comment: str, below: str) -> bool:
+    """A directive such as `#:schema` has to stay at the top of the file."""
+    return below.count("\n") == 1 and not comment.lstrip().startswith("#:")
 
 
 def _comments(text: str) -> dict[int, str]:

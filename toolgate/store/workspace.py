@@ -50,7 +50,10 @@ class Workspace:
     def change(
         self, edit: Edit, label: str, to: Source | None = None, dry_run: bool = False
     ) -> Change:
-        """Read, edit and write the rules under their lock. `undo` names the change `label`."""
+        """Read, edit and write the rules under their lock.
+
+        `undo` names the change by `label` and the option that chooses `to`.
+        """
         with history.locked(dry_run):
             data = read_config()
             old = decode_config(data)
@@ -63,7 +66,9 @@ class Workspace:
             change.after.check()
             if new != old:
                 data = data or first_config()
-                step = history.FileEdit(label, data, encode_config(data, old, new))
+                step = history.FileEdit(
+                    label + _option_for(to), data, encode_config(data, old, new)
+                )
                 if not dry_run:
                     history.commit(step)
             return change
@@ -108,6 +113,14 @@ class Workspace:
             known = self.known()
             self._last, self._known_stamp = Policy(rules, known.tools, known.described), stamp
         return self._last
+
+
+def _option_for(layer: Source | None) -> str:
+    """Return what a command ends with to write to this layer."""
+    if layer is None:
+        return ""
+    named = {"hosts": f" --host {layer.name}", "profiles": f" --to-profile {layer.name}"}
+    return " --project" if layer.table == "projects" else named.get(layer.table, "")
 
 
 def _bring_back_baselines(undone: history.FileEdit) -> None:

@@ -37,6 +37,12 @@ def resolve_target(policy: Policy, word: str, force: bool = False) -> str:
     raise unknown("target", word, [*names, *(f"@{c}" for c in policy.inventory.categories)])
 
 
+def is_target(policy: Policy, word: str) -> bool:
+    """Whether a word stands for something known, even if it is ambiguous."""
+    folded = fold(word)
+    return folded == "all" or bool(meanings_of(policy, word) or _skills_and_agents(policy, folded))
+
+
 def meanings_of(policy: Policy, word: str) -> list[str]:
     """The selectors that a word may stand for. Direct matches hide the less direct ones."""
     inventory, folded = policy.inventory, fold(word)

@@ -47,7 +47,7 @@ class Document:
         from toolgate.store.toml_edit import edit_toml, with_spacing
 
         data = self.data or b""
-        return with_spacing(data, edit_toml(data, self.content, content))
+        return with_spacing(data, edit_toml(data, self.content, content, wrap=False))
 
     def _if_holding(self, data: bytes, content: Json) -> "Document | None":
         with suppress(ToolgateError):

@@ -65,7 +65,10 @@ def with_entries(own: Json | None, wanted: Sequence[Entry]) -> tuple[Json, list[
     """
     content, added = dict(own or {}), []
     taken, copied = {each.identity for each in those_set(content, wanted)}, set[Keys]()
-    for entry in wanted:
+    # Switches are sorted within a list, so that the order of the commands leaves no trace.
+    for entry in sorted(
+        wanted, key=lambda e: e.identity if e.listed and e.role == "switch" else ()
+    ):
         if entry.identity in taken:
             continue
         taken.add(entry.identity)

@@ -44,13 +44,14 @@ class Marker(Struct, omit_defaults=True):
     was: Any = None
     made: int = 0
     role: Role = "switch"
-    why: str = ""  # "TOOL,TOOL by RULE"
+    why: str = ""  # "TOOL,TOOL by RULE", or only the rule where it switches no tool off
     items: dict[str, str] = {}  # those that it added to a list, each with its `why`
     table: Json | None = None  # one that it added to a list; `keys` then start at the file's top
 
     def entries(self, start: Keys = ()) -> Iterator[Entry]:
         for value, why in self.items.items() or [(self.table or self.value, self.why)]:
-            tools, _, rule = why.partition(_BY) if self.role == "switch" else ("", "", why)
+            has_tools = self.role == "switch" and _BY in why
+            tools, _, rule = why.partition(_BY) if has_tools else ("", "", why)
             named = tuple(filter(None, tools.split(",")))
             keys, listed = (
                 self.keys if self.table else start + self.keys,
@@ -63,7 +64,8 @@ def markers(entries: Iterable[Entry]) -> list[Marker]:
     """Describe entries. The gateway's needs no marker, since its command says whose it is."""
     found: dict[object, Marker] = {}
     for each in entries:
-        why = f"{','.join(each.tools)}{_BY}{each.rule}" if each.role == "switch" else each.rule
+        has_tools = each.role == "switch" and each.tools
+        why = f"{','.join(each.tools)}{_BY}{each.rule}" if has_tools else each.rule
         if each.listed and isinstance(each.value, dict):
             found[each.identity] = Marker(each.keys, made=each.made, why=why, table=each.value)
         elif each.listed:
@@ -157,10 +159,12 @@ class RecordedJson(SharedFile):
         return {key: value for key, value in own.items() if key != _RECORD or not self.marked}
 
     def encode(self, content: Json, added: list[Entry]) -> bytes | None:
-        if listed := markers(added):
-            record = msgspec.json.decode(msgspec.json.encode({"about": _ABOUT, "added": listed}))
-            content = content | {_RECORD: record}
-        return super().encode(content, added)
+        if not (listed := markers(added)):
+            return super().encode(content, added)
+        record = msgspec.json.decode(msgspec.json.encode({"about": _ABOUT, "added": listed}))
+        # An edit keeps the old order of keys, so the markers are taken out and written afresh.
+        bare = self.document.holding(content | {_RECORD: {"about": _ABOUT}})
+        return bare.holding(content | {_RECORD: record}).data
 
 
 class CommentedToml(SharedFile):

@@ -27,6 +27,7 @@ Event = Literal[
     "agents",  # the host has the subagents in `arguments`, and can't show its list of them
     "use",  # the tool `name` is called with `arguments`; with no name, that file is to be read
     "menu",
+    "complete",  # the user has typed `name` as the start of a target
     "save",
 ]
 
@@ -120,6 +121,7 @@ class Answer(Struct, omit_defaults=True):
     text: str = ""  # a loader's reply, or the reason for a refusal
     error: bool = False
     rows: list[Row] = []
+    targets: list[str] = []  # for "complete"
     texts: list[str | None] = []  # for "lists": each as it should be sent, or None if unchanged
     states: dict[str, State] = {}  # for "agents"
     relist: bool = False  # the earlier answers to "lists" are out of date

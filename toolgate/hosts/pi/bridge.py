@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from toolgate.core.edits.switches import STATE_WORDS
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.policy import Policy
+from toolgate.core.rules.targets import is_target
 from toolgate.core.session.loader import Reply, is_loader, run_loader
 from toolgate.core.session.session import SessionGate
 from toolgate.core.tools.naming import server_tool
@@ -63,6 +64,8 @@ class PiGate:
             answer.text, answer.error, changed = reply.text, reply.is_error, True
         elif question.event == "menu":
             answer.rows = self._rows()
+        elif question.event == "complete":
+            answer.targets = self._completions(question.name)
         elif question.event == "save":
             self.save()
         if changed:
@@ -214,6 +217,17 @@ class PiGate:
             Row(tool.name, state(n), policy.tools[n].category, tool.tokens or 0)
             for n, tool in self._known.tools.items()
         ]
+
+    def _completions(self, typed: str) -> list[str]:
+        """Offer nothing for a whole target, since Enter would replace it with the first offer."""
+        policy = self._known.policy
+        if typed and is_target(policy, typed):
+            return []
+        tools = [policy.tools[name] for name in self._known.tools]
+        words = [tool.server for tool in tools if tool.server]
+        words += [tool.name for tool in self._known.tools.values()]
+        words += [f"@{tool.category}" for tool in tools]
+        return [word for word in dict.fromkeys(words) if word.startswith(typed)]
 
     def _conflict(self) -> str:
         for tool in self._session.offer.loaders:

@@ -3,7 +3,8 @@
 import os
 import signal
 import subprocess
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -33,6 +34,7 @@ EXTENSION = Path(__file__).with_name("extension")
 
 _OPTIONS = ("--no-session", "--no-context-files")
 _COMMANDS = ("/mcp", "/toolgate_probe")  # the first waits for pi's MCP servers
+_STORES = ("auth.json", "models-store.json")  # pi creates these whenever it finds them missing
 
 
 class _Found(Struct):
@@ -114,7 +116,7 @@ def _read_old_rules() -> object:
 def _probe(host: Snapshot) -> _Found:
     program, variables = str(host.program), {"PI_OFFLINE": "1", "PATH": host.search_path}
     # An empty folder, so that no project's extensions or servers start.
-    with TemporaryDirectory(prefix="toolgate-") as folder:
+    with TemporaryDirectory(prefix="toolgate-") as folder, _without_new_stores(host.folder):
         answer, log = Path(folder, "tools.json"), Path(folder, "log")
         with log.open("wb") as errors:
             pi = subprocess.Popen(
@@ -132,6 +134,25 @@ def _probe(host: Snapshot) -> _Found:
             said = one_line(log.read_text(errors="replace")[-600:], 600) or "It gave no reason."
             raise ToolgateError(f"pi did not report its tools, so nothing was changed. {said}")
     return found
+
+
+@contextmanager
+def _without_new_stores(folder: Path) -> Iterator[None]:
+    """Remove the stores that pi creates meanwhile, unless it has put something into them."""
+    missing = [folder / name for name in _STORES if not os.path.lexists(folder / name)]
+    try:
+        yield
+    finally:
+        for store in missing:
+            # This is pi's own lock, so another pi can't save a login between the check and the end.
+            lock = store.with_name(f"{store.name}.lock")
+            with suppress(OSError):
+                lock.mkdir()
+                try:
+                    if store.read_bytes() == b"{}":
+                        store.unlink()
+                finally:
+                    lock.rmdir()
 
 
 def _wait(pi: "subprocess.Popen[bytes]") -> None:

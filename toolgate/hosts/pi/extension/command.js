@@ -40,9 +40,10 @@ export function registerCommand(pi, installation, gateOf, runningGate) {
     }
   }
 
-  async function targets() {
-    const { rows = [] } = (await runningGate()?.ask({ event: "menu" })) ?? {};
-    return [...rows.map((row) => row.name), ...new Set(rows.map((row) => `@${row.category}`))];
+  async function completions(before, start) {
+    if (!before) return SUBCOMMANDS.split(" ").filter((word) => start && word.startsWith(start) && word !== start);
+    if (!TAKES_TARGETS.test(before)) return [];
+    return (await runningGate()?.ask({ event: "complete", name: start }))?.targets ?? [];
   }
 
   pi.registerCommand("tool-gate", {
@@ -50,8 +51,7 @@ export function registerCommand(pi, installation, gateOf, runningGate) {
     // pi replaces all the arguments with a completion's value.
     async getArgumentCompletions(typed) {
       const [, before, start] = typed.match(/^(.*?)(\S*)$/s);
-      const words = before ? TAKES_TARGETS.test(before) && (await targets()) : start && SUBCOMMANDS.split(" ");
-      const matches = (words || []).filter((word) => word.startsWith(start) && word !== start);
+      const matches = await completions(before, start);
       return matches.length ? matches.map((word) => ({ value: before + word, label: printable(word) })) : null;
     },
     async handler(args, ctx) {
