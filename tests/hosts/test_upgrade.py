@@ -63,9 +63,14 @@ def upgraded(request, homes):
     return homes(request.param)
 
 
-def test_disconnect_restores_every_byte_without_a_new_connect(upgraded):
+def test_disconnect_restores_every_byte_without_a_new_connect(upgraded, request):
     user, original = upgraded
-    assert user.json("status")["hosts"] == ["pi", "claude", "codex", "gemini", "opencode"]
+    # The first release can't stop the built-in web search, which this opencode does not have.
+    ungated = ("claude", "codex", "gemini") if "0.1.0" in request.node.name else ()
+    hosts = [
+        name for name in ("pi", "claude", "codex", "gemini", "opencode") if name not in ungated
+    ]
+    assert user.json("status")["hosts"] == hosts
     user.run("off", "subagent")
     user.run("disconnect", "--all")
     assert hosts_files(user) == original and not stored(user)

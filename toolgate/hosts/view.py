@@ -209,6 +209,8 @@ class View:
         """Whether the gate holds. While a hook waits for trust, the settings have to be enough."""
         if not is_enforced(self.host):
             return False
+        if self.host.spec.parts[0] not in self.working and not self.faults:  # only the gateway runs
+            return not self.unenforced()
         if self.faults and self.unlisted_servers and reconcile.off_rules(self.policy.rules.config):
             return False
         return {*self.faults, self._reconnect}.isdisjoint(self.unenforced().values())
