@@ -3,12 +3,13 @@
 import re
 from codecs import BOM_UTF8
 from collections import Counter
-from collections.abc import Mapping, MutableMapping, Sequence
+from collections.abc import Callable, Mapping, MutableMapping, Sequence
+from functools import partial
 from itertools import takewhile
 from typing import Any
 
 import tomlkit
-from tomlkit.container import Container
+from tomlkit.container import Container, OutOfOrderTableProxy
 from tomlkit.items import AoT, Array, InlineTable, Table
 
 from toolgate.core.tables import spelling
@@ -20,6 +21,8 @@ _MANY = 100
 _LAST_COMMA = re.compile(r",(?=\s*\]\Z)")
 _COMMENT_AT_END = re.compile(r"^[ \t]*#.*\n\s*(\[|\Z)", re.MULTILINE)
 
+_Finder = Callable[[], MutableMapping[str, Any]]
+
 
 def edit_toml(data: bytes, old: Json, new: Json, wrap: bool = True) -> bytes:
     """Apply the differences between `old` and `new` to `data`, the text that holds `old`.
@@ -28,7 +31,7 @@ def edit_toml(data: bytes, old: Json, new: Json, wrap: bool = True) -> bytes:
     """
     text = data.decode("utf-8-sig").replace("\r\n", "\n")
     document = tomlkit.parse(text if text.endswith("\n") or not text else text + "\n")
-    _patch(document, old, new, wrap)
+    _patch(lambda: document, old, new, wrap)
     edited = _lift_above_comments(text, _keep_comments(text, tomlkit.dumps(document)))
     if not text.endswith("\n\n"):
         edited = edited.rstrip("\n") + "\n"
@@ -52,20 +55,32 @@ def with_spacing(old: bytes, new: bytes) -> bytes:
     return b"".join(blank + line for blank, line in after) + ending
 
 
-def _patch(
-    table: MutableMapping[str, Any], old: Json, new: Json, wrap: bool, inline: bool = False
-) -> None:
-    for key in old.keys() - new.keys():
-        del table[spelling(key, table) or key]
+def _patch(find: _Finder, old: Json, new: Json, wrap: bool, inline: bool = False) -> None:
+    """Patch the table that `find` returns.
+
+    The editor's view of a table whose keys are scattered goes stale with each deletion, and the
+    table ends with its last key. So it is found anew for each step, and loses its keys last.
+    """
+    gone = [key for key in old if key not in new]
+    is_scattered = isinstance(find(), OutOfOrderTableProxy)
+    if not is_scattered:
+        _delete(find, gone)
     for key, value in new.items():
         if key in old and old[key] == value:
             continue
+        table = find()
         # Another spelling is the same key only if that is how it was read.
         written = key if key in table or _is_new_name(key, old, table) else spelling(key, table)
         current = table.get(written or key)
         if isinstance(current, MutableMapping) and isinstance(value, dict):
             headless = isinstance(current, InlineTable) or _is_dotted(table, written or key)
-            _patch(current, old.get(key, {}), value, wrap, inline or headless)
+            _patch(
+                partial(_inner, find, written or key),
+                old.get(key, {}),
+                value,
+                wrap,
+                inline or headless,
+            )
         elif isinstance(current, Array) and isinstance(value, list | tuple):
             was, size = current.as_string(), len(current)
             _patch_array(current, value)
@@ -79,6 +94,18 @@ def _patch(
             _patch_tables(current, value)
         else:
             table[written or key] = _item(value, inline)
+    if is_scattered:
+        _delete(find, gone)
+
+
+def _inner(find: _Finder, key: str) -> Any:
+    return find()[key]
+
+
+def _delete(find: _Finder, keys: list[str]) -> None:
+    for key in keys:
+        table = find()
+        del table[spelling(key, table) or key]
 
 
 def _has_gained_comma(old: str, new: str) -> bool:
