@@ -2,7 +2,7 @@
 
 python -m benchmarks.commands DATA [START...]
 
-Each START keeps only the commands that start with it. All five hosts are found, and none is run.
+Each START keeps only the commands that start with it. Five hosts are connected, and none is run.
 """
 
 import json
@@ -56,8 +56,8 @@ server add extra -- SERVER
 server refresh extra
 server remove extra
 connect
-connect codex
 disconnect codex
+connect codex
 __complete targets
 __complete profiles""".splitlines()
 # These start every server, so their time is the servers'.
@@ -83,7 +83,7 @@ def measure(catalogs: Catalogs, starts: tuple[str, ...]) -> dict[str, tuple[floa
         Codex(user).configure({})
         for path in HOST_FILES:
             user.write(path, "{}")
-        for host in "pi", "claude", "opencode", "gemini":
+        for host in "pi", "claude", "codex", "opencode", "gemini":
             user.run("connect", host)
         names = [row["name"] for row in user.json("list", "@connector:*")]
         fill = {"TOOL": [last_tool(catalogs)], "SERVER": Servers(user).command("extra")}
