@@ -34,6 +34,7 @@ changes
 scan
 off TOOL
 on TOOL
+off TOOL --force
 defer TOOL
 all on
 undo

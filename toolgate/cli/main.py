@@ -48,6 +48,11 @@ _PANELS = {
 _COMMANDS = {name: (panel, at) for panel, each in _PANELS.items() for name, at in each.items()}
 
 
+def _load(command: str) -> Any:
+    module, _, attribute = _COMMANDS[command][1].partition(":")
+    return getattr(import_module(f"toolgate.cli.{module}"), attribute)
+
+
 class _LazyGroup(TyperGroup):
     """Imports and builds only the command that runs; building them all would triple the start."""
 
@@ -58,9 +63,7 @@ class _LazyGroup(TyperGroup):
         if cmd_name not in _COMMANDS:
             self.commands = dict.fromkeys(_COMMANDS)  # type: ignore[assignment]  # for suggestions
             return None
-        panel, location = _COMMANDS[cmd_name]
-        module, _, attribute = location.partition(":")
-        target = getattr(import_module(f"toolgate.cli.{module}"), attribute)
+        panel, target = _COMMANDS[cmd_name][0], _load(cmd_name)
         holder = typer.Typer(add_completion=False)
         if isinstance(target, typer.Typer):
             holder.add_typer(target, name=cmd_name, rich_help_panel=panel)
@@ -121,10 +124,31 @@ def _hide_python_types() -> None:
     TyperOption.display_type = TyperArgument.display_type = display_type  # type: ignore[method-assign]
 
 
+def _dispatch(words: list[str]) -> None:
+    """Run a command line. The commonest ones have no options, and so need no parser.
+
+    Typer imports Pydantic to parse, which takes longer than those commands do.
+    """
+    match words:
+        case ["on" | "off" | "defer" as name, *targets] if targets and not _has_option(targets):
+            _load(name)(targets)
+        case ["status"]:
+            _load("status")()
+        case _:
+            _hide_python_types()
+            app(prog_name="toolgate")
+
+
+def _has_option(words: list[str]) -> bool:
+    return any(word.startswith("-") for word in words)
+
+
 def main() -> None:
-    _hide_python_types()
     try:
-        app(prog_name="toolgate")
+        _dispatch(sys.argv[1:])
+    except BrokenPipeError:  # a reader such as `head` has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
     except (ToolgateError, OSError) as error:
         warn(str(error))
         sys.exit(1)

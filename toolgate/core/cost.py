@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 
 from msgspec import Struct
 
-from toolgate.core.offer import Offer
+from toolgate.core.offer import NAMES_IN_INDEX, Offer
 from toolgate.core.rules import defaults
 from toolgate.core.rules.inventory import Inventory
 from toolgate.core.rules.policy import STATES, Policy, State
@@ -17,6 +17,8 @@ from toolgate.core.tools.tokens import estimate
 from toolgate.core.tools.tool import Tool
 
 Form = Literal["gone", "ungated", "deferred", "whole"]
+
+_SAMPLE = 100
 
 
 class Effect(IntFlag):
@@ -105,8 +107,16 @@ def budget_change(
     weighed = [known.tools[name] for name in names.union(t.name for t in known.uncatalogued)]
     deferrable = set[str]()
     if not searches:
-        others = [tool for name, tool in known.only_tools.items() if name not in names]
-        deferrable = _deferrable([t for t in others if t.kind == "catalog"], effects[1], weigh)
+        others = [t for t in known.only_tools.values() if t.kind == "catalog"]
+        others = [tool for tool in others if tool.name not in names]
+        # With many tools the loader only counts those of each category, so a sample stands in for
+        # the categories in which nothing has moved.
+        sample = (t for t in others[:_SAMPLE] if now[t.name].state == "demand")
+        deferrable = _deferrable(sample, effects[1], weigh)
+        if len(others) > _SAMPLE and len(deferrable) > NAMES_IN_INDEX:
+            touched = {known.tools[name].category for name in names}
+            others = [tool for tool in others if tool.category in touched]
+        deferrable |= _deferrable(others, effects[1], weigh)
 
     def sent(policy: Policy, effect: Callable[[Tool], Effect]) -> int:
         tokens = sum(share(t, policy.state(t.name), effect(t), searches, weigh) for t in weighed)

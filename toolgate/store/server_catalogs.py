@@ -72,6 +72,13 @@ class ServerCatalog(CachedTools, frozen=True):
     templates: list[Json] = []
 
 
+class _Losses(msgspec.Struct):
+    """One field of a catalog, which is much quicker to read than its tools."""
+
+    lost: dict[str, str] = {}
+    version: int = VERSION
+
+
 class _Failure(msgspec.Struct):
     fingerprint: int
     text: str
@@ -88,7 +95,7 @@ def read_catalog(endpoint: Endpoint, kind: type[C]) -> C | None:
 
 def lost_tools(endpoint: Endpoint) -> dict[str, str]:
     """The tools that are left out for a faulty definition: the server's name for each, and why."""
-    catalog = read_catalog(endpoint, CachedTools)
+    catalog = read_cached(catalog_file(endpoint), _Losses)
     return catalog.lost if catalog else {}
 
 
