@@ -58,7 +58,7 @@ def measure(user: User, catalogs: Catalogs) -> None:
         (user.home / host).symlink_to("/bin/true")
     for _ in range(ROUNDS):
         for agent in agents:
-            hook = ["/bin/sh", "-c", f"/bin/sh {user.home / agent.script}"]
+            hook = ["/bin/sh", "-c", agent.hook_command()]
             call = agent.event(*tool.split("__", 1))
             compare(f"hook, {agent.name}, first call after a change", python, hook, call)
             compare(f"hook, {agent.name}", python, hook, call)

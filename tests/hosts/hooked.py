@@ -56,12 +56,15 @@ class Hooked:
         """What the gateway's loader says that it has."""
         return text_of(self.gateway(start, **options).call("gate_tools", query="*"))
 
-    def hook(self, event, env=None, cwd=None):
-        """Run the installed hook as the host does. Gives its refusal, or nothing."""
+    def hook_command(self):
         hooks = json.loads((self.user.home / self.hooks_file).read_text())["hooks"]
         [[*_, group]] = hooks.values()
+        return group["hooks"][0]["command"].replace("${extensionPath}", str(self.own_folder))
+
+    def hook(self, event, env=None, cwd=None):
+        """Run the installed hook as the host does. Gives its refusal, or nothing."""
         done = subprocess.run(
-            group["hooks"][0]["command"].replace("${extensionPath}", str(self.own_folder)),
+            self.hook_command(),
             shell=True,
             input=json.dumps({"cwd": str(cwd or self.folder)} | event),
             env=self.user.env | (env or {}),

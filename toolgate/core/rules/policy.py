@@ -112,10 +112,10 @@ class Policy:
         """
         rules, known = self.rules, self.inventory
         spellings = [f"@{CONNECTOR}{fold(name)}" for name in names]
-        if rules.error or any(reaching(rules.protected, spellings, known)):
-            return False
         # A category of the user's own can spare a tool in a way that its spelling doesn't show.
         if any(self.state(name) != "off" for each in spellings for name in known.select(each)):
+            return False
+        if rules.error or any(reaching(rules.protected, spellings, known)):
             return False
         lifting = self._lifting_anywhere() if everywhere else list(rules.layers.values())
         return any(

@@ -82,7 +82,8 @@ def loan(host: Snapshot) -> Loan:
                 kept += group
             else:
                 reasons[group[0].name] = explain(group[0].name, group[1])
-        named = (replace(t, called=(rules.renamed(name, t).old,)) for t in kept)
+        spell = host.spec.spell
+        named = (replace(t, called=(usual_name(spell, name, t.remote_name),)) for t in kept)
         return [with_server_aliases(tool, server_names(name)) for tool in named], reasons
 
     def report(name: str, tools: list[Tool]) -> None:
