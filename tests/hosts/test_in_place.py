@@ -70,7 +70,7 @@ def test_only_what_nothing_can_lift_is_denied_in_claude_code_s_settings(claude, 
     user.run("off", "Skill", "--project")
     user.run("off", "Workflow", "--to-profile", "solo")
     user.run("profile", "solo")
-    assert denied(user) == ["WebFetch", "WebSearch", "Agent"]
+    assert denied(user) == ["WebFetch", "Agent", "WebSearch"]
     assert "toolgate did not add" in user.run("on", "@web").stdout
     assert denied(user) == ["WebFetch", "Agent"]
 
