@@ -38,7 +38,7 @@ def main() -> None:
         from toolgate.hosts.parts.environment import add_users_profile, restore_profile
         from toolgate.hosts.parts.gateway import names_profile
 
-        host = registry.launched(name, chosen)
+        host = registry.calling_host(name, chosen)
         if not names_profile(host):
             restore_profile()
             add_users_profile(host)

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from toolgate.core.baseline import ToolChange
-from toolgate.core.edits.switches import STATE_WORDS, held_back
+from toolgate.core.edits.switches import STATE_WORDS, not_in_state
 from toolgate.core.rules.policy import Policy, State
 from toolgate.core.rules.review import shown
 from toolgate.core.text import count, one_line, some
 from toolgate.core.tools.skills import NOUNS, kind_selected
 from toolgate.core.tools.tool import CONNECTOR
-from toolgate.hosts.effects import Asked, Effects, HostChange
-from toolgate.hosts.presence import REQUEST_OF, Request
+from toolgate.hosts.applying import AppliedChange, HostChange, WantedState
+from toolgate.hosts.presence import REQUEST_OF, InRequest
 
 _TOOL_RESULTS = {"sent": "sent", "demand": "sent once the model loads it", "absent": "not sent"}
 _LIST_RESULTS = {"sent": "listed", "demand": "listed by name only", "absent": "not listed"}
@@ -30,7 +30,9 @@ def left_out(server: str, lost: Mapping[str, str]) -> list[str]:
     return [f"The tool {tool} of server {server} is left out. {why}" for tool, why in lost.items()]
 
 
-def describe(effects: Effects, dry_run: bool = False, notes: Sequence[str] = ()) -> Iterator[Line]:
+def describe(
+    effects: AppliedChange, dry_run: bool = False, notes: Sequence[str] = ()
+) -> Iterator[Line]:
     """The tools that moved, the rules that were lifted, and what that does in each host."""
     change, verb = effects.change, "Would be" if dry_run else "Now"
     for state, names in effects.moved.items():
@@ -56,7 +58,7 @@ def describe(effects: Effects, dry_run: bool = False, notes: Sequence[str] = ())
         yield Line(f"No connected host enforces {which} yet. See `toolgate connect`.", "warning")
 
 
-def summarize(effects: Effects) -> str:
+def summarize(effects: AppliedChange) -> str:
     """What `describe` says, shortened to counts for the menu's status line."""
     parts = [f"Now {STATE_WORDS[state]}: {brief(names)}." for state, names in effects.moved.items()]
     parts.append(token_change(effects))
@@ -68,7 +70,7 @@ def summarize(effects: Effects) -> str:
     return " ".join(filter(None, parts))
 
 
-def token_change(effects: Effects) -> str:
+def token_change(effects: AppliedChange) -> str:
     in_hosts = [each.tokens_added for each in effects.hosts if each.moved or each.gaps]
     added = max(in_hosts, key=abs) if in_hosts else effects.change.tokens_added()
     if added > 0 and effects.moved.keys() == {"off"}:
@@ -79,13 +81,13 @@ def token_change(effects: Effects) -> str:
     )
 
 
-def unmoved(policy: Policy, asked: Asked) -> list[str]:
+def unmoved(policy: Policy, asked: WantedState) -> list[str]:
     """The tools that a command named, and that are not in the state that it asked for."""
     listed = set(shown(policy))
-    return [name for name in held_back(policy, asked.state, asked.selectors) if name in listed]
+    return [name for name in not_in_state(policy, asked.state, asked.selectors) if name in listed]
 
 
-def still(
+def unmoved_lines(
     policy: Policy, names: Sequence[str], spell: Callable[[list[str]], str] = some
 ) -> list[str]:
     """A line for each state in which a command left some of its targets, with the reason."""
@@ -99,7 +101,7 @@ def still(
     ]
 
 
-def in_request(state: State, request: Request, is_tool: bool = True) -> str:
+def in_request(state: State, request: InRequest, is_tool: bool = True) -> str:
     """Give the state of a tool, a skill or a subagent, and what a host does with it."""
     result = (_TOOL_RESULTS if is_tool else _LIST_RESULTS)[request]
     return f"{STATE_WORDS[state]}, {'so' if request == REQUEST_OF[state] else 'but'} {result}"

@@ -13,12 +13,14 @@ from toolgate.core.rules import defaults
 from toolgate.core.rules.merging import merged
 from toolgate.core.rules.targets import resolve_target
 from toolgate.core.session.session import SessionGate
-from toolgate.core.tools.built_in import stand_ins, tools_in_host
+from toolgate.core.tools.built_in import tools_in_host, tools_named_by_table
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts import registry
 
 TABLES = {host.name: host.table for host in registry.hosts()}
-SHIPPED = merged([*map(Tool, defaults.NAMES), *(t for e in TABLES.values() for t in stand_ins(e))])
+SHIPPED = merged(
+    [*map(Tool, defaults.NAMES), *(t for e in TABLES.values() for t in tools_named_by_table(e))]
+)
 SERVED = [tool for tool in TOOLS if tool.server]
 PROFILES = 'profiles.writing = ["subagent", "@web"]'
 COMMON = sorted({row.common for table in TABLES.values() for row in table.values()} - {""})

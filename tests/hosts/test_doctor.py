@@ -6,7 +6,7 @@ def problems(user, code):
     return {each["what"]: each["mend"] for check in checks for each in check["problems"]}
 
 
-def mend(found, words):
+def fix(found, words):
     [advice] = [advice for what, advice in found.items() if words in what]
     return advice
 
@@ -19,16 +19,16 @@ def test_each_problem_comes_with_its_mend(user, servers):
     user.servers.chmod(0o644)
     user.write(user.config, 'userDisabled = ["githb__*"]')
     found = problems(user, code=1)
-    assert "server remove dead" in mend(found, "no key")
-    assert "chmod 600" in mend(found, "Others can read")
-    assert "toolgate off hub__call_tool" in mend(found, "looks like a proxy")
-    assert "toolgate edit" in mend(found, "githb__*")
-    assert "toolgate connect" in mend(found, "No host is connected")
+    assert "server remove dead" in fix(found, "no key")
+    assert "chmod 600" in fix(found, "Others can read")
+    assert "toolgate off hub__call_tool" in fix(found, "looks like a proxy")
+    assert "toolgate edit" in fix(found, "githb__*")
+    assert "toolgate connect" in fix(found, "No host is connected")
 
 
 def test_both_broken_files_are_reported_and_left_alone(user):
     user.write(user.config, "disabeld = []")
     user.write(user.servers, "[servers.a")
     found = problems(user, code=1)
-    assert mend(found, "disabeld") and mend(found, "servers.toml")
+    assert fix(found, "disabeld") and fix(found, "servers.toml")
     assert user.config.read_text() == "disabeld = []"

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from toolgate.hosts.files.documents import Document
 from toolgate.hosts.files.entries import Entry
-from toolgate.hosts.files.memos import Memo
+from toolgate.hosts.files.memos import FileMemo
 from toolgate.hosts.files.shared import CommentedToml, RecordedJson
 
 GATEWAY = {"command": "sh", "args": ["a/launch.sh", "toolgate-mcp"], "env_vars": ["A"]}
@@ -60,7 +60,7 @@ def through(data, name, steps):
     """Apply each set of entries, and check that the file then says which are toolgate's."""
     own = opened(data, name).content
     for wanted in steps:
-        file = opened(data := opened(data, name).holding(wanted), name)
+        file = opened(data := opened(data, name).with_content(wanted), name)
         assert file.own == own and not file.differs_from(wanted)
         assert {(e.keys, e.rule) for e in file.held} <= {(e.keys, e.rule) for e in wanted}
     return data
@@ -82,15 +82,15 @@ def test_toml_as_programs_write_it_gets_every_byte_back(content, steps):
 @given(changes)
 def test_any_toml_keeps_its_meaning_and_the_memo_has_its_bytes(data, steps):
     written = through(data, "a.toml", steps)
-    assert Memo.of(Memo().leading_back(written, data).encode()).original(written) == data
+    assert FileMemo.of(FileMemo().leading_back(written, data).encode()).original(written) == data
     assert through(written, "a.toml", []).count(b" # ") >= data.count(b" # ")
 
 
 @pytest.mark.parametrize("name", ["a.json", "a.toml"])
 def test_a_file_that_toolgate_made_goes_again(name):
-    assert opened(opened(None, name).holding(ENTRIES[:4]), name).holding([]) is None
+    assert opened(opened(None, name).with_content(ENTRIES[:4]), name).with_content([]) is None
 
 
 def test_a_value_that_the_user_has_changed_is_theirs():
-    edited = opened(b"", "a.toml").holding(ENTRIES[:1]).replace(b'= "disabled"', b'= "cached"')
-    assert opened(edited, "a.toml").holding([]) == b'web_search = "cached"\n'
+    edited = opened(b"", "a.toml").with_content(ENTRIES[:1]).replace(b'= "disabled"', b'= "cached"')
+    assert opened(edited, "a.toml").with_content([]) == b'web_search = "cached"\n'

@@ -8,7 +8,6 @@ import tomllib
 import pytest
 
 from tests.hosts.hooked import HookedCodex, HookedGemini
-from tests.hosts.in_place import ClaudeInPlace
 from tests.hosts.shelf import SKILLS, description
 from toolgate.core.tools.skills import list_entry
 from toolgate.hosts import collecting, registry
@@ -17,14 +16,6 @@ from toolgate.store import past_use, reports
 
 HEADING = "The following skills are available for use with the Skill tool:\n\n"
 ENTRIES = [list_entry("skill", name, description(name)) for name in SKILLS]
-
-
-@pytest.fixture
-def claude(user):
-    host = ClaudeInPlace(user)
-    host.configure({})
-    host.connect()
-    return host
 
 
 def ask_child(claude, *questions):

@@ -12,14 +12,13 @@ import typer
 
 from toolgate.cli import plans
 from toolgate.cli.options import AsJson, DryRun, Quiet
-from toolgate.cli.output import Styled, say, say_json, say_table, tell, warn
-from toolgate.cli.progress import showing_progress
+from toolgate.cli.output import Styled, say, say_json, say_table, showing_progress, tell, warn
 from toolgate.core.errors import ToolgateError
 from toolgate.core.text import count, some
 from toolgate.core.tools.tool import Json
 from toolgate.hosts import registry
 from toolgate.hosts.files.gateway_line import ENTRY, PROGRAM
-from toolgate.hosts.plans import Size
+from toolgate.hosts.plans import RequestSize
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.workspace import HostsWorkspace
 from toolgate.store import paths
@@ -194,7 +193,7 @@ def _entry_to_paste() -> Json:
     return {"mcpServers": {ENTRY: {"command": os.path.abspath(program), "args": folders}}}
 
 
-def _size(size: Size) -> str:
+def _size(size: RequestSize) -> str:
     return f"{size.bytes:,} bytes ({count(size.tools, 'tool')}, about {size.tokens:,} tokens)"
 
 

@@ -23,7 +23,7 @@ def doctor(as_json: AsJson = False) -> None:
             say(_MARKS[worst], check.subject, Styled(summary, "dim"))
             for problem in check.problems:
                 tell(f"  {problem.what}")
-                tell(f"  {problem.mend}", "bold")
+                tell(f"  {problem.fix}", "bold")
         found = f"{count(serious, 'problem')}, {count(len(problems) - serious, 'warning')}."
         tell(f"\n{found}" if problems else "\nAll is well.")
     if serious:

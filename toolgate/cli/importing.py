@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
-from toolgate.cli.changes import finish
 from toolgate.cli.options import DryRun, Quiet
 from toolgate.cli.output import tell
+from toolgate.cli.switch import apply_and_report
 from toolgate.core.errors import ToolgateError
 from toolgate.core.imports import imported_tools
 from toolgate.core.text import count, some
@@ -66,7 +66,7 @@ def _import_settings(file: Path, data: bytes, content: Any, dry_run: bool, quiet
         if not quiet:
             done = f"{'Would import' if dry_run else 'Imported'} the rules in {file}."
             tell(done if change.written else f"The rules already hold all that is in {file}.")
-        finish(workspace, change, dry_run, quiet)
+        apply_and_report(workspace, change, dry_run, quiet)
         return True
     imported = import_mcp_config(file, data, dry_run)
     if imported and not quiet:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from toolgate.cli.options import AsJson, InHost
-from toolgate.cli.output import Part, Styled, say_json, say_table, tell
+from toolgate.cli.output import Piece, Styled, say_json, say_table, tell
 from toolgate.core.edits.switches import STATE_WORDS
 from toolgate.core.rules import defaults
 from toolgate.core.rules.policy import Policy, State
@@ -47,12 +47,11 @@ def list_tools(
     ]
     names = policy.inventory.decide([ALL, *chosen] if all(map(is_exception, chosen)) else chosen)
     listed, served = _listed(policy, chosen, as_json), hosts_by_server(workspace, host)
-    hosts = workspace.found if host is None else [workspace.named(host)]
-    views = [] if as_json and host is None else [workspace.view(h, policy.rules) for h in hosts]
+    views = [] if as_json and host is None else workspace.views(policy.rules, host)
     rows = [tool_json(policy, name, served) for name in names if name in listed]
     for row in rows:
         # Where all hosts that have a tool agree, their own rules give its state.
-        states = {view.policy.state(row["name"]) for view in _having(views, row["name"])}
+        states = {view.policy.state(row["name"]) for view in views if view.has(row["name"])}
         row["state"] = states.pop() if len(states) == 1 else row["state"]
     rows = [row for row in rows if state in (None, row["state"])]
     rows.sort(key=lambda row: (row["category"], row["name"]))
@@ -67,14 +66,10 @@ def list_tools(
         tell("No tool matches.")
 
 
-def _having(views: list[View], name: str) -> list[View]:
-    return [view for view in views if (tool := view.policy.tools.get(name)) and tool.is_real]
-
-
 def _show(rows: list[Json], views: list[View]) -> None:
     """Print the table. It names each tool's hosts if there are several to choose from."""
     notes = [_note(row["name"], row["state"], views) for row in rows]
-    columns: dict[str, list[Part]] = {
+    columns: dict[str, list[Piece]] = {
         "STATE": [Styled(STATE_WORDS[row["state"]], row["state"]) for row in rows],
         "~TOKENS": ["-" if row["tokens"] is None else f"{row['tokens']:,}" for row in rows],
         "CATEGORY": [Styled(category_label(row["category"]), "dim") for row in rows],
@@ -92,7 +87,7 @@ def _show(rows: list[Json], views: list[View]) -> None:
 
 def _note(name: str, state: State, views: list[View]) -> str:
     """Say in a few words where a host does not do what the row's state says."""
-    having = _having(views, name)
+    having = [view for view in views if view.has(name)]
     found: dict[str, list[str]] = {}
     for view in having:
         there, own = presence(view, name), view.policy.state(name)

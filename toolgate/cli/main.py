@@ -22,7 +22,7 @@ _PANELS = {
         "why": "why:why",
         "search": "search:search",
         "stats": "stats:stats",
-        "changes": "tool_changes:changes",
+        "changes": "changes:changes",
     },
     "Change": {
         "on": "switch:on",

@@ -7,7 +7,8 @@ import os
 import shutil
 import sys
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple, TextIO
 
 import msgspec
@@ -35,10 +36,10 @@ class Styled(NamedTuple):
     style: str = ""
 
 
-Part = str | Styled
+Piece = str | Styled
 
 
-def say(*parts: Part) -> None:
+def say(*parts: Piece) -> None:
     """Print one line, as it is."""
     _write(sys.stdout, [parts])
 
@@ -60,7 +61,7 @@ def say_json(value: Any) -> None:
     typer.echo(msgspec.json.format(msgspec.json.encode(value), indent=2))
 
 
-def say_table(rows: Sequence[Sequence[Part]], right: Iterable[int] = ()) -> None:
+def say_table(rows: Sequence[Sequence[Piece]], right: Iterable[int] = ()) -> None:
     """Print aligned lines. `right` are the columns of numbers."""
     cells = [[Styled(c) if isinstance(c, str) else c for c in row] for row in rows]
     widths = [
@@ -69,7 +70,7 @@ def say_table(rows: Sequence[Sequence[Part]], right: Iterable[int] = ()) -> None
     right = set(right)
     lines = []
     for row in cells:
-        line: list[Part] = []
+        line: list[Piece] = []
         for at, cell in enumerate(row):
             gap = " " * (widths[at] - _width(cell.text))
             line += [gap, cell, "  "] if at in right else [cell, gap, "  "]
@@ -107,13 +108,36 @@ def _wrap(text: str, stream: TextIO, indent: int = 0) -> list[str]:
     return [line for paragraph in text.split("\n") for line in wrapper.wrap(paragraph) or [""]]
 
 
-def _write(stream: TextIO, lines: Iterable[Sequence[Part]]) -> None:
+def _write(stream: TextIO, lines: Iterable[Sequence[Piece]]) -> None:
     colour = stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
 
-    def render(part: Part) -> str:
+    def render(part: Piece) -> str:
         if isinstance(part, str):
             return printable(part)
         text = printable(part.text)
         return typer.style(text, **_STYLES[part.style]) if colour and part.style else text
 
     typer.echo("\n".join("".join(map(render, line)).rstrip(" ") for line in lines), file=stream)
+
+
+@contextmanager
+def showing_progress(quiet: bool = False) -> Iterator[Callable[[str, str], None]]:
+    """Show a line for each host on the terminal while the work goes on, and then remove it."""
+    if quiet or not sys.stderr.isatty():
+        yield lambda title, doing: None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    fields = "description", "fields[doing]"
+    columns = [progress.TextColumn(f"{{task.{f}}}", markup=False) for f in fields]
+    spinner, tasks = progress.SpinnerColumn(finished_text="✓"), {}
+    with progress.Progress(spinner, *columns, console=Console(stderr=True), transient=True) as rows:
+
+        def show(title: str, doing: str) -> None:
+            if title not in tasks:
+                tasks[title] = rows.add_task(title, doing=doing, total=1)
+            rows.reset(tasks[title], completed=not doing, doing=doing)
+            rows.advance(tasks[title], 0)  # this is what marks a task as finished
+
+        yield show

@@ -10,14 +10,14 @@ import tomli_w
 from toolgate.cli.output import Styled, say
 from toolgate.core.text import count, some
 from toolgate.core.tools.tool import Json
-from toolgate.hosts.files.gateway_line import is_launched
+from toolgate.hosts.files.gateway_line import is_from_connect
 from toolgate.hosts.launcher import SCRIPT
-from toolgate.hosts.plans import Kind, Plan, Step, Write
+from toolgate.hosts.plans import Plan, Step, StepKind, Write
 from toolgate.store import paths
 from toolgate.upstream.masking import masked, masked_diff
 
 # For each kind of step: its verb once it is done and in a dry run, and the sentence.
-_SENTENCES: dict[Kind, tuple[str, str, str]] = {
+_SENTENCES: dict[StepKind, tuple[str, str, str]] = {
     "install": ("Installed", "Would install", "{verb} toolgate's files in {subject}."),
     "uninstall": ("Removed", "Would remove", "{verb} toolgate's files from {subject}."),
     "restrict": ("Added", "Would add", "{verb} to {subject}: {names}."),
@@ -91,7 +91,7 @@ def _diffs(plan: Plan) -> Iterator[str]:
 def _masked(entry: Json) -> Json:
     """Hide an entry's secrets. The words with which toolgate starts its gateway hold none."""
     hidden: Json = masked(entry)
-    if not is_launched(entry):
+    if not is_from_connect(entry):
         return hidden
     key = "args" if "args" in entry else "command"
     own = next(at for at, word in enumerate(entry[key]) if f"/{SCRIPT}" in word)

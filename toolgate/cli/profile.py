@@ -4,11 +4,10 @@ from typing import Annotated
 
 import typer
 
-from toolgate.cli.changes import finish
 from toolgate.cli.options import AsJson, DryRun, InProject, Quiet
 from toolgate.cli.output import Styled, say_json, say_table, tell
 from toolgate.cli.profile_contents import rules_under, show_profile
-from toolgate.cli.switch import tell_new_lifts
+from toolgate.cli.switch import apply_and_report, tell_new_lifts
 from toolgate.core.edits import profiles
 from toolgate.core.edits.change import Change
 from toolgate.core.rules.config import Config
@@ -62,7 +61,7 @@ def profile(
     change = workspace.change(edit, label, THIS_PROJECT if project else None, dry_run)
     tell_new_lifts(change, dry_run)
     if quiet:
-        return finish(workspace, change, dry_run, quiet)
+        return apply_and_report(workspace, change, dry_run, quiet)
     if not change.written:
         tell(f"Nothing to change: `{label}` is already in effect.")
     elif dry_run:
@@ -82,7 +81,7 @@ def profile(
     else:
         done = "Deleted" if delete else "Selected"
         tell("No profile is selected now." if clear else f"{done} the profile {name}.")
-    return finish(
+    return apply_and_report(
         workspace, change, dry_run, quiet, [] if save or delete else _overruled(change, name)
     )
 

@@ -13,7 +13,7 @@ from toolgate.core.rules.review import shown
 from toolgate.core.rules.selectors import ALL, is_exception
 from toolgate.core.text import some
 from toolgate.core.tools.tool import Json
-from toolgate.hosts.presence import Request, presence
+from toolgate.hosts.presence import InRequest, presence
 from toolgate.hosts.view import View, total_budget
 from toolgate.hosts.workspace import HostsWorkspace
 
@@ -24,7 +24,7 @@ _LISTS = {
     "disabled": "Loads on demand",
     "pinned": "Keeps on",
 }
-_REQUESTS: dict[Request, str] = {"sent": "Sent", "demand": "On demand", "absent": "Left out"}
+_REQUESTS: dict[InRequest, str] = {"sent": "Sent", "demand": "On demand", "absent": "Left out"}
 
 
 def rules_under(rules: Rules, name: str) -> Rules:

@@ -51,7 +51,7 @@ def run(
         warn(f"Tools of {step.subject} that are off may be sent: {step.reason}.", "warning")
     if launch.unenforced:
         warn(f"Not enforced for {some(launch.unenforced)} in this run.", "warning")
-    _become([program, *launch.arguments], os.environ | launch.variables)
+    _replace_process([program, *launch.arguments], os.environ | launch.variables)
 
 
 def _rules_in(folder: Path, host: str | None = None) -> Rules:
@@ -70,7 +70,7 @@ def _policy_in(host: Snapshot, folder: Path) -> Policy:
     ).check()
 
 
-def _become(line: list[str], environment: dict[str, str]) -> NoReturn:
+def _replace_process(line: list[str], environment: dict[str, str]) -> NoReturn:
     """Replace this process with the command."""
     # Python ignores these two, and a program would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):

@@ -9,14 +9,22 @@ from typing import Annotated
 import typer
 
 from toolgate.cli.options import AsJson
-from toolgate.cli.output import Part, Styled, room_after, say, say_json, say_table, tell
-from toolgate.cli.progress import showing_progress
+from toolgate.cli.output import (
+    Piece,
+    Styled,
+    room_after,
+    say,
+    say_json,
+    say_table,
+    showing_progress,
+    tell,
+)
 from toolgate.core.suggestions import ENOUGH_SESSIONS, Suggestion
 from toolgate.core.text import count, some
 from toolgate.core.tools.tool import Json
 from toolgate.hosts import breakdown, scanning
-from toolgate.hosts.collecting import Reading
-from toolgate.hosts.scanning import Finding
+from toolgate.hosts.collecting import TranscriptReading
+from toolgate.hosts.scanning import HostScan
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.store import paths
 
@@ -37,30 +45,30 @@ def scan(
     """See what your agents' requests cost, and what is never used. Changes no settings."""
     gc.set_threshold(100_000)  # reading transcripts makes many small objects, and no cycles
     with showing_progress() as progress:
-        findings = scanning.scan(host, progress)
+        scans = scanning.scan(host, progress)
     if as_json:
-        described = [_described(each) for each in findings]
+        described = [_described(each) for each in scans]
         say_json(described if host is None else described[0])
     else:
-        show(findings)
+        show(scans)
 
 
-def show(findings: list[Finding]) -> None:
-    if not findings:
+def show(scans: list[HostScan]) -> None:
+    if not scans:
         tell("No agent was found. `toolgate connect` lists those that toolgate knows.")
         return
-    _show_costs(findings)
-    _show_parts(findings)
+    _show_costs(scans)
+    _show_parts(scans)
     for kind, heading in _UNUSED.items():
-        if unused := {f.host.title: named for f in findings if (named := f.unused_of(kind))}:
+        if unused := {f.host.title: named for f in scans if (named := f.unused_of(kind))}:
             say()
             say(Styled(heading, "bold"))
             room = room_after(2 + max(map(len, unused)))
             say_table([[f"  {title}", _costliest(each, room)] for title, each in unused.items()])
-    if notes := [note for each in findings for note in _notes(each)]:
+    if notes := [note for each in scans for note in _notes(each)]:
         say()
         tell("\n".join(notes), "warning")
-    if few := [each.host.title for each in findings if each.usage.observed < ENOUGH_SESSIONS]:
+    if few := [each.host.title for each in scans if each.usage.observed < ENOUGH_SESSIONS]:
         say()
         tell(
             f"It takes {ENOUGH_SESSIONS} sessions to tell which tools go unused."
@@ -68,11 +76,11 @@ def show(findings: list[Finding]) -> None:
             "dim",
         )
     say()
-    if not any(each.suggestions for each in findings):
+    if not any(each.suggestions for each in scans):
         tell("There is nothing to suggest. Run `toolgate` to choose tools yourself.")
         return
     say(Styled("Nothing was changed. To send less, run", "bold"))
-    advice = [each for finding in findings for each in finding.suggestions]
+    advice = [each for scanned in scans for each in scanned.suggestions]
     advice.sort(key=lambda each: (each.verb != "connect", each.verb == "on", -each.tokens))
     say_table([[f"  {each.command}", Styled(f"# {_brief(each)}", "dim")] for each in advice])
 
@@ -88,7 +96,7 @@ def suggestion_json(each: Suggestion) -> Json:
     }
 
 
-def skipped_notes(host: Snapshot, reading: Reading) -> list[str]:
+def skipped_notes(host: Snapshot, reading: TranscriptReading) -> list[str]:
     """A sentence for each reason why some of a host's transcripts could not be read."""
     by_reason = defaultdict(list)
     for path, reason in reading.skipped.items():
@@ -100,10 +108,10 @@ def skipped_notes(host: Snapshot, reading: Reading) -> list[str]:
     ]
 
 
-def _show_costs(findings: list[Finding]) -> None:
+def _show_costs(scans: list[HostScan]) -> None:
     titles = ("Tokens of tools per request", "Now", "Gated", "Sessions", "Calls", "")
-    table: list[list[Part]] = [[Styled(title, "bold") for title in titles]]
-    for each in findings:
+    table: list[list[Piece]] = [[Styled(title, "bold") for title in titles]]
+    for each in scans:
         about = "" if each.is_measured else "~"
         table.append(
             [
@@ -116,14 +124,14 @@ def _show_costs(findings: list[Finding]) -> None:
             ]
         )
     say_table(table, right=[1, 2, 3, 4])
-    if not all(each.is_measured for each in findings):
+    if not all(each.is_measured for each in scans):
         say(Styled("  ~ is worked out from the known tools, not from a captured request.", "dim"))
 
 
-def _show_parts(findings: list[Finding]) -> None:
+def _show_parts(scans: list[HostScan]) -> None:
     titles = ("Whole request now", "Tools", "Skills", "Subagents", "Servers", "Other", "Total")
-    table: list[list[Part]] = [[Styled(title, "bold") for title in titles]]
-    for each in findings:
+    table: list[list[Piece]] = [[Styled(title, "bold") for title in titles]]
+    for each in scans:
         about = "" if each.is_measured else "~"
         tokens = [part.sent for part in each.parts_now.values()]
         table.append([f"  {each.host.title}", *(f"{about}{n:,}" for n in (*tokens, sum(tokens)))])
@@ -149,44 +157,44 @@ def _brief(each: Suggestion) -> str:
     return f"saves {each.tokens:,} tokens" if each.tokens else each.evidence
 
 
-def _notes(finding: Finding) -> Iterator[str]:
-    title, learned = finding.host.title, finding.learned
+def _notes(scanned: HostScan) -> Iterator[str]:
+    title, learned = scanned.host.title, scanned.learned
     if learned.obstacle:
         yield f"{title} was not run, so some tools may be missing: {learned.obstacle.rstrip('.')}."
-    for server, reason in _unlisted(finding).items():
+    for server, reason in _unlisted(scanned).items():
         yield f"{title}: the tools of the server {server} are not counted: {reason.rstrip('.')}."
-    yield from skipped_notes(finding.host, finding.reading)
+    yield from skipped_notes(scanned.host, scanned.reading)
 
 
-def _unlisted(finding: Finding) -> dict[str, str]:
-    return {step.subject: step.reason for step in finding.learned.steps if step.kind == "unlisted"}
+def _unlisted(scanned: HostScan) -> dict[str, str]:
+    return {step.subject: step.reason for step in scanned.learned.steps if step.kind == "unlisted"}
 
 
 def _named(tokens: dict[str, int]) -> list[Json]:
     return [{"name": name, "tokens": each} for name, each in tokens.items()]
 
 
-def _described(finding: Finding) -> Json:
-    reading = finding.reading
+def _described(scanned: HostScan) -> Json:
+    reading = scanned.reading
     return {
-        "name": finding.host.name,
-        "title": finding.host.title,
-        "connected": finding.host.connected,
-        "sent": finding.now,
-        "ungated": finding.ungated,
-        "gated": finding.gated,
-        "parts": breakdown.as_json(finding.parts_now),
-        "measured": finding.is_measured,
-        "obstacle": finding.learned.obstacle or None,
-        "unlisted": _unlisted(finding),
-        "sessions": finding.usage.sessions,
-        "calls": finding.usage.calls,
+        "name": scanned.host.name,
+        "title": scanned.host.title,
+        "connected": scanned.host.connected,
+        "sent": scanned.now,
+        "ungated": scanned.ungated,
+        "gated": scanned.gated,
+        "parts": breakdown.as_json(scanned.parts_now),
+        "measured": scanned.is_measured,
+        "obstacle": scanned.learned.obstacle or None,
+        "unlisted": _unlisted(scanned),
+        "sessions": scanned.usage.sessions,
+        "calls": scanned.usage.calls,
         "transcripts": {
             "files": reading.files,
             "bytesRead": reading.bytes_read,
             "skipped": reading.skipped,
         },
-        "neverCalled": _named(finding.unused_of("tool")),
-        "neverUsed": _named(finding.unused_of("skill") | finding.unused_of("agent")),
-        "suggestions": [suggestion_json(each) for each in finding.suggestions],
+        "neverCalled": _named(scanned.unused_of("tool")),
+        "neverUsed": _named(scanned.unused_of("skill") | scanned.unused_of("agent")),
+        "suggestions": [suggestion_json(each) for each in scanned.suggestions],
     }

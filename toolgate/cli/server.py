@@ -61,7 +61,7 @@ def add(
     """Add a server, and list its tools."""
     if bool(command) == bool(url):
         raise typer.BadParameter("Give either -- COMMAND ARGS... or --url URL.")
-    program, *args = _anchored(command or [""])
+    program, *args = _with_absolute_paths(command or [""])
     name, server = (
         name.strip(),
         Server(
@@ -274,7 +274,7 @@ def _pairs(given: list[str] | None, separator: str, option: str) -> dict[str, st
     return {key.strip(): value.strip() for key, _, value in pairs}
 
 
-def _anchored(command: list[str]) -> list[str]:
+def _with_absolute_paths(command: list[str]) -> list[str]:
     """Make the paths of a program and its script absolute. Hosts start servers in any folder."""
 
     def is_program(at: int, word: str) -> bool:

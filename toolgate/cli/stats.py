@@ -11,7 +11,7 @@ import typer
 from msgspec import Struct
 
 from toolgate.cli.options import AsJson, DryRun, InHost, Quiet
-from toolgate.cli.output import Part, Styled, say, say_json, say_table, tell, warn
+from toolgate.cli.output import Piece, Styled, say, say_json, say_table, tell, warn
 from toolgate.cli.scan import skipped_notes, suggestion_json
 from toolgate.core.cost import Budget, cost
 from toolgate.core.rules.policy import Policy
@@ -20,14 +20,14 @@ from toolgate.core.suggestions import ENOUGH_SESSIONS, Adviser, Suggestion
 from toolgate.core.text import bar, count, one_line
 from toolgate.core.tools.skills import NOUNS, kind_selected
 from toolgate.core.usage import Usage
-from toolgate.hosts.scanning import advice, catch_up
+from toolgate.hosts.scanning import advice, read_new_transcripts
 from toolgate.hosts.view import View, most_costs, total_budget
 from toolgate.hosts.workspace import HostsWorkspace
 from toolgate.store.usage import clear_usage, read_usage
 from toolgate.wording import category_label
 
 _SECONDS = {"m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
-_TOP = 12
+_MOST_SHOWN = 12
 
 
 class _Row(Struct, omit_defaults=True):
@@ -72,9 +72,8 @@ def stats(
         return
     start, workspace = 0 if since is None else _moment(since), HostsWorkspace()
     policy = workspace.policy_in(host)
-    hosts = workspace.found if host is None else [workspace.named(host)]
-    views = [workspace.view(each, policy.rules) for each in hosts]
-    for each, reading in catch_up(views).items():
+    views = workspace.views(policy.rules, host)
+    for each, reading in read_new_transcripts(views).items():
         for note in skipped_notes(each, reading):
             warn(note, "warning")
     usage = read_usage(start, policy.rules.place.host)
@@ -202,8 +201,8 @@ def _chart(
     """Print a table with bars. It ends with each row's hosts if `hosts_of` has any."""
     if not rows:
         return
-    costly = sorted(rows, key=lambda row: (-row.sent, -row.tokens))[:_TOP]
-    notable = {row.name for row in (*rows[:_TOP], *costly)}
+    costly = sorted(rows, key=lambda row: (-row.sent, -row.tokens))[:_MOST_SHOWN]
+    notable = {row.name for row in (*rows[:_MOST_SHOWN], *costly)}
     listed = [row for row in rows if everything or row.name in notable]
     # Columns at the right that hold only zeros leave their room to the bars.
     extents = ((8, "refusals"), (7, "loads"), (6, "calls"), (4, "name"))
@@ -214,7 +213,7 @@ def _chart(
     width = min(max((shutil.get_terminal_size().columns - taken) // (1 + (columns > 4)), 3), 30)
     costliest, busiest = max(row.tokens for row in listed), max(row.calls for row in listed)
     titles = (title, "State" if rows[0].state else "Sent", "Tokens", "", "Calls", "", "Loads")
-    table: list[list[Part]] = [[Styled(each, "bold") for each in (*titles, "Refused")]]
+    table: list[list[Piece]] = [[Styled(each, "bold") for each in (*titles, "Refused")]]
     for row in listed:
         style = "dim" if row.state == "unknown" else row.state
         table.append(

@@ -1,7 +1,7 @@
 """The `status` command."""
 
 from toolgate.cli.options import AsJson, InHost
-from toolgate.cli.output import Part, Styled, say, say_json, tell
+from toolgate.cli.output import Piece, Styled, say, say_json, tell
 from toolgate.core.cost import Budget
 from toolgate.core.edits.switches import STATE_WORDS
 from toolgate.core.rules.policy import Policy
@@ -24,9 +24,7 @@ def status(host: InHost = None, as_json: AsJson = False) -> None:
     workspace = HostsWorkspace()
     workspace.create()
     everything = workspace.policy()
-    views = workspace.views(everything.rules)
-    if host is not None:
-        views = [workspace.view(workspace.named(host), everything.rules)]
+    views = workspace.views(everything.rules, host)
     siblings = {
         view.host.name: [workspace.view(each, everything.rules) for each in view.host.siblings]
         for view in views
@@ -64,7 +62,7 @@ def status(host: InHost = None, as_json: AsJson = False) -> None:
             }
         )
 
-    tally: list[Part] = []
+    tally: list[Piece] = []
     for state, number in counts.items():
         tally += [", ", Styled(f"{number:,} {STATE_WORDS[state]}", state)]
     _line("Tools", *tally[1:])
@@ -140,7 +138,7 @@ def _show_host(view: View) -> None:
     for remark in view.remarks():
         _line("", remark)
     for problem in view.problems():
-        _line("", Styled(f"{problem.what} {problem.mend}", "warning"))
+        _line("", Styled(f"{problem.what} {problem.fix}", "warning"))
 
 
 def _unknown_hosts(workspace: HostsWorkspace, policy: Policy) -> list[str]:
@@ -153,7 +151,7 @@ def _unknown_hosts(workspace: HostsWorkspace, policy: Policy) -> list[str]:
     ]
 
 
-def _line(label: str, *parts: Part) -> None:
+def _line(label: str, *parts: Piece) -> None:
     say(Styled(f"{label:<10}", "bold"), *parts)
 
 

@@ -1,13 +1,12 @@
 """The commands `on`, `off`, `defer`, `all`, `protect`, `unprotect`, `reset` and `undo`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Annotated, Literal
 
 import typer
 
-from toolgate.cli.changes import finish
 from toolgate.cli.options import DryRun, Force, ForHost, InProject, Quiet, Targets, ToProfile
-from toolgate.cli.output import tell
+from toolgate.cli.output import tell, warn
 from toolgate.core.edits import enabling, switches
 from toolgate.core.edits.change import Change
 from toolgate.core.edits.switches import STATE_WORDS
@@ -20,13 +19,13 @@ from toolgate.core.rules.selectors import ALL, is_name, selector_of
 from toolgate.core.rules.targets import resolve_target
 from toolgate.core.rules.writes import writes_notes
 from toolgate.core.text import fold, some
-from toolgate.hosts.effects import Asked
+from toolgate.hosts.applying import WantedState, apply_change
 from toolgate.hosts.workspace import HostsWorkspace
 from toolgate.store.workspace import THIS_PROJECT
-from toolgate.wording import still, unmoved
+from toolgate.wording import describe, unmoved, unmoved_lines
 
 
-def _switcher(verb: str, summary: str) -> Callable[..., None]:
+def _switch_command(verb: str, summary: str) -> Callable[..., None]:
     def command(
         targets: Targets,
         project: InProject = False,
@@ -38,7 +37,7 @@ def _switcher(verb: str, summary: str) -> Callable[..., None]:
     ) -> None:
         workspace, selectors = HostsWorkspace(), list[str]()
         asked, layer = (
-            Asked(switches.STATE_OF_VERB[verb], selectors, to_profile is not None),
+            WantedState(switches.STATE_OF_VERB[verb], selectors, to_profile is not None),
             _layer(workspace, project, host, to_profile),
         )
 
@@ -52,16 +51,16 @@ def _switcher(verb: str, summary: str) -> Callable[..., None]:
         notes = _notes(workspace, change, asked, dry_run)
         if asked.state == "off" and layer is None:
             notes += enabling.taken_back_notes(change, dry_run)
-        finish(workspace, change, dry_run, quiet, notes, asked)
+        apply_and_report(workspace, change, dry_run, quiet, notes, asked)
         tell_new_lifts(change, dry_run)
 
     command.__doc__ = summary
     return command
 
 
-on = _switcher("on", "Always send these tools.")
-off = _switcher("off", "Never send, load or run these tools.")
-defer = _switcher("defer", "Send these tools only once the model loads them.")
+on = _switch_command("on", "Always send these tools.")
+off = _switch_command("off", "Never send, load or run these tools.")
+defer = _switch_command("defer", "Send these tools only once the model loads them.")
 
 
 def all_tools(
@@ -87,9 +86,9 @@ def protect(
         selectors.extend(_resolve(policy.check(), word, force) for word in targets)
         return switches.protect(policy, selectors)
 
-    workspace, asked = HostsWorkspace(), Asked("protected", selectors)
+    workspace, asked = HostsWorkspace(), WantedState("protected", selectors)
     change = workspace.change(edit, " ".join(["protect", *targets]), dry_run=dry_run)
-    finish(workspace, change, dry_run, quiet, _notes(workspace, change, asked, dry_run))
+    apply_and_report(workspace, change, dry_run, quiet, _notes(workspace, change, asked, dry_run))
 
 
 def unprotect(targets: Targets, dry_run: DryRun = False, quiet: Quiet = False) -> None:
@@ -103,7 +102,7 @@ def unprotect(targets: Targets, dry_run: DryRun = False, quiet: Quiet = False) -
     workspace = HostsWorkspace()
     change = workspace.change(edit, " ".join(["unprotect", *targets]), dry_run=dry_run)
     notes = [] if change.written else [f"Not protected: {some(targets)}"]
-    finish(workspace, change, dry_run, quiet, notes)
+    apply_and_report(workspace, change, dry_run, quiet, notes)
 
 
 def reset(
@@ -116,7 +115,7 @@ def reset(
         what = "this project's rules" if project else "this host's rules" if host else "the rules"
         done = f"{'Would reset' if dry_run else 'Reset'} {what}."
         tell(done if change.written else "Nothing to reset.")
-    finish(workspace, change, dry_run, quiet)
+    apply_and_report(workspace, change, dry_run, quiet)
 
 
 def undo(dry_run: DryRun = False, quiet: Quiet = False) -> None:
@@ -125,7 +124,7 @@ def undo(dry_run: DryRun = False, quiet: Quiet = False) -> None:
     label, change = workspace.undo(dry_run)
     if not quiet:
         tell(f"{'Would undo' if dry_run else 'Undid'} {label}.")
-    finish(workspace, change, dry_run, quiet)
+    apply_and_report(workspace, change, dry_run, quiet)
     tell_new_lifts(change, dry_run)
     if not (quiet or dry_run or change.written):
         from toolgate.cli.server import name_hosts_behind
@@ -160,12 +159,14 @@ def _resolve(policy: Policy, word: str, force: bool) -> str:
         raise ToolgateError(f"{error} Use --force to record it anyway.") from None
 
 
-def _notes(workspace: HostsWorkspace, change: Change, asked: Asked, dry_run: bool) -> list[str]:
+def _notes(
+    workspace: HostsWorkspace, change: Change, asked: WantedState, dry_run: bool
+) -> list[str]:
     """What a command left as it was, and why."""
     policy, state, selectors = change.after, asked.state, asked.selectors
     held = unmoved(policy, asked)
     spared = [name for name in held if state == "protected" and policy.state(name) != "off"]
-    notes = still(policy, [name for name in held if name not in spared])
+    notes = unmoved_lines(policy, [name for name in held if name not in spared])
     if spared:
         notes.append(
             f"Not protected: {some(spared)} (a rule for a profile, host or project switches it off)"
@@ -191,3 +192,21 @@ def _notes(workspace: HostsWorkspace, change: Change, asked: Asked, dry_run: boo
         already = f"{lead}: {shown}"
         notes.append(f"{already}. {recorded} as a rule of its own." if change.written else already)
     return notes
+
+
+def apply_and_report(
+    workspace: HostsWorkspace,
+    change: Change,
+    dry_run: bool,
+    quiet: bool,
+    notes: Sequence[str] = (),
+    asked: WantedState | None = None,
+) -> None:
+    """Update the hosts and report the change. Every command that changes the rules ends here."""
+    if quiet:
+        failures = {} if dry_run else workspace.catch_up(asked.released if asked else ())
+        for failure in failures.values():
+            warn(failure, "warning")
+        return
+    for line in describe(apply_change(workspace, change, dry_run, asked), dry_run, notes):
+        tell(*line)

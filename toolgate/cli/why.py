@@ -9,7 +9,7 @@ import typer
 
 from toolgate.cli.listing import hosts_by_server, tool_json
 from toolgate.cli.options import AsJson, InHost
-from toolgate.cli.output import Part, Styled, say, say_json, tell
+from toolgate.cli.output import Piece, Styled, say, say_json, tell
 from toolgate.core.edits import remedies
 from toolgate.core.edits.switches import STATE_WORDS
 from toolgate.core.rules.layers import TOP
@@ -62,15 +62,14 @@ def why(
     """Say why your agent has or lacks something, and how to change that."""
     workspace = HostsWorkspace()
     policy = workspace.policy_in(host)
-    hosts = workspace.found if host is None else [workspace.named(host)]
-    views = [workspace.view(each, policy.rules) for each in hosts]
+    views = workspace.views(policy.rules, host)
     selector = resolve_target(policy, target)
     answers = _answers(policy, views, selector)
     project = project_key(policy.rules.config, workspace.folder)
     # A word may mean something else among all hosts' tools, which the commands work on.
     is_clear = meanings_of(workspace.policy(), target.strip()) == [selector] or selector == ALL
     spelled = target.strip() if is_clear else selector
-    commands = _commands(answers, selector, spelled, project, host and hosts[0].name)
+    commands = _commands(answers, selector, spelled, project, host and views[0].host.name)
     if as_json:
         served = hosts_by_server(workspace, host)
         tools = [row for answer in answers for row in _rows(answer)]
@@ -78,7 +77,7 @@ def why(
         return say_json(summary | {"tools": tools, "commands": commands})
 
     # Hosts that give the same answer share it, as they do for most servers.
-    titles: dict[tuple[tuple[Part, ...], ...], list[str]] = {}
+    titles: dict[tuple[tuple[Piece, ...], ...], list[str]] = {}
     for view in (*views, None):
         if lines := tuple(line for each in answers if each.view is view for line in _lines(each)):
             title = view.host.title if view else "In none of your agents"
@@ -154,7 +153,7 @@ def _reason(verdict: Verdict, tool: Tool) -> str:
     return verdict.reason
 
 
-def _lines(answer: _Answer) -> Iterator[tuple[Part, ...]]:
+def _lines(answer: _Answer) -> Iterator[tuple[Piece, ...]]:
     """Give a heading with the result, and then a sentence for the rule and each cause."""
     state, names, there = answer.verdict.state, answer.names, answer.presence
     words = STATE_WORDS[state]
@@ -241,7 +240,9 @@ def _making_it_hold(answer: _Answer) -> str:
         return f"toolgate connect {host.name}"
     if there.cause in view.faults:
         return "toolgate doctor"
-    is_needed = answer.verdict.state == "off" or (name in view.held_back and host.spec.run_lifts)
+    is_needed = answer.verdict.state == "off" or (
+        name in view.kept_off_here and host.spec.can_run_lift
+    )
     return f"toolgate run {host.name}" if is_needed else ""
 
 

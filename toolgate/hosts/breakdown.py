@@ -4,20 +4,20 @@ from toolgate.core.cost import Budget, Effect
 from toolgate.core.tools.tokens import estimate
 from toolgate.core.tools.tool import Json
 from toolgate.hosts.files.documents import read_text
-from toolgate.hosts.plans import Size
+from toolgate.hosts.plans import RequestSize
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.view import View
 from toolgate.store.prompt_sizes import PromptSize, read_size
 
-Parts = dict[str, Budget]  # tools, skills, agents, instructions and other, in that order
+Breakdown = dict[str, Budget]  # tools, skills, agents, instructions and other, in that order
 
 
-def worked_out(view: View) -> Parts:
+def worked_out(view: View) -> Breakdown:
     """Work out the parts from the rules and from what is known about the host."""
     host = view.host
     size = read_size(host.name) or PromptSize(host.spec.prompt.tokens)
     # A server's instructions go where it does not start, or the gateway runs it in its place.
-    speaking = _speaking(view) if size.instructions else set()
+    speaking = _servers_with_instructions(view) if size.instructions else set()
     instructions = sum(tokens for server, tokens in size.instructions.items() if server in speaking)
     other = size.other_gated if view.working and size.other_gated else size.other
     notes = _notes_tokens(host)
@@ -30,7 +30,7 @@ def worked_out(view: View) -> Parts:
     }
 
 
-def measured(host: Snapshot, gated: Size, ungated: Size) -> Parts:
+def measured(host: Snapshot, gated: RequestSize, ungated: RequestSize) -> Breakdown:
     """Return the parts of two captured requests."""
     notes = _notes_tokens(host)
     return {
@@ -42,11 +42,11 @@ def measured(host: Snapshot, gated: Size, ungated: Size) -> Parts:
     }
 
 
-def as_json(parts: Parts) -> Json:
+def as_json(parts: Breakdown) -> Json:
     return {name: {"sent": each.sent, "ungated": each.everything} for name, each in parts.items()}
 
 
-def _speaking(view: View) -> set[str]:
+def _servers_with_instructions(view: View) -> set[str]:
     """Return the servers whose instructions the host sends."""
     tools = {tool.server: tool for tool in view.policy.inventory.only_tools.values()}
 

@@ -25,13 +25,13 @@ from toolgate.store.fingerprints import fingerprint, session_number
 from toolgate.store.past_use import Bookmark, Ledger
 
 # Is told how many bytes have been read, and how many there are to read.
-Progress = Callable[[int, int], None]
+ReadProgress = Callable[[int, int], None]
 
 # Raise it when readers find more in a transcript. All are read again, and no call counts twice.
 _READING = 2
 
 
-class Reading(Struct):
+class TranscriptReading(Struct):
     """The outcome of reading one host's transcripts."""
 
     files: int = 0
@@ -39,7 +39,7 @@ class Reading(Struct):
     skipped: dict[str, str] = {}  # the reason for each file that could not be read, by its path
 
 
-def collect(host: Snapshot, progress: Progress = lambda done, total: None) -> Reading:
+def collect(host: Snapshot, progress: ReadProgress = lambda done, total: None) -> TranscriptReading:
     """Read what is new. `name_tools` then says which tools the calls were for."""
     reader = host.spec.transcripts(host)
     with past_use.ledger(host.name) as ledger:
@@ -75,12 +75,14 @@ def _word(word: str) -> int:
 class _Collector:
     """Reads the transcripts that have changed, each from where the last scan stopped."""
 
-    def __init__(self, host: str, reader: Transcripts, ledger: Ledger, progress: Progress) -> None:
+    def __init__(
+        self, host: str, reader: Transcripts, ledger: Ledger, progress: ReadProgress
+    ) -> None:
         self._host, self._reader, self._ledger, self._progress = host, reader, ledger, progress
-        self._reading, self._total = Reading(), 0
+        self._reading, self._total = TranscriptReading(), 0
         self._words: dict[str, int] = {}
 
-    def run(self) -> Reading:
+    def run(self) -> TranscriptReading:
         old, bookmarks, changed = self._ledger.bookmarks(), {}, []
         for path in sorted(self._reader.files(), key=str):
             key = fingerprint(f"{_READING} {path}")
@@ -110,7 +112,7 @@ class _Collector:
     def _status(self, path: Path) -> tuple[int, int]:
         """A transcript's size, and a number that changes whenever it does."""
         found = []
-        for part in self._reader.parts(path):
+        for part in self._reader.files_of(path):
             with suppress(OSError):  # reading it tells what is wrong
                 status = os.stat(part)
                 found.append((status.st_size, status.st_mtime_ns))
@@ -118,7 +120,7 @@ class _Collector:
 
     def _read(self, path: Path, bookmark: Bookmark, stamp: int) -> Bookmark:
         reader, words, position = self._reader, self._words, bookmark.position
-        if position and reader.mark(path, position) != bookmark.mark:
+        if position and reader.checksum_before(path, position) != bookmark.mark:
             position = 0
         opening, session = None, 0
         for batch in reader.read(path, position):
@@ -142,4 +144,4 @@ class _Collector:
             position = batch.position
             self._reading.bytes_read += batch.bytes_read
             self._progress(self._reading.bytes_read, self._total)
-        return Bookmark(stamp, position, reader.mark(path, position))
+        return Bookmark(stamp, position, reader.checksum_before(path, position))

@@ -12,12 +12,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from toolgate.core.errors import ToolgateError
+from toolgate.core.rules.config import Config
 from toolgate.hosts import evidence, launcher, migration, reconcile, registry
-from toolgate.hosts.files.gateway_line import ENTRY, is_launched, runs_gateway
+from toolgate.hosts.files.gateway_line import ENTRY, is_from_connect, runs_gateway
 from toolgate.hosts.launcher import Connection
 from toolgate.hosts.parts import borrowing, gateway
 from toolgate.hosts.parts.trial import Trial
-from toolgate.hosts.plans import Learned, Plan, Progress, Size, Step, Write
+from toolgate.hosts.plans import Plan, RequestSize, ShowProgress, Step, TrialResult, Write
 from toolgate.hosts.reconcile import Goal, Intent
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.spec import Wanted
@@ -31,8 +32,8 @@ class Outcome(Struct):
 
     host: Snapshot  # as it is afterwards
     plan: Plan
-    learned: Learned | None = None
-    gated: Size | None = None  # the request that the host sends now
+    learned: TrialResult | None = None
+    gated: RequestSize | None = None  # the request that the host sends now
     failure: str = ""  # what is left undone
 
 
@@ -40,7 +41,9 @@ def connect(
     hosts: Sequence[Snapshot],
     dry_run: bool,
     confirm: Callable[[str], bool],
-    showing: Callable[[], AbstractContextManager[Progress]] = lambda: nullcontext(lambda *_: None),
+    showing: Callable[[], AbstractContextManager[ShowProgress]] = lambda: nullcontext(
+        lambda *_: None
+    ),
 ) -> list[Outcome | ToolgateError]:
     """Install the gate. `confirm` asks the user a question that has yes or no for an answer.
 
@@ -56,8 +59,9 @@ def connect(
             job.attempt(step)
             progress(job.host.full_title, "")
 
+    config = HostsWorkspace().policy().rules.config
     for job in jobs:
-        job.attempt(partial(_Connecting.check, confirm=confirm))
+        job.attempt(partial(_Connecting.check, config=config, confirm=confirm))
     with showing() as progress, ThreadPoolExecutor(len(jobs) or 1) as pool:
         list(pool.map(partial(do, _Connecting.learn, "learning its tools"), jobs))
         list(map(partial(do, _Connecting.install, "installing the gate"), jobs))
@@ -79,9 +83,8 @@ class _Connecting:
         except ToolgateError as error:
             self.error = error
 
-    def check(self, confirm: Callable[[str], bool]) -> None:
+    def check(self, config: Config, confirm: Callable[[str], bool]) -> None:
         _check(self.host)
-        config = HostsWorkspace().policy().rules.config
         self.staying = migration.reasons_to_stay(self.host, config, confirm)
         self.returning = migration.migrate(self.host, self.staying)
         self.trial = self.host.spec.trial(self.host.after(self.returning.plan.writes))
@@ -93,7 +96,7 @@ class _Connecting:
             HostsWorkspace().create()
             migration.hand_over_baselines(host, self.returning)
             self.outcome.learned = trial.learn()
-        elif host.spec.servers and host.spec.servers.lends(host):
+        elif host.spec.servers and host.spec.servers.sends_every_tool(host):
             _ = trial.listings  # servers are listed outside the lock
 
     def install(self) -> None:
@@ -109,7 +112,7 @@ class _Connecting:
         if learned:
             evidence.start_record(host)
             keep_rules(read_config())
-            self.trial.prime_gateway(host)
+            borrowing.save_catalogs(host, self.trial)
 
     def measure(self) -> None:
         outcome = self.outcome
@@ -167,7 +170,7 @@ def _missing(host: Snapshot) -> str:
         return ""
     held = " and ".join(dict.fromkeys(part.label for part in host.working))
     left = f"Your rules hold only through {held}." if held else "None of your rules holds there."
-    fix = f"Upgrade {host.title} and toolgate, and connect again." if host.leak else ""
+    fix = f"Upgrade {host.title} and toolgate, and connect again." if host.trial_failure else ""
     why = "; ".join(host.failures)
     return f"The gate does not fully hold in {host.full_title}: {why}. {left} {fix}".strip()
 
@@ -175,13 +178,13 @@ def _missing(host: Snapshot) -> str:
 def _check(host: Snapshot) -> None:
     """Raise if the host can't be connected, before anything has been started or changed."""
     if not host.found:
-        where = paths.shown(host.spec.places(host)[0])
+        where = paths.shown(host.spec.signs_of_use(host)[0])
         raise ToolgateError(f"{host.title} is not on PATH, and there is no {where}.")
     if broken := host.broken_file:
         raise ToolgateError(broken)
     for name in host.spec.extension.entries if host.spec.extension else ():
         path = Path(os.path.normpath(host.own_folder / name))
-        starts = host.spec.outside.get(str(path.relative_to(host.folder)))
+        starts = host.spec.files_outside.get(str(path.relative_to(host.folder)))
         if starts and not (host.read(path) or starts[0]).startswith(starts):
             raise ToolgateError(f"{paths.shown(path)} is not toolgate's. Move it away first.")
     # Only that data folder has an earlier release's record of what it changed.
@@ -198,21 +201,23 @@ def _check(host: Snapshot) -> None:
 def _connection(now: Snapshot, trial: Trial, staying: dict[str, str], dry_run: bool) -> Plan:
     returning = migration.migrate(now, staying)
     connection = Connection.here(now.name, now.chosen, now.own_folder)
-    connection = replace(connection, shared_marks=str(evidence.shared_folder(now)), leak=trial.leak)
+    connection = replace(
+        connection, shared_marks=str(evidence.shared_folder(now)), trial_failure=trial.trial_failure
+    )
     plan = Plan([], [_registering(now, connection)]) + returning.plan
     host, workspace = now.after(plan.writes), HostsWorkspace()
     policy = workspace.settings_policy(host, workspace.policy().rules.config)
     wanted = []
     if form := host.spec.servers:
-        lending = None
-        if form.lends(host) or gateway.borrowed(host):
+        choice = None
+        if form.sends_every_tool(host) or gateway.borrowed(host):
             listed = [tool for each in trial.listings for tool in each.tools] if dry_run else []
             unknown = [replace(t, hosts=(host.name,)) for t in listed if t.name not in policy.tools]
-            lending, steps = borrowing.choose(
+            choice, steps = borrowing.choose(
                 host, policy.with_tools(unknown), trial.listings, returning.gateways
             )
             plan += Plan(steps)
-        wanted.append(gateway.wanted_gateway(host, lending, returning.gateways))
+        wanted.append(gateway.wanted_gateway(host, choice, returning.gateways))
         plan += Plan(_offers(now, host, wanted[-1]))
 
     def goal_of(host: Snapshot) -> Goal:
@@ -231,7 +236,9 @@ def _connection(now: Snapshot, trial: Trial, staying: dict[str, str], dry_run: b
 
 def _offers(before: Snapshot, host: Snapshot, wanted: Wanted) -> list[Step]:
     """Say which servers of servers.toml the host newly gets, and which it can't."""
-    entries = [e.value for each in wanted.entries.values() for e in each if is_launched(e.value)]
+    entries = [
+        e.value for each in wanted.entries.values() for e in each if is_from_connect(e.value)
+    ]
     reached = gateway.reached(host, entries)
     steps = [Step("withhold", name, reason=gateway.TWIN) for name in gateway.twins(host)]
     if runs_gateway(gateway.format_of(host).entries(host).get(ENTRY, {})):
@@ -257,7 +264,7 @@ def _registering(host: Snapshot, connection: Connection | None) -> Write:
 def _in_use_by(others: list[Snapshot]) -> Callable[[Path], bool]:
     """Two accounts may link one file or folder, which then stays until both are disconnected."""
     used = [path for host in others for path in (host.own_folder, *host.shared_kinds)]
-    used += [host.folder / name for host in others for name in host.spec.outside]
+    used += [host.folder / name for host in others for name in host.spec.files_outside]
     real = [os.path.realpath(path) for path in used]
     return lambda path: any(map(Path(os.path.realpath(path)).is_relative_to, real))
 

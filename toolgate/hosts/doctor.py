@@ -81,14 +81,14 @@ def _server_file_problems(servers: Servers) -> list[Problem]:
 
 def _listed(servers: Servers) -> list[Found]:
     """List every server. One that takes variables from its host is started with those."""
-    lent = {}
+    with_variables = {}
     for host in registry.hosts():
         given = host.spec.servers.supplies(host) if host.spec.servers else {}
         for name in gateway.served(host) if given else ():
             if given.keys() & variables(servers[name]):
-                lent[name] = supplied(servers[name], given)
-    others = {name: server for name, server in servers.items() if name not in lent}
-    return discover(others) + discover(lent, save=False)
+                with_variables[name] = supplied(servers[name], given)
+    others = {name: server for name, server in servers.items() if name not in with_variables}
+    return discover(others) + discover(with_variables, save=False)
 
 
 def _server_check(found: Found) -> Check:
@@ -130,7 +130,11 @@ def _host_check(view: View) -> Check:
         if broken := host.broken_file:
             raise ToolgateError(broken)
         if host.connected:
-            problems += [*_faults(view), *_lapses(view), *host.spec.problems(host, view.policy)]
+            problems += [
+                *_fault_problems(view),
+                *_lapse_problems(view),
+                *host.spec.problems(host, view.policy),
+            ]
             problems += _gateway_problems(view) if host.spec.servers else []
         problems += host.spec.trial(host).problems()
     except ToolgateError as error:
@@ -142,10 +146,10 @@ def _host_check(view: View) -> Check:
     return Check(host.full_title, "connected" if host.connected else "not connected", problems)
 
 
-def _faults(view: View) -> Iterator[Problem]:
+def _fault_problems(view: View) -> Iterator[Problem]:
     host, connect = view.host, f"Run `toolgate connect {view.host.name}`."
     for fault in view.faults:
-        if fault in (host.leak, *view.lapses):
+        if fault in (host.trial_failure, *view.lapses):
             continue  # these have findings of their own
         if fault == python_fault(host) or fault.endswith("which is gone"):
             yield Problem(
@@ -158,7 +162,7 @@ def _faults(view: View) -> Iterator[Problem]:
             yield Problem(what, f"{fault[:1].upper()}{fault[1:]}.", serious=False)
 
 
-def _lapses(view: View) -> Iterator[Problem]:
+def _lapse_problems(view: View) -> Iterator[Problem]:
     host = view.host
     known = host.fault(host.spec.parts[0]).partition(". ")[0]
     kind = "extensions" if host.spec.extension else "hooks"
@@ -196,12 +200,12 @@ def _gateway_problems(view: View) -> Iterator[Problem]:
         what = f"{host.title} does not get {some(kept_out)}: it would run them without asking."
         fix = f'If you trust them, add "--server", "NAME" to the gateway\'s args in {where}.'
         yield Problem(what, fix, serious=False)
-    yield from _borrowable(view, host)
+    yield from _unborrowed_problems(view, host)
 
 
-def _borrowable(view: View, host: Snapshot) -> Iterator[Problem]:
+def _unborrowed_problems(view: View, host: Snapshot) -> Iterator[Problem]:
     """A server that stays in its host is gated there, but its tools can't load on demand."""
-    if gateway.format_of(host).lends(host) and host.connection is not host.earlier:
+    if gateway.format_of(host).sends_every_tool(host) and host.connection is not host.earlier:
         policy, listings = settings_policy(host, view.policy), host.spec.trial(host).listings
         steps = borrowing.choose(host, policy, listings, {})[1]
         if names := [step.subject for step in steps if step.kind == "borrow"]:

@@ -14,7 +14,7 @@ from msgspec import Struct
 from toolgate.core.errors import ToolgateError
 from toolgate.hosts.files.documents import Document, at, list_at, table_at
 from toolgate.hosts.files.entries import Entry, those_set, without_entries
-from toolgate.hosts.files.memos import Memo, memo_file
+from toolgate.hosts.files.memos import FileMemo, memo_file
 from toolgate.hosts.files.shared import SharedFile
 from toolgate.hosts.launcher import Connection
 from toolgate.hosts.plans import Write
@@ -45,7 +45,7 @@ class _Ledger(Struct):
     had_file: bool = True
 
 
-def as_wired_earlier(host: Snapshot) -> Snapshot:
+def with_earlier_entries_marked(host: Snapshot) -> Snapshot:
     """Return a snapshot in which earlier entries have markers. Its next plan writes those."""
     host.earlier, writes = _connection(host), list[Write]()
     for path in host.shared_kinds:
@@ -90,7 +90,9 @@ def _from_ledger(host: Snapshot, path: Path) -> list[Write]:
     switches = (_entry(each) for each in ledger.added if not isinstance(each.setting.value, dict))
     held = those_set(file.own, switches)
     own = without_entries(file.own, held)
-    original = file.document.holding(own, reverted(file.document.data or b"", ledger.patches)).data
+    original = file.document.with_content(
+        own, reverted(file.document.data or b"", ledger.patches)
+    ).data
     original = original if own or ledger.had_file else None
     return [*_marking(host, file, original, held), host.writing(record, None)]
 
@@ -110,8 +112,8 @@ def _marking(
     host: Snapshot, file: SharedFile, original: bytes | None, held: list[Entry]
 ) -> list[Write]:
     bare = type(file)(Document(file.path, original), file.servers)
-    data = bare.holding(held) if held else file.document.data
-    memo = Memo(rules=[_RULE]).leading_back(data, original).encode()
+    data = bare.bytes_with(held) if held else file.document.data
+    memo = FileMemo(rules=[_RULE]).leading_back(data, original).encode()
     return [host.writing(memo_file(file.path), memo, files.PRIVATE), host.writing(file.path, data)]
 
 

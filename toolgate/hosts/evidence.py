@@ -73,11 +73,11 @@ def read_evidence(host: Snapshot, is_thorough: bool = False) -> Evidence:
     return Evidence(gated, len(verdicts) - gated, lapses)
 
 
-def holding(host: Snapshot) -> list[Part]:
+def parts_in_force(host: Snapshot) -> list[Part]:
     """Return the parts that neither a setting nor a session shows to be out of work."""
     if host.spec.parts[0] not in host.working or not evidence(host).lapses:
         return host.working
-    return [] if host.spec.is_one_piece else host.working[1:]
+    return [] if host.spec.drops_parts_together else host.working[1:]
 
 
 def is_enforced(host: Snapshot) -> bool:

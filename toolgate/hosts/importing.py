@@ -182,8 +182,8 @@ def _check_is_new(server: Server, servers: Servers, hosts: list[Snapshot]) -> No
         form = gateway.format_of(host)
         # The gateway never offers a second copy of a server that it borrows.
         staying = {n: e for n, e in form.entries(host).items() if n not in gateway.borrowed(host)}
-        lent = [each for each in gateway.own_definitions(host) if each.exclude]
-        places[host.title] = [*gateway.own_definitions(host, staying), *lent]
+        restricted = [each for each in gateway.own_definitions(host) if each.exclude]
+        places[host.title] = [*gateway.own_definitions(host, staying), *restricted]
     for place, others in places.items():
         if any(is_twin(server, other) for other in others):
             raise CannotRun(f"{place} has it already, with rules of its own")

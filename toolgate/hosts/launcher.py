@@ -13,9 +13,8 @@ from pathlib import Path
 
 import msgspec
 
-from toolgate.core.errors import ToolgateError
 from toolgate.hosts import marks
-from toolgate.store import files, paths
+from toolgate.store import paths
 
 SCRIPT = "launch.sh"
 _RECORD = b"# Connected: "
@@ -31,7 +30,7 @@ class Connection(msgspec.Struct, frozen=True):
     python: str
     folders: dict[str, str]  # the XDG variables with which `connect` ran
     shared_marks: str = ""  # where marks go as well, if that folder exists
-    leak: str = ""  # how the extension failed in the trial run of `connect`
+    trial_failure: str = msgspec.field(default="", name="leak")  # of the extension, in `connect`
 
     @classmethod
     def here(cls, host: str, chosen: str, own_folder: Path) -> "Connection":
@@ -60,12 +59,6 @@ def connections(data: bytes | None) -> list[Connection]:
         if line.startswith(_RECORD):
             with suppress(msgspec.DecodeError):
                 return msgspec.json.decode(line.removeprefix(_RECORD), type=list[Connection])
-    return []
-
-
-def read_connections() -> list[Connection]:
-    with suppress(ToolgateError):
-        return connections(files.read_bytes(launcher_file()))
     return []
 
 

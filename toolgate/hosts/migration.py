@@ -34,7 +34,7 @@ from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts import reconcile
 from toolgate.hosts.earlier import Patch, reverted
 from toolgate.hosts.files.documents import Document, table_at
-from toolgate.hosts.files.gateway_line import ENTRY, is_launched, option, runs_gateway
+from toolgate.hosts.files.gateway_line import ENTRY, is_from_connect, option, runs_gateway
 from toolgate.hosts.parts.gateway import format_of, held_gateways, permissions
 from toolgate.hosts.parts.servers import CannotRun, exclusion, own_reference
 from toolgate.hosts.plans import Plan, Step, Write
@@ -78,14 +78,14 @@ def migrate(host: Snapshot, staying: dict[str, str] | None = None) -> Migration:
         return Migration()
     path = format_of(host).file(host)
     held = [entry for entry in host.shared(path).held if entry.role == "switch"]
-    if not _Return(host).is_due():
+    if not _ReturningServers(host).is_due():
         return Migration()
     # The backup knows the file's bytes from before any switch was added to it.
-    writes = _holding(host, path, [e for e in host.shared(path).held if e not in held])
-    moving = _Return(host.after(writes))
+    writes = _writes_keeping(host, path, [e for e in host.shared(path).held if e not in held])
+    moving = _ReturningServers(host.after(writes))
     writes += moving.writes(staying)
     back = host.after(writes)
-    writes += _holding(back, path, [*back.shared(path).held, *held])
+    writes += _writes_keeping(back, path, [*back.shared(path).held, *held])
     merged: dict[Path, Write] = {}
     for write in sorted(writes, key=lambda write: write.path == paths.servers_file()):
         first = merged.get(write.path, write)
@@ -99,20 +99,20 @@ def reasons_to_stay(
     host: Snapshot, config: Config, confirm: Callable[[str], bool]
 ) -> dict[str, str]:
     """Say why moved servers have to stay behind the gateway, by their names in servers.toml."""
-    if not host.spec.servers or not (trial := _Return(host)).is_due():
+    if not host.spec.servers or not (returning := _ReturningServers(host)).is_due():
         return {}
-    trial.writes(None)
+    returning.writes(None)
     path, reasons = format_of(host).file(host), {}
     blocked = host.spec.extension.obstacle(host) if host.spec.extension else ""
-    for known_as, name in trial.names.items():
+    for known_as, name in returning.names.items():
         is_renamed = fold(known_as) != fold(safe_name(name))
         if blocked:
             reasons[known_as] = blocked
         elif is_renamed and any(fold(known_as) in fold(each) for each in every_entry(config)):
             reasons[known_as] = f"rules know it as {known_as}, which {host.title} does not call it"
-        elif known_as in trial.lossy:
+        elif known_as in returning.lossy:
             reasons[known_as] = f"{host.title} can't take all that servers.toml says about it"
-        elif holds_secret(trial.entries[name]) and _is_tracked(path):
+        elif holds_secret(returning.entries[name]) and _is_tracked(path):
             what = f"would write a secret into {paths.shown(path)}, which git tracks"
             if not confirm(f"Putting {name} back {what}. Put it back?"):
                 reasons[known_as] = f"putting it back {what}. Use a variable in servers.toml"
@@ -134,7 +134,7 @@ def earlier_folders(host: Snapshot) -> dict[str, str]:
     return {}
 
 
-class _Return:
+class _ReturningServers:
     """Works out the host's entries with the moved servers among them."""
 
     def __init__(self, host: Snapshot) -> None:
@@ -202,7 +202,7 @@ class _Return:
         return _folder(self.host) / "returned.json"
 
     def _has_earlier_gateway(self) -> bool:
-        return not all(map(is_launched, self.gateways.values()))
+        return not all(map(is_from_connect, self.gateways.values()))
 
     def _stands_in_for_one(self, entry: Json) -> bool:
         return self.form.mode == "host" and len(option(entry, "--server")) == 1
@@ -331,11 +331,11 @@ class _Return:
             if not self.entries and Document(self.path, original).content == rest | {key: {}}:
                 return original
         content = document.content | {key: self.entries} if self.entries else rest
-        data = document.holding(content, original).data
+        data = document.with_content(content, original).data
         return data if content or backup.had_file else None
 
 
-def _holding(host: Snapshot, path: Path, entries: list[Any]) -> list[Write]:
+def _writes_keeping(host: Snapshot, path: Path, entries: list[Any]) -> list[Write]:
     """Return the writes that leave one file with just these entries of toolgate's."""
     others = {each: host.shared(each).held for each in host.shared_kinds}
     return reconcile.plan(host, reconcile.Goal(None, others | {path: entries})).changes

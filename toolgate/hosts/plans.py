@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from toolgate.core.tools.tool import Json
 
-Kind = Literal[
+StepKind = Literal[
     # toolgate's own files, in the folder `subject`.
     "install",
     "uninstall",
@@ -38,13 +38,13 @@ Kind = Literal[
 ]
 
 # Is told a title and what is being done under it, and an empty text when that is over.
-Progress = Callable[[str, str], None]
+ShowProgress = Callable[[str, str], None]
 
 
 class Step(Struct, frozen=True, omit_defaults=True, rename="camel"):
     """One thing that a command tells the user about."""
 
-    kind: Kind
+    kind: StepKind
     subject: str = ""
     names: tuple[str, ...] = ()
     reason: str = ""
@@ -52,7 +52,7 @@ class Step(Struct, frozen=True, omit_defaults=True, rename="camel"):
     known_as: str = ""  # a server's name in servers.toml
 
 
-class Rest(Struct, frozen=True):
+class RestOfRequest(Struct, frozen=True):
     """The tokens of all that a request holds besides its tools."""
 
     skills: int = 0
@@ -61,19 +61,19 @@ class Rest(Struct, frozen=True):
     other: int = 0
 
 
-class Size(Struct, frozen=True):
+class RequestSize(Struct, frozen=True):
     """The tools in a request that a host really sent, and the rest of it."""
 
     tools: int
     bytes: int
     tokens: int  # with the names of the tools that the host defers
-    rest: Rest = Rest()
+    rest: RestOfRequest = RestOfRequest()
 
 
-class Learned(Struct, frozen=True):
+class TrialResult(Struct, frozen=True):
     """The outcome of learning a host's tools. The tools themselves are saved in the cache."""
 
-    ungated: Size | None = None
+    ungated: RequestSize | None = None
     obstacle: str = ""  # why the host was not run, in which case the shipped table is used
     steps: list[Step] = []
 

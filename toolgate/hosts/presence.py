@@ -9,8 +9,8 @@ from toolgate.hosts.view import View
 from toolgate.store.reports import is_in
 
 # A tool's definition is in the first request, or the model can ask for it, or neither.
-Request = Literal["sent", "demand", "absent"]
-REQUEST_OF: dict[State, Request] = {
+InRequest = Literal["sent", "demand", "absent"]
+REQUEST_OF: dict[State, InRequest] = {
     "protected": "sent",
     "on": "sent",
     "demand": "demand",
@@ -23,7 +23,7 @@ _USED_WITH = {"skill": "skill", "agent": "subagent"}
 class Presence(NamedTuple):
     """What one host does with one tool, skill or subagent in this folder."""
 
-    request: Request
+    request: InRequest
     cause: str = ""  # why that is not what its state says, as a clause in which "it" is the host
     needs: str = ""  # another tool, which is off and takes this one with it
     own_rule: str = ""  # the user's setting in the host that leaves it out, whatever its state
@@ -33,18 +33,18 @@ class Presence(NamedTuple):
 def presence(view: View, name: str) -> Presence:
     """Predict what a host's next session does with one of the tools in its view."""
     host, tool, state = view.host, view.policy.tools[name], view.policy.state(name)
-    if why := host.spec.overrules(host, tool):
+    if why := host.spec.own_rule_against(host, tool):
         return Presence("absent", "" if state == "off" else why, own_rule=why)
     if state != "off" and (needed := _needed(view, tool)):
         return Presence("absent", f"it drops that together with {needed}, which is off", needed)
-    if tool.idle and tool.server and host.spec.reaches_idle and is_in(tool, host.cwd):
+    if tool.idle and tool.server and host.spec.finds_idle_tools and is_in(tool, host.cwd):
         is_refused = state == "off" and not view.gap(name, state)
         return _compared(view, name, "absent" if is_refused else "demand")
     if tool.idle:
         return Presence("absent", "" if state == "off" else _why_idle(view, tool), is_idle=True)
 
     form = form_of(state, view.effect(tool))
-    request: Request = "sent"
+    request: InRequest = "sent"
     if form == "gone":
         request = "absent"
     elif form == "deferred" or view.is_searched(tool, form):
@@ -52,7 +52,7 @@ def presence(view: View, name: str) -> Presence:
     return _compared(view, name, request)
 
 
-def _compared(view: View, name: str, request: Request) -> Presence:
+def _compared(view: View, name: str, request: InRequest) -> Presence:
     state = view.policy.state(name)
     if request == REQUEST_OF[state]:
         return Presence(request)
@@ -82,7 +82,7 @@ def _why_idle(view: View, tool: Tool) -> str:
     return view.why_unsent(tool.name) or sometimes
 
 
-def _why_differs(view: View, state: State, request: Request) -> str:
+def _why_differs(view: View, state: State, request: InRequest) -> str:
     if state == "off":
         return "it refuses every call, but its settings can't leave that out of the request here"
     if request == "absent":

@@ -55,7 +55,7 @@ class Prompt(Struct, frozen=True):
     obstacle: Callable[["Snapshot"], str] = lambda host: ""
 
 
-class Item(Struct, frozen=True):
+class ListItem(Struct, frozen=True):
     """One entry as it stands in a list."""
 
     name: str
@@ -70,7 +70,7 @@ class FoundList(Struct, frozen=True):
 
     form: ListForm
     found: re.Match[str]
-    items: list[Item]
+    items: list[ListItem]
 
     def entries(self) -> list[Tool]:
         """Return the entries as the rules know them, each with what it costs."""
@@ -137,11 +137,11 @@ def line_tokens(text: str) -> int:
     return estimate(f"\n{text}")
 
 
-def _item(form: ListForm, head: re.Match[str], tail: re.Match[str]) -> Item:
+def _item(form: ListForm, head: re.Match[str], tail: re.Match[str]) -> ListItem:
     name, file = head["name"], tail.groupdict().get("file") or ""
     text = head.string[head.start() : tail.end()]
     brief = min(text, form.brief.format(name=name, file=file) or text, key=len)
-    return Item(name, head.string[head.end() : tail.start()], file, text, brief)
+    return ListItem(name, head.string[head.end() : tail.start()], file, text, brief)
 
 
 def tagged_list(

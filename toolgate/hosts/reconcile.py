@@ -22,7 +22,7 @@ from toolgate.core.tools.skills import kind_selected, list_entry, without_kind
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts.files.documents import table_at
 from toolgate.hosts.files.entries import Entry
-from toolgate.hosts.files.memos import Memo, memo_file
+from toolgate.hosts.files.memos import FileMemo, memo_file
 from toolgate.hosts.files.shared import SharedFile
 from toolgate.hosts.guards import left_to_guards
 from toolgate.hosts.plans import Plan, Step, Write
@@ -60,7 +60,7 @@ class Overtaken(Exception):
 
 
 def goal(
-    host: Snapshot, policy: Policy, wanted: Iterable[Wanted], request: Intent, may_add: bool = True
+    host: Snapshot, policy: Policy, wanted: Iterable[Wanted], intent: Intent, may_add: bool = True
 ) -> Goal:
     """Join what the parts want with the switches that have to stay.
 
@@ -72,7 +72,7 @@ def goal(
         own_files |= each.files
         for path, entries in each.entries.items():
             result.entries[path] += (e for e in entries if not _is_guess(e, policy))
-    result.rules = request.rules | off_rules(policy.rules.config)
+    result.rules = intent.rules | off_rules(policy.rules.config)
     for path, entries in result.entries.items():
         asked_for = {entry.identity: entry for entry in entries}
         switches = [entry for entry in host.shared(path).held if entry.role == "switch"]
@@ -82,31 +82,31 @@ def goal(
         for entry in switches:
             if entry.identity not in asked_for and entry.rule in had and _covers(patterns, entry):
                 continue
-            if entry.identity in asked_for or _is_off(host, entry, policy, request):
+            if entry.identity in asked_for or _is_off(host, entry, policy, intent):
                 staying.append(entry if entry.tools else asked_for[entry.identity])
-            elif entry.rule not in had and not _is_released(entry, request):
+            elif entry.rule not in had and not _is_released(entry, intent):
                 staying.append(entry)
                 result.left.append(entry)
         result.rules |= {entry.rule for entry in entries if entry.role == "switch"}
         entries[:0] = staying  # with the markers and the order that they have
         # The gateway decides whether a borrowed server starts, so that takes no second switch.
-        lent = {entry.keys for entry in entries if entry.role == "borrowed"}
-        entries[:] = [e for e in entries if e.role == "borrowed" or e.keys not in lent]
+        borrowed = {entry.keys for entry in entries if entry.role == "borrowed"}
+        entries[:] = [e for e in entries if e.role == "borrowed" or e.keys not in borrowed]
     return result
 
 
-def catching_up(host: Snapshot, policy: Policy, request: Intent) -> Goal:
+def catching_up(host: Snapshot, policy: Policy, intent: Intent) -> Goal:
     """Return the goal after a change of the rules, which touches only switches and scripts.
 
     A host that is not connected here gets nothing new, and only loses switches.
     """
     is_connected = bool(host.connection) and host.connected
     wanted = [part.wants(host, policy) for part in host.parts]
-    result = goal(host, policy, wanted, request, may_add=is_connected)
+    result = goal(host, policy, wanted, intent, may_add=is_connected)
     if not is_connected or host.connection is host.earlier:
         result.files = None
     elif result.files:
-        outside = (host.folder / name for name in host.spec.outside)
+        outside = (host.folder / name for name in host.spec.files_outside)
         result.files |= {
             p: data for p in outside if p not in result.files and (data := host.read(p))
         }
@@ -188,7 +188,7 @@ def off_rules(config: Config) -> set[str]:
     return found
 
 
-def stand_ins(host: Snapshot, known: Set[str]) -> list[Tool]:
+def tools_named_by_entries(host: Snapshot, known: Set[str]) -> list[Tool]:
     """Return the tools that entries name and this machine does not know, so that rules see them."""
     found = []
     for name in {name for entry in host.held("switch") for name in entry.tools} - known:
@@ -206,7 +206,7 @@ def _is_guess(entry: Entry, policy: Policy) -> bool:
     return any(_STAND_IN in policy.tools[n].extra for n in entry.tools if n in policy.tools)
 
 
-def _is_off(host: Snapshot, entry: Entry, policy: Policy, request: Intent) -> bool:
+def _is_off(host: Snapshot, entry: Entry, policy: Policy, intent: Intent) -> bool:
     """Whether the settings still have to switch off all of an entry's tools."""
     if not entry.tools or not all(name in policy.tools for name in entry.tools):
         return False
@@ -220,7 +220,7 @@ def _is_off(host: Snapshot, entry: Entry, policy: Policy, request: Intent) -> bo
         _is_guess(entry, policy)
         and entry.rule in map(str.strip, listed)
         and not policy.inventory.select(entry.rule) >= set(entry.tools)
-        and not _is_released(entry, request)
+        and not _is_released(entry, intent)
     )
 
 
@@ -231,15 +231,15 @@ def _covers(patterns: list[Entry], entry: Entry) -> bool:
     )
 
 
-def _is_released(entry: Entry, request: Intent) -> bool:
+def _is_released(entry: Entry, intent: Intent) -> bool:
     globs = [name for name in entry.tools if "*" in name]
-    return not request.released.isdisjoint([ALL, entry.rule, *entry.tools]) or any(
-        fnmatchcase(name.lower(), glob.lower()) for glob in globs for name in request.released
+    return not intent.released.isdisjoint([ALL, entry.rule, *entry.tools]) or any(
+        fnmatchcase(name.lower(), glob.lower()) for glob in globs for name in intent.released
     )
 
 
-def _memo(host: Snapshot, path: Path) -> Memo:
-    return Memo.of(host.read(memo_file(path)))
+def _memo(host: Snapshot, path: Path) -> FileMemo:
+    return FileMemo.of(host.read(memo_file(path)))
 
 
 def _own_writes(host: Snapshot, wanted: Goal) -> list[Write]:
@@ -256,7 +256,7 @@ def _own_writes(host: Snapshot, wanted: Goal) -> list[Write]:
             )
         ours = []
     new = dict.fromkeys([host.own_folder / IGNORE, *ours] if ours else ()) | wanted.files
-    for name, start in host.spec.outside.items():
+    for name, start in host.spec.files_outside.items():
         path = host.folder / name
         if host.has(path) and not (host.read(path) or b"").startswith(start):
             new.pop(path, None)  # the user has one of their own
@@ -286,12 +286,12 @@ def _file_plan(host: Snapshot, file: SharedFile, wanted: Goal) -> Plan:
         return Plan()
     content, added = file.with_entries(entries)
     cited = {entry.rule for entry in added if entry.role == "switch"}
-    new = replace(old, rules=sorted(cited & {*wanted.rules, *old.rules})) if added else Memo()
+    new = replace(old, rules=sorted(cited & {*wanted.rules, *old.rules})) if added else FileMemo()
     memo, where = memo_file(file.path), paths.shown(file.path)
     if not differs:
         return Plan([], [host.writing(memo, new.encode(), files.PRIVATE)])
     original = old.original(data) if file.held or file.marked else data
-    after = original if original is not None and not added else file.holding(entries)
+    after = original if original is not None and not added else file.bytes_with(entries)
     new = new.leading_back(after, original) if added else new
     # Wherever this is interrupted, the memo has to know of all that the file may hold.
     both = replace(old, rules=sorted({*old.rules, *new.rules})).encode()

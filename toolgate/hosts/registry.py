@@ -22,12 +22,12 @@ def snapshot(name: str, chosen: str | None = None, cwd: Path | None = None) -> S
     host = Snapshot(spec(name), chosen, cwd)
     if host.connection or not host.found:
         return host
-    from toolgate.hosts.earlier import as_wired_earlier
+    from toolgate.hosts.earlier import with_earlier_entries_marked
 
-    return as_wired_earlier(host)
+    return with_earlier_entries_marked(host)
 
 
-def launched(name: str, chosen: str) -> Snapshot:
+def calling_host(name: str, chosen: str) -> Snapshot:
     """Look at the host that has started this process. Two accounts may share one script."""
     host = Snapshot(spec(name))
     return host if host.connection else Snapshot(host.spec, chosen)

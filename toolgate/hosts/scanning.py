@@ -16,9 +16,10 @@ from toolgate.core.text import some
 from toolgate.core.tools.skills import kind_selected
 from toolgate.core.usage import Usage
 from toolgate.hosts import breakdown
-from toolgate.hosts.breakdown import Parts
-from toolgate.hosts.collecting import Reading, collect, name_tools
-from toolgate.hosts.plans import Learned, Progress, Size
+from toolgate.hosts.breakdown import Breakdown
+from toolgate.hosts.collecting import TranscriptReading, collect, name_tools
+from toolgate.hosts.parts import borrowing
+from toolgate.hosts.plans import RequestSize, ShowProgress, TrialResult
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.view import View
 from toolgate.hosts.workspace import HostsWorkspace
@@ -28,7 +29,7 @@ from toolgate.store.usage import read_usage
 _SMALL_BESIDE = 20  # a saving so many times smaller than the largest can wait for a later scan
 
 
-class Finding(Struct, frozen=True):
+class HostScan(Struct, frozen=True):
     """What a scan found out about one host. `ungated` and `gated` are the tokens of tools."""
 
     host: Snapshot
@@ -36,19 +37,19 @@ class Finding(Struct, frozen=True):
     ungated: int
     gated: int  # under the rules as they stand, once the host is connected
     is_measured: bool  # both figures are those of captured requests, and not worked out
-    learned: Learned
-    reading: Reading
+    learned: TrialResult
+    reading: TranscriptReading
     usage: Usage
     unused: dict[str, int]  # what is sent now and was never used, the largest first
     suggestions: list[Suggestion]
-    parts: Parts  # of the whole request, once the host is connected
+    parts: Breakdown  # of the whole request, once the host is connected
 
     @property
     def now(self) -> int:
         return self.gated if self.is_gated else self.ungated
 
     @property
-    def parts_now(self) -> Parts:
+    def parts_now(self) -> Breakdown:
         if self.is_gated:
             return self.parts
         return {name: Budget(each.everything, each.everything) for name, each in self.parts.items()}
@@ -57,7 +58,7 @@ class Finding(Struct, frozen=True):
         return {name: n for name, n in self.unused.items() if kind_selected(name) == kind}
 
 
-def scan(word: str | None = None, progress: Progress = lambda *_: None) -> list[Finding]:
+def scan(word: str | None = None, progress: ShowProgress = lambda *_: None) -> list[HostScan]:
     """Learn the tools and the past use of the host that a user names, or of all that are found.
 
     It writes only toolgate's own cache and statistics.
@@ -73,7 +74,7 @@ def scan(word: str | None = None, progress: Progress = lambda *_: None) -> list[
             share = f"reading, {done / total:.0%}" if done < total else ""
             progress(f"Past use in {host.title}", share)
 
-    def try_out(host: Snapshot) -> tuple[Learned, Size | None]:
+    def try_out(host: Snapshot) -> tuple[TrialResult, RequestSize | None]:
         progress(host.title, "learning its tools")
         result = _try_out(host)
         progress(host.title, "")
@@ -86,23 +87,25 @@ def scan(word: str | None = None, progress: Progress = lambda *_: None) -> list[
     workspace.look_again()
     hosts = [workspace.named(host.name) for host in hosts]
     rules = workspace.policy().rules  # with the tools that have just been learned
-    findings = [
-        _finding(workspace.view(host, rules), reading, *result)
+    scans = [
+        _host_scan(workspace.view(host, rules), reading, *result)
         for host, reading, result in zip(hosts, readings, results, strict=True)
     ]
-    savings = [s.tokens for each in findings for s in each.suggestions if s.verb != "on"]
+    savings = [s.tokens for each in scans for s in each.suggestions if s.verb != "on"]
     least = max(savings, default=0) // _SMALL_BESIDE
-    return [replace(each, suggestions=_main(each.suggestions, least)) for each in findings]
+    return [
+        replace(each, suggestions=_without_small_savings(each.suggestions, least)) for each in scans
+    ]
 
 
-def _main(suggestions: list[Suggestion], least: int) -> list[Suggestion]:
+def _without_small_savings(suggestions: list[Suggestion], least: int) -> list[Suggestion]:
     """Leave out the small savings, and any `on` that only made an exception to one of them."""
     small = [each for each in suggestions if each.verb in ("defer", "off") and each.tokens < least]
     spared = {name for each in small for name in each.tools}
     return [each for each in suggestions if each.verb == "connect" or spared.isdisjoint(each.tools)]
 
 
-def catch_up(views: Sequence[View]) -> dict[Snapshot, Reading]:
+def read_new_transcripts(views: Sequence[View]) -> dict[Snapshot, TranscriptReading]:
     """Read what is new in the transcripts of those hosts that the user has had scanned."""
     scanned, readings = scanned_hosts(), {}
     for view in views:
@@ -140,21 +143,24 @@ def advice(view: View, usage: Usage, saved: int | None = None) -> list[Suggestio
     return [Suggestion("connect", "", moved, max(saved, 0), why, host.name), *found]
 
 
-def _try_out(host: Snapshot) -> tuple[Learned, Size | None]:
+def _try_out(host: Snapshot) -> tuple[TrialResult, RequestSize | None]:
     """Learn and measure one host. If it fails to run, its shipped table is used instead."""
     if broken := host.broken_file:
-        return Learned(obstacle=broken), None
+        return TrialResult(obstacle=broken), None
     try:
         trial = host.spec.trial(host)
         learned = trial.learn()
+        borrowing.save_catalogs(host, trial)
         # A host that is gated by its settings shows the gate only once it is connected.
         can_measure = learned.ungated and (host.spec.extension or host.working)
         return learned, trial.measure(host) if can_measure else None
     except ToolgateError as error:
-        return Learned(obstacle=str(error)), None
+        return TrialResult(obstacle=str(error)), None
 
 
-def _finding(view: View, reading: Reading, learned: Learned, measured: Size | None) -> Finding:
+def _host_scan(
+    view: View, reading: TranscriptReading, learned: TrialResult, measured: RequestSize | None
+) -> HostScan:
     host, policy = view.host, view.policy
     name_tools(host, policy.tools.values())
     usage = read_usage(host=host.name)
@@ -174,7 +180,7 @@ def _finding(view: View, reading: Reading, learned: Learned, measured: Size | No
         and policy.state(name) != "protected"
         and is_unused(policy.tools[name], usage)
     }
-    return Finding(
+    return HostScan(
         host=host,
         is_gated=bool(view.working),
         ungated=ungated,

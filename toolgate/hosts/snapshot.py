@@ -19,6 +19,7 @@ from toolgate.hosts.files.entries import Entry, Role
 from toolgate.hosts.files.shared import SharedFile
 from toolgate.hosts.launcher import Connection
 from toolgate.hosts.plans import Write
+from toolgate.hosts.programs import behind_shim, on_path
 from toolgate.hosts.spec import HostSpec, Part, Wanted
 from toolgate.store import files, paths
 from toolgate.store.servers import Servers, decode_servers
@@ -133,14 +134,14 @@ class Snapshot:
     @cached_property
     def program(self) -> str | None:
         """The host's program. Where PATH has a version manager's shim, it is what that starts."""
-        found = _on_path(self.name)
-        return found and (_behind_shim(found) or found)
+        found = on_path(self.name)
+        return found and (behind_shim(found) or found)
 
     @cached_property
     def search_path(self) -> str:
         """The PATH with which `program` also runs in another home folder."""
-        found = filter(None, map(_on_path, ("node", "bun", self.name)))
-        folders = [os.path.dirname(real) for each in found if (real := _behind_shim(each))]
+        found = filter(None, map(on_path, ("node", "bun", self.name)))
+        folders = [os.path.dirname(real) for each in found if (real := behind_shim(each))]
         return os.pathsep.join([*folders, *os.get_exec_path()])
 
     @cached_property
@@ -175,7 +176,7 @@ class Snapshot:
 
     @cached_property
     def found(self) -> bool:
-        return any(map(os.path.exists, self.spec.places(self))) or bool(_on_path(self.name))
+        return any(map(os.path.exists, self.spec.signs_of_use(self))) or bool(on_path(self.name))
 
     @cached_property
     def installed(self) -> list[Part]:
@@ -187,20 +188,20 @@ class Snapshot:
         return [part for part in self.installed if not (self.other_rules or self.fault(part))]
 
     @property
-    def leak(self) -> str:
+    def trial_failure(self) -> str:
         """How its extension failed in the trial run of `connect`, if it did."""
-        return self.connection.leak if self.connection else ""
+        return self.connection.trial_failure if self.connection else ""
 
     def fault(self, part: Part) -> str:
         """Say why a part does nothing, as its settings or a trial run show."""
-        return part.fault(self) or (self.leak if part is self.spec.parts[0] else "")
+        return part.fault(self) or (self.trial_failure if part is self.spec.parts[0] else "")
 
     @cached_property
     def failures(self) -> list[str]:
         """Why parts of the gate do not hold. A hook that waits for trust is no failure."""
         idle = (part for part in self.installed if part not in self.working)
-        faults = [fault for part in idle if (fault := self.fault(part)) != part.awaited]
-        return list(dict.fromkeys(filter(None, [*faults, self.leak])))
+        faults = [fault for part in idle if (fault := self.fault(part)) != part.consent_fault]
+        return list(dict.fromkeys(filter(None, [*faults, self.trial_failure])))
 
     @property
     def parts(self) -> tuple[Part, ...]:
@@ -209,7 +210,7 @@ class Snapshot:
         One that is installed already stays, since it may still refuse calls.
         """
         (first, *rest), script = self.spec.parts, self.own_folder / launcher.SCRIPT
-        if not self.leak or first.installed(self):
+        if not self.trial_failure or first.installed(self):
             return self.spec.parts
 
         def wants(host: "Snapshot", policy: Policy) -> Wanted:
@@ -228,21 +229,6 @@ class Snapshot:
     @property
     def connected(self) -> bool:
         return bool(self.installed)
-
-
-def _on_path(name: str) -> str | None:
-    paths_to_try = (os.path.join(folder, name) for folder in os.get_exec_path())
-    runnable = (p for p in paths_to_try if os.path.isfile(p) and os.access(p, os.X_OK))
-    return next(map(os.path.abspath, runnable), None)
-
-
-def _behind_shim(program: str) -> str | None:
-    path = Path(program)
-    if path.parent.name != "shims" and not path.resolve().name.endswith("-shim"):
-        return None
-    from toolgate.hosts.shims import behind_shim
-
-    return behind_shim(path)
 
 
 def derived(compute: Callable[[Snapshot], T]) -> Callable[[Snapshot], T]:

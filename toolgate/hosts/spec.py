@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from toolgate.core.cost import Effect, own_tokens
 from toolgate.core.rules.layers import Place, Rules
@@ -37,7 +37,7 @@ class Problem(Struct, frozen=True):
     """One finding of `doctor`, and how to fix it."""
 
     what: str
-    mend: str  # the fix, under the name that it has in `doctor --json`
+    fix: str = field(name="mend")  # as `doctor --json` calls it
     serious: bool = True  # otherwise it may well be what the user wants
 
 
@@ -50,7 +50,7 @@ class Launch(Struct, frozen=True):
     steps: list[Step] = []
 
 
-class Lending(Struct, frozen=True):
+class BorrowingChoice(Struct, frozen=True):
     """What `connect` has decided about the host's own servers and the gateway."""
 
     borrowed: Sequence[str]
@@ -78,7 +78,7 @@ class Part(Struct, frozen=True):
     fault: Callable[["Snapshot"], str] = lambda host: ""  # why it does nothing although installed
     # Whether it decides by each session's own folder and profile, which settings can't.
     is_guard: bool = False
-    awaited: str = ""  # the fault that only means that it waits for the user's consent
+    consent_fault: str = ""  # the fault that only means that it waits for the user's consent
 
 
 class Extension(Struct, frozen=True):
@@ -115,7 +115,7 @@ class HostSpec(Struct, frozen=True, kw_only=True):
     # The user's files in which toolgate may have entries, each with the way it marks them.
     shared: Callable[["Snapshot"], Mapping[Path, type[SharedFile]]] = lambda host: {}
     # Files outside `own_folder` that are toolgate's for as long as they start in one of these ways.
-    outside: Mapping[str, tuple[bytes, ...]] = {}
+    files_outside: Mapping[str, tuple[bytes, ...]] = {}
     spell: "Spell"  # its names for a server's tool
     servers: "ServerFormat | None" = None
     # The servers that the project in a folder defines, each with the place that does so.
@@ -127,7 +127,7 @@ class HostSpec(Struct, frozen=True, kw_only=True):
     launch: Callable[["Snapshot", list[str], PolicyIn], Launch]
 
     # The rest are quirks. This one gives the files and folders that show that it is used here.
-    places: Callable[["Snapshot"], list[Path]] = _its_folder
+    signs_of_use: Callable[["Snapshot"], list[Path]] = _its_folder
     # All of its tools, given those that it has reported.
     tools: Callable[["Snapshot", list[Tool]], list[Tool]] = lambda host, reported: tools_in_host(
         host.table, reported
@@ -143,15 +143,15 @@ class HostSpec(Struct, frozen=True, kw_only=True):
     # What a request with these tools costs beyond their weights, as where a catalog lists them.
     overhead: Callable[["Snapshot", Iterable[Tool]], int] = lambda host, tools: 0
     # Why no part could keep a tool in a state.
-    limit: Callable[[Tool, State], str] = lambda tool, state: ""
+    why_impossible: Callable[[Tool, State], str] = lambda tool, state: ""
     # The tools that its guard sees only with some models, so that its settings never let go.
     unguarded: tuple[str, ...] = ()
     # Why a setting of the user's keeps a tool from the model, whatever the rules say.
-    overrules: Callable[["Snapshot", Tool], str] = lambda host, tool: ""
-    run_lifts: bool = True  # whether `toolgate run` can give back what its settings switch off
-    is_one_piece: bool = False  # whether it may drop all parts together with the first
+    own_rule_against: Callable[["Snapshot", Tool], str] = lambda host, tool: ""
+    can_run_lift: bool = True  # whether `toolgate run` can give back what its settings switch off
+    drops_parts_together: bool = False  # whether it may drop all parts together with the first
     why_idle: str = ""  # why it does not send an idle tool that is on, if that is certain
-    reaches_idle: bool = False  # whether its model can still find a server's tool that is idle
+    finds_idle_tools: bool = False  # whether its model can still find a server's tool that is idle
     # The tools that take this one with them when they are all off.
     goes_with: Callable[[Tool], Sequence[str]] = lambda tool: ()
     # What the user should know about its gate, and what else `doctor` finds.
@@ -169,7 +169,7 @@ class HostSpec(Struct, frozen=True, kw_only=True):
         return Path(chosen or Path.home() / self.default, self.below)
 
 
-def later(name: str) -> Callable[..., Any]:
+def lazy(name: str) -> Callable[..., Any]:
     """Stand in for `MODULE:FUNCTION` of this package until it is called.
 
     Every command loads all specs, and few need what starts a host or reads its transcripts.

@@ -24,7 +24,7 @@ from toolgate.core.text import fold, some
 from toolgate.core.tools.skills import ListKind
 from toolgate.core.tools.tool import LIST_KINDS, Tool
 from toolgate.hosts import reconcile
-from toolgate.hosts.evidence import evidence, holding, is_enforced
+from toolgate.hosts.evidence import evidence, is_enforced, parts_in_force
 from toolgate.hosts.files.entries import Entry
 from toolgate.hosts.files.gateway_line import runs_gateway
 from toolgate.hosts.launcher import SCRIPT
@@ -44,7 +44,7 @@ class View:
 
     def __init__(self, host: Snapshot, policy: Policy) -> None:
         self.host, self.policy = host, policy
-        self.working, self.weigh = holding(host), host.spec.weigher(host)
+        self.working, self.weigh = parts_in_force(host), host.spec.weigher(host)
         self._searches = host.spec.searches(host)
 
     def once_connected(self, policy: Policy) -> "View":
@@ -52,7 +52,7 @@ class View:
         view = View(self.host, policy)
         if not view.working:
             view.working, servers = list(self.host.spec.parts), self.host.spec.servers
-            if servers and servers.lends(self.host):
+            if servers and servers.sends_every_tool(self.host):
                 view._effects = [*view._effects, _once_borrowed]
         return view
 
@@ -97,6 +97,10 @@ class View:
                 return more  # the usual case, and this is asked for every tool
             effect |= more
         return effect
+
+    def has(self, name: str) -> bool:
+        """Say whether the host has a tool, and does not merely know its name."""
+        return name in self.policy.tools and self.policy.tools[name].is_real
 
     def why_unsent(self, name: str) -> str:
         """Why the host does not send a tool even if it is on. Empty if it does, or may."""
@@ -166,10 +170,14 @@ class View:
         """Why the host does not keep a tool in this state. Empty if it does."""
         needed = {"off": Effect.REFUSES | Effect.HIDES, "demand": Effect.DEFERS}.get(state)
         tool = self.policy.tools[name]
-        if state != "off" and self.working and (why := self.host.spec.overrules(self.host, tool)):
+        if (
+            state != "off"
+            and self.working
+            and (why := self.host.spec.own_rule_against(self.host, tool))
+        ):
             return why
-        if state != "off" and name in self.held_back:
-            if not self.host.spec.run_lifts:
+        if state != "off" and name in self.kept_off_here:
+            if not self.host.spec.can_run_lift:
                 return f"its settings keep that off everywhere, as {self._why_unguarded}"
             run = f"`toolgate run {self.host.name}`"
             return f"its settings are the same everywhere and keep that off, so start it with {run}"
@@ -177,8 +185,8 @@ class View:
             return ""
         if self.working and not tool.is_tool and state == "demand":
             return self.host.spec.prompt.obstacle(self.host) or cannot_defer(tool, state)
-        if self.working and (limit := self.host.spec.limit(tool, state)):
-            return limit
+        if self.working and (why_impossible := self.host.spec.why_impossible(tool, state)):
+            return why_impossible
         return self.faults[0] if self.faults else self._reconnect
 
     @property
@@ -190,7 +198,7 @@ class View:
         return self.faults[0] if self.faults else "they are behind the rules"
 
     @cached_property
-    def held_back(self) -> set[str]:
+    def kept_off_here(self) -> set[str]:
         """The tools that this folder or profile has, and that the host's settings keep off."""
         usual, here = settings_policy(self.host, self.policy), self.policy
         names = () if usual is here else usual.tools
@@ -283,15 +291,18 @@ class View:
         """Say what is wrong with the host's wiring, as both `status` and `doctor` report it."""
         host, connect = self.host, f"Run `toolgate connect {self.host.name}`."
         found = []
-        if host.connection is None and (lent := _stranded(host)) is not None:
+        if (
+            host.connection is None
+            and (borrowed_here := _borrowed_by_another_machine(host)) is not None
+        ):
             what = "Its files have toolgate's entries, but it is not connected on this machine."
-            what += f" So these servers are off: {some(lent)}." if lent else ""
+            what += f" So these servers are off: {some(borrowed_here)}." if borrowed_here else ""
             found.append(Problem(what, f"{connect[:-1]}, or `toolgate disconnect {host.name}`."))
         elif host.connected and host.connection is host.earlier:
             what = "It was connected by an earlier release of toolgate, or by hand."
             found.append(Problem(what, connect, serious=False))
-        elif host.leak:
-            what = f"The gate does not fully hold, because {host.leak}."
+        elif host.trial_failure:
+            what = f"The gate does not fully hold, because {host.trial_failure}."
             found.append(Problem(what, f"Upgrade {host.title} and toolgate. {connect}"))
         elif host.connection and not host.connected:
             found.append(
@@ -305,12 +316,14 @@ class View:
             what = f"toolgate has not seen the tools of {some(self.unlisted_servers)}, so they are"
             what += " not counted, and those that are off are still sent."
             found.append(Problem(what, connect, serious=False))
-        if held_back := sorted(n for n in self.held_back if not self.policy.tools[n].idle):
-            what = f"Its settings keep {some(held_back)} off, although your rules allow that here."
-            mend = f"Start it with `toolgate run {host.name}`."
-            if not host.spec.run_lifts:
-                mend = "Switch that on everywhere, and off in a profile for `toolgate run`."
-            found.append(Problem(what, mend, serious=False))
+        if kept_off_here := sorted(n for n in self.kept_off_here if not self.policy.tools[n].idle):
+            what = (
+                f"Its settings keep {some(kept_off_here)} off, although your rules allow that here."
+            )
+            fix = f"Start it with `toolgate run {host.name}`."
+            if not host.spec.can_run_lift:
+                fix = "Switch that on everywhere, and off in a profile for `toolgate run`."
+            found.append(Problem(what, fix, serious=False))
         if self.left:
             tools = sorted({name for entry in self.left for name in entry.tools})
             entries = some(list(map(str, self.left)))
@@ -335,19 +348,19 @@ class View:
         if host.other_rules:
             return [f"it follows other rules, in {paths.shown(host.other_rules)}"]
         faults = [host.fault(part) for part in host.installed if part not in host.working]
-        return list(dict.fromkeys(filter(None, [*faults, host.leak, *self.lapses[:1]])))
+        return list(dict.fromkeys(filter(None, [*faults, host.trial_failure, *self.lapses[:1]])))
 
 
 def _once_borrowed(tool: Tool) -> Effect:
     return Effect.ALL if tool.server and not (tool.folders or tool.package) else Effect.NONE
 
 
-def _stranded(host: Snapshot) -> list[str] | None:
+def _borrowed_by_another_machine(host: Snapshot) -> list[str] | None:
     """Return the borrowed servers of a host that has wiring, or None if it has no wiring."""
     has_entries = any(host.shared(path).held for path in host.shared_kinds)
     has_files = host.has(host.own_folder / SCRIPT) or any(
         (host.read(host.folder / name) or b"").startswith(start)
-        for name, start in host.spec.outside.items()
+        for name, start in host.spec.files_outside.items()
     )
     return gateway.borrowed(host) if has_entries or has_files else None
 

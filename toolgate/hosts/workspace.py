@@ -11,7 +11,7 @@ from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.config import Config
 from toolgate.core.rules.layers import Place, Rules, Source
 from toolgate.core.rules.policy import Policy
-from toolgate.core.tools.built_in import stand_ins
+from toolgate.core.tools.built_in import tools_named_by_table
 from toolgate.core.tools.tool import LIST_KINDS, Tool
 from toolgate.hosts import reconcile, registry
 from toolgate.hosts.evidence import is_enforced
@@ -82,8 +82,10 @@ class HostsWorkspace(Workspace):
         gated = [host.name for host in self.found if is_enforced(host)]
         return [*gated, catalogs.LIBRARY] if catalogs.programs() else gated
 
-    def views(self, rules: Rules) -> list[View]:
-        return [self.view(host, rules) for host in self.found]
+    def views(self, rules: Rules, word: str | None = None) -> list[View]:
+        """Return the host that a user means by a word, or without one all that are found."""
+        hosts = self.found if word is None else [self.named(word)]
+        return [self.view(host, rules) for host in hosts]
 
     def catch_up(self, released: Sequence[str] = ()) -> dict[str, str]:
         """Bring every connected folder up to date. Give the reason for each host where that fails.
@@ -139,8 +141,8 @@ class HostsWorkspace(Workspace):
         # A pattern in one host may be named by way of another host's tools.
         known = (each.inventory for each in (policy, self._last) if each)
         tools = set(released).union(*(each.select(word) for each in known for word in released))
-        request = reconcile.Intent(self._off_rules, tools)
-        return host, reconcile.plan(host, reconcile.catching_up(host, policy, request))
+        intent = reconcile.Intent(self._off_rules, tools)
+        return host, reconcile.plan(host, reconcile.catching_up(host, policy, intent))
 
     def _policy_of(self, host: Snapshot, rules: Rules) -> Policy:
         key, served = (host.name, host.folder), gateway.served(host)
@@ -169,7 +171,7 @@ class HostsWorkspace(Workspace):
         # All folders of a host share one record of its tools.
         foreign = {n for other in host.siblings for n in form.entries(other)} if form else set()
         foreign -= form.entries(host).keys() if form and foreign else set()
-        tools = {tool.name: tool for tool in stand_ins(host.table)}
+        tools = {tool.name: tool for tool in tools_named_by_table(host.table)}
         # There may be thousands of skills, most of which are right as they were saved.
         ready = [t for t in reported if t.kind in LIST_KINDS and t.hosts and not t.folders]
         tools |= {entry.name: entry for entry in ready}
@@ -177,6 +179,6 @@ class HostsWorkspace(Workspace):
         for tool in host.spec.tools(host, others) if reported or host.found else ():
             idle = tool.idle or tool.server in foreign or not reports.is_in(tool, self.folder)
             tools[tool.name] = replace(tool, hosts=(host.name,), idle=idle)
-        named = [*tools.values(), *reconcile.stand_ins(host, tools.keys())]
+        named = [*tools.values(), *reconcile.tools_named_by_entries(host, tools.keys())]
         self._own[key] = baselines.marked(named, baselines.read_waiting(), host.name)
         return self._own[key]

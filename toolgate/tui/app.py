@@ -20,14 +20,14 @@ from toolgate.hosts.workspace import HostsWorkspace
 from toolgate.store import files
 from toolgate.store.paths import usage_file
 from toolgate.tui import frame, theme
-from toolgate.tui.changes import StatusLine
+from toolgate.tui.actions import StatusLine
 from toolgate.tui.details import captions, details
 from toolgate.tui.dialogs import change_lines, help_lines
 from toolgate.tui.header import header_lines
 from toolgate.tui.model import Model
 from toolgate.tui.outline import FILTERS, ORDERS, Group
+from toolgate.tui.scope import MenuWorkspace
 from toolgate.tui.widgets import Lines, Pane, ToolList
-from toolgate.tui.workspace import MenuWorkspace
 
 WIDE = 110  # columns, from which the details stand beside the list
 TALL = 36  # rows, from which each host has a budget line of its own

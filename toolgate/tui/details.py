@@ -92,7 +92,7 @@ def _tool(scope: HostScope, tool: Tool, width: int, low: bool) -> Iterator[Text]
 
 def _in_hosts(scope: HostScope, tool: Tool, width: int) -> Iterator[Text]:
     """The hosts that have a tool, and each one where it has another state or escapes the gate."""
-    having = [v for v in scope.views if (t := v.policy.tools.get(tool.name)) and t.is_real]
+    having = [view for view in scope.views if view.has(tool.name)]
     if having and not scope.host:
         yield from wrap(width, ("In ", "muted"), ", ".join(view.host.title for view in having))
     for view in having:

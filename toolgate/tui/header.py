@@ -11,7 +11,7 @@ from toolgate.core.text import count
 from toolgate.hosts.view import View
 from toolgate.tui.model import Model
 from toolgate.tui.scope import HostScope
-from toolgate.tui.text import MARKS, Part, bar, button, fit, line, spread
+from toolgate.tui.text import MARKS, Piece, bar, button, fit, line, spread
 
 
 def header_lines(model: Model, width: int, tall: bool) -> Iterator[Text]:
@@ -29,7 +29,7 @@ def _tabs_and_counts(model: Model, scope: HostScope, width: int) -> Text:
     counted = state_counts(scope.policy)
 
     def tabs(titled: bool) -> Text:
-        parts: list[Part] = [(" toolgate ", "brand"), " "]
+        parts: list[Piece] = [(" toolgate ", "brand"), " "]
         for number, host in enumerate(scope.tabs if scope.found else [], 1):
             name = "All" if host is None else host.title if titled else host.name
             is_gated = host is None or model.enforcers is None or host.name in model.enforcers
@@ -38,7 +38,7 @@ def _tabs_and_counts(model: Model, scope: HostScope, width: int) -> Text:
         return line(*parts)
 
     def counts(worded: bool) -> Text:
-        parts: list[Part] = []
+        parts: list[Piece] = []
         for state, number in counted.items():
             figure = f" {number:,}", "title" if model.outline.only == state else ""
             word = f" {STATE_WORDS[state]}" if worded else "", "muted"
@@ -73,7 +73,7 @@ def _budgets(scope: HostScope, width: int, tall: bool) -> list[Text]:
 
 def _side_by_side(views: list[View], width: int) -> Text:
     """Each host's tokens on one line. Their sum would be nobody's request."""
-    parts: list[Part] = [("Tokens", "muted")]
+    parts: list[Piece] = [("Tokens", "muted")]
     for view in views:
         role = "bold" if view.working else "warning"
         parts += [(f"  {view.host.name} ", "muted"), (f"{view.budget.sent:,}", role)]
@@ -105,7 +105,7 @@ def _budget(tokens: Budget, most: int, label: str, instead: str, width: int) -> 
 def _context(model: Model, scope: HostScope, width: int) -> Text:
     rules, place = scope.policy.rules, model.place
     where = (place, "") if model.reach == "everywhere" else (fit(place, 40), "reach")
-    parts: list[Part] = [button("w", ("w", "title"), (" switching ", "muted"), where)]
+    parts: list[Piece] = [button("w", ("w", "title"), (" switching ", "muted"), where)]
     if rules.profile:
         name, modified = fit(rules.profile, 24), (" modified" if rules.modified else "", "warning")
         parts += ["   ", button("p", ("p", "title"), (" profile ", "muted"), name, modified)]

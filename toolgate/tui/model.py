@@ -14,13 +14,12 @@ from toolgate.store import paths
 from toolgate.store.baselines import WaitingChange
 from toolgate.store.places import project_root
 from toolgate.store.workspace import THIS_PROJECT
-from toolgate.tui import changes
-from toolgate.tui.changes import StatusLine
+from toolgate.tui import actions
+from toolgate.tui.actions import StatusLine
 from toolgate.tui.dialogs import Profiles
 from toolgate.tui.outline import FILTERS, ORDERS, Outline
-from toolgate.tui.scope import HostScope
+from toolgate.tui.scope import HostScope, MenuWorkspace
 from toolgate.tui.text import edited
-from toolgate.tui.workspace import MenuWorkspace
 
 Mode = Literal["list", "filter", "help", "changes", "profiles", "naming"]
 Reach = Literal["everywhere", "project", "host"]
@@ -99,7 +98,7 @@ class Model:
             case "changes":
                 self.mode = "list"
                 if key == "a":
-                    self._change(lambda: changes.accept(self._workspace, self.entries))
+                    self._change(lambda: actions.accept(self._workspace, self.entries))
             case "profiles" | "naming":
                 self._in_profiles(key, typed)
 
@@ -108,9 +107,9 @@ class Model:
         scope, row, to = outline.scope, outline.row, self._layer
         match key:
             case "space" if scope and row:
-                self._change(lambda: changes.toggle(workspace, scope, row, to))
+                self._change(lambda: actions.toggle(workspace, scope, row, to))
             case "o" | "d" if scope and row:
-                self._change(lambda: changes.switch(workspace, scope, row, to, _STATES[key]))
+                self._change(lambda: actions.switch(workspace, scope, row, to, _STATES[key]))
             case "w":
                 self._next_reach()
             case _ if scope and (key in ("tab", "shift+tab") or key in _DIGITS):
@@ -121,7 +120,7 @@ class Model:
                 only = FILTERS[(FILTERS.index(outline.only) + 1) % len(FILTERS)]
                 outline.filter(outline.query, only)
             case "u":
-                self._change(lambda: changes.undo(workspace))
+                self._change(lambda: actions.undo(workspace))
             case "p" if scope:
                 self.mode, self.profiles = "profiles", Profiles(scope)
             case "/":
@@ -196,14 +195,14 @@ class Model:
             if key == "escape":
                 self.mode = "profiles"
             elif key == "enter" and name:
-                saved = self._change(lambda: changes.save_profile(workspace, name))
+                saved = self._change(lambda: actions.save_profile(workspace, name))
                 self.mode = "list" if saved else "naming"
         elif key in ("escape", "q", "p"):
             self.mode = "list"
         elif key == "s" or (key == "enter" and profiles.saving):
             self.mode, profiles.cursor = "naming", len(profiles.names)
         elif key == "enter":
-            self._change(lambda: changes.select_profile(workspace, profiles.names[profiles.cursor]))
+            self._change(lambda: actions.select_profile(workspace, profiles.names[profiles.cursor]))
             self.mode = "list"
         else:
             profiles.cursor = (profiles.cursor + _STEPS.get(key, 0)) % (len(profiles.names) + 1)

@@ -4,12 +4,48 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from toolgate.core.cost import Budget, budget
+from toolgate.core.edits.change import Change
 from toolgate.core.rules.layers import Rules
 from toolgate.core.rules.policy import Policy
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.view import View, most_costs
 from toolgate.hosts.workspace import HostsWorkspace
+from toolgate.store.catalogs import KnownTools
+
+
+class MenuWorkspace(HostsWorkspace):
+    """A workspace that caches each host's view, since views are the slowest part of a key press."""
+
+    def look_again(self) -> None:
+        super().look_again()
+        self._latest: dict[str, View] = {}
+        self._before: dict[str, View] = {}
+
+    def known(self) -> KnownTools:
+        self._latest, self._before = {}, {}
+        return super().known()
+
+    def take_in(self, change: Change) -> None:
+        """Read the hosts again after a change, and keep the old views to compare with."""
+        shown = self._latest
+        self.look_again()  # a host may have been connected since the menu opened
+        self._before = shown if change.written else {}
+
+    def view(self, host: Snapshot, rules: Rules) -> View:
+        name, rules = host.name, rules.for_host(host.name)
+        if _is_under(self._before.get(name), rules):
+            return self._before.pop(name)
+        if not _is_under(self._latest.get(name), rules):
+            self._latest[name] = super().view(host, rules)
+        return self._latest[name]
+
+
+def _is_under(view: View | None, rules: Rules) -> bool:
+    if view is None:
+        return False
+    own = view.policy.rules
+    return (own.config, own.place, own.error) == (rules.config, rules.place, rules.error)
 
 
 class HostScope:
@@ -57,8 +93,7 @@ class HostScope:
         """Name the hosts that have a tool. It is empty where the tab says that already."""
         if self.host or len(self.found) < 2:
             return ""
-        known = ((view.host.name, view.policy.tools.get(tool.name)) for view in self.views)
-        return " ".join(name for name, own in known if own and own.is_real)
+        return " ".join(view.host.name for view in self.views if view.has(tool.name))
 
     def has_gap(self, tools: Sequence[Tool]) -> bool:
         """Whether a tool's state doesn't hold in the chosen host, or else in a connected one."""

@@ -11,7 +11,7 @@ from toolgate.core.rules.policy import State
 from toolgate.core.text import one_line
 from toolgate.core.tools.tool import CONNECTOR, Tool
 from toolgate.tui.outline import Group, Outline, Row, Tally, short_name
-from toolgate.tui.text import GAP, MARKS, NEW, READ_ONLY, Part, bar, button, fit, line
+from toolgate.tui.text import GAP, MARKS, NEW, READ_ONLY, Piece, bar, button, fit, line
 
 _STATE, _TOKENS, _CALLS = 13, 7, 6
 
@@ -41,7 +41,7 @@ class Columns(NamedTuple):
 def heading(outline: Outline, columns: Columns) -> Text:
     def title(words: str, order: str, width: int, align: str = ">") -> Text:
         chosen = outline.order == order
-        shown = f"{'↓' * (chosen and order != 'name')}{words}"
+        shown = f"↓{words}" if chosen and order != "name" else words
         return button(f"sort {order}", (f"{shown:{align}{width}}", "accent" if chosen else "muted"))
 
     text = line(
@@ -77,7 +77,7 @@ def _row_line(
     name: _Name, about: str, tally: Tally, costliest: int, columns: Columns, here: bool
 ) -> Text:
     state, gap = tally.state, columns.name - 1 - sum(cell_len(words) for words, _ in name)
-    parts: list[Part] = [("▌" if here else " ", "accent"), *name, " " * gap]
+    parts: list[Piece] = [("▌" if here else " ", "accent"), *name, " " * gap]
     if columns.about:
         about = one_line(about, columns.about - 2)
         if cell_len(about) > columns.about - 2:
@@ -121,7 +121,8 @@ def _group_name(group: Group, folded: bool, new: int, width: int) -> _Name:
     badge = f" {NEW} {new:,} new" if new else ""
     room = width - 2 - len(kind + size + badge)
     unit = f" {group.noun}" + ("s" if group.size != 1 else "")
-    unit *= cell_len(name + unit) <= room
+    if cell_len(name + unit) > room:
+        unit = ""
     return (
         ("▸ " if folded else "▾ ", "accent"),
         (fit(name, room), role),

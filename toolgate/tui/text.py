@@ -17,10 +17,10 @@ NEW, GAP, READ_ONLY = "✦", "!", "ro"
 # A break in the middle of a sentence, from a docstring that was wrapped for an editor.
 _HARD_WRAP = re.compile(r"(?<=[^\n]{55}[\w,])\r?\n[ \t]*(?=[A-Za-z(`])")
 
-Part = str | tuple[str, str] | Text  # plain, or with its role
+Piece = str | tuple[str, str] | Text  # plain, or with its role
 
 
-def line(*parts: Part) -> Text:
+def line(*parts: Piece) -> Text:
     plain, spans = "", list[Span]()
     for part in parts:
         if isinstance(part, Text):
@@ -34,7 +34,7 @@ def line(*parts: Part) -> Text:
     return Text(printable(plain).replace("\n", " "), spans=spans, end="")
 
 
-def wrap(width: int, *parts: Part, indent: int = 0) -> list[Text]:
+def wrap(width: int, *parts: Piece, indent: int = 0) -> list[Text]:
     text, room = line(*parts), max(width - indent, 2)
     lines = [text] if text.cell_len <= room else text.wrap(console(True), room, overflow="fold")
     return [line(" " * indent, each) for each in lines]
@@ -64,7 +64,7 @@ def spread(left: Text, right: Text, width: int) -> Text:
 
 def bar(width: int, most: int, *shares: tuple[int, str], track: bool = False) -> Text:
     """A bar that shows shares of `most` end to end. Any share above zero is visible."""
-    parts, total, drawn = list[Part](), 0, 0
+    parts, total, drawn = list[Piece](), 0, 0
     for amount, role in shares:
         total += amount
         if amount > 0 and most:
@@ -74,7 +74,7 @@ def bar(width: int, most: int, *shares: tuple[int, str], track: bool = False) ->
     return line(*parts, (("━" if track else " ") * (width - drawn), "line"))
 
 
-def button(key: str, *parts: Part) -> Text:
+def button(key: str, *parts: Piece) -> Text:
     """Text on which a click does what `key` does."""
     text = line(*parts)
     text.stylize(Style(meta={"key": key}))

@@ -20,7 +20,7 @@ from toolgate.tui.table import Columns, heading, row_line
 from toolgate.tui.text import line
 from toolgate.tui.theme import console
 
-AHEAD = 20
+LINES_AHEAD = 20
 
 Draw = Callable[[int], Iterable[Text]]  # takes the width
 
@@ -131,7 +131,7 @@ class Pane(_Scrolling):
 
     def in_view(self) -> list[Text]:
         top, height = self.scroll_offset.y, self.size.height
-        self._lines += islice(self._rest, max(top + height + AHEAD - len(self._lines), 0))
+        self._lines += islice(self._rest, max(top + height + LINES_AHEAD - len(self._lines), 0))
         self.set_length(len(self._lines))
         return self._lines[self.scroll_offset.y :][:height]
 

@@ -92,7 +92,7 @@ def reset(policy: Policy, to: Source | None = None) -> Config:
     return replace(config, profile=None, modified={})
 
 
-def held_back(policy: Policy, state: State, selectors: Sequence[str]) -> dict[str, Verdict]:
+def not_in_state(policy: Policy, state: State, selectors: Sequence[str]) -> dict[str, Verdict]:
     """The selected tools that are not in `state`, and why."""
     reached = SENT if state == "on" else (state,)
     chosen = set[str]().union(*map(policy.inventory.select, selectors))
@@ -211,7 +211,7 @@ def _refuse_held(
     policy: Policy, state: State, selectors: Sequence[str], to: Source | None = None
 ) -> None:
     """Raise if a target has known tools, and none of them is in `state`."""
-    held = held_back(policy, state, selectors)
+    held = not_in_state(policy, state, selectors)
     for selector in selectors if held else ():
         names = _meant(policy, selector)
         if names and all(name in held for name in names):

@@ -47,7 +47,7 @@ def tools_in_host(table: BuiltInTable, reported: Iterable[Tool]) -> list[Tool]:
     return [with_table(tool, table) for tool in tools.values()]
 
 
-def stand_ins(table: BuiltInTable) -> list[Tool]:
+def tools_named_by_table(table: BuiltInTable) -> list[Tool]:
     """The table's tools as names alone. Rules can name them before any host has them."""
     rows = {name: row._replace(tokens=None) for name, row in table.items()}
     return [with_table(Tool(name, idle=True), rows) for name in rows]

@@ -16,7 +16,7 @@ from toolgate.hosts.claude.table import LOADER_PREFIX, SEARCH, SEARCH_VARIABLE, 
 from toolgate.hosts.files.gateway_line import ENTRY
 from toolgate.hosts.parts.child import serve
 from toolgate.hosts.parts.filtering import Conversation, Filter
-from toolgate.hosts.parts.messages import Answer, Question, Report
+from toolgate.hosts.parts.messages import Answer, Question, ToolReport
 from toolgate.store import catalogs
 from toolgate.store.reports import is_in
 from toolgate.store.servers import read_servers
@@ -58,7 +58,7 @@ class ClaudeFilter(Filter):
             self.note_request(self.conversation(question.session))
         return answer
 
-    def meanings(self, report: Report) -> list[Tool]:
+    def meanings(self, report: ToolReport) -> list[Tool]:
         name = report.name
         if not name.startswith("mcp__"):
             return [Tool(name, report.description)]
@@ -73,7 +73,7 @@ class ClaudeFilter(Filter):
         server, _, rest = name.removeprefix(start).partition("__")
         return [guessed_tool(self.spell, server, rest, name, starts.get(start, ""), is_exact=False)]
 
-    def description_of(self, report: Report) -> str:
+    def description_of(self, report: ToolReport) -> str:
         """Claude Code's own tools differ with the model, and its list cuts long descriptions."""
         if not report.name.startswith("mcp__"):
             return ""

@@ -1,7 +1,6 @@
 """Claude Code's layers of settings, and those that keep toolgate's mod from loading."""
 
 import os
-import re
 from pathlib import Path
 from typing import Any
 
@@ -11,19 +10,18 @@ from toolgate.hosts.claude.table import SEARCH, SEARCH_VARIABLE, allows_search
 from toolgate.hosts.files.documents import at, list_at, table_at
 from toolgate.hosts.parts.extension import is_on, skipped_by
 from toolgate.hosts.parts.servers import defined_in
+from toolgate.hosts.programs import installed_version, too_old
 from toolgate.hosts.snapshot import Snapshot, derived
 from toolgate.store import paths
 from toolgate.store.places import project_root
 
-FIRST_WITH_MODS = (2, 1, 287)
+FIRST_WITH_MODS = "2.1.287"
 
 _SWITCHES = {("disableAllHooks",): True, ("enabledPlugins", "toolgate@skills-dir"): False}
 _SKIPPING_VARIABLES = ("CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE")  # as --bare and --safe-mode
 # Anthropic can switch all mods off from afar. With these variables, Claude Code does not listen.
 _ROLLOUT = ("cachedGrowthBookFeatures", "tengu_plugin_hooks_modules")
 _NO_ROLLOUTS = ("DISABLE_TELEMETRY", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC")
-# Its own installer and Homebrew put the version into the program's path.
-_VERSIONED = re.compile(r"/claude[\w@-]*/(?:versions/)?(\d+\.\d+\.\d+)(?:/claude)?$")
 
 
 def settings_file(host: Snapshot) -> Path:
@@ -91,8 +89,9 @@ def mod_obstacle(host: Snapshot) -> str:
                 causes.append(f"{name} in {paths.shown(path)}")
     if causes:
         return f"{causes[0]} keeps its extension from loading"
-    if (version := _installed_version(host)) and version < FIRST_WITH_MODS:
-        return f"version {'.'.join(map(str, version))} loads no extension, so run `claude update`"
+    version = installed_version(host, "@anthropic-ai/claude-code")
+    if too_old(version, FIRST_WITH_MODS):
+        return f"version {version} loads no extension, so run `claude update`"
     is_recalled = at(host.settings(state_file(host)), *_ROLLOUT) is False
     if is_recalled and not any(variable(host, name) for name in _NO_ROLLOUTS):
         return "Anthropic has switched extensions off for this account for now"
@@ -102,16 +101,3 @@ def mod_obstacle(host: Snapshot) -> str:
 def _deciding_file(host: Snapshot, *keys: str) -> Path | None:
     found = layers(host)
     return next((path for path in reversed(found) if at(found[path], *keys) is not None), None)
-
-
-def _installed_version(host: Snapshot) -> tuple[int, ...]:
-    """Tell the version from the program's files, since starting it would slow every command."""
-    if not host.program:
-        return ()
-    program = Path(os.path.realpath(host.program))
-    said = found[1] if (found := _VERSIONED.search(str(program))) else ""
-    for folder in program.parents[:2]:
-        manifest = host.settings(folder / "package.json")
-        if manifest.get("name") == "@anthropic-ai/claude-code":
-            said = str(manifest.get("version"))
-    return tuple(map(int, re.findall(r"\d+", said)[:3]))

@@ -50,7 +50,7 @@ def settings_rules(rules: Rules) -> Rules:
     return Rules(replace(rules.config, profile=None), Place(host=rules.place.host))
 
 
-def overrules(host: Snapshot, tool: Tool) -> str:
+def own_rule_against(host: Snapshot, tool: Tool) -> str:
     for path, rules in _users_denials(host).items():
         # A rule may also name a whole server.
         servers = [name.rpartition("__")[0] for name in _names(tool) if tool.server]

@@ -21,7 +21,7 @@ from toolgate.hosts.parts.extension import EXTENSION
 from toolgate.hosts.parts.gateway import GATEWAY
 from toolgate.hosts.parts.spelling import spell_for_claude
 from toolgate.hosts.snapshot import Snapshot
-from toolgate.hosts.spec import Extension, HostSpec, later
+from toolgate.hosts.spec import Extension, HostSpec, lazy
 
 _WORKFLOW_GUIDE_TOKENS = 3_900
 _RESOURCE_TOOLS = ("ListMcpResourcesTool", "ReadMcpResourceTool", "ReadMcpResourceDirTool")
@@ -77,18 +77,18 @@ SPEC = HostSpec(
     shared=lambda host: {settings_file(host): RecordedJson, state_file(host): SharedFile},
     spell=spell_for_claude,
     project_servers=project_servers,
-    servers=ClaudeServers(later("claude.permissions:ClaudePermissions")),
-    extension=Extension("claude", _ENTRIES, later("claude.bridge:ClaudeFilter"), mod_obstacle),
-    trial=later("claude.trial:ClaudeTrial"),
+    servers=ClaudeServers(lazy("claude.permissions:ClaudePermissions")),
+    extension=Extension("claude", _ENTRIES, lazy("claude.bridge:ClaudeFilter"), mod_obstacle),
+    trial=lazy("claude.trial:ClaudeTrial"),
     prompt=PROMPT,
-    transcripts=later("claude.transcripts:ClaudeTranscripts"),
-    launch=later("claude.run:launch"),
-    run_lifts=False,
-    places=lambda host: [state_file(host), host.folder],
+    transcripts=lazy("claude.transcripts:ClaudeTranscripts"),
+    launch=lazy("claude.run:launch"),
+    can_run_lift=False,
+    signs_of_use=lambda host: [state_file(host), host.folder],
     settings_rules=denials.settings_rules,
     searches=searches,
     remarks=_remarks,
     surcharge=_surcharge,
     tools=_tools,
-    overrules=denials.overrules,
+    own_rule_against=denials.own_rule_against,
 )

@@ -94,7 +94,7 @@ class ClaudeTranscripts(JsonLines):
             call
             for block in row.message.content
             if block.type == "tool_use"
-            for call in self.with_entries(
+            for call in self.with_uses(
                 (_RENAMED.get(block.name, block.name), f"{block.id} {time}", time), block.input
             )
         ]

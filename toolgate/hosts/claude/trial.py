@@ -24,11 +24,12 @@ from toolgate.hosts.claude.managed import system_files
 from toolgate.hosts.claude.permissions import ClaudePermissions
 from toolgate.hosts.claude.table import SEARCH_VARIABLE
 from toolgate.hosts.files.documents import at, list_at, table_at
-from toolgate.hosts.parts.definitions import DefinitionFolder, sources
+from toolgate.hosts.parts.definitions import DefinitionFolder, folders_to_copy
 from toolgate.hosts.parts.listing import OwnServer, own_servers
 from toolgate.hosts.parts.servers import CannotRun
 from toolgate.hosts.parts.trial import Scratch, Trial
 from toolgate.hosts.plans import Step
+from toolgate.hosts.programs import too_old
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.store.places import project_root
 
@@ -52,7 +53,11 @@ _SETTINGS = (
 _VARIABLES = re.compile(
     r"ENABLE_TOOL_SEARCH|ANTHROPIC_(DEFAULT_\w+_)?MODEL|CLAUDE_CODE_DISABLE_\w+"
 )
-_QUIET = ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_TELEMETRY", "DISABLE_AUTOUPDATER")
+_QUIET = {
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    "DISABLE_TELEMETRY": "1",
+    "DISABLE_AUTOUPDATER": "1",
+}
 _DEFERRED = re.compile(r"deferred tools are now available[^:]*:[^:]*:((?:\\n[\w-]+)+)")
 
 
@@ -92,14 +97,14 @@ class ClaudeTrial(Trial):
         add(_approved(host, project, settings) | table_at(project, _KEY), here=True)
         return found
 
-    def sources(self) -> list[DefinitionFolder]:
-        """A plugin's copy gets a manifest from `launch`, so that its entries have its name."""
+    def definition_folders(self) -> list[DefinitionFolder]:
+        """A plugin's copy gets a manifest from `set_up`, so that its entries have its name."""
         host, found = self.host, []
         for kind, name, pattern in _FOLDERS:
             local = f".claude/{name}"
-            found += sources(host, kind, [host.folder / name], [local], local, pattern)
+            found += folders_to_copy(host, kind, [host.folder / name], [local], local, pattern)
             for plugin, root in self._plugins.items():
-                found += sources(
+                found += folders_to_copy(
                     host, kind, [root / name], [], f"{_PLUGINS}/{plugin}/{name}", pattern
                 )
         return found
@@ -110,12 +115,11 @@ class ClaudeTrial(Trial):
         return {name: root for name, root in found if name != "toolgate" and _PLAIN.fullmatch(name)}
 
     def prepare(self, dry_run: bool) -> list[Step]:
-        version = self._version() if self.host.program else ()
-        if version and version < FIRST_WITH_MODS:
-            have, need = (".".join(map(str, each)) for each in (version, FIRST_WITH_MODS))
+        version = self._ask_version() if self.host.program else ""
+        if too_old(version, FIRST_WITH_MODS):
             raise ToolgateError(
-                f"Claude Code {have} is too old: toolgate needs mods, which came with {need}."
-                " Nothing was changed. Run `claude update`, and try again."
+                f"Claude Code {version} is too old: toolgate needs mods, which came with"
+                f" {FIRST_WITH_MODS}. Nothing was changed. Run `claude update`, and try again."
             )
         return super().prepare(dry_run)
 
@@ -130,22 +134,21 @@ class ClaudeTrial(Trial):
     def system_files(self) -> list[Path]:
         return system_files()
 
-    def _version(self) -> tuple[int, ...]:
-        """The installed version, or an empty tuple if Claude Code does not report one."""
+    def _ask_version(self) -> str:
+        """Return the version that Claude Code reports. A wrapper's files would not show it."""
         with (
             TemporaryDirectory(prefix="toolgate-") as home,
             suppress(OSError, subprocess.SubprocessError),
         ):
-            environment = {"HOME": home, "PATH": self.host.search_path}
+            environment = {"HOME": home, "PATH": self.host.search_path} | _QUIET
             line = [str(self.host.program), "--version"]
             said = subprocess.run(
                 line, env=environment, cwd=home, input=b"", capture_output=True, timeout=30
             )
-            if found := re.match(rb"\s*(\d+)\.(\d+)\.(\d+)", said.stdout):
-                return tuple(map(int, found.groups()))
-        return ()
+            return said.stdout.decode(errors="replace").strip().partition(" ")[0]
+        return ""
 
-    def launch(self, scratch: Scratch) -> tuple[list[str], dict[str, str]]:
+    def set_up(self, scratch: Scratch) -> tuple[list[str], dict[str, str]]:
         purpose, file = scratch.purpose, self.host.shared(settings_file(self.host))
         own: Json = {}
         if purpose != "canary":
@@ -160,7 +163,7 @@ class ClaudeTrial(Trial):
         variables = {
             name: str(value) for name, value in given.items() if _VARIABLES.fullmatch(name)
         }
-        variables |= dict.fromkeys(_QUIET, "1")
+        variables |= _QUIET
         variables |= {"ANTHROPIC_BASE_URL": scratch.url, "ANTHROPIC_API_KEY": "made-up"}
         if purpose == "schemas":
             variables[SEARCH_VARIABLE] = "false"

@@ -38,7 +38,7 @@ _SERVER = re.compile(r"mcp__((?:codex_apps__(?=.+__.))?.+?)__(.*)")
 class CodexCalls(Calls):
     """Works out which tools a call in Codex's hook may mean. Codex gives only its own name."""
 
-    def sources(self) -> list[Path]:
+    def watched_files(self) -> list[Path]:
         folders = self.host.cwd, *self.host.cwd.parents
         return [config_file(self.host), *(each / ".codex/config.toml" for each in folders)]
 

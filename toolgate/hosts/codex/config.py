@@ -13,7 +13,7 @@ from toolgate.core.errors import ToolgateError
 from toolgate.core.tools.tool import Json
 from toolgate.hosts.files.documents import at, table_at
 from toolgate.hosts.parts.servers import defined_in
-from toolgate.hosts.parts.version import too_old
+from toolgate.hosts.programs import installed_version, too_old
 from toolgate.hosts.snapshot import Snapshot, derived
 from toolgate.store.places import project_root
 
@@ -35,7 +35,7 @@ def users_config(host: Snapshot) -> Json:
 @derived
 def version_fault(host: Snapshot) -> str:
     """Before this version, Codex does not start with the setting that switches subagents off."""
-    return too_old(host, "@openai/codex", "0.145")
+    return too_old(installed_version(host, "@openai/codex"), "0.145")
 
 
 def system_defaults(host: Snapshot) -> Json:

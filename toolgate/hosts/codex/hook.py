@@ -147,7 +147,9 @@ def keep_trust(before: Snapshot, after: Snapshot) -> list[Write]:
     document = after.document(config_file(after))
     hooks = document.content["hooks"] | {"state": kept | {renamed[k]: states[k] for k in renamed}}
     return [
-        after.writing(document.path, document.holding(document.content | {"hooks": hooks}).data)
+        after.writing(
+            document.path, document.with_content(document.content | {"hooks": hooks}).data
+        )
     ]
 
 
@@ -197,5 +199,5 @@ HOOK = Part(
     effects=_effects,
     fault=_fault,
     is_guard=True,
-    awaited=TRUST,
+    consent_fault=TRUST,
 )

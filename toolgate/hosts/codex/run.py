@@ -38,7 +38,7 @@ from toolgate.hosts.parts.run import know_servers, left_listed
 from toolgate.hosts.parts.script import python_fault
 from toolgate.hosts.parts.settings import is_server_off, switched_off
 from toolgate.hosts.snapshot import Snapshot
-from toolgate.hosts.spec import Launch, PolicyIn, later
+from toolgate.hosts.spec import Launch, PolicyIn, lazy
 from toolgate.store.reports import is_in
 
 # These commands start no session, and some of them refuse settings as arguments.
@@ -115,7 +115,7 @@ def launch(host: Snapshot, arguments: list[str], policy_in: PolicyIn) -> Launch:
     users, present = (layered(system_defaults(host), each, upper) for each in (own, file))
 
     entries = [table_at(users, SERVERS), *(each for _, _, each in plugin_servers(host, users))]
-    trial = later("codex.trial:CodexTrial")
+    trial = lazy("codex.trial:CodexTrial")
     policy, steps = know_servers(
         host.name, folder, entries, lambda: trial(host).servers_in(own, users, folder), policy_in
     )

@@ -84,7 +84,7 @@ class CodexServers(ServerFormat):
     def withheld(self, gateway: Json) -> list[str]:
         return [str(name) for name in list_at(gateway, "env_vars")]
 
-    def lends(self, host: Snapshot) -> bool:
+    def sends_every_tool(self, host: Snapshot) -> bool:
         return family(host) == "plain"
 
     def switch(self, host: Snapshot, name: str, note: str) -> tuple[Path, Entry]:

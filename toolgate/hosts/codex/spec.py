@@ -30,7 +30,7 @@ from toolgate.hosts.parts.servers import is_disabled
 from toolgate.hosts.parts.settings import built_in, cannot_defer
 from toolgate.hosts.parts.spelling import spell_for_codex
 from toolgate.hosts.snapshot import Snapshot
-from toolgate.hosts.spec import HostSpec, later
+from toolgate.hosts.spec import HostSpec, lazy
 
 _RUNNER_TOKENS = 105  # of gate_read and gate_call, which come with the gateway's loader
 _DIALECT_TOKENS = 20  # of the `$schema` that Codex strips from a server's tool
@@ -74,7 +74,7 @@ def _weigher(host: Snapshot) -> Callable[[Tool], int]:
     return weigh
 
 
-def _limit(tool: Tool, state: State) -> str:
+def _why_impossible(tool: Tool, state: State) -> str:
     if state == "off" and tool.name == "web_search":
         return (
             "its provider runs the search, which only a setting can stop, and none does so here."
@@ -97,22 +97,22 @@ SPEC = HostSpec(
     table=table_of,
     parts=(HOOK, GATEWAY, switches.SETTINGS),
     shared=lambda host: {host.folder / "hooks.json": HooksFile, config_file(host): CommentedToml},
-    outside={EARLIER_SCRIPT: (b"# Written by `toolgate connect codex`",)},
+    files_outside={EARLIER_SCRIPT: (b"# Written by `toolgate connect codex`",)},
     spell=spell_for_codex,
     project_servers=project_servers,
-    servers=CodexServers(later("codex.permissions:CodexPermissions")),
-    calls=later("codex.calls:CodexCalls"),
-    trial=later("codex.trial:CodexTrial"),
+    servers=CodexServers(lazy("codex.permissions:CodexPermissions")),
+    calls=lazy("codex.calls:CodexCalls"),
+    trial=lazy("codex.trial:CodexTrial"),
     prompt=PROMPT,
-    transcripts=later("codex.transcripts:CodexTranscripts"),
-    launch=later("codex.run:launch"),
+    transcripts=lazy("codex.transcripts:CodexTranscripts"),
+    launch=lazy("codex.run:launch"),
     tools=_tools,
     weigher=_weigher,
-    limit=_limit,
+    why_impossible=_why_impossible,
     unguarded=("web_search",),
-    overrules=switches.overrules,
+    own_rule_against=switches.own_rule_against,
     remarks=switches.remarks,
-    problems=switches.overrides,
+    problems=switches.overriding_files,
     follow_up=keep_trust,
     goes_with=goes_with,
 )

@@ -104,11 +104,11 @@ def server_switches(
     # Another machine may have a plugin that this one lacks.
     held = (each.keys[:-1] for each in host.held("switch") if each.keys[-1] == _ENABLED)
     found |= {keys: {} for keys in held if keys[0] == "plugins" and keys not in found}
-    lent = {(SERVERS, name) for name in borrowed(host)}
+    borrowed_here = {(SERVERS, name) for name in borrowed(host)}
     return [
         server_switch(policy, keys[-1], (*keys, _ENABLED), False)
         for keys, entry in found.items()
-        if keys not in lent and not runs_gateway(table_at(entry)) and is_off(keys[-1])
+        if keys not in borrowed_here and not runs_gateway(table_at(entry)) and is_off(keys[-1])
     ]
 
 
@@ -119,7 +119,7 @@ def has_transport(entry: object) -> bool:
 
 def hidden_by(host: Snapshot, config: Json) -> Callable[[Tool], bool]:
     """Return a test for the tools that a config keeps out of Codex's request."""
-    gone, lent = left_out(config), set(borrowed(host))
+    gone, borrowed_here = left_out(config), set(borrowed(host))
 
     skills = {str(at(each, "name")): at(each, _ENABLED) for each in list_at(config, *SKILLS)}
 
@@ -131,19 +131,21 @@ def hidden_by(host: Snapshot, config: Json) -> Callable[[Tool], bool]:
         if not (keys := _server_keys(tool, config) if tool.called or tool.hosts else ()):
             return False
         entry = table_at(config, *keys)
-        if tool.server in lent and keys[0] == SERVERS:  # the gateway reads only the user's entries
+        if (
+            tool.server in borrowed_here and keys[0] == SERVERS
+        ):  # the gateway reads only the user's entries
             entry = table_at(users_config(host), *keys)
         return is_disabled(entry) or tool.remote_name in list_at(entry, _DENIED)
 
     return is_hidden
 
 
-def overrules(host: Snapshot, tool: Tool) -> str:
+def own_rule_against(host: Snapshot, tool: Tool) -> str:
     return f"{paths.shown(config_file(host))} switches it off" if _by_user(host)(tool) else ""
 
 
 def remarks(host: Snapshot, policy: Policy) -> list[str]:
-    found = [f"{problem.what} {problem.mend}" for problem in overrides(host, policy)]
+    found = [f"{problem.what} {problem.fix}" for problem in overriding_files(host, policy)]
     is_hosted = family(host) != "code" and "web_search" in unhooked(host)
     if is_hosted and policy.state("web_search") == "off":
         found.append(
@@ -168,7 +170,7 @@ def remarks(host: Snapshot, policy: Policy) -> list[str]:
     return found
 
 
-def overrides(host: Snapshot, policy: Policy) -> list[Problem]:
+def overriding_files(host: Snapshot, policy: Policy) -> list[Problem]:
     """Name the tools that are off, and that another file of settings brings back."""
     config, found = layered(system_defaults(host), host.shared(config_file(host)).content), []
     run = "Start Codex with `toolgate run codex` to keep that off."

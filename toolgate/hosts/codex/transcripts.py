@@ -142,7 +142,7 @@ class CodexTranscripts(JsonLines):
             (each.rpartition("__")[2], f"{key} {at}", time) for at, each in enumerate(nested, 1)
         ]
         given = payload.input if name == "exec" else payload.arguments
-        return [*self.with_entries((name, f"{key} 0", time), given), *inner]
+        return [*self.with_uses((name, f"{key} 0", time), given), *inner]
 
 
 def _full_name(namespace: str, name: str, arguments: Raw) -> str:

@@ -24,7 +24,7 @@ from toolgate.hosts.codex.provider import ACTOR_HEADER, generates_images, has_se
 from toolgate.hosts.codex.table import OWN_SEARCH, SWITCHES, setup
 from toolgate.hosts.files.documents import at, list_at, table_at
 from toolgate.hosts.files.entries import Entry, with_entries
-from toolgate.hosts.parts.definitions import DefinitionFolder, sources
+from toolgate.hosts.parts.definitions import DefinitionFolder, folders_to_copy
 from toolgate.hosts.parts.listing import OwnServer, own_servers
 from toolgate.hosts.parts.servers import is_disabled
 from toolgate.hosts.parts.settings import SETUP
@@ -62,18 +62,20 @@ class CodexTrial(Trial):
         here = {name: entry for name, entry in entries.items() if entry != mine.get(name)}
         return [*found, *own_servers(self.host, here, project=folder)]
 
-    def sources(self) -> list[DefinitionFolder]:
+    def definition_folders(self) -> list[DefinitionFolder]:
         host, shared, roles = self.host, ".agents/skills", ".codex/agents"
         return [
-            *sources(host, "skill", [host.folder / "skills"], [".codex/skills"], ".codex/skills"),
-            *sources(host, "skill", [Path.home() / shared], [shared], shared),
-            *sources(host, "agent", [host.folder / "agents"], [roles], roles, "*.toml"),
+            *folders_to_copy(
+                host, "skill", [host.folder / "skills"], [".codex/skills"], ".codex/skills"
+            ),
+            *folders_to_copy(host, "skill", [Path.home() / shared], [shared], shared),
+            *folders_to_copy(host, "agent", [host.folder / "agents"], [roles], roles, "*.toml"),
         ]
 
     def system_files(self) -> list[Path]:
         return [*SYSTEM.glob("*.toml"), SYSTEM / "hooks.json", *macos_policies()]
 
-    def launch(self, scratch: Scratch) -> tuple[list[str], dict[str, str]]:
+    def set_up(self, scratch: Scratch) -> tuple[list[str], dict[str, str]]:
         file = self.host.shared(config_file(self.host))
         own = file.content if scratch.purpose == "gated" else file.own
         picked = [Entry(keys, at(own, *keys)) for keys in _SETTINGS if at(own, *keys) is not None]

@@ -23,18 +23,18 @@ class Document:
             raise ToolgateError(f"{paths.shown(path)} does not hold a JSON object.")
         self.content: Json = content
 
-    def holding(self, content: Json, preferred: bytes | None = None) -> "Document":
+    def with_content(self, content: Json, preferred: bytes | None = None) -> "Document":
         """Return a copy of the file that is edited to have this content, and keeps its layout.
 
         If the bytes in `preferred` already have that content, they are used instead of an edit.
         """
-        if preferred is not None and (found := self._if_holding(preferred, content)):
+        if preferred is not None and (found := self._if_it_has(preferred, content)):
             return found
         if content == self.content:
             return self
         # The TOML editor has errors of many kinds for layouts that it can't change.
         with suppress(Exception):
-            if found := self._if_holding(self._edited(content), content):
+            if found := self._if_it_has(self._edited(content), content):
                 return found
         raise ToolgateError(
             f"Can't make this change in the way {paths.shown(self.path)} is laid out, perhaps"
@@ -49,7 +49,7 @@ class Document:
         data = self.data or b""
         return with_spacing(data, edit_toml(data, self.content, content, wrap=False))
 
-    def _if_holding(self, data: bytes, content: Json) -> "Document | None":
+    def _if_it_has(self, data: bytes, content: Json) -> "Document | None":
         with suppress(ToolgateError):
             document = Document(self.path, data, self._toml)
             return document if document.content == content else None

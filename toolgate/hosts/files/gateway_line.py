@@ -24,7 +24,7 @@ def runs_other_server(entry: Json) -> bool:
     return any(map(entry.get, ("command", "url", "httpUrl"))) and not runs_gateway(entry)
 
 
-def is_launched(entry: Json) -> bool:
+def is_from_connect(entry: Json) -> bool:
     """Whether `connect` wrote an entry. One that the user has pasted names the program itself."""
     line = command_line(entry)
     return PROGRAM in line and any(f"/{SCRIPT}" in word for word in line)

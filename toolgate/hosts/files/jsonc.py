@@ -44,7 +44,7 @@ def edit_jsonc(data: bytes, old: Json, new: Json) -> bytes:
     bare = _load(text)[1]
     start, end = bare.index("{"), bare.rindex("}") + 1
     edited = text[:start] + _Editor(text, bare).edited(start, end, old, new) + text[end:]
-    return BOM_UTF8 * data.startswith(BOM_UTF8) + edited.encode()
+    return edited.encode("utf-8-sig" if data.startswith(BOM_UTF8) else "utf-8")
 
 
 def _load(text: str) -> tuple[Any, str]:

@@ -12,7 +12,7 @@ from toolgate.store import paths
 VERSION = 1
 
 
-class Memo(msgspec.Struct, frozen=True):
+class FileMemo(msgspec.Struct, frozen=True):
     """The rules that this machine has had for a file's entries, and the file's earlier layout."""
 
     version: int = VERSION
@@ -22,7 +22,7 @@ class Memo(msgspec.Struct, frozen=True):
     edits: list[tuple[int, int, bytes]] = []
 
     @classmethod
-    def of(cls, data: bytes | None) -> "Memo":
+    def of(cls, data: bytes | None) -> "FileMemo":
         with suppress(msgspec.DecodeError):
             return msgspec.json.decode(data or b"{}", type=cls)
         return cls()
@@ -36,19 +36,19 @@ class Memo(msgspec.Struct, frozen=True):
             lines[start:end] = [was]
         return b"".join(lines)
 
-    def leading_back(self, data: bytes | None, original: bytes | None) -> "Memo":
+    def leading_back(self, data: bytes | None, original: bytes | None) -> "FileMemo":
         """Return a memo whose `original` turns `data` into `original`."""
         if data is None or original is None:
-            return Memo(rules=self.rules)
+            return FileMemo(rules=self.rules)
         from difflib import SequenceMatcher
 
         now, then = (each.splitlines(keepends=True) for each in (data, original))
         changes = SequenceMatcher(None, now, then).get_opcodes()
         edits = [(a, b, b"".join(then[c:d])) for tag, a, b, c, d in changes if tag != "equal"]
-        return Memo(rules=self.rules, written=crc32(data), edits=edits)
+        return FileMemo(rules=self.rules, written=crc32(data), edits=edits)
 
     def encode(self) -> bytes | None:
-        return None if self == Memo() else msgspec.json.encode(self)
+        return None if self == FileMemo() else msgspec.json.encode(self)
 
 
 def memo_file(path: Path) -> Path:

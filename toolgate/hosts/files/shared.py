@@ -24,7 +24,7 @@ from toolgate.hosts.files.entries import (
     with_entries,
     without_entries,
 )
-from toolgate.hosts.files.gateway_line import is_launched
+from toolgate.hosts.files.gateway_line import is_from_connect
 from toolgate.store import paths
 from toolgate.store.toml_text import statements
 
@@ -71,7 +71,7 @@ def markers(entries: Iterable[Entry]) -> list[Marker]:
         elif each.listed:
             marker = found.setdefault(each.keys, Marker(each.keys, made=each.made, role=each.role))
             marker.items[each.value] = why
-        elif not is_launched(each.value):
+        elif not is_from_connect(each.value):
             found[each.keys] = Marker(
                 each.keys, each.value, each.replaced, each.made, each.role, why
             )
@@ -94,7 +94,7 @@ class SharedFile:
         gateways = (
             Entry((self.servers, name), entry, role="gateway", made=2)
             for name, entry in table_at(self.content, self.servers).items()
-            if is_launched(entry)
+            if is_from_connect(entry)
         )
         found = those_set(self.content, self.marked)
         return list({entry.identity: entry for entry in (*found, *gateways)}.values())
@@ -123,7 +123,7 @@ class SharedFile:
         except ToolgateError as error:
             raise ToolgateError(f"{paths.shown(self.path)}: {error}. It is unchanged.") from None
 
-    def holding(self, wanted: Sequence[Entry]) -> bytes | None:
+    def bytes_with(self, wanted: Sequence[Entry]) -> bytes | None:
         """Return the file's bytes with these entries in the place of those that it holds."""
         content, added = self.with_entries(wanted)
         data = self.encode(content, added)
@@ -137,7 +137,7 @@ class SharedFile:
         return None if is_empty and not self.is_users and not self.path.is_symlink() else data
 
     def encode(self, content: Json, added: list[Entry]) -> bytes | None:
-        return self.document.holding(content).data
+        return self.document.with_content(content).data
 
     @property
     def is_users(self) -> bool:
@@ -163,8 +163,8 @@ class RecordedJson(SharedFile):
             return super().encode(content, added)
         record = msgspec.json.decode(msgspec.json.encode({"about": _ABOUT, "added": listed}))
         # An edit keeps the old order of keys, so the markers are taken out and written afresh.
-        bare = self.document.holding(content | {_RECORD: {"about": _ABOUT}})
-        return bare.holding(content | {_RECORD: record}).data
+        bare = self.document.with_content(content | {_RECORD: {"about": _ABOUT}})
+        return bare.with_content(content | {_RECORD: record}).data
 
 
 class CommentedToml(SharedFile):
@@ -186,7 +186,7 @@ class CommentedToml(SharedFile):
                 bare += self._text[end : statement.end - len(statement.comment) + start]
                 end = statement.end
         data = self.document.data and (bare + self._text[end:]).encode()
-        edited = Document(self.path, data).holding(content).data
+        edited = Document(self.path, data).with_content(content).data
         text, marked, end = (edited or b"").decode(), "", 0
         waiting: dict[Keys, list[Marker]] = {}
         tables: dict[tuple[Keys, str], Marker] = {}

@@ -19,7 +19,7 @@ class GeminiCalls(Calls):
     Gemini CLI names the server of a call, and the server's own name for the tool.
     """
 
-    def sources(self) -> list[Path]:
+    def watched_files(self) -> list[Path]:
         return [settings_file(self.host), self.host.cwd / ".gemini/settings.json"]
 
     def key(self, tool: Tool) -> str:

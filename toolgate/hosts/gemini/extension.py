@@ -30,7 +30,7 @@ from toolgate.hosts.launcher import SCRIPT
 from toolgate.hosts.parts.gateway import borrowed
 from toolgate.hosts.parts.script import hard_floor, has_script, python_fault, script
 from toolgate.hosts.parts.settings import content_under, kept_off, switch
-from toolgate.hosts.parts.version import too_old
+from toolgate.hosts.programs import installed_version, too_old
 from toolgate.hosts.snapshot import Snapshot, derived
 from toolgate.hosts.spec import Part, Wanted
 
@@ -66,9 +66,8 @@ def exclusions(tool: Tool) -> dict[str, str]:
 
 @derived
 def is_blocked(host: Snapshot) -> str:
-    return too_old(host, "@google/gemini-cli", _OLDEST) or settings_here(host).blocks_extension(
-        EXTENSION
-    )
+    version = installed_version(host, "@google/gemini-cli")
+    return too_old(version, _OLDEST) or settings_here(host).blocks_extension(EXTENSION)
 
 
 def _wanted_hook(host: Snapshot, policy: Policy) -> Wanted:
@@ -118,7 +117,7 @@ def _effects(host: Snapshot, policy: Policy) -> Callable[[Tool], Effect]:
     content = content_under(host, manifest_file(host), policy, _excluding)
     entries = set(map(str, list_at(content, EXCLUDED)))
     drops: Effect = Effect.ALL | Effect.DROPS
-    stopped, lent = stopped_servers(host, policy), set(borrowed(host))
+    stopped, borrowed_here = stopped_servers(host, policy), set(borrowed(host))
     # Only a server that some entry names can have a tool excluded, and most have none.
     names = " ".join(entries)
     may_have = cache(lambda server: spelled(server, "")[:30] in names)
@@ -130,7 +129,9 @@ def _effects(host: Snapshot, policy: Policy) -> Callable[[Tool], Effect]:
             return on_entries()(tool)
         if tool.hosts and tool.server and server_key(tool.server) in stopped:
             return drops
-        if tool.server in lent and not tool.folders:  # it has another name behind the gateway
+        if (
+            tool.server in borrowed_here and not tool.folders
+        ):  # it has another name behind the gateway
             return Effect.NONE
         if not tool.hosts or (tool.server and not may_have(tool.server)):
             return Effect.NONE

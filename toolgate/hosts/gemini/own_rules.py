@@ -8,7 +8,7 @@ from toolgate.hosts.snapshot import Snapshot, derived
 from toolgate.store import paths
 
 
-def overrules(host: Snapshot, tool: Tool) -> str:
+def own_rule_against(host: Snapshot, tool: Tool) -> str:
     settings, key = settings_here(host), _leaving_out(host, tool)
     if not key:
         return ""

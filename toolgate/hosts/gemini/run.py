@@ -15,7 +15,7 @@ from toolgate.hosts.gemini.lists import SHOW, cancelling
 from toolgate.hosts.parts.run import know_servers, left_listed
 from toolgate.hosts.parts.settings import is_server_off, switched_off
 from toolgate.hosts.snapshot import Snapshot
-from toolgate.hosts.spec import Launch, PolicyIn, later
+from toolgate.hosts.spec import Launch, PolicyIn, lazy
 from toolgate.store import files, paths
 
 # These start no session, and take no --policy.
@@ -30,7 +30,7 @@ def launch(host: Snapshot, arguments: list[str], policy_in: PolicyIn) -> Launch:
     settings = FolderSettings(host, trusted="--skip-trust" in options)
     layers = (settings.user, settings.project, *(each for _, each in settings.extensions()))
     entries = [table_at(layer, SERVERS) for layer in layers]
-    trial = later("gemini.trial:GeminiTrial")
+    trial = lazy("gemini.trial:GeminiTrial")
     policy, steps = know_servers(
         host.name, settings.folder, entries, lambda: trial(host).servers_in(settings), policy_in
     )

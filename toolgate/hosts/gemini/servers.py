@@ -118,7 +118,7 @@ class GeminiServers(ServerFormat):
         names = table_at(gateway, "env").keys() - {"TOOLGATE_PROFILE"}
         return sorted(filter(_is_hidden, names))
 
-    def lends(self, host: Snapshot) -> bool:
+    def sends_every_tool(self, host: Snapshot) -> bool:
         return True
 
     def switch(self, host: Snapshot, name: str, note: str) -> tuple[Path, Entry]:

@@ -17,7 +17,7 @@ from toolgate.hosts.gemini.config import (
 )
 from toolgate.hosts.gemini.enablement import Enablement
 from toolgate.hosts.gemini.extension import EXCLUSIONS, HOOK, is_blocked, manifest_file
-from toolgate.hosts.gemini.own_rules import overrules
+from toolgate.hosts.gemini.own_rules import own_rule_against
 from toolgate.hosts.gemini.prompt import PROMPT
 from toolgate.hosts.gemini.servers import ALLOW, POLICY, GeminiServers
 from toolgate.hosts.gemini.table import EARLIER_TABLE, TABLE
@@ -25,7 +25,7 @@ from toolgate.hosts.parts.gateway import GATEWAY, held_gateways
 from toolgate.hosts.parts.settings import built_in, cannot_defer
 from toolgate.hosts.parts.spelling import spell_for_gemini
 from toolgate.hosts.snapshot import Snapshot
-from toolgate.hosts.spec import HostSpec, later
+from toolgate.hosts.spec import HostSpec, lazy
 
 _ADDED_TOKENS = 60  # of the parameter that Gemini CLI adds to each tool of a server
 
@@ -57,19 +57,19 @@ SPEC = HostSpec(
         enablement_file(host): Enablement,
         settings_file(host): RecordedJson,
     },
-    outside={POLICY: (ALLOW.partition(b":")[0],)},
+    files_outside={POLICY: (ALLOW.partition(b":")[0],)},
     spell=spell_for_gemini,
     project_servers=project_servers,
-    servers=GeminiServers(later("gemini.permissions:GeminiPermissions")),
-    calls=later("gemini.calls:GeminiCalls"),
-    trial=later("gemini.trial:GeminiTrial"),
+    servers=GeminiServers(lazy("gemini.permissions:GeminiPermissions")),
+    calls=lazy("gemini.calls:GeminiCalls"),
+    trial=lazy("gemini.trial:GeminiTrial"),
     prompt=PROMPT,
-    transcripts=later("gemini.transcripts:GeminiTranscripts"),
-    launch=later("gemini.run:launch"),
-    places=lambda host: [settings_file(host), host.own_folder],
+    transcripts=lazy("gemini.transcripts:GeminiTranscripts"),
+    launch=lazy("gemini.run:launch"),
+    signs_of_use=lambda host: [settings_file(host), host.own_folder],
     tools=_tools,
-    overrules=overrules,
+    own_rule_against=own_rule_against,
     weigher=lambda host: _weigh,
-    limit=cannot_defer,
-    is_one_piece=True,
+    why_impossible=cannot_defer,
+    drops_parts_together=True,
 )

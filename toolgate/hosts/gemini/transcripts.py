@@ -74,5 +74,5 @@ class GeminiTranscripts(JsonLines):
             return []  # a `$set` line, which only repeats messages
         time = row.timestamp.timestamp()
         made = row.tool_calls
-        calls = (self.with_entries((c.name, f"{row.id} {c.id}", time), c.args) for c in made)
+        calls = (self.with_uses((c.name, f"{row.id} {c.id}", time), c.args) for c in made)
         return [call for each in calls for call in each]

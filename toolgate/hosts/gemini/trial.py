@@ -25,7 +25,7 @@ from toolgate.hosts.gemini.config import (
 from toolgate.hosts.gemini.enablement import server_key
 from toolgate.hosts.gemini.extension import EXCLUDED, manifest_file
 from toolgate.hosts.gemini.servers import POLICY
-from toolgate.hosts.parts.definitions import DefinitionFolder, sources
+from toolgate.hosts.parts.definitions import DefinitionFolder, folders_to_copy
 from toolgate.hosts.parts.listing import OwnServer, own_servers
 from toolgate.hosts.parts.settings import SETUP
 from toolgate.hosts.parts.trial import Scratch, Trial
@@ -63,25 +63,25 @@ class GeminiTrial(Trial):
         host = self.host
         found = list(own_servers(host, table_at(settings.user, SERVERS)))
         for root, manifest in settings.extensions():
-            entries = _hydrated(table_at(manifest, SERVERS), root, host.cwd)
+            entries = _with_paths(table_at(manifest, SERVERS), root, host.cwd)
             found += own_servers(host, entries, str(manifest.get("name")))
         found += own_servers(host, table_at(settings.project, SERVERS), project=host.cwd)
         return [each for each in found if settings.runs_server(each.name)]
 
-    def sources(self) -> list[DefinitionFolder]:
+    def definition_folders(self) -> list[DefinitionFolder]:
         host, shared = self.host, ".agents/skills"
         roots = [host.folder, *(root for root, _ in settings_here(host).extensions())]
         skills, agents = ([root / name for root in roots] for name in ("skills", "agents"))
         return [
-            *sources(host, "skill", skills, [".gemini/skills"], ".gemini/skills"),
-            *sources(host, "skill", [host.folder.parent / shared], [shared], shared),
-            *sources(host, "agent", agents, [".gemini/agents"], ".gemini/agents"),
+            *folders_to_copy(host, "skill", skills, [".gemini/skills"], ".gemini/skills"),
+            *folders_to_copy(host, "skill", [host.folder.parent / shared], [shared], shared),
+            *folders_to_copy(host, "agent", agents, [".gemini/agents"], ".gemini/agents"),
         ]
 
     def system_files(self) -> list[Path]:
         return [SYSTEM / "settings.json", SYSTEM / "system-defaults.json"]
 
-    def launch(self, scratch: Scratch) -> tuple[list[str], dict[str, str]]:
+    def set_up(self, scratch: Scratch) -> tuple[list[str], dict[str, str]]:
         file = self.host.shared(settings_file(self.host))
         own = file.content if scratch.purpose == "gated" else file.own
         agents = (
@@ -141,12 +141,12 @@ def _last_model(folder: Path) -> str:
     return str(models[-1]) if models else ""
 
 
-def _hydrated(value: Any, root: Path, folder: Path) -> Any:
+def _with_paths(value: Any, root: Path, folder: Path) -> Any:
     """An extension's entries with the paths that Gemini CLI fills in."""
     if isinstance(value, dict):
-        return {key: _hydrated(each, root, folder) for key, each in value.items()}
+        return {key: _with_paths(each, root, folder) for key, each in value.items()}
     if isinstance(value, list):
-        return [_hydrated(each, root, folder) for each in value]
+        return [_with_paths(each, root, folder) for each in value]
     if isinstance(value, str):
         known = {
             "extensionPath": root,

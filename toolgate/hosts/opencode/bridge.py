@@ -20,7 +20,7 @@ from toolgate.hosts.opencode.spec import SPEC
 from toolgate.hosts.opencode.version import note_version
 from toolgate.hosts.parts.child import serve
 from toolgate.hosts.parts.filtering import Conversation, Filter
-from toolgate.hosts.parts.messages import Report, Start
+from toolgate.hosts.parts.messages import Start, ToolReport
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.spec import HostSpec
 from toolgate.store.reports import is_in
@@ -39,7 +39,7 @@ class OpencodeFilter(Filter):
         super().__init__(start, spec)
         self._listed: set[str] = set()
 
-    def meanings(self, report: Report) -> list[Tool]:
+    def meanings(self, report: ToolReport) -> list[Tool]:
         """opencode 1 shows a plugin every tool's definition, but only the name of a server's."""
         name, rests = report.name, owners(self.spell, report.name, self.servers)
         if (report.description and not report.server) or name in self.table or not rests:

@@ -16,7 +16,7 @@ PERMISSIONS = dict.fromkeys(("write", "apply_patch"), "edit") | dict.fromkeys(
 )
 
 
-def overrules(host: Snapshot, tool: Tool) -> str:
+def own_rule_against(host: Snapshot, tool: Tool) -> str:
     if not (tool.hosts and (rules := _rules(host))):
         return ""
     name = (tool.called or (tool.name,))[0]
@@ -38,12 +38,17 @@ def _rules(host: Snapshot) -> list[tuple[str, bool, Path]]:
     ]
 
 
+def argument_tables(settings: Json) -> dict[str, Json]:
+    """Return each pattern for tools in version 1's settings, with its actions by argument."""
+    tools = {name: "allow" if on else "deny" for name, on in table_at(settings, "tools").items()}
+    given = at(settings, "permission")
+    merged = tools | ({"*": given} if isinstance(given, str) else table_at(settings, "permission"))
+    return {name: act if isinstance(act, dict) else {"*": act} for name, act in merged.items()}
+
+
 def _denials(settings: Json) -> list[tuple[str, bool]]:
     """A tool stays in the request if a rule after the denial allows some of its arguments."""
-    tools = {name: "allow" if on else "deny" for name, on in table_at(settings, "tools").items()}
-    given = settings.get("permission")
-    merged = tools | ({"*": given} if isinstance(given, str) else table_at(settings, "permission"))
-    tables = {name: act if isinstance(act, dict) else {"*": act} for name, act in merged.items()}
+    tables = argument_tables(settings)
     rules = [(name, *each) for name, table in tables.items() for each in table.items()]
     for rule in list_at(settings, "permissions"):
         rules.append((str(at(rule, "action")), at(rule, "resource"), at(rule, "effect")))

@@ -15,6 +15,7 @@ from toolgate.core.servers import Server
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts.files.documents import table_at
 from toolgate.hosts.files.gateway_line import ENTRY
+from toolgate.hosts.opencode.own_rules import argument_tables
 from toolgate.hosts.opencode.servers import file_names, user_files, variable
 from toolgate.hosts.parts.permissions import Permissions
 from toolgate.hosts.parts.servers import CannotRun, exclusion
@@ -95,12 +96,9 @@ class OpencodePermissions(Permissions):
 
 
 def _permissions(settings: Json) -> Actions:
-    tools = {name: "allow" if on else "deny" for name, on in table_at(settings, "tools").items()}
-    given = settings.get("permission") if isinstance(settings, dict) else None
-    merged = tools | ({"*": given} if isinstance(given, str) else table_at(settings, "permission"))
-    # A table holds an action for each kind of argument; for an MCP tool that is always "*".
-    actions = {p: act.get("*") if isinstance(act, dict) else act for p, act in merged.items()}
-    return [(pattern, action) for pattern, action in actions.items() if action]
+    """Return the actions for the argument "*", which is the only one that an MCP tool has."""
+    tables = argument_tables(settings).items()
+    return [(pattern, actions["*"]) for pattern, actions in tables if actions.get("*")]
 
 
 def _act(rules: Actions, tool: str) -> Any:

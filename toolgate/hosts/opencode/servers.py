@@ -21,7 +21,7 @@ from toolgate.hosts.parts.servers import (
     texts,
 )
 from toolgate.hosts.snapshot import Snapshot, derived
-from toolgate.hosts.spec import later
+from toolgate.hosts.spec import lazy
 
 
 def file_names(host: Snapshot) -> tuple[str, ...]:
@@ -88,7 +88,7 @@ class OpencodeServers(ServerFormat):
     known_keys = "type command environment cwd url headers timeout oauth codemode"
 
     def __init__(self, name: str) -> None:
-        super().__init__(later("opencode.permissions:OpencodePermissions"))
+        super().__init__(lazy("opencode.permissions:OpencodePermissions"))
         self.name = name
 
     def file(self, host: Snapshot) -> Path:

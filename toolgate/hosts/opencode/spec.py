@@ -15,7 +15,7 @@ from toolgate.hosts.parts.extension import EXTENSION, extension_files
 from toolgate.hosts.parts.gateway import GATEWAY
 from toolgate.hosts.parts.spelling import spell_for_opencode
 from toolgate.hosts.snapshot import Snapshot
-from toolgate.hosts.spec import Extension, HostSpec, Wanted, later
+from toolgate.hosts.spec import Extension, HostSpec, Wanted, lazy
 
 # opencode loads each script directly in its plugins folder, and none of those further down. This
 # one may reach another machine through git without the folder beside it.
@@ -68,22 +68,22 @@ SPEC = HostSpec(
     table=lambda host: TABLE_2 if is_version_2(host) else TABLE_1,
     parts=(replace(EXTENSION, wants=_wants), GATEWAY),
     shared=lambda host: dict.fromkeys(user_files(host), SharedFile),
-    outside={"plugins/toolgate.js": _ENTRY_STARTS, ".npmrc": (_NPMRC,)},
+    files_outside={"plugins/toolgate.js": _ENTRY_STARTS, ".npmrc": (_NPMRC,)},
     spell=spell_for_opencode,
     project_servers=project_servers,
     servers=OpencodeServers("opencode"),
     extension=Extension(
         "opencode",
         {"../toolgate.js": _ENTRY},
-        later("opencode.bridge:make_filter"),
+        lazy("opencode.bridge:make_filter"),
         loading.obstacle,
     ),
-    trial=later("opencode.trial:OpencodeTrial"),
+    trial=lazy("opencode.trial:OpencodeTrial"),
     prompt=PROMPT,
-    transcripts=later("opencode.transcripts:OpencodeTranscripts"),
+    transcripts=lazy("opencode.transcripts:OpencodeTranscripts"),
     launch=loading.launch,
-    places=lambda host: [host.folder, *user_files(host)],
-    overrules=later("opencode.own_rules:overrules"),
+    signs_of_use=lambda host: [host.folder, *user_files(host)],
+    own_rule_against=lazy("opencode.own_rules:own_rule_against"),
     tools=_tools,
     remarks=_remarks,
     weigher=catalog.weigher,

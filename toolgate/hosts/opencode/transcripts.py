@@ -136,7 +136,7 @@ class OpencodeTranscripts(Transcripts):
         # Older versions wrote a JSON file for each session, which is reported as unknown.
         return databases or folder.glob("storage/session/*/*.json")
 
-    def parts(self, path: Path) -> list[Path]:
+    def files_of(self, path: Path) -> list[Path]:
         return [path, _log_of(path)]
 
     def read(self, path: Path, position: int) -> Iterator[Batch]:
@@ -151,7 +151,7 @@ class OpencodeTranscripts(Transcripts):
             for batch in _read_messages(self, db, message) if "session_v2" in tables else ():
                 yield replace(batch, position=batch.position * _PER_MESSAGE + part)
 
-    def mark(self, path: Path, position: int) -> int:
+    def checksum_before(self, path: Path, position: int) -> int:
         """A checksum of the rows' own ids, since SQLite reuses the row ids of deleted sessions."""
         rows = zip(("session_message", "part"), divmod(position, _PER_MESSAGE), strict=True)
         with _opened(path) as db:
@@ -184,7 +184,7 @@ def _read_parts(reader: Transcripts, db: sqlite3.Connection, position: int) -> I
             part = _part(data)
             has_known_parts = has_known_parts or part is not None
             if part and part.type == "tool":
-                calls += reader.with_entries((part.tool, key, time / 1000), part.state.input)
+                calls += reader.with_uses((part.tool, key, time / 1000), part.state.input)
             if len(calls) >= _ROWS_IN_BATCH:
                 yield Batch(opening, calls, position, size)
                 calls, size = [], 0
@@ -220,7 +220,7 @@ def _calls_in(reader: Transcripts, message: _Message, time: float) -> Iterator[C
     for item in message.content:
         if item.type == "tool":
             key = f"{item.id} {time}"  # a fork's copy of a call has the same
-            yield from reader.with_entries((item.name, key, time), item.state.input)
+            yield from reader.with_uses((item.name, key, time), item.state.input)
             for number, inner in enumerate(list_at(item.state.metadata, "toolCalls")):
                 yield str(at(inner, "tool")), f"{key} {number}", time
 

@@ -10,7 +10,7 @@ from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts.files.documents import table_at
 from toolgate.hosts.opencode.servers import file_names, user_servers, user_settings, variable
 from toolgate.hosts.opencode.version import ask_is_version_2
-from toolgate.hosts.parts.definitions import DefinitionFolder, sources
+from toolgate.hosts.parts.definitions import DefinitionFolder, folders_to_copy
 from toolgate.hosts.parts.extension import skipped_by
 from toolgate.hosts.parts.listing import OwnServer, own_servers
 from toolgate.hosts.parts.trial import Scratch, Trial
@@ -56,17 +56,19 @@ class OpencodeTrial(Trial):
         """opencode asks for no approval of a project's servers, so none of those is started."""
         return list(own_servers(self.host, user_servers(self.host)))
 
-    def sources(self) -> list[DefinitionFolder]:
+    def definition_folders(self) -> list[DefinitionFolder]:
         host, found = self.host, []
         own, shared = f".config/{host.name}", [".agents/skills", ".claude/skills"]
         if skipped_by(*(variable(host, f"DISABLE_CLAUDE_CODE{end}") for end in ("", "_SKILLS"))):
             shared.pop()
-        found += sources(host, "skill", [Path.home() / n for n in shared], shared, ".agents/skills")
+        found += folders_to_copy(
+            host, "skill", [Path.home() / n for n in shared], shared, ".agents/skills"
+        )
         kind: ListKind
         for kind in ("skill", "agent"):
             for name in (kind, f"{kind}s"):
                 local = f".{host.name}/{name}"
-                found += sources(host, kind, [host.folder / name], [local], f"{own}/{name}")
+                found += folders_to_copy(host, kind, [host.folder / name], [local], f"{own}/{name}")
         return found
 
     def system_files(self) -> list[Path]:
@@ -78,7 +80,7 @@ class OpencodeTrial(Trial):
         found = _CATALOG.search("\n\n".join(map(str, prompts)))
         return found[0] if found else ""
 
-    def launch(self, scratch: Scratch) -> tuple[list[str], dict[str, str]]:
+    def set_up(self, scratch: Scratch) -> tuple[list[str], dict[str, str]]:
         bare = scratch.purpose == "canary"
         own = (
             {}

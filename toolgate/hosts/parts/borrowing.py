@@ -42,12 +42,13 @@ from toolgate.hosts.parts.servers import CannotRun
 from toolgate.hosts.parts.settings import is_server_off
 from toolgate.hosts.plans import Step
 from toolgate.hosts.snapshot import Snapshot
-from toolgate.hosts.spec import Lending
+from toolgate.hosts.spec import BorrowingChoice
 from toolgate.store import paths
 from toolgate.store.server_catalogs import save_catalog
 
 if TYPE_CHECKING:
     from toolgate.hosts.parts.listing import Listing
+    from toolgate.hosts.parts.trial import Trial
 
 
 def loan(host: Snapshot) -> Loan:
@@ -77,7 +78,7 @@ def loan(host: Snapshot) -> Loan:
 
     def admit(name: str, tools: list[Tool]) -> tuple[list[Tool], dict[str, str]]:
         kept, reasons = [], {}
-        for group in _judged(host, rules, name, servers[name], tools):
+        for group in _sort_by_permission(host, rules, name, servers[name], tools):
             if isinstance(group, list):
                 kept += group
             else:
@@ -91,7 +92,7 @@ def loan(host: Snapshot) -> Loan:
 
         with suppress(ToolgateError):  # only a cache
             listed = (t for t in tools if not servers[name].excludes(t.remote_name))
-            own = [_hosted(name, tool, host.spec.spell) for tool in listed]
+            own = [_as_hosts_tool(name, tool, host.spec.spell) for tool in listed]
             reports.record(
                 host.name, distinct(own), folder=Path(host.cwd.anchor), basis="definitions"
             )
@@ -102,7 +103,7 @@ def loan(host: Snapshot) -> Loan:
 
 def choose(
     host: Snapshot, policy: Policy, listings: Sequence["Listing"], previous: Mapping[str, Json]
-) -> tuple[Lending, list[Step]]:
+) -> tuple[BorrowingChoice, list[Step]]:
     """Decide which servers to borrow. `policy` is a `settings_policy` with their tools."""
     form, rules = format_of(host), permissions(host)
     entries = {
@@ -110,7 +111,7 @@ def choose(
         for name, entry in form.entries(host).items()
         if not runs_gateway(entry) and (name != ENTRY or rules.is_other_server(entry))
     }
-    had, listed = borrowed(host), {e.own.name: e for e in _users(listings)}
+    had, listed = borrowed(host), {e.own.name: e for e in _users_listings(listings)}
     reasons: dict[str, str] = {}
     for name, entry in entries.items():
         try:
@@ -152,19 +153,21 @@ def choose(
     steps = [Step("borrow", name, tools=len(listed[name].tools)) for name in new]
     if back := [name for name in had if name not in names]:
         steps.append(Step("return", names=tuple(back)))
-    if form.lends(host):
+    if form.sends_every_tool(host):
         steps += [Step("stay", name, reason=reason) for name, reason in reasons.items()]
         steps += [
             Step("stay", name, reason=f"it belongs to {paths.shown(path)}")
             for name, path in rules.elsewhere()
             if name not in reasons
         ]
-    return Lending(names, approval if names else form.gateway_approval(host, old or {})), steps
+    return BorrowingChoice(
+        names, approval if names else form.gateway_approval(host, old or {})
+    ), steps
 
 
-def save_catalogs(host: Snapshot, listings: Sequence["Listing"]) -> None:
+def save_catalogs(host: Snapshot, trial: "Trial") -> None:
     """Give the gateway the listings of the borrowed servers, so that it need not start them."""
-    for each in _users(listings):
+    for each in _users_listings(trial.listings) if borrowed(host) else ():
         name, catalog = each.own.name, each.found.catalog
         if catalog and name in borrowed(host):
             endpoint = Endpoint(name, "", each.own.server, lender=lender(host))
@@ -193,7 +196,7 @@ def _check(
     from toolgate.hosts.parts.listing import failure
 
     form = format_of(host)
-    if not form.lends(host):
+    if not form.sends_every_tool(host):
         raise CannotRun("the host finds its tools by itself")
     if why := obstacle(host):
         raise CannotRun(why)
@@ -212,7 +215,7 @@ def _check(
         rules.exclusions(name, server, tools)
 
 
-def _judged(
+def _sort_by_permission(
     host: Snapshot, rules: Permissions, name: str, server: Server, tools: list[Tool]
 ) -> list[list[Tool] | tuple[Tool, CannotRun]]:
     """Sort tools into lists of those that may run, and single ones with the reason why not.
@@ -224,7 +227,11 @@ def _judged(
     except CannotRun as reason:
         if len(tools) <= 1:
             return [(tool, reason) for tool in tools]
-        return [each for tool in tools for each in _judged(host, rules, name, server, [tool])]
+        return [
+            each
+            for tool in tools
+            for each in _sort_by_permission(host, rules, name, server, [tool])
+        ]
     denies = Server(exclude=exclude).excludes
     return [[tool for tool in tools if not (exclude and denies(tool.remote_name))]]
 
@@ -272,7 +279,7 @@ def _withheld(host: Snapshot) -> list[str]:
     return [name for gateway in gateways for name in format_of(host).withheld(gateway)]
 
 
-def _users(listings: Sequence["Listing"]) -> list["Listing"]:
+def _users_listings(listings: Sequence["Listing"]) -> list["Listing"]:
     return [each for each in listings if not (each.own.plugin or each.own.in_project)]
 
 
@@ -280,6 +287,6 @@ def _is_users(tool: Tool) -> bool:
     return bool(tool.hosts) and not (tool.package or tool.idle)
 
 
-def _hosted(server: str, tool: Tool, spell: Spell) -> Tool:
+def _as_hosts_tool(server: str, tool: Tool, spell: Spell) -> Tool:
     definition = tool.definition() | {"name": tool.remote_name}
     return hosted_tool(server, definition, usual_name(spell, server, tool.remote_name))

@@ -34,7 +34,7 @@ class Calls(ABC):
         return self.host.spec.project_servers(self.host, self.host.cwd)
 
     @abstractmethod
-    def sources(self) -> list[Path]:
+    def watched_files(self) -> list[Path]:
         """Return the host's files that say which servers there are here."""
 
     @abstractmethod
@@ -52,7 +52,7 @@ class Calls(ABC):
         """Decide this call and those of the tools known in the folder, as a memo for the hook."""
         host, folder, key = self.host.name, self.host.cwd, call_key(remote_name or name, server)
         sources = [paths.config_file(), paths.data_dir(), catalogs.host_file(host)]
-        sources += [baselines.waiting_file(), *self.sources(), *worktree_files(folder)]
+        sources += [baselines.waiting_file(), *self.watched_files(), *worktree_files(folder)]
         made, watched = time.time(), {str(path): stamp(str(path)) for path in sources}
 
         known = self.host.spec.tools(self.host, [t for t in catalogs.host_tools(host) if t.is_tool])

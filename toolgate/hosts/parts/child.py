@@ -38,7 +38,7 @@ class Decider(Protocol):
     def close(self) -> None: ...
 
 
-class _Witness:
+class _SessionMarker:
     """Leaves the mark of each session in which the gate has seen a prompt or a call."""
 
     def __init__(self, host: str, folders: Sequence[str]) -> None:
@@ -80,7 +80,7 @@ def serve(spec: HostSpec, chosen: str | None = None, mark_folders: Sequence[str]
     if start.folders:
         paths.pin(start.folders)
     decider, decoder = spec.extension.decider(start, spec), msgspec.json.Decoder(Question)
-    witness = _Witness(spec.name, mark_folders)
+    marker = _SessionMarker(spec.name, mark_folders)
     lists = ListGate(spec, start, decider.live)
     gc.freeze()
     gc.enable()
@@ -91,7 +91,7 @@ def serve(spec: HostSpec, chosen: str | None = None, mark_folders: Sequence[str]
             lists.add_to(answer, question)
             answers.write(msgspec.json.encode(answer) + b"\n")
             answers.flush()
-            witness.see(question.event, question.session or start.session)
+            marker.see(question.event, question.session or start.session)
             if question.event in ("request", "save", "lists"):  # the host now waits for the model
                 decider.save()
                 lists.save()
@@ -100,7 +100,7 @@ def serve(spec: HostSpec, chosen: str | None = None, mark_folders: Sequence[str]
                     chosen = None
     finally:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a host may send it just after closing stdin
-        witness.note()
+        marker.note()
         lists.save()
         decider.close()
 

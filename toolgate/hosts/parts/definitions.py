@@ -44,7 +44,7 @@ class Definition(Struct, frozen=True):
     in_project: bool
 
 
-def sources(
+def folders_to_copy(
     host: Snapshot, kind: ListKind, own: list[Path], local: list[str], copy: str, pattern: str = ""
 ) -> list[DefinitionFolder]:
     """Return the user's `own` folders, and those that are `local` to the project."""

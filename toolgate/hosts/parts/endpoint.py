@@ -58,14 +58,14 @@ class CaptureServer:
                 pass
 
         # An HTTPServer would look up this machine's name, which can take 30 seconds on macOS.
-        class Server(ThreadingTCPServer):
+        class QuietServer(ThreadingTCPServer):
             daemon_threads = True
             request_queue_size = 256
 
             def handle_error(self, *args: Any) -> None:
                 """The host is stopped in the middle of its requests."""
 
-        self._server = Server(("127.0.0.1", 0), Handler)
+        self._server = QuietServer(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self._server.server_address[1]}"
         self.server_urls = {name: self.url + _SERVERS + quote(name, safe="") for name in replays}
 

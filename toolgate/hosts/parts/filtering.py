@@ -20,7 +20,7 @@ from toolgate.core.session.session import SessionGate
 from toolgate.core.tools.built_in import tools_in_host, with_table
 from toolgate.core.tools.naming import as_called
 from toolgate.core.tools.tool import Json, Tool
-from toolgate.hosts.parts.messages import Answer, Handling, Question, Report, Start
+from toolgate.hosts.parts.messages import Answer, Handling, Question, Start, ToolReport
 from toolgate.hosts.prompts import read_lists
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.spec import HostSpec
@@ -61,19 +61,19 @@ class Filter(ABC):
         self.known: dict[str, list[Tool]] = {}  # those that a name may mean, from earlier listings
         self.tools: dict[str, Tool] = {}
         self.descriptions: dict[str, str] = {}  # whole ones, where a report has only the start
-        self._reports: dict[str, Report] = {}
+        self._reports: dict[str, ToolReport] = {}
         self._conversations: dict[str, Conversation] = {}
         self._unsaved: Conversation | None = None
         self._problem = ""
         self._is_ambiguous = False  # whether some name may mean several tools
-        self._held_back: set[str] = set()  # the servers that the host was told not to start
+        self._unstarted_servers: set[str] = set()  # the servers that the host was told not to start
         self.read_known()
 
     @abstractmethod
-    def meanings(self, report: Report) -> list[Tool]:
+    def meanings(self, report: ToolReport) -> list[Tool]:
         """Return each tool that the report of a tool which was never listed may mean."""
 
-    def description_of(self, report: Report) -> str:
+    def description_of(self, report: ToolReport) -> str:
         """Return the description that the host shows, if it can tell that a tool has changed."""
         return report.description
 
@@ -134,7 +134,7 @@ class Filter(ABC):
             case "found":
                 session.grant(filter(None, map(session.offer.tools.get, question.arguments)))
             case "server" if self._is_server_off(name, question.in_any_profile):
-                self._held_back.add(name)
+                self._unstarted_servers.add(name)
                 answer.text = f"The user has switched {name} off in toolgate."
             case "load":
                 self._load(question, conversation, answer)
@@ -187,7 +187,7 @@ class Filter(ABC):
     def _observe(self, question: Question, conversation: Conversation) -> None:
         names = [*(question.active or ())]
         names += [question.name] if question.event in ("call", "run") else []
-        reported = {name: Report(name) for name in names if name not in self._reports}
+        reported = {name: ToolReport(name) for name in names if name not in self._reports}
         reported |= {report.name: report for report in question.tools or ()}
         if question.event == "describe":
             self._describe(question.name, question.arguments, conversation)
@@ -272,8 +272,10 @@ class Filter(ABC):
             answer.instructions = self.instructions(conversation)
             loaders = () if self.searches(conversation) else session.offer.loaders
             answer.define = [tool.definition("anthropic") for tool in loaders]
-        answer.start = sorted(name for name in self._held_back if not self._is_server_off(name))
-        self._held_back.difference_update(answer.start)
+        answer.start = sorted(
+            name for name in self._unstarted_servers if not self._is_server_off(name)
+        )
+        self._unstarted_servers.difference_update(answer.start)
         if self.live.problem != self._problem:
             self._problem = self.live.problem
             answer.notices = [self._problem] if self._problem else []
@@ -303,7 +305,7 @@ class Filter(ABC):
         """How to handle a tool that was not reported yet. Its state depends on no other tool."""
         if self.passes(name):
             return "on"
-        tool = self._strictest(name, self.meanings(Report(name)))
+        tool = self._strictest(name, self.meanings(ToolReport(name)))
         policy = self.live.judge([as_called(tool, name)])
         return self._handling(name, policy, conversation)
 

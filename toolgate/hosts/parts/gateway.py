@@ -17,7 +17,7 @@ from toolgate.hosts.files.gateway_line import (
     ENTRY,
     PROGRAM,
     command_line,
-    is_launched,
+    is_from_connect,
     option,
     options,
     runs_gateway,
@@ -27,7 +27,7 @@ from toolgate.hosts.parts.environment import PROFILE
 from toolgate.hosts.parts.script import has_script, python_fault
 from toolgate.hosts.parts.servers import CannotRun, ServerFormat, is_disabled
 from toolgate.hosts.snapshot import Snapshot, derived
-from toolgate.hosts.spec import Lending, Part, Wanted
+from toolgate.hosts.spec import BorrowingChoice, Part, Wanted
 from toolgate.store import paths
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ def format_of(host: Snapshot) -> ServerFormat:
 @derived
 def held_gateways(host: Snapshot) -> dict[str, Json]:
     """Return the gateway's entries that `connect` has written, by their names."""
-    return {e.keys[-1]: e.value for e in host.held("gateway") if is_launched(e.value)}
+    return {e.keys[-1]: e.value for e in host.held("gateway") if is_from_connect(e.value)}
 
 
 @derived
@@ -150,11 +150,13 @@ def obstacle(host: Snapshot) -> str:
 
 
 def wanted_gateway(
-    host: Snapshot, lending: Lending | None = None, previous: Mapping[str, Json] | None = None
+    host: Snapshot,
+    choice: BorrowingChoice | None = None,
+    previous: Mapping[str, Json] | None = None,
 ) -> Wanted:
     """Return the entries that the host needs for the servers that it is offered or lends.
 
-    Without `lending`, the same servers stay borrowed. What the user has set in the `previous`
+    Without `choice`, the same servers stay borrowed. What the user has set in the `previous`
     entries of the gateway stays too.
     """
     form = format_of(host)
@@ -162,7 +164,7 @@ def wanted_gateway(
     if form.mode == "host":
         gateways, wanted = _entry_for_each(host, previous), Wanted()
     else:
-        gateways, wanted = _one_entry(host, lending, previous)
+        gateways, wanted = _one_entry(host, choice, previous)
     if gateways and obstacle(host):
         return Wanted()
     entries = {path: list(each) for path, each in wanted.entries.items()}
@@ -176,7 +178,9 @@ def is_behind(host: Snapshot) -> bool:
     """Whether the servers now call for other entries than `connect` wrote."""
     with suppress(ToolgateError):  # `doctor` reports a broken file
         wanted = wanted_gateway(host).entries.values() if host.spec.servers else ()
-        gateways = {e.keys[-1]: e.value for each in wanted for e in each if is_launched(e.value)}
+        gateways = {
+            e.keys[-1]: e.value for each in wanted for e in each if is_from_connect(e.value)
+        }
         return gateways != held_gateways(host)
     return False
 
@@ -194,32 +198,32 @@ def _entry_for_each(host: Snapshot, previous: dict[str, Json]) -> Json:
 
 
 def _one_entry(
-    host: Snapshot, lending: Lending | None, previous: dict[str, Json]
+    host: Snapshot, choice: BorrowingChoice | None, previous: dict[str, Json]
 ) -> tuple[Json, Wanted]:
     form, stored = format_of(host), host.stored_servers
     entries, old = form.entries(host), next(iter(previous.values()), {})
     had = form.gateway_approval(host, old)
-    lending = lending or Lending(borrowed(host), had)
+    choice = choice or BorrowingChoice(borrowed(host), had)
     # What the host runs without asking must not come to include a server that is added later.
     pinned = option(old, "--server")
     was_trusted = form.never_asks(had) or form.is_always_allowed(old)
-    is_trusted = form.never_asks(lending.approval) or form.is_always_allowed(old)
+    is_trusted = form.never_asks(choice.approval) or form.is_always_allowed(old)
     is_open = not is_trusted or (was_trusted and not pinned)
     allowed = [name for name in shareable(host) if is_open or name in pinned]
-    if not (allowed or lending.borrowed):
+    if not (allowed or choice.borrowed):
         return {}, Wanted()
-    names = [] if is_open and not twins(host) else [*lending.borrowed, *allowed]
+    names = [] if is_open and not twins(host) else [*choice.borrowed, *allowed]
     servers, (key, usual) = [stored[name] for name in allowed], form.timeout
     entry = _launching(host, old, names)
-    for name in lending.borrowed:
+    for name in choice.borrowed:
         with suppress(CannotRun):
             servers.append(form.read(entries[name]))
             limit = entries[name].get(key)
             if isinstance(limit, int | float) and limit > entry.get(key, usual):
                 entry[key] = limit
-    entry, beside = form.approved(host, form.passing(entry, servers), lending.approval)
+    entry, beside = form.approved(host, form.passing(entry, servers), choice.approval)
     wanted = Wanted(beside.files, dict(beside.entries))
-    for name in lending.borrowed:
+    for name in choice.borrowed:
         path, switch = form.switch(host, name, _NOTE.format(server=name, host=host.name))
         wanted.entries[path] = [*wanted.entries.get(path, ()), switch]
     return {ENTRY: entry}, wanted
@@ -234,24 +238,24 @@ def _launching(host: Snapshot, entry: Json, servers: list[str]) -> Json:
     for flag, values in {"--mode": [form.mode], "--host": [host.name], "--server": servers}.items():
         words = with_option(words, flag, values)
     index = next((n for n, word in enumerate(line) if os.path.basename(word) == PROGRAM), 0)
-    wrapper = line[: max(index - len(start) + 1, 0) if is_launched(entry) else index]
+    wrapper = line[: max(index - len(start) + 1, 0) if is_from_connect(entry) else index]
     return form.launching(entry, [*wrapper, *start, *words])
 
 
 def _effects(host: Snapshot, policy: Policy) -> Callable[[Tool], Effect]:
     offered = served(host)
-    lent = set(borrowed(host) if any(map(is_launched, running(host))) else ())
+    borrowed_here = set(borrowed(host) if any(map(is_from_connect, running(host))) else ())
     can = Effect.REFUSES | Effect.HIDES if format_of(host).mode == "host" else Effect.ALL
 
     def effect(tool: Tool) -> Effect:
-        is_behind = tool.server in (lent if tool.hosts else offered) and not tool.package
+        is_behind = tool.server in (borrowed_here if tool.hosts else offered) and not tool.package
         return can if is_behind else Effect.NONE
 
     return effect
 
 
 def _fault(host: Snapshot) -> str:
-    if any(map(is_launched, running(host))):
+    if any(map(is_from_connect, running(host))):
         return python_fault(host)
     programs = (command_line(entry)[0] for entry in running(host))
     gone = next((each for each in programs if os.sep in each and not os.path.exists(each)), "")

@@ -5,7 +5,7 @@ An installed extension may be older than the child, so fields are only ever adde
 
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from toolgate.core.rules.policy import State
 from toolgate.core.session.session import Grants
@@ -41,7 +41,7 @@ Handling = Literal[
 ]
 
 
-class Report(Struct, frozen=True):
+class ToolReport(Struct, frozen=True):
     """One tool, as its host reports it."""
 
     name: str  # what the host and the model call it
@@ -65,7 +65,7 @@ class Memory(Struct):
     """What the extension keeps for a child that follows this one in the same session."""
 
     grants: Grants
-    adopted: set[str]  # the tools that their own package has activated
+    self_loaded: set[str] = field(name="adopted")  # tools that their own package has activated
 
 
 class Start(Struct):
@@ -87,7 +87,7 @@ class Question(Struct):
     event: Event = "sync"
     name: str = ""
     arguments: Any = None
-    tools: list[Report] | None = None
+    tools: list[ToolReport] | None = None
     active: list[str] | None = None
     loaders: list[str] = []  # with `active`: those of the gate's own that the host has accepted
     restore: list[str] = []  # tools that the gate took from the host earlier in the session
@@ -98,7 +98,7 @@ class Question(Struct):
     in_any_profile: bool = False  # with "server": the profile of the session is not known yet
 
 
-class Row(Struct):
+class PickerRow(Struct):
     """One line of a picker in the host."""
 
     name: str
@@ -120,7 +120,7 @@ class Answer(Struct, omit_defaults=True):
     notices: list[str] = []  # for the user
     text: str = ""  # a loader's reply, or the reason for a refusal
     error: bool = False
-    rows: list[Row] = []
+    rows: list[PickerRow] = []
     targets: list[str] = []  # for "complete"
     texts: list[str | None] = []  # for "lists": each as it should be sent, or None if unchanged
     states: dict[str, State] = {}  # for "agents"

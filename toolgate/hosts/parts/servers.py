@@ -142,7 +142,7 @@ class ServerFormat(ABC):
 
     # The rest is for the hosts whose servers the gateway borrows.
 
-    def lends(self, host: Snapshot) -> bool:
+    def sends_every_tool(self, host: Snapshot) -> bool:
         """Whether the host sends every tool of a server, so that the gateway can save tokens."""
         return False
 

@@ -97,7 +97,7 @@ class Transcripts(ABC):
         """What a transcript holds from a position on. Raises UnknownFormat or OSError."""
 
     @abstractmethod
-    def mark(self, path: Path, position: int) -> int:
+    def checksum_before(self, path: Path, position: int) -> int:
         """A number that changes if what stands just before a position is rewritten."""
 
     @abstractmethod
@@ -108,11 +108,11 @@ class Transcripts(ABC):
     def newest(self, limit: int, since: float, is_thorough: bool) -> list[Activity]:
         """Return the sessions that were active last, without subagents. It never raises."""
 
-    def parts(self, path: Path) -> list[Path]:
+    def files_of(self, path: Path) -> list[Path]:
         """The files that change when a transcript does."""
         return [path]
 
-    def with_entries(self, call: Call, arguments: msgspec.Raw) -> list[Call]:
+    def with_uses(self, call: Call, arguments: msgspec.Raw) -> list[Call]:
         """Return a call, and one more for each skill or subagent that its JSON arguments use."""
         tool, key, time = call
         names = []
@@ -222,7 +222,7 @@ class JsonLines(Transcripts):
                     raise UnknownFormat
                 yield Batch(opening, [], end, end - position)
 
-    def mark(self, path: Path, position: int) -> int:
+    def checksum_before(self, path: Path, position: int) -> int:
         with open_file(path) as file:
             start = file.seek(max(position - 256, 0))
             return crc32(file.read(position - start))
@@ -290,7 +290,7 @@ def _blocks(file: BinaryIO) -> Iterator[tuple[bytes, int]]:
         whole = block.rfind(b"\n") + 1
         if not whole:
             block += file.readline(MAX_LINE)
-            whole = len(block) * block.endswith(b"\n")
+            whole = len(block) if block.endswith(b"\n") else 0
         if whole:
             start = file.seek(start + whole)
             yield block[:whole], start

@@ -35,7 +35,6 @@ from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts.files.gateway_line import ENTRY, PROGRAM, options, with_option
 from toolgate.hosts.launcher import SCRIPT, Connection
 from toolgate.hosts.parts import trial_cache
-from toolgate.hosts.parts.borrowing import save_catalogs
 from toolgate.hosts.parts.definitions import Definition, DefinitionFolder, copies
 from toolgate.hosts.parts.dissecting import instructions_in, lists_in, prompt_text, without_lists
 from toolgate.hosts.parts.endpoint import CaptureServer, Replay
@@ -44,7 +43,7 @@ from toolgate.hosts.parts.gateway import borrowed, format_of, running, served
 from toolgate.hosts.parts.listing import Listing, OwnServer, failure_steps, list_servers
 from toolgate.hosts.parts.script import python_fault, script
 from toolgate.hosts.parts.servers import supplied
-from toolgate.hosts.plans import Learned, Rest, Size, Step
+from toolgate.hosts.plans import RequestSize, RestOfRequest, Step, TrialResult
 from toolgate.hosts.prompts import FoundList
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.spec import Problem
@@ -94,14 +93,14 @@ class Trial:
     def __init__(self, host: Snapshot) -> None:
         self.host, self.table = host, host.table
         self._as_installed = False  # whether runs get the host's extension, or the package's
-        self.leak = ""  # how `prepare` saw the extension fail
+        self.trial_failure = ""  # how `prepare` saw the extension fail
         self._lists: list[FoundList] = []  # those in the request without the gate
 
     def servers(self) -> list[OwnServer]:
         """Return the user's servers, and those of the project that the user has approved."""
         return []
 
-    def sources(self) -> list[DefinitionFolder]:
+    def definition_folders(self) -> list[DefinitionFolder]:
         """Return the folders in which the host finds skills and subagents."""
         return []
 
@@ -109,7 +108,7 @@ class Trial:
         """Return the settings that the host reads whatever its home folder is."""
         return []
 
-    def launch(self, scratch: Scratch) -> tuple[list[str], dict[str, str]]:
+    def set_up(self, scratch: Scratch) -> tuple[list[str], dict[str, str]]:
         """Write the host's config, and return its arguments and variables."""
         raise NotImplementedError
 
@@ -140,8 +139,12 @@ class Trial:
         The hosts' hooks for extensions are new and may change, so a trial run checks them.
         """
         with suppress(ToolgateError):  # `learn` meets the same trouble, and reports it
-            if self.host.spec.extension and not self.obstacle() and (leak := self._leak()):
-                self.leak = f"its extension failed in a trial run: {leak}"
+            if (
+                self.host.spec.extension
+                and not self.obstacle()
+                and (trial_failure := self._check_extension())
+            ):
+                self.trial_failure = f"its extension failed in a trial run: {trial_failure}"
         return []
 
     def problems(self) -> list[Problem]:
@@ -154,14 +157,14 @@ class Trial:
         self._as_installed = True
         try:
             obstacle = self.obstacle()
-            leak = "" if obstacle else self._leak()
+            trial_failure = "" if obstacle else self._check_extension()
         except ToolgateError as error:
-            obstacle, leak = str(error), ""
+            obstacle, trial_failure = str(error), ""
         if obstacle:
             what = f"toolgate could not check that the gate holds, because {obstacle}."
             return [Problem(what, "Check in a session that a tool which is off is gone.", False)]
-        what = f"The gate does not hold in {self.host.title}: {leak}."
-        return [Problem(what, f"Run `toolgate connect {self.host.name}`.")] if leak else []
+        what = f"The gate does not hold in {self.host.title}: {trial_failure}."
+        return [Problem(what, f"Run `toolgate connect {self.host.name}`.")] if trial_failure else []
 
     def obstacle(self) -> str:
         if not self.host.program:
@@ -169,7 +172,7 @@ class Trial:
         system = next(filter(os.path.exists, self.system_files()), None)
         return f"{system} could make it reach a provider or run a hook" if system else ""
 
-    def learn(self) -> Learned:
+    def learn(self) -> TrialResult:
         """Record the tools that the host has, without a model call."""
         listings = self.listings
         everywhere = [each for each in listings if not each.own.in_project]
@@ -196,27 +199,21 @@ class Trial:
             save_size(self.host.name, PromptSize(size.rest.other, None, size.rest.instructions))
         if here := [tool for each in listings if each.own.in_project for tool in each.tools]:
             reports.record(self.host.name, here, folder=self.host.cwd, basis="listing")
-        return Learned(size, obstacle, failure_steps(listings))
+        return TrialResult(size, obstacle, failure_steps(listings))
 
-    def measure(self, host: Snapshot) -> Size | None:
+    def measure(self, host: Snapshot) -> RequestSize | None:
         """Capture the request with the gate. `host` may have been connected since `learn`."""
         self.host = host
         with suppress(ToolgateError):
-            self.prime_gateway(host)
             size = self._size(self._capture("gated"))
             if saved := read_size(host.name):
                 save_size(host.name, replace(saved, other_gated=size.rest.other))
             return size
         return None
 
-    def prime_gateway(self, host: Snapshot) -> None:
-        """Give the gateway the listings of the servers that it borrows."""
-        if borrowed(host):
-            save_catalogs(host, self.listings)
-
     @cached_property
     def _copies(self) -> list[Definition]:
-        return [each for source in self.sources() for each in copies(source)]
+        return [each for source in self.definition_folders() for each in copies(source)]
 
     def _entries(self) -> tuple[list[Tool], list[Tool]]:
         """Return the skills and subagents that the host has everywhere, and the project's."""
@@ -225,7 +222,7 @@ class Trial:
         entries = [entry for each in self._lists for entry in each.entries()]
         return [e for e in entries if e.name not in names], [e for e in entries if e.name in names]
 
-    def _leak(self) -> str:
+    def _check_extension(self) -> str:
         """How the gate fails in a real request, if it does. Raises if no request comes."""
         sent = self.definitions(self._capture("canary"))
         tools = [with_table(parse_tool(each), self.table) for each in sent]
@@ -258,20 +255,20 @@ class Trial:
             kept += [Tool(t.name, tokens=t.tokens) if t.is_tool else t for t in others]
         return kept
 
-    def _size(self, request: Json) -> Size:
+    def _size(self, request: Json) -> RequestSize:
         request, listed = without_lists(request, self._lists)
         definitions = self.definitions(request)
         tools = self.parse(definitions)
         tokens = sum(map(own_tokens, tools)) + sum(map(name_tokens, self.named(request)))
         catalog = self.catalog(request)
         length = len(msgspec.json.encode(definitions)) + len(catalog.encode())
-        size = Size(len(tools), length, tokens + estimate(catalog))
+        size = RequestSize(len(tools), length, tokens + estimate(catalog))
         text = prompt_text(request)
         given = {each.own.name: each.replay.instructions for each in self.listings}
         instructions = instructions_in(text, given)
         # What the prompt says in the place of definitions counts among the tools.
         taken = sum(instructions.values()) + size.tokens - sum(map(own_tokens, tools))
-        rest = Rest(listed["skill"], listed["agent"], instructions, estimate(text) - taken)
+        rest = RestOfRequest(listed["skill"], listed["agent"], instructions, estimate(text) - taken)
         return replace(size, rest=rest)
 
     def _built_in(self, definitions: list[Json]) -> dict[str, Tool]:
@@ -292,8 +289,10 @@ class Trial:
             return replays
         if purpose != "gated":
             return replays | self._served()
-        lent = borrowed(self.host)
-        return {name: each for name, each in replays.items() if name not in lent} | self._gateway()
+        borrowed_here = borrowed(self.host)
+        return {
+            name: each for name, each in replays.items() if name not in borrowed_here
+        } | self._gateway()
 
     def _served(self) -> dict[str, Replay]:
         """Return the servers of servers.toml as if the host ran them itself."""
@@ -356,7 +355,7 @@ class Trial:
                 self._install(scratch)
             if purpose in ("ungated", "gated"):
                 scratch.write({each.path: each.data for each in self._copies})
-            arguments, variables = self.launch(scratch)
+            arguments, variables = self.set_up(scratch)
             kept = {name: os.environ[name] for name in ("LANG",) if name in os.environ}
             kept["PATH"] = self.host.search_path
             if purpose == "gated" and (profile := os.environ.get("TOOLGATE_PROFILE")):

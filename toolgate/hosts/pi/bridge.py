@@ -15,11 +15,11 @@ from toolgate.core.session.session import SessionGate
 from toolgate.core.tools.naming import server_tool
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts.parts.child import serve
-from toolgate.hosts.parts.messages import Answer, Memory, Question, Row, Start
-from toolgate.hosts.pi.known import SessionTools
+from toolgate.hosts.parts.messages import Answer, Memory, PickerRow, Question, Start
 from toolgate.hosts.pi.loadout import Loadout
-from toolgate.hosts.pi.packages import LOOSE, PI
 from toolgate.hosts.pi.spec import SPEC
+from toolgate.hosts.pi.table import LOOSE, PI
+from toolgate.hosts.pi.tools import SessionTools
 from toolgate.hosts.spec import HostSpec
 from toolgate.store import catalogs
 from toolgate.store.fingerprints import session_number
@@ -36,14 +36,14 @@ class PiGate:
         self._loadout = Loadout()
         # Loaded by a package's loader or by pi's. Leaving them out of the session keeps the
         # description of the gate's own loader, and with it the prompt cache, as it is.
-        self._self_loaded = start.memory.adopted if start.memory else set()
+        self._self_loaded = start.memory.self_loaded if start.memory else set()
         self._callers: set[str] = set()  # the packages whose tools ran since the last request
         self._opened: SessionGate | None = None
         self._offered: Set[str] = set()
         self._defined: list[Json] = []
         self._told: Set[str] = set()
         self._unsaved = False
-        self._is_furnished = _may_gain_tools(spec, Path(start.folder))
+        self._may_gain_tools = _may_gain_tools(spec, Path(start.folder))
 
     def answer(self, question: Question) -> Answer:
         answer = Answer()
@@ -104,7 +104,9 @@ class PiGate:
         elif new_rules:
             self._known.follow()
         if question.active is not None:
-            self._adopt(self._loadout.observe(question.active, question.loaders), registered)
+            self._count_as_loaded(
+                self._loadout.observe(question.active, question.loaders), registered
+            )
         self._loadout.restore([*question.restore, *self._lost_with(question)])
         return new_rules or question != Question(question.event, question.name, question.arguments)
 
@@ -114,7 +116,7 @@ class PiGate:
         packages = {tools[name].package for name in question.restore if name in tools} - {PI, LOOSE}
         return [n for n in question.earlier if n in tools and tools[n].package in packages]
 
-    def _adopt(self, activated: list[str], registered: Container[str]) -> None:
+    def _count_as_loaded(self, activated: list[str], registered: Container[str]) -> None:
         """Count the tools that another tool activated as loaded, since the model asked for them.
 
         The tools of a server that merely connected at the same time do not count.
@@ -138,7 +140,7 @@ class PiGate:
 
         # pi can't forget a tool, so a loader that it has once been given stays.
         is_wanted = self._start.loader and (
-            self._defined or self._is_furnished or session.offer.needs_loader
+            self._defined or self._may_gain_tools or session.offer.needs_loader
         )
         loaders = session.offer.loaders if is_wanted and not self._conflict() else []
         definitions = [tool.definition("anthropic") for tool in loaders]
@@ -203,7 +205,7 @@ class PiGate:
         guidelines = (g for tool in reply.tools for g in self._known.reports[tool.name].guidelines)
         return replace(reply, text="\n".join([reply.text, *dict.fromkeys(guidelines)]))
 
-    def _rows(self) -> list[Row]:
+    def _rows(self) -> list[PickerRow]:
         policy = self._known.policy
         loaded = self._session.grants.tools
 
@@ -214,7 +216,7 @@ class PiGate:
             return word if name in self._loadout.offered else f"{word}, inactive"
 
         return [
-            Row(tool.name, state(n), policy.tools[n].category, tool.tokens or 0)
+            PickerRow(tool.name, state(n), policy.tools[n].category, tool.tokens or 0)
             for n, tool in self._known.tools.items()
         ]
 

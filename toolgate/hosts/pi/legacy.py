@@ -19,7 +19,7 @@ from toolgate.core.tables import read_named, read_struct, spelling
 from toolgate.core.text import fold
 from toolgate.core.tools.definitions import check_name
 from toolgate.core.tools.tool import CONNECTOR
-from toolgate.hosts.pi.packages import package_name
+from toolgate.hosts.pi.table import package_name
 
 L = TypeVar("L", Config, Project)
 

@@ -2,11 +2,10 @@
 
 from toolgate.hosts.parts.extension import EXTENSION, copy_for_one_run
 from toolgate.hosts.parts.spelling import spell_for_pi
-from toolgate.hosts.pi.packages import PI
 from toolgate.hosts.pi.prompt import PROMPT
-from toolgate.hosts.pi.table import TABLE
+from toolgate.hosts.pi.table import PI, TABLE
 from toolgate.hosts.snapshot import Snapshot
-from toolgate.hosts.spec import Extension, HostSpec, Launch, PolicyIn, later
+from toolgate.hosts.spec import Extension, HostSpec, Launch, PolicyIn, lazy
 
 _ENTRIES = {"index.js": 'export { default } from "./pi/extension/index.js";\n'}
 # These start no session, and must be the first argument.
@@ -32,11 +31,11 @@ SPEC = HostSpec(
     table=lambda host: TABLE,
     parts=(EXTENSION,),
     spell=spell_for_pi,
-    extension=Extension(PI, _ENTRIES, later("pi.bridge:PiGate")),
-    trial=later("pi.trial:PiTrial"),
+    extension=Extension(PI, _ENTRIES, lazy("pi.bridge:PiGate")),
+    trial=lazy("pi.trial:PiTrial"),
     prompt=PROMPT,
-    transcripts=later("pi.transcripts:PiTranscripts"),
+    transcripts=lazy("pi.transcripts:PiTranscripts"),
     launch=_launch,
     why_idle="it leaves that inactive here, and toolgate only takes tools away",
-    reaches_idle=True,
+    finds_idle_tools=True,
 )

@@ -102,5 +102,5 @@ class PiTranscripts(JsonLines):
         time = row.timestamp.timestamp()
         key = row.id or time  # version 1 gave its lines no id
         made = (block for block in blocks + nested if block.type == "toolCall")
-        calls = (self.with_entries((b.name, f"{b.id} {key}", time), b.arguments) for b in made)
+        calls = (self.with_uses((b.name, f"{b.id} {key}", time), b.arguments) for b in made)
         return [call for each in calls for call in each]

@@ -18,11 +18,11 @@ from toolgate.core.rules.config import Config
 from toolgate.core.text import one_line, some
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts.parts.dissecting import lists_in
-from toolgate.hosts.parts.messages import Report
+from toolgate.hosts.parts.messages import ToolReport
 from toolgate.hosts.parts.trial import Trial
 from toolgate.hosts.pi.legacy import merge_legacy
-from toolgate.hosts.pi.reports import read_tools
-from toolgate.hosts.plans import Learned, Step
+from toolgate.hosts.pi.tools import read_tools
+from toolgate.hosts.plans import Step, TrialResult
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.spec import Problem
 from toolgate.store import catalogs, files, paths, reports
@@ -38,7 +38,7 @@ _STORES = ("auth.json", "models-store.json")  # pi creates these whenever it fin
 
 
 class _Found(Struct):
-    tools: list[Report]
+    tools: list[ToolReport]
     active: set[str]
     prompt: str
 
@@ -52,7 +52,7 @@ class PiTrial(Trial):
         is_new = not (self.host.connected or self.host.has(self.host.own_folder / "index.js"))
         old_rules = _read_old_rules() if is_new else None
         if not dry_run and (rival := _rival(self._tools)):
-            raise ToolgateError(f"{rival.what} {rival.mend} Nothing was changed.")
+            raise ToolgateError(f"{rival.what} {rival.fix} Nothing was changed.")
         if old_rules is None:
             return []
         change = Workspace().change(
@@ -60,15 +60,15 @@ class PiTrial(Trial):
         )
         return [Step("adopt", paths.shown(_old_rules_file()))] if change.written else []
 
-    def learn(self) -> Learned:
+    def learn(self) -> TrialResult:
         if self._found is None:
-            return Learned(obstacle="it is not on PATH")
+            return TrialResult(obstacle="it is not on PATH")
         request = {"system": self._found.prompt}
         self._lists = lists_in(request, self.host.spec.prompt.lists)
         entries = [entry for each in self._lists for entry in each.entries()]
         reports.record(self.host.name, [*self._tools, *entries])
         save_size(self.host.name, PromptSize(self._size(request).rest.other))
-        return Learned()
+        return TrialResult()
 
     def problems(self) -> list[Problem]:
         tools = catalogs.host_tools(self.host.name)

@@ -1,4 +1,4 @@
-"""What a change of the rules did in each host."""
+"""Applying a change of the rules to the hosts, and working out what it did in each."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from toolgate.core.edits.change import Change
-from toolgate.core.edits.switches import STATE_WORDS, held_back
+from toolgate.core.edits.switches import STATE_WORDS, not_in_state
 from toolgate.core.rules.layers import lifting_layers
 from toolgate.core.rules.policy import SENT, State
 from toolgate.core.text import some
@@ -19,7 +19,7 @@ from toolgate.hosts.workspace import HostsWorkspace
 from toolgate.store import catalogs
 
 
-class Asked(Struct, frozen=True):
+class WantedState(Struct, frozen=True):
     """The state that a command wanted for its targets."""
 
     state: State
@@ -45,7 +45,7 @@ class HostChange(Struct, frozen=True):
     remarks: list[str] = []  # what the user should know about its gate, and did not before
 
 
-class Effects(Struct, frozen=True):
+class AppliedChange(Struct, frozen=True):
     """A change of the rules, with what it did in each host."""
 
     change: Change
@@ -54,9 +54,12 @@ class Effects(Struct, frozen=True):
     nowhere: list[str]  # the tools that moved, and that no host or program has
 
 
-def take_effect(
-    workspace: HostsWorkspace, change: Change, dry_run: bool = False, asked: Asked | None = None
-) -> Effects:
+def apply_change(
+    workspace: HostsWorkspace,
+    change: Change,
+    dry_run: bool = False,
+    asked: WantedState | None = None,
+) -> AppliedChange:
     """Bring the hosts' settings up to date, even if no rule has changed, and see the result."""
     old, new = change.before.rules, change.after.rules
     if asked and asked.in_profile:
@@ -83,7 +86,7 @@ def take_effect(
     for program in catalogs.programs() if moved else ():
         in_hosts |= {tool.name for tool in catalogs.host_tools(program)}
     nowhere = [name for names in moved.values() for name in names if name not in in_hosts]
-    return Effects(change, moved, hosts, nowhere)
+    return AppliedChange(change, moved, hosts, nowhere)
 
 
 def _about_lifts(view: View, change: Change, moved: list[str]) -> Iterator[str]:
@@ -109,7 +112,7 @@ def _about_lifts(view: View, change: Change, moved: list[str]) -> Iterator[str]:
 
 
 def _host_change(
-    before: View, after: View, change: Change, asked: Asked | None, failure: str
+    before: View, after: View, change: Change, asked: WantedState | None, failure: str
 ) -> HostChange:
     policy, moved, gaps = after.policy, [], dict[str, list[str]]()
     was, now = before.policy.verdicts, policy.verdicts
@@ -117,7 +120,7 @@ def _host_change(
         name: verdict.state for name, verdict in now.items() if verdict.state != was[name].state
     }
     if asked:
-        held = held_back(policy, asked.state, asked.selectors)
+        held = not_in_state(policy, asked.state, asked.selectors)
         # Asking again for a state that does not hold has to say so again.
         chosen = set[str]().union(*map(policy.inventory.select, asked.selectors))
         wanted = {name: now[name].state for name in sorted(chosen - held.keys())} | wanted
@@ -138,7 +141,9 @@ def _host_change(
         why = unsent or after.gap(name, wanted[name]) or _why_absent(after, name)
         # A tool that was off comes back even in a host that can't keep it on demand.
         is_back = changed and was[name].state == "off" and not before.is_sent(name)
-        if why and not (is_back and why == after.host.spec.limit(policy.tools[name], "demand")):
+        if why and not (
+            is_back and why == after.host.spec.why_impossible(policy.tools[name], "demand")
+        ):
             gaps.setdefault(why, []).append(name)
         # Switching a tool on changes nothing in a host that has sent it all along.
         elif changed and not (wanted[name] in SENT and before.gap(name, was[name].state)):
@@ -158,7 +163,7 @@ def _why_absent(view: View, name: str) -> str:
 
 
 def _worth_naming(
-    moved: dict[State, list[str]], change: Change, hosts: list[Snapshot], asked: Asked | None
+    moved: dict[State, list[str]], change: Change, hosts: list[Snapshot], asked: WantedState | None
 ) -> dict[State, list[str]]:
     """Put the tools of connected hosts first, and leave out those of hosts that are not here."""
     tools, typed = change.after.tools, set(asked.selectors if asked else ())

@@ -12,12 +12,11 @@ from toolgate.core.rules.policy import Policy, State
 from toolgate.core.tables import spelling
 from toolgate.core.text import count, fold, one_line
 from toolgate.core.tools.tool import Tool
-from toolgate.hosts.effects import Asked, take_effect
+from toolgate.hosts.applying import WantedState, apply_change
 from toolgate.store import baselines
 from toolgate.tui.outline import Row, tools_of
-from toolgate.tui.scope import HostScope
-from toolgate.tui.workspace import MenuWorkspace
-from toolgate.wording import brief, still, summarize, token_change, unmoved
+from toolgate.tui.scope import HostScope, MenuWorkspace
+from toolgate.wording import brief, summarize, token_change, unmoved, unmoved_lines
 
 # Each match of a filter is written by name, and a file of thousands of names serves nobody.
 MAX_MATCHES = 100
@@ -53,9 +52,9 @@ def switch(
     change = workspace.change(lambda now, at: switches.switch(now, state, selectors, at), label, to)
     workspace.take_in(change)
     after = _in_view(workspace, scope, change)
-    held = unmoved(after, Asked(state, selectors))
+    held = unmoved(after, WantedState(state, selectors))
     if not held and not change.moved():
-        workspace.catch_up(Asked(state, selectors).released)
+        workspace.catch_up(WantedState(state, selectors).released)
         return StatusLine(f"Already {STATE_WORDS[state]}: {brief([row.name])}.")
     lead = enabling.taken_back_notes(change) if state == "off" and to is None else []
     return _outcome(workspace, change, after, held, " ".join(lead))
@@ -83,7 +82,7 @@ def select_profile(workspace: MenuWorkspace, name: str | None) -> StatusLine:
     change = workspace.change(lambda now, _: profiles.select(now, name), label)
     workspace.take_in(change)
     lead, rules = f"Selected {name or 'no profile'}.", change.after.rules
-    effects = take_effect(workspace, change)
+    effects = apply_change(workspace, change)
     if rules.profile and fold(rules.profile) != fold(name or ""):
         overruled = f"Here {rules.profile} stays in force, chosen by {rules.chosen_by}."
         return StatusLine(f"{lead} {overruled}", "warning")
@@ -133,7 +132,7 @@ def _outcome(
     held: Sequence[str] = (),
     lead: str = "",
 ) -> StatusLine:
-    effects = take_effect(workspace, change)
+    effects = apply_change(workspace, change)
     parts = [lead, *enabling.new_lift_notes(change), summarize(effects)]
-    parts += [f"{line}." for line in still(in_view, held, brief)]
+    parts += [f"{line}." for line in unmoved_lines(in_view, held, brief)]
     return StatusLine(" ".join(filter(None, parts)), "" if effects.moved or lead else "warning")

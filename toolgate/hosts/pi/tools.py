@@ -1,6 +1,8 @@
-"""pi's tools as the extension reports them, turned into Tools."""
+"""pi's tools in one session: as its extension reports them, and as the rules know them."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Set
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -8,17 +10,19 @@ from toolgate.core.errors import ToolgateError
 from toolgate.core.hosted import guessed_tool, named_in, owners, with_lost_parts
 from toolgate.core.rules.defaults import LOADERS
 from toolgate.core.rules.layers import Rules
+from toolgate.core.rules.policy import Policy
 from toolgate.core.tools.built_in import with_table
-from toolgate.core.tools.naming import distinct, server_tool
+from toolgate.core.tools.naming import as_called, distinct, server_tool
 from toolgate.core.tools.tool import Tool
-from toolgate.hosts.parts.messages import Report
+from toolgate.hosts.parts.messages import ToolReport
 from toolgate.hosts.parts.spelling import spell_for_pi
-from toolgate.hosts.pi.packages import package_name
-from toolgate.hosts.pi.table import TABLE
+from toolgate.hosts.pi.table import PI, TABLE, package_name
+from toolgate.store import catalogs, reports
+from toolgate.store.live import LivePolicy
 
 
 def read_tools(
-    reports: Iterable[Report], rules: Rules | None = None, earlier: Iterable[Tool] = ()
+    reports: Iterable[ToolReport], rules: Rules | None = None, earlier: Iterable[Tool] = ()
 ) -> dict[str, Tool]:
     """Tools under toolgate's names, by pi's names.
 
@@ -38,7 +42,7 @@ def read_tools(
     }
 
 
-def _host_tool(report: Report) -> Tool:
+def _host_tool(report: ToolReport) -> Tool:
     return Tool(
         report.name,
         report.description,
@@ -51,7 +55,7 @@ def _host_tool(report: Report) -> Tool:
     )
 
 
-def _server_tool(report: Report, seen: Tool | None, rules: Rules | None) -> Tool:
+def _server_tool(report: ToolReport, seen: Tool | None, rules: Rules | None) -> Tool:
     server, name = report.server, report.name
     short = owners(spell_for_pi, name, [server]).get(server) or name
     remote = report.label.removeprefix(f"{server}/") or (seen.remote_name if seen else "")
@@ -79,3 +83,47 @@ def _server_tool(report: Report, seen: Tool | None, rules: Rules | None) -> Tool
         safe_by_default=report.read_only,
         package=package_name(report.source),
     )
+
+
+class SessionTools:
+    """The tools that pi has in one session.
+
+    The policy uses pi's names, which the model sees. `tools` maps those to Tools with toolgate's
+    names.
+    """
+
+    def __init__(self, reports: list[ToolReport], live: LivePolicy) -> None:
+        self._live = live
+        self.reports = {report.name: report for report in reports}
+        self.indirect = {report.name for report in reports if report.indirect}
+        self._guessed = {report.name for report in reports if report.server and not report.label}
+        self._read()
+
+    @property
+    def policy(self) -> Policy:
+        return self._live.policy
+
+    def follow(self) -> None:
+        """Take in new rules, which may give the real spelling of a name that had to be guessed."""
+        if self._guessed:
+            self._read()
+
+    def is_server_off(self, spelled: str) -> bool:
+        """Whether a server is off, given its name as pi spells it, with underscores for the rest.
+
+        One that is still connecting has no tools to tell its real name, so hyphens are tried.
+        """
+        reported = (report.server for report in self.reports.values())
+        real = {name for name in reported if re.sub(r"[^A-Za-z0-9_]", "_", name) == spelled}
+        return self.policy.is_server_off(*real or {spelled, spelled.replace("_", "-")})
+
+    def save(self, folder: Path, offered: Set[str], complete: bool) -> None:
+        """Only a session that has all of the user's tools may say that one is gone."""
+        certain = {name: tool for name, tool in self.tools.items() if name not in self._guessed}
+        seen = (replace(tool, idle=name not in offered) for name, tool in certain.items())
+        reports.record(PI, seen, folder=folder, complete=complete, basis="definitions")
+
+    def _read(self) -> None:
+        earlier = catalogs.host_tools(PI) if self._guessed else []
+        self.tools = read_tools(self.reports.values(), self._live.rules, earlier)
+        self._live.set_tools([as_called(tool, name) for name, tool in self.tools.items()])
