@@ -26,14 +26,14 @@ class Line(NamedTuple):
 
 
 def left_out(server: str, lost: Mapping[str, str]) -> list[str]:
-    """A sentence for each tool that a server defines in a faulty way."""
+    """Return a sentence for each tool that a server defines in a faulty way."""
     return [f"The tool {tool} of server {server} is left out. {why}" for tool, why in lost.items()]
 
 
 def describe(
     effects: AppliedChange, dry_run: bool = False, notes: Sequence[str] = ()
 ) -> Iterator[Line]:
-    """The tools that moved, the rules that were lifted, and what that does in each host."""
+    """Return the tools that moved, the rules that were lifted, and what that does in each host."""
     change, verb = effects.change, "Would be" if dry_run else "Now"
     for state, names in effects.moved.items():
         yield Line(f"{verb} {STATE_WORDS[state]}: {some(names)}", state)
@@ -59,7 +59,7 @@ def describe(
 
 
 def summarize(effects: AppliedChange) -> str:
-    """What `describe` says, shortened to counts for the menu's status line."""
+    """Return what `describe` says, shortened to counts for the menu's status line."""
     parts = [f"Now {STATE_WORDS[state]}: {brief(names)}." for state, names in effects.moved.items()]
     parts.append(token_change(effects))
     if unmoved := [each.host.title for each in effects.hosts if each.gaps or each.failure]:
@@ -82,7 +82,7 @@ def token_change(effects: AppliedChange) -> str:
 
 
 def unmoved(policy: Policy, asked: WantedState) -> list[str]:
-    """The tools that a command named, and that are not in the state that it asked for."""
+    """Return the tools that a command named, and that are not in the state that it asked for."""
     listed = set(shown(policy))
     return [name for name in not_in_state(policy, asked.state, asked.selectors) if name in listed]
 
@@ -90,7 +90,7 @@ def unmoved(policy: Policy, asked: WantedState) -> list[str]:
 def unmoved_lines(
     policy: Policy, names: Sequence[str], spell: Callable[[list[str]], str] = some
 ) -> list[str]:
-    """A line for each state in which a command left some of its targets, with the reason."""
+    """Return a line for each state in which a command left some of its targets, with the reason."""
     groups: dict[tuple[State, str], list[str]] = {}
     for name in names:
         verdict = policy.verdicts[name]

@@ -60,7 +60,7 @@ def through(data, name, steps):
     """Apply each set of entries, and check that the file then says which are toolgate's."""
     own = opened(data, name).content
     for wanted in steps:
-        file = opened(data := opened(data, name).with_content(wanted), name)
+        file = opened(data := opened(data, name).bytes_with(wanted), name)
         assert file.own == own and not file.differs_from(wanted)
         assert {(e.keys, e.rule) for e in file.held} <= {(e.keys, e.rule) for e in wanted}
     return data
@@ -88,9 +88,9 @@ def test_any_toml_keeps_its_meaning_and_the_memo_has_its_bytes(data, steps):
 
 @pytest.mark.parametrize("name", ["a.json", "a.toml"])
 def test_a_file_that_toolgate_made_goes_again(name):
-    assert opened(opened(None, name).with_content(ENTRIES[:4]), name).with_content([]) is None
+    assert opened(opened(None, name).bytes_with(ENTRIES[:4]), name).bytes_with([]) is None
 
 
 def test_a_value_that_the_user_has_changed_is_theirs():
-    edited = opened(b"", "a.toml").with_content(ENTRIES[:1]).replace(b'= "disabled"', b'= "cached"')
-    assert opened(edited, "a.toml").with_content([]) == b'web_search = "cached"\n'
+    edited = opened(b"", "a.toml").bytes_with(ENTRIES[:1]).replace(b'= "disabled"', b'= "cached"')
+    assert opened(edited, "a.toml").bytes_with([]) == b'web_search = "cached"\n'

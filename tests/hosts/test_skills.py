@@ -106,7 +106,7 @@ def test_transcripts_that_an_earlier_release_read_are_read_once_more(claude, use
     write_sessions(user, 2, SKILLS[1])
     host = registry.snapshot("claude")
     reader = type(host.spec.transcripts(host))
-    monkeypatch.setattr(reader, "with_entries", lambda self, call, arguments: [call])
+    monkeypatch.setattr(reader, "with_uses", lambda self, call, arguments: [call])
     monkeypatch.setattr(collecting, "_READING", 1)
     collecting.collect(host)
     first, second = (user.json("scan", "claude") for _ in range(2))

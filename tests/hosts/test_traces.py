@@ -34,17 +34,17 @@ FEATURES = "# Trials.\n[features]\n"
 )
 def test_a_comment_stays_with_the_table_below_it(entry, above, added, below, ending):
     data = (above + below).replace("\n", ending).encode()
-    written = opened(data, "a.toml").with_content([entry])
+    written = opened(data, "a.toml").bytes_with([entry])
     lines = [line.partition("  # toolgate")[0] for line in written.decode().splitlines()]
     text = "\n".join(lines) + "\n"
     assert text.startswith(above) and text.endswith(below)
     assert text[len(above) : -len(below)].lstrip("\n") == added
     assert b'"why": "x"' in written
-    assert opened(written, "a.toml").with_content([]) == data
+    assert opened(written, "a.toml").bytes_with([]) == data
 
 
 def test_a_marker_without_tools_is_read_in_both_spellings():
-    written = opened(b"", "a.toml").with_content([TOP])
+    written = opened(b"", "a.toml").bytes_with([TOP])
     for data in (written, written.replace(b'"x"', b'" by x"')):
         assert [(e.tools, e.rule) for e in opened(data, "a.toml").held] == [((), "x")]
 
@@ -57,7 +57,7 @@ def test_a_marker_without_tools_is_read_in_both_spellings():
 def test_a_list_s_layout_comes_back_from_the_file_alone(name, text, own):
     many = [Entry(("off",), f"a_long_name_{n}", listed=True, rule="x") for n in range(12)]
     data = (text % own).encode()
-    assert opened(opened(data, name).with_content(many), name).with_content([]) == data
+    assert opened(opened(data, name).bytes_with(many), name).bytes_with([]) == data
 
 
 def connected(kind, user, servers, **settings):

@@ -41,7 +41,7 @@ def require(framework: str, owner: object, *names: str) -> None:
 
 
 def room_for(model: str, ungated: int) -> int | None:
-    """How many tools the gate may put into a request, by the name of the model or its provider."""
+    """Say how many tools the gate may put into a request, by its model's or provider's name."""
     model, limit = model.casefold(), formats.max_tools("openai")
     if "anthropic" in model or "claude" in model:
         limit = formats.max_tools("anthropic")
@@ -92,7 +92,7 @@ class _Listing:
         return made[1].policy
 
     def reaches_a_route(self, entry: str) -> bool:
-        """Whether a rule may be meant for a tool behind a route that the gate has seen."""
+        """Say whether a rule may be meant for a tool behind a route that the gate has seen."""
         routes = filter(is_route, self.gate._reported.values())
         return any(may_reach(route, entry, self.policy()) for route in routes)
 
@@ -153,7 +153,7 @@ class Adapter(Generic[T]):
         self._listing(tools).policy()
 
     def _listing(self, tools: Sequence[T]) -> _Listing:
-        """The listing for these tools. Most often they are those of the last request."""
+        """Return the listing for these tools. Most often they are those of the last request."""
         last, last_keys, listing = self._last
         if listing and len(last) == len(tools) and all(map(is_, last, tools)):
             return listing
@@ -205,7 +205,7 @@ class Turn(Generic[T]):
         self._session = Session(self._core, listing.policy)
 
     def active(self, needed: Iterable[str] = ()) -> list[T | Tool]:
-        """The framework's tools that are on, loaded or needed, and as Tools the gate's own."""
+        """Return the framework's tools that are on, loaded or needed, and the gate's own."""
         if not self.has_loader:
             return self.everything()
         # They come first, because the last ones go if a request has no room.
@@ -214,7 +214,7 @@ class Turn(Generic[T]):
         return self._as_given(self._core.active())
 
     def everything(self) -> list[T | Tool]:
-        """All tools that aren't off, whether or not they are loaded."""
+        """Return all tools that aren't off, whether or not they are loaded."""
         tools = self._as_given([*self._core.offer.tools.values(), *self._core.loaders()])
         return tools if self.has_loader else [t for t in tools if not isinstance(t, Tool)]
 
@@ -226,12 +226,12 @@ class Turn(Generic[T]):
         return self._as_given(next_request(self._core)) if self.has_loader else active
 
     def find(self, name: str) -> T | None:
-        """The framework's tool of that name."""
+        """Return the framework's tool of that name."""
         at = self._listing.positions.get(name)
         return None if at is None else self._tools[at]
 
     def find_own(self, name: str) -> Tool | None:
-        """The loader or tool of that name that the gate runs itself, even if it is off."""
+        """Return the loader or tool of that name that the gate runs itself, even if it is off."""
         if not self.has_loader or name in self._listing.positions:
             return None
         loader = next((tool for tool in self._core.loaders() if tool.name == name), None)

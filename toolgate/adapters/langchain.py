@@ -158,7 +158,7 @@ class ToolGateMiddleware(AgentMiddleware[Any, Any]):
         return tool.description == self._placeholder.description
 
     def _output_names(self, format: Any) -> list[str]:
-        """The tools through which the model may give structured output."""
+        """Return the tools through which the model may give structured output."""
         if not isinstance(format, AutoStrategy | ToolStrategy):
             return []
         if (known := self._outputs.get(id(format))) is None:
@@ -282,7 +282,7 @@ def _result_message(call: ToolCall, result: Result) -> ToolMessage:
 
 
 def _would_end_the_run(request: ToolCallRequest) -> bool:
-    """Whether the model has called a tool with `return_direct`, in this call or beside it."""
+    """Say whether the model has called a tool with `return_direct`, in this call or beside it."""
     messages = reversed(request.state["messages"])
     calls = next((each.tool_calls for each in messages if isinstance(each, AIMessage)), [])
     called = {call["name"] for call in (*calls, request.tool_call)}

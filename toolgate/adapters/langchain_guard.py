@@ -65,7 +65,10 @@ def guarded(find_off: FindOff, problem: str) -> Iterator[None]:
 
 
 def _tools_in(entry: Any) -> list[AnyTool]:
-    """The tools in one entry of a request. Gemini has them in groups, and Bedrock in a wrapper."""
+    """Return the tools in one entry of a request.
+
+    Gemini has them in groups, and Bedrock in a wrapper.
+    """
     if isinstance(entry, BaseTool):
         return [entry]
     if not isinstance(entry, dict):

@@ -52,7 +52,7 @@ def as_function(tool: AnyTool) -> AnyTool:
 
 
 def _origin(tool: BaseTool) -> tuple[str, bool]:
-    """The name of the tool's MCP server, if it has one, and whether the tool only reads."""
+    """Return the name of the tool's MCP server, if it has one, and whether the tool only reads."""
     if not tool.metadata:
         return "", False
     mcp = table(tool.metadata.get("mcp"))

@@ -282,7 +282,7 @@ def _calls_in(items: list[Any]) -> list[ModelCall]:
 
 
 def _option(tool: AnyTool, name: str) -> Any:
-    """An option of a tool. A hosted tool keeps its options in a table."""
+    """Return an option of a tool. A hosted tool keeps its options in a table."""
     return getattr(tool, name, None) or getattr(tool, "tool_config", {}).get(name)
 
 

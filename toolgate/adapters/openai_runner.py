@@ -44,7 +44,7 @@ when_looking_for_a_final_output = _wrapping(turn_resolution, "check_for_final_ou
 
 
 def server_of(tool: FunctionTool) -> tuple[str, str]:
-    """The name of the tool's MCP server and the tool's name there, or two empty names."""
+    """Return the name of the tool's MCP server and the tool's name there, or two empty names."""
     server, name = (tool._mcp_tool_binding or ("", ""))[:2]
     # A server without a name goes by its command or URL, which may hold a secret.
     return "mcp" if ":" in server else server, name

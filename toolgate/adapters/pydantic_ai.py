@@ -303,14 +303,17 @@ def _admit(turn: Turn[ToolsetTool[Any]], call: ModelCall) -> None:
 
 
 def _is_plumbing(tool: ToolDefinition) -> bool:
-    """Whether the framework only loads tools with it, or calls those of an untrusted source."""
+    """Say whether the framework only loads tools with it, or calls those of an untrusted source."""
     arguments = tool.parameters_json_schema.get("properties", {})
     is_proxy = tool.toolset_id is None and arguments.keys() == {"tool_name", "args_json"}
     return tool.tool_kind in _PLUMBING or (is_proxy and tool.name.startswith("call_"))
 
 
 def _has_own_search(ctx: RunContext[Any]) -> bool:
-    """Whether a ToolSearch picks tools to hide. It may hide the loader, so it gets all tools."""
+    """Say whether a ToolSearch picks tools to hide.
+
+    It may hide the loader, so it gets all tools.
+    """
     searches = (each for each in ctx.capabilities.values() if isinstance(each, ToolSearch))
     return any(search.tools is not None for search in searches)
 
@@ -329,13 +332,13 @@ def _reinstate(names: set[str], ctx: RunContext[Any]) -> None:
 
 
 def _open_calls(ctx: RunContext[Any]) -> list[str]:
-    """The tools that a resumed run has yet to call."""
+    """Return the tools that a resumed run has yet to call."""
     last = ctx.messages[-1] if ctx.messages else None
     return [call.tool_name for call in last.tool_calls] if isinstance(last, ModelResponse) else []
 
 
 def _chosen(request: ModelRequestContext) -> list[str]:
-    """The tools that `tool_choice` names."""
+    """Return the tools that `tool_choice` names."""
     choice = (request.model_settings or {}).get("tool_choice")
     names: Iterable[str] = choice if isinstance(choice, list) else ()
     return list(getattr(choice, "function_tools", names))
@@ -363,7 +366,7 @@ def _key(tool: ToolsetTool[Any]) -> Hashable:
 
 
 def _origin(tool: ToolsetTool[Any]) -> tuple[AbstractToolset[Any], str]:
-    """The innermost toolset that has the tool, and the name that it has there."""
+    """Return the innermost toolset that has the tool, and the name that it has there."""
     while source := getattr(tool, "source_tool", None):
         tool = source
     toolset, name = tool.toolset, tool.tool_def.name

@@ -29,7 +29,7 @@ def agent_tool(
     server: str = "",
     bare_name: str = "",
 ) -> Tool:
-    """A framework's tool. Rules know an MCP server's as `SERVER__tool`, as in every host.
+    """Return a framework's tool. Rules know an MCP server's as `SERVER__tool`, as in every host.
 
     `bare_name` is its name before any prefix or namespace, and rules match that too.
     """
@@ -48,12 +48,18 @@ def also_called(tool: Tool, name: str) -> Tool:
 
 
 def provider_tool(name: str) -> Tool:
-    """A tool that the model's provider defines. It has no schema to save, so it is on or off."""
+    """Return a tool that the model's provider defines.
+
+    It has no schema to save, so it is on or off.
+    """
     return Tool(name)
 
 
 def hosted_server(name: str, allowed: Any, *aliases: str) -> Tool:
-    """An MCP server that the provider calls. `allowed` is its filter, as the provider takes it."""
+    """Return an MCP server that the provider calls.
+
+    `allowed` is its filter, as the provider takes it.
+    """
     server = safe_name(name)
     names = allowed.get("tool_names") if isinstance(allowed, dict) else allowed
     reaches = [f"{server}__*"]
@@ -63,23 +69,23 @@ def hosted_server(name: str, allowed: Any, *aliases: str) -> Tool:
 
 
 def remote_agent(name: str, description: str, schema: Json) -> Tool:
-    """A tool that gives work to an agent in another process, which may have any tool."""
+    """Return a tool that gives work to an agent in another process, which may have any tool."""
     return Tool(name, description, schema, kind="catalog", extra={_REACHES: [ALL]})
 
 
 def is_route(tool: Tool) -> bool:
-    """Whether other tools are behind this one, where the gate can't see them."""
+    """Say whether other tools are behind this one, where the gate can't see them."""
     return _REACHES in tool.extra
 
 
 def may_reach(route: Tool, entry: str, policy: Policy) -> bool:
-    """Whether an entry may select one of the tools behind a route."""
+    """Say whether an entry may select one of the tools behind a route."""
     selector, known = selector_of(entry), policy.inventory
     return any(may_overlap(selector, each, known) for each in _reached(route))
 
 
 def rule_behind(route: Tool, policy: Policy) -> str | None:
-    """The entry that switches off a tool which may be behind the route, if there is one."""
+    """Return the entry that switches off a tool which may be behind the route, if there is one."""
     known, layers = policy.inventory, policy.rules.layers
     for source, layer in layers.items():
         entries = layer.user_disabled or ()
@@ -105,13 +111,13 @@ def _reached(route: Tool) -> Iterable[str]:
 
 
 def schema_of(tool: Tool) -> Json:
-    """The schema to send for one of the gate's own tools."""
+    """Return the schema to send for one of the gate's own tools."""
     schema = tool.parameters or {}
     return schema if tool.name in LOADERS else portable_schema(schema)[0]
 
 
 def images_in(result: Result) -> list[tuple[str, str]]:
-    """The media type and base64 data of each image in a server's result."""
+    """Return the media type and base64 data of each image in a server's result."""
     content = table(result.value).get("content")
     return [
         (part["mimeType"], part["data"])

@@ -184,7 +184,7 @@ def _would_ask(question: str) -> bool:
 
 
 def _entry_to_paste() -> Json:
-    """The path is absolute, because a host that starts from a desktop has another PATH."""
+    # The path is absolute, because a host that starts from a desktop has another PATH.
     beside = os.path.dirname(sys.argv[0]), sysconfig.get_path("scripts"), *os.get_exec_path()
     program = shutil.which(PROGRAM, path=os.pathsep.join(filter(None, beside)))
     if not program:

@@ -101,7 +101,7 @@ def _note(name: str, state: State, views: list[View]) -> str:
 
 
 def _listed(policy: Policy, chosen: list[str], as_json: bool) -> Set[str]:
-    """The tools to list. One that no installed host has is listed only if it is named."""
+    """Return the tools to list. One that no installed host has is listed only if it is named."""
     listed = {*shown(policy), *(selector for selector in chosen if selector in policy.tools)}
     if policy.rules.place.host and not any(tool.is_real for tool in policy.tools.values()):
         return policy.tools.keys()
@@ -112,7 +112,7 @@ def _listed(policy: Policy, chosen: list[str], as_json: bool) -> Set[str]:
 
 
 def hosts_by_server(workspace: HostsWorkspace, only: str | None) -> dict[str, list[str]]:
-    """The hosts that get each server of servers.toml through the gateway."""
+    """Return the hosts that get each server of servers.toml through the gateway."""
     hosts: dict[str, list[str]] = {}
     for host in [workspace.named(only)] if only else workspace.found:
         for server in gateway.served(host):

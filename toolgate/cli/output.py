@@ -79,12 +79,12 @@ def say_table(rows: Sequence[Sequence[Piece]], right: Iterable[int] = ()) -> Non
 
 
 def room_after(*widths: int) -> int:
-    """The width that is left for a table's last column, after columns of these widths."""
+    """Return the width that is left for a table's last column, after columns of these widths."""
     return max(shutil.get_terminal_size().columns - sum(width + 2 for width in widths), 20)
 
 
 def _column_width(widths: list[int]) -> int:
-    """A few very long cells overflow, rather than push every other row past the screen."""
+    # A few very long cells overflow, rather than push every other row past the screen.
     return max((width for width in widths if width <= 44), default=0)
 
 

@@ -98,7 +98,7 @@ def _overruled(change: Change, name: str | None) -> list[str]:
 
 
 def _tokens(workspace: HostsWorkspace, policy: Policy, name: str) -> Json:
-    """What each host would send in a request under one profile."""
+    """Return what each host would send in a request under one profile."""
     rules = rules_under(policy.rules, name)
     views = workspace.views(rules)
     return {

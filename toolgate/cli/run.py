@@ -60,7 +60,10 @@ def _rules_in(folder: Path, host: str | None = None) -> Rules:
 
 
 def _policy_in(host: Snapshot, folder: Path) -> Policy:
-    """The policy for the host's own tools. The gateway gates the servers that are behind it."""
+    """Return the policy for the host's own tools.
+
+    The gateway gates the servers that are behind it.
+    """
     tools = marked(host.spec.tools(host, host_tools(host.name)), read_waiting(), host.name)
     # What only another server of the same name has listed still has its name, but is no reader.
     here = as_listed_for(tools, host.spec.project_servers(host, folder))

@@ -97,7 +97,7 @@ def suggestion_json(each: Suggestion) -> Json:
 
 
 def skipped_notes(host: Snapshot, reading: TranscriptReading) -> list[str]:
-    """A sentence for each reason why some of a host's transcripts could not be read."""
+    """Return a sentence for each reason why some of a host's transcripts could not be read."""
     by_reason = defaultdict(list)
     for path, reason in reading.skipped.items():
         by_reason[reason].append(path)

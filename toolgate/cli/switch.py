@@ -141,7 +141,7 @@ def tell_new_lifts(change: Change, dry_run: bool) -> None:
 def _layer(
     workspace: HostsWorkspace, project: bool, host: str | None, profile: str | None = None
 ) -> Source | None:
-    """The layer that the options choose, if they choose one."""
+    """Return the layer that the options choose, if they choose one."""
     if project + (host is not None) + (profile is not None) > 1:
         raise typer.BadParameter("Give at most one of --project, --host and --to-profile.")
     if host is not None:
@@ -162,7 +162,7 @@ def _resolve(policy: Policy, word: str, force: bool) -> str:
 def _notes(
     workspace: HostsWorkspace, change: Change, asked: WantedState, dry_run: bool
 ) -> list[str]:
-    """What a command left as it was, and why."""
+    """Return what a command left as it was, and why."""
     policy, state, selectors = change.after, asked.state, asked.selectors
     held = unmoved(policy, asked)
     spared = [name for name in held if state == "protected" and policy.state(name) != "off"]

@@ -44,7 +44,7 @@ class Baseline(Struct):
         self.servers |= {tool.server for tool in tools.values()}
 
     def change_of(self, key: str, tool: Tool, is_fresh: bool) -> ToolChange | None:
-        """How a tool differs from the baseline, or None if it doesn't.
+        """Say how a tool differs from the baseline, or None if it doesn't.
 
         A cached definition (not `is_fresh`) also passes if it was accepted at an earlier time.
         """
@@ -119,5 +119,5 @@ def _checksum(text: str) -> str:
 
 
 def new_keys(changes: Changes) -> Iterable[str]:
-    """The tools that `@new` selects."""
+    """Return the tools that `@new` selects."""
     return (key for key, change in changes.items() if change.kind != "gone")

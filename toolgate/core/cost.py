@@ -50,7 +50,7 @@ _starts: WeakKeyDictionary[Offer, dict[tuple[bool, bool], Budget]] = WeakKeyDict
 
 
 def cost(tool: Tool) -> int:
-    """What sending a tool adds to a request."""
+    """Return what sending a tool adds to a request."""
     return 0 if tool.idle or tool.name in defaults.LOADERS else tool.tokens or 0
 
 
@@ -60,7 +60,7 @@ def own_tokens(tool: Tool) -> int:
 
 @lru_cache(maxsize=20_000)  # a change weighs each name before and after
 def name_tokens(name: str) -> int:
-    """What a deferred tool costs: its name, on a line of its own."""
+    """Return what a deferred tool costs: its name, on a line of its own."""
     return estimate(name) + 1
 
 
@@ -70,7 +70,7 @@ def budget(
     searches: bool = False,
     weigh: Callable[[Tool], int] = own_tokens,
 ) -> Budget:
-    """The tokens of tools in a host's first request, with the gate and without it.
+    """Return the tokens of tools in a host's first request, with the gate and without it.
 
     `searches` says that the host has a tool search of its own, and sends only the names of deferred
     tools. `weigh` gives the tokens of a definition in the form in which the host sends it.
@@ -96,7 +96,7 @@ def budget_change(
     searches: bool = False,
     weigh: Callable[[Tool], int] = own_tokens,
 ) -> int:
-    """What a change adds to `budget(...).sent`, given the policy and effect before and after it.
+    """Return what a change adds to `budget(...).sent`. The pairs are from before and after it.
 
     It weighs only the host's own tools and those that moved. So the effect on a server's tool
     must be the same before and after, unless the tool's state has changed.
@@ -137,7 +137,7 @@ def list_budget(
     effect: Callable[[Tool], Effect] = lambda _: Effect.ALL,
     weigh: Callable[[Tool], int] = own_tokens,
 ) -> Budget:
-    """The tokens of a host's list of skills or of subagents, with the gate and without it."""
+    """Return the tokens of a host's list of skills or of subagents, gated and ungated."""
     entries = map(policy.tools.__getitem__, policy.inventory.skills_and_agents)
     listed = [tool for tool in entries if tool.kind == kind and cost(tool)]
     sent = sum(_sent(t, weigh(t), policy.state(t.name), effect(t), False) for t in listed)
@@ -150,7 +150,7 @@ def costs(
     searches: bool = False,
     weigh: Callable[[Tool], int] = own_tokens,
 ) -> dict[str, int]:
-    """The share of each tool, skill and subagent in what `budget` and `list_budget` count."""
+    """Return the share of each tool, skill and subagent in `budget` and `list_budget`."""
     return {
         name: _sent(tool, whole, policy.state(name), effect(tool), searches)
         for name, tool in policy.tools.items()
@@ -161,7 +161,7 @@ def costs(
 def share(
     tool: Tool, state: State, can: Effect, searches: bool, weigh: Callable[[Tool], int]
 ) -> int:
-    """What one tool adds to a request."""
+    """Return what one tool adds to a request."""
     whole = cost(tool) and weigh(tool)
     return whole and _sent(tool, whole, state, can, searches)
 
@@ -169,7 +169,7 @@ def share(
 def request_budget(
     offer: Offer, loaded: Iterable[str], loaders: Iterable[Tool] | None, searches: bool
 ) -> Budget:
-    """The tokens of tools in one request of a running session.
+    """Return the tokens of tools in one request of a running session.
 
     If there are no `loaders` and the host has no search of its own, nothing is deferred.
     """
@@ -194,7 +194,7 @@ def request_budget(
 def _prices(
     known: Inventory, searches: bool, weigh: Callable[[Tool], int]
 ) -> list[tuple[Tool, int, int, int]]:
-    """Each tool that costs anything, with its tokens when whole, when ungated and when deferred."""
+    """Return each tool that costs anything, with its whole, ungated and deferred tokens."""
     prices = []
     for tool in known.only_tools.values():
         if whole := cost(tool) and weigh(tool):
@@ -212,7 +212,7 @@ def _loader_tokens(policy: Policy, deferrable: set[str], weigh: Callable[[Tool],
 def _deferrable(
     tools: Iterable[Tool], effect: Callable[[Tool], Effect], weigh: Callable[[Tool], int]
 ) -> set[str]:
-    """The tools that the loader would hold back if they were on demand."""
+    """Return the tools that the loader would hold back if they were on demand."""
     costly = (tool for tool in tools if cost(tool) and weigh(tool))
     return {tool.name for tool in costly if _FORMS[effect(tool)]["demand"] == "deferred"}
 
@@ -231,7 +231,7 @@ def _sent(tool: Tool, whole: int, state: State, can: Effect, searches: bool) -> 
 
 
 def form_of(state: State, can: Effect) -> Form:
-    """How a tool goes into a request."""
+    """Say how a tool goes into a request."""
     return _FORMS[can][state]
 
 
@@ -252,10 +252,10 @@ def _ungated(tool: Tool, whole: int, searches: bool) -> int:
 
 
 def _is_searched(tool: Tool) -> bool:
-    """Whether a host that has a tool search keeps this tool behind it by itself."""
+    """Say whether a host that has a tool search keeps this tool behind it by itself."""
     return tool.deferred or bool(tool.server)
 
 
 def _named(tool: Tool) -> int:
-    """The tokens that it costs to send only a tool's name."""
+    """Return the tokens that it costs to send only a tool's name."""
     return name_tokens((tool.called or (tool.name,))[0])

@@ -8,7 +8,7 @@ class ToolgateError(Exception):
 
 
 def unknown(kind: str, word: str, known: Iterable[str]) -> ToolgateError:
-    """The error for a name that is not among the known ones, with the nearest spellings."""
+    """Return the error for a name that is not among the known ones, with the nearest spellings."""
     close = nearest(word, known)
     hint = f" Did you mean {', '.join(close)}?" if close else ""
     return ToolgateError(f"Unknown {kind} '{word[:100]}'.{hint}")

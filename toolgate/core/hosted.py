@@ -56,7 +56,10 @@ def server_names(server: str) -> list[str]:
 
 
 def hosted_tool(server: str, definition: Json, called: str, plugin: str = "") -> Tool:
-    """A tool of a server that a host runs itself. Without a schema, only its name is known."""
+    """Return a tool of a server that a host runs itself.
+
+    Without a schema, only its name is known.
+    """
     try:
         tool = server_tool(server, definition)
     except ToolgateError:  # the host takes it all the same, so it still needs a state
@@ -116,7 +119,7 @@ def named_in(rules: Rules, spell: Spell, called: str, rests: Mapping[str, str]) 
 
 
 def is_proven(tool: Tool) -> bool:
-    """Whether its host's name ends in a checksum of its real name, and so fits no other tool."""
+    """Say whether its host's name ends in a checksum of its real name, and so fits no other."""
     found = _CHECKSUM.search(tool.called[0])
     return bool(found and not tool.remote_name.endswith(found[0].lstrip("_")))
 

@@ -17,7 +17,7 @@ from toolgate.core.tools.tool import CONNECTOR, Tool
 def imported_tools(
     definitions: list[Any], category: str | None, known: Mapping[str, Tool]
 ) -> list[Tool]:
-    """The definitions as host tools or, if a category is given, as catalog tools.
+    """Return the definitions as host tools or, if a category is given, as catalog tools.
 
     With the category `connector:NAME`, they are named as that server's tools.
     """

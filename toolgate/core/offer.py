@@ -74,7 +74,7 @@ class Offer:
         return dict(sorted(by_category.items()))
 
     def category(self, word: str) -> str | None:
-        """The category that a model's word names, if it has any tool to offer."""
+        """Return the category that a model's word names, if it has any tool to offer."""
         bare = category_of(word)
         found = [name for name in (bare, CONNECTOR + bare) if self.members(name)]
         # "filesystem" may be a built-in category and a server: take the one with tools to load.
@@ -87,7 +87,7 @@ class Offer:
         return [tool for tool in self.catalog.get(server, ()) if tool.account.casefold() == account]
 
     def is_pinned(self, category: str) -> bool:
-        """Whether a category has nothing left to load."""
+        """Say whether a category has nothing left to load."""
         return not any(tool.name in self.loadable for tool in self.members(category))
 
     def search(
@@ -97,7 +97,7 @@ class Offer:
         return self.policy.inventory.index.search(query, limit, among, meaning)
 
     def index(self, names_up_to: int = NAMES_IN_INDEX) -> str:
-        """A short list of what can be loaded: each category with its tools' names or count."""
+        """List what can be loaded: each category with its tools or their count."""
         parts = []
         for category, members in self.catalog.items():
             if names := [tool.name for tool in members if tool.name in self.loadable]:
@@ -109,7 +109,7 @@ class Offer:
         return ", ".join(parts) or "nothing"
 
     def category_lines(self) -> dict[str, str]:
-        """A line for each category: its tool count, its description and whether it is pinned."""
+        """Return a line for each category, with its size, its description and any pin."""
         lines = {}
         for category, members in self.catalog.items():
             about = one_line(self.policy.inventory.descriptions.get(category, ""), 200)

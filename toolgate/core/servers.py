@@ -60,11 +60,11 @@ class Server(Struct, frozen=True, omit_defaults=True, rename="camel"):
     origins: dict[str, str] = {}  # other names by which rules know it, by the host that used each
 
     def is_offered_to(self, host: str | None) -> bool:
-        """Whether a host gets this server. An unnamed client gets only those for all hosts."""
+        """Say whether a host gets this server. An unnamed client gets only those for all hosts."""
         return self.hosts is None or fold(host or "") in map(fold, self.hosts)
 
     def excludes(self, tool: str) -> bool:
-        """Whether `exclude` holds a tool, given by the server's own name for it."""
+        """Say whether `exclude` holds a tool, given by the server's own name for it."""
         name, (names, globs) = fold(tool), _positions(self.exclude)
         near = [self.exclude[at] for at in sorted([*globs, *names.get(name, ())])]
         return holds(
@@ -120,7 +120,7 @@ class _File(Struct, frozen=True, omit_defaults=True, rename="camel"):
 
 
 def digest(*values: object) -> int:
-    """A number that changes when any of these JSON values does."""
+    """Return a number that changes when any of these JSON values does."""
     return crc32(msgspec.json.encode(values, order="sorted"))
 
 
@@ -132,7 +132,7 @@ def parse_servers(table: Json) -> dict[str, Server]:
 
 
 def servers_table(servers: dict[str, Server]) -> Json:
-    """The inverse of `parse_servers`."""
+    """Do the reverse of `parse_servers`."""
     table: Json = msgspec.to_builtins(_File(servers=servers))
     return table
 
@@ -157,13 +157,16 @@ def check_servers(servers: Mapping[str, Server]) -> None:
 
 
 def is_twin(one: Server, other: Server) -> bool:
-    """Whether two servers are the same. With other variables or headers, it is another account."""
+    """Say whether two servers are the same.
+
+    With other variables or headers, it is another account.
+    """
     keys = "command", "args", "url", "env", "headers"
     return all(getattr(one, key) == getattr(other, key) for key in keys)
 
 
 def safe_name(name: str) -> str:
-    """The nearest name that a server can have."""
+    """Return the nearest name that a server can have."""
     return re.sub(r"[^A-Za-z0-9_-]+", "-", name).strip("-")[:64] or "server"
 
 
@@ -201,7 +204,7 @@ def expand(server: Server, environ: Mapping[str, str]) -> Server:
         return environ[name]
 
     def is_unset(text: str) -> bool:
-        """A variable or header that is just `${NAME:-}` is left out while NAME is not set."""
+        """Say whether a variable or header is just `${NAME:-}`, and NAME is not set."""
         found = VARIABLE.fullmatch(text)
         return bool(found and found[3] == "" and found[2] not in environ)
 
@@ -240,7 +243,7 @@ def with_texts(server: Server, change: Callable[[str], str]) -> Server:
 
 
 def variables(server: Server) -> list[str]:
-    """The names of the variables that a server's definition, accounts included, refers to."""
+    """Return the variables that a server's definition, accounts included, refers to."""
     text = msgspec.json.encode(replace(server, description="")).decode()
     return list(dict.fromkeys(found[2] for found in VARIABLE.finditer(text) if found[2]))
 
@@ -252,7 +255,7 @@ def escape(text: str) -> str:
 
 @lru_cache(maxsize=8)
 def _positions(entries: Entries) -> tuple[dict[str, list[int]], list[int]]:
-    """The positions of the names and of the globs in a list, which may hold many names."""
+    """Return the positions of the names and of the globs in a list, which may hold many names."""
     selectors = list(enumerate(map(selector_of, entries)))
     return {each: [at] for at, each in selectors}, [at for at, each in selectors if is_glob(each)]
 

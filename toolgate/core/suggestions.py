@@ -69,7 +69,7 @@ class Adviser:
         self._host, self._without = policy.rules.place.host, without
 
     def suggestions(self) -> list[Suggestion]:
-        """What to stop sending, the largest saving first, and then what to switch on."""
+        """Return what to stop sending, the largest saving first, and then what to switch on."""
         tried = (self._tried(*each) for each in self._unwanted()[: 4 * FEW])
         savings = sorted((s for s in tried if s and s.tokens > 0), key=lambda s: -s.tokens)
         wanted = sorted(self._wanted(), key=lambda name: (-self._usage.of(name).calls, name))
@@ -117,11 +117,11 @@ class Adviser:
         ]
 
     def _chances(self, name: str) -> int:
-        """The number of sessions in which a call of the tool would have been seen."""
+        """Return the number of sessions in which a call of the tool would have been seen."""
         return self._usage.observed if self._host else self._usage.of(name).sent_in
 
     def _verb(self, tool: Tool) -> Verb | None:
-        """The mildest command that stops sending a tool which is never called."""
+        """Return the mildest command that stops sending a tool which is never called."""
         state, can = self._policy.state(tool.name), self._effect(tool)
         if not (cost(tool) and is_unused(tool, self._usage)):
             return None
@@ -134,7 +134,7 @@ class Adviser:
         return "off" if self._host and state in ("on", "demand") else None
 
     def _unwanted(self) -> list[tuple[Verb, str, list[str]]]:
-        """Each command with its target and tools, the costliest first."""
+        """Return each command with its target and tools, the costliest first."""
         tools = self._policy.inventory.only_tools
         by_category: defaultdict[tuple[Verb, str], list[str]] = defaultdict(list)
         for name, tool in tools.items():
@@ -149,7 +149,7 @@ class Adviser:
         return sorted(found, key=lambda each: (-sum(cost(tools[n]) for n in each[2]), each[1]))
 
     def _says_the_same(self, verb: Verb, category: str, names: list[str]) -> bool:
-        """Whether a command for the category leaves all tools as the commands for `names` do."""
+        """Say whether a command for the category does the same as those for `names`."""
         policy = self._policy
         others = (policy.tools[n] for n in policy.inventory.select(category) - set(names))
         return category != f"@{defaults.OTHER}" and all(
@@ -159,7 +159,7 @@ class Adviser:
         )
 
     def _wanted(self) -> Iterator[str]:
-        """The tools on demand that most sessions need."""
+        """Return the tools on demand that most sessions need."""
         for name, use in self._usage.tools.items():
             tool = self._policy.inventory.only_tools.get(name)
             if not (tool and use.calls) or name in self._without:
@@ -210,5 +210,5 @@ class Adviser:
 
 
 def is_unused(tool: Tool, usage: Usage) -> bool:
-    """Whether a tool was never called, and is not one that the host's prompt relies on."""
+    """Say whether a tool was never called, and is not one that the host's prompt relies on."""
     return not usage.of(tool.name).calls and not is_among(tool, defaults.NEVER_HEAVY)

@@ -52,7 +52,7 @@ def read_struct(
 
 
 def read_named(read: Callable[[Any, str], T]) -> Callable[[Any, str], dict[str, T]]:
-    """A reader for a table whose keys are names that the user chose."""
+    """Return a reader for a table whose keys are names that the user chose."""
     return lambda table, where: {
         name.strip(): read(value, _path(where, name)) for name, value in _items(table, where)
     }
@@ -68,7 +68,7 @@ def check_version(table: Mapping[str, Any], current: int) -> None:
 
 
 def spelling(name: str, names: Mapping[str, Any]) -> str | None:
-    """The key in `names` that equals `name` apart from case and spaces, or None."""
+    """Return the key in `names` that equals `name` apart from case and spaces, or None."""
     if name in names:
         return name
     return next((key for key in names if fold(key) == fold(name)), None)

@@ -14,12 +14,12 @@ _UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u206
 
 
 def printable(text: str) -> str:
-    """`text` with nothing left in it that a terminal would act on."""
+    """Return `text` with nothing left in it that a terminal would act on."""
     return _UNPRINTABLE.sub(lambda found: " " if found[0].isspace() else "\ufffd", text)
 
 
 def one_line(text: str, width: int = 100) -> str:
-    """The start of `text`, on one line of at most `width` characters."""
+    """Return the start of `text`, on one line of at most `width` characters."""
     line = printable(" ".join(text[: width * 4].split()))
     return line if len(line) <= width else line[: width - 1].rstrip() + "…"
 
@@ -29,23 +29,23 @@ def count(number: int, noun: str, plural: str = "") -> str:
 
 
 def some(names: Collection[str], limit: int = 5) -> str:
-    """The first few names, and how many follow."""
+    """Return the first few names, and how many follow."""
     shown = ", ".join(islice(names, limit))
     return shown if len(names) <= limit else f"{shown} and {len(names) - limit:,} more"
 
 
 def starting_with(prefix: str, ordered: list[str]) -> list[str]:
-    """The part of a sorted list that starts with `prefix`."""
+    """Return the part of a sorted list that starts with `prefix`."""
     return ordered[bisect_left(ordered, prefix) : bisect_left(ordered, prefix + "\U0010ffff")]
 
 
 def fold(name: str) -> str:
-    """The form in which names are compared: case and surrounding spaces don't matter."""
+    """Return the form in which names are compared: case and surrounding spaces don't matter."""
     return name.strip().casefold()
 
 
 def bar(value: float, most: float, width: int) -> str:
-    """A bar of up to `width` cells. Any value above zero is visible."""
+    """Return a bar of up to `width` cells. Any value above zero is visible."""
     if value <= 0 or most <= 0:
         return ""
     whole, part = divmod(max(round(min(value / most, 1) * width * 8), 1), 8)

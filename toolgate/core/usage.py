@@ -74,7 +74,7 @@ class Past(Struct):
 
 
 def add_up(counts: Iterable[Count], pasts: Mapping[str, Past]) -> Usage:
-    """The counts of running gates together with the transcripts, which are given by host."""
+    """Return the counts of running gates together with the transcripts, which are given by host."""
     by_counter: defaultdict[str, list[Count]] = defaultdict(list, {host: [] for host in pasts})
     for each in counts:
         by_counter[each.counted_as].append(each)

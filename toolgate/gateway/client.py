@@ -109,7 +109,7 @@ class Client(Audience):
         return len(self._listeners)
 
     def _takes(self, method: str) -> bool:
-        """Whether a server may send it this request."""
+        """Say whether a server may send it this request."""
         if method in messages.QUESTIONS:
             return messages.QUESTIONS[method] in self.capabilities
         if self.is_stateless:
@@ -117,7 +117,7 @@ class Client(Audience):
         return "tasks" in self.capabilities if method.startswith("tasks/") else bool(self._only())
 
     def _is_own(self, method: str) -> bool:
-        """Whether a notification is a custom one of the server that the gateway stands in for."""
+        """Say whether a notification is a custom one of the server that it stands in for."""
         return method not in _OLDER_NOTIFICATIONS and bool(self._only())
 
     def _publish(self, method: str, params: Json, wants: Callable[[Json], bool]) -> None:

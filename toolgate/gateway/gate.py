@@ -119,7 +119,7 @@ class ServerGate:
         return self._surfaces[loading]
 
     def open_servers(self) -> list[Upstream]:
-        """The servers that are not entirely off, and so may show their resources and prompts."""
+        """Return the servers that are not entirely off, and so show resources and prompts."""
         policy = self.policy
         allowed = {label_of(t) for name, t in policy.tools.items() if policy.state(name) != "off"}
         return [
@@ -221,11 +221,11 @@ class ServerGate:
         self.follow()
 
     def _may_offer(self, upstream: Upstream) -> bool:
-        """Whether a server may have a tool that is not off. If not, it is never started."""
+        """Say whether a server may have a tool that is not off. If not, it is never started."""
         return upstream in self.open_servers() or self._may_add(upstream)
 
     def _may_add(self, upstream: Upstream) -> bool:
-        """Whether the rules would allow a tool that the server doesn't have yet."""
+        """Say whether the rules would allow a tool that the server doesn't have yet."""
         endpoint = upstream.endpoint
         definition = {"name": "-", "annotations": {"readOnlyHint": True}}
         tool = server_tool(endpoint.name, definition, endpoint.account)
@@ -235,7 +235,10 @@ class ServerGate:
         return self.connectors.missing("" if self._options.own_names else tool)
 
     async def _fetch_instructions(self, servers: list[Upstream], seconds: float) -> list[str]:
-        """The servers' instructions. It waits `seconds` for those not cached for this folder."""
+        """Return the servers' instructions.
+
+        It waits `seconds` for those not cached for this folder.
+        """
         lacking = [each for each in servers if each.catalog and each.catalog.instructions is None]
         await self.connectors.renew("tools", lacking, seconds)
         texts = {each.endpoint.name: each.catalog.instructions for each in servers if each.catalog}

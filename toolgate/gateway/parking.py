@@ -84,7 +84,7 @@ class Parking:
             call.task.cancel()
 
     def metas(self, label: str) -> list[Json]:
-        """The `_meta` of each request that is waiting on a server."""
+        """Return the `_meta` of each request that is waiting on a server."""
         return [call.meta for call in self._calls if call.label == label and call.meta]
 
     async def ask(self, label: str, method: str, params: Json) -> Fields:

@@ -84,7 +84,7 @@ class Directory:
         return self._routes["prompts"][str(name)]
 
     def resource(self, uri: object) -> list[Route]:
-        """Where a URI may be found, the likeliest first."""
+        """Return where a URI may be found, the likeliest first."""
         if not isinstance(uri, str):
             raise RpcError(messages.INVALID_PARAMS, "The request needs a uri.")
         if route := self._routes["resources"].get(uri) or self._routes["resourceTemplates"].get(
@@ -157,7 +157,7 @@ class Directory:
             del self._links[next(iter(self._links))]
 
     def _fitting(self, uri: str) -> dict[Upstream, int]:
-        """The servers with a template that fits, and how many of its characters are fixed."""
+        """Return the servers with a template that fits, and its number of fixed characters."""
         fits: dict[Upstream, int] = {}
         for server, parts in self._patterns:
             if uri.startswith(parts[0]) and fnmatchcase(uri, _glob(parts)):
@@ -182,7 +182,7 @@ def with_distinct_views(tools: list[Tool]) -> list[Tool]:
 
 
 def _literals(template: str) -> tuple[str, ...]:
-    """The fixed parts of a URI template."""
+    """Return the fixed parts of a URI template."""
     return tuple(re.split(r"\{[^}]*\}", template))
 
 

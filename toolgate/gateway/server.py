@@ -106,12 +106,12 @@ class Gateway:
             client.note_greeting(stateless=True)  # the client skipped the greeting
 
     def _only(self) -> str | None:
-        """The label of the one server that the gateway stands in for, if it does."""
+        """Return the label of the one server that the gateway stands in for, if it does."""
         upstreams = self.gate.connectors.upstreams
         return next(iter(upstreams)) if len(self._options.servers) == len(upstreams) == 1 else None
 
     def _only_open_server(self) -> Upstream | None:
-        """The one server that the gateway stands in for, unless all of its tools are off."""
+        """Return the one server that the gateway stands in for, unless all of its tools are off."""
         return next(iter(self.gate.open_servers()), None) if self._only() else None
 
     def _definitions(self, stateless: bool) -> list[Json]:

@@ -76,7 +76,10 @@ class Surface:
         return self.session.loading == "describe" and not self.session.policy.rules.error
 
     def definitions(self, stateless: bool, shows_views: bool) -> list[Json]:
-        """The answer to tools/list. A client that shows views also gets the tools for views."""
+        """Return the answer to tools/list.
+
+        A client that shows views also gets the tools for views.
+        """
         session = self.session
         tools = self.loaders() if session.policy.rules.error else session.active()
         if self.has_runners():
@@ -123,7 +126,7 @@ class Surface:
         )
 
     def allowed(self, call: ClientCall) -> Tool | None:
-        """The tool, unless it is off or not meant for this caller."""
+        """Return the tool, unless it is off or not meant for this caller."""
         policy = self.session.policy
         if call.from_view and call.name in policy.tools and not policy.rules.error:
             return policy.tools[call.name] if policy.state(call.name) != "off" else None
@@ -144,7 +147,7 @@ class Surface:
         return tool
 
     def _view_tools(self, own_name: str) -> list[Tool]:
-        """The tools that a view may mean, which knows them only by its server's names."""
+        """Return the tools that a view may mean, which knows them only by its server's names."""
         tools = self.session.policy.tools.values()
         having = {tool.server for tool in tools if view_of(tool) or not is_for("model", tool)}
         return [

@@ -19,7 +19,7 @@ class TaskIds:
         self._only = only
 
     def owner(self, shown: object) -> tuple[str, str]:
-        """The label of a task's server, and that server's id for it."""
+        """Return the label of a task's server, and that server's id for it."""
         if label := self._only():
             return label, str(shown)
         label, _, own = str(shown).partition("/")
@@ -45,7 +45,7 @@ class TaskIds:
         return self._related(message, lambda own: f"{label}/{own}")
 
     def own_in_meta(self, label: str, message: Fields) -> Fields:
-        """The inverse of `shown_in_meta`."""
+        """Do the reverse of `shown_in_meta`."""
         return self._related(message, lambda shown: shown.removeprefix(f"{label}/"))
 
     def _related(self, message: Fields, rename: Callable[[str], str]) -> Fields:

@@ -68,7 +68,7 @@ def name_tools(host: Snapshot, tools: Iterable[Tool]) -> None:
 
 @cache  # the hosts share most of their tools
 def _word(word: str) -> int:
-    """A number for a tool's name that ignores punctuation, in which hosts differ."""
+    """Return a number for a tool's name that ignores punctuation, in which hosts differ."""
     return fingerprint(re.sub(r"[\W_]+", "_", word)) >> 16
 
 
@@ -110,7 +110,7 @@ class _Collector:
         return self._reading
 
     def _status(self, path: Path) -> tuple[int, int]:
-        """A transcript's size, and a number that changes whenever it does."""
+        """Return a transcript's size, and a number that changes whenever it does."""
         found = []
         for part in self._reader.files_of(path):
             with suppress(OSError):  # reading it tells what is wrong

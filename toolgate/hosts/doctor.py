@@ -116,7 +116,7 @@ def _policy_problems(policy: Policy) -> list[Problem]:
 
 
 def _is_proxy(tool: Tool) -> bool:
-    """Whether a tool seems to run other tools, because it takes a tool's name and arguments."""
+    """Say whether a tool seems to run other tools, because it takes a tool's name and arguments."""
     takes = {key.casefold().replace("_", "") for key in table_at(tool.parameters, "properties")}
     dispatches = re.search(r"(?i)tool|call|exec|invoke", tool.remote_name or tool.name)
     names_tool = takes & {"tool", "toolname"} or ("name" in takes and dispatches)
@@ -204,7 +204,7 @@ def _gateway_problems(view: View) -> Iterator[Problem]:
 
 
 def _unborrowed_problems(view: View, host: Snapshot) -> Iterator[Problem]:
-    """A server that stays in its host is gated there, but its tools can't load on demand."""
+    # A server that stays in its host is gated there, but its tools can't load on demand.
     if gateway.format_of(host).sends_every_tool(host) and host.connection is not host.earlier:
         policy, listings = settings_policy(host, view.policy), host.spec.trial(host).listings
         steps = borrowing.choose(host, policy, listings, {})[1]

@@ -98,7 +98,7 @@ def _from_ledger(host: Snapshot, path: Path) -> list[Write]:
 
 
 def _own_manifest(host: Snapshot, path: Path) -> list[Write]:
-    """All that Gemini CLI's extension holds is toolgate's, so it had no ledger."""
+    # All that Gemini CLI's extension holds is toolgate's, so it had no ledger.
     file = host.shared(path)
     if file.marked or "`toolgate connect" not in str(at(file.content, "description")):
         return []

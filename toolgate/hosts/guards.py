@@ -40,5 +40,5 @@ def guard_of(host: Snapshot, policy: Policy) -> Callable[[Tool], Part | None]:
 
 @derived
 def outside_projects(host: Snapshot) -> Snapshot:
-    """The folder in which a command is typed must not decide what the settings hold."""
+    # The folder in which a command is typed must not decide what the settings hold.
     return host.seen_from(Path.home())

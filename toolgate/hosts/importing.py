@@ -201,7 +201,7 @@ def _step(name: str, known_as: str, found: Found | None, is_present: bool) -> St
 
 
 def _parsed(path: Path, data: bytes) -> Document | None:
-    """A file that does not parse is an error only if it looks like a list of servers."""
+    # A file that does not parse is an error only if it looks like a list of servers.
     is_json = bool(re.match(rb"\W*?[{/]", data))
     try:
         return Document(path, data, toml=not is_json)

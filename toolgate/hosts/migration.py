@@ -153,7 +153,7 @@ class _ReturningServers:
         self.lossy: set[str] = set()  # those of which the host can't say all that servers.toml does
 
     def is_due(self) -> bool:
-        """Whether there is anything to do. A host may write an older copy of its file back."""
+        """Say whether there is anything to do. A host may write an older copy of its file back."""
         if self.own or not (_folder(self.host) / "changes.json").exists():
             return bool(self.own)
         return self._has_earlier_gateway() or not self.host.has(self._last_copies_file)
@@ -208,7 +208,7 @@ class _ReturningServers:
         return self.form.mode == "host" and len(option(entry, "--server")) == 1
 
     def _with_origin(self, server: Server) -> Server:
-        """A servers.toml from another machine may name a folder that was never connected here."""
+        # A servers.toml from another machine may name a folder that was never connected here.
         for origin, name in server.origins.items():
             is_foreign = origin.split(" ")[0] == self.host.name and origin != self.origin
             if is_foreign and not _folder_of(origin).exists():
@@ -293,7 +293,7 @@ class _ReturningServers:
     def _says_all(
         self, name: str, server: Server, tools: list[Tool], original: _Original | None
     ) -> bool:
-        """Whether the host's entry and rules now hold all that servers.toml does."""
+        """Say whether the host's entry and rules now hold all that servers.toml does."""
         with suppress(CannotRun):
             read = self.form.read(table_at(self.entries, name))
             if not original or original.server.exclude != server.exclude:

@@ -202,12 +202,12 @@ def tools_named_by_entries(host: Snapshot, known: Set[str]) -> list[Tool]:
 
 
 def _is_guess(entry: Entry, policy: Policy) -> bool:
-    """Whether an entry is for a stand-in, whose name in the host is not known."""
+    """Say whether an entry is for a stand-in, whose name in the host is not known."""
     return any(_STAND_IN in policy.tools[n].extra for n in entry.tools if n in policy.tools)
 
 
 def _is_off(host: Snapshot, entry: Entry, policy: Policy, intent: Intent) -> bool:
-    """Whether the settings still have to switch off all of an entry's tools."""
+    """Say whether the settings still have to switch off all of an entry's tools."""
     if not entry.tools or not all(name in policy.tools for name in entry.tools):
         return False
     if not left_to_guards(host, policy).keys().isdisjoint(entry.tools):
@@ -225,7 +225,7 @@ def _is_off(host: Snapshot, entry: Entry, policy: Policy, intent: Intent) -> boo
 
 
 def _covers(patterns: list[Entry], entry: Entry) -> bool:
-    """Whether a pattern in the same list makes an entry needless."""
+    """Say whether a pattern in the same list makes an entry needless."""
     return any(
         e.keys == entry.keys and fnmatchcase(str(entry.value), str(e.value)) for e in patterns
     )
@@ -271,7 +271,7 @@ def _is_ours(path: Path) -> bool:
 
 
 def _owns_folder(host: Snapshot) -> bool:
-    """The .gitignore is written first and removed last. Earlier releases named their command."""
+    # The .gitignore is written first and removed last. Earlier releases named their command.
     command = f"`toolgate connect {host.name}`".encode()
     signs = {IGNORE: IGNORE_ALL, "launch.sh": command, "package.json": command, "hook.sh": command}
     return any(sign in (host.read(host.own_folder / name) or b"") for name, sign in signs.items())

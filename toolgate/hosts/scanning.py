@@ -118,7 +118,10 @@ def read_new_transcripts(views: Sequence[View]) -> dict[Snapshot, TranscriptRead
 
 
 def advice(view: View, usage: Usage, saved: int | None = None) -> list[Suggestion]:
-    """The commands worth running for one host. `saved` is what the gate was measured to save."""
+    """Return the commands worth running for one host.
+
+    `saved` is what the gate was measured to save.
+    """
     host, gated = view.host, view.once_connected(view.policy)
 
     def sent_under(policy: Policy) -> int:
@@ -196,6 +199,6 @@ def _host_scan(
 
 
 def _counts_as_sent(view: View, name: str, tokens: int) -> bool:
-    """A tool that a host only names costs too little to mention. A skill may be worth removing."""
+    # A tool that a host only names costs too little to mention. A skill may be worth removing.
     tool = view.policy.tools[name]
     return tokens == view.weigh(tool) if tool.is_tool else view.policy.state(name) != "off"

@@ -61,7 +61,7 @@ class Snapshot:
         return other
 
     def is_current(self) -> bool:
-        """Whether the files that it has read are still the same."""
+        """Say whether the files that it has read are still the same."""
         with suppress(ToolgateError):
             return all(files.read_bytes(path) == data for path, data in self._data.items())
         return False

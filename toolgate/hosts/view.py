@@ -48,7 +48,7 @@ class View:
         self._searches = host.spec.searches(host)
 
     def once_connected(self, policy: Policy) -> "View":
-        """The host under `policy`, as it is gated now or would be after `connect`."""
+        """Return the host under `policy`, as it is gated now or would be after `connect`."""
         view = View(self.host, policy)
         if not view.working:
             view.working, servers = list(self.host.spec.parts), self.host.spec.servers
@@ -85,7 +85,7 @@ class View:
         return gone
 
     def _drops_list(self, tool: Tool) -> bool:
-        """Where an extension can't edit a list, only the host's own settings take it away."""
+        # Where an extension can't edit a list, only the host's own settings take it away.
         if not self.host.spec.prompt.obstacle(self.host):
             return True
         return any(effect(tool) not in (Effect.NONE, Effect.ALL) for effect in self._effects)
@@ -103,7 +103,7 @@ class View:
         return name in self.policy.tools and self.policy.tools[name].is_real
 
     def why_unsent(self, name: str) -> str:
-        """Why the host does not send a tool even if it is on. Empty if it does, or may."""
+        """Say why the host does not send a tool even if it is on. Empty if it does, or may."""
         tool = self.policy.tools[name]
         return self.host.spec.why_idle if tool.idle and tool.is_real and tool.is_tool else ""
 
@@ -155,19 +155,19 @@ class View:
         return overhead + (spec.surcharge(self.policy) if self.working else 0)
 
     def is_sent(self, name: str) -> bool:
-        """Whether a request holds a tool's definition or its name."""
+        """Say whether a request holds a tool's definition or its name."""
         tool = self.policy.tools[name]
         state, can = self.policy.state(name), self.effect(tool)
         return bool(share(tool, state, can, self._searches, self.weigh))
 
     def is_searched(self, tool: Tool, form: Form) -> bool:
-        """Whether the host sends a tool in this form only once the model has searched for it."""
+        """Say whether the host sends a tool in this form only after the model's search."""
         if self._searches:
             return form == "ungated" and (tool.deferred or bool(tool.server))
         return tool.deferred and not self.weigh(tool)
 
     def gap(self, name: str, state: State) -> str:
-        """Why the host does not keep a tool in this state. Empty if it does."""
+        """Say why the host does not keep a tool in this state. Empty if it does."""
         needed = {"off": Effect.REFUSES | Effect.HIDES, "demand": Effect.DEFERS}.get(state)
         tool = self.policy.tools[name]
         if (
@@ -207,7 +207,7 @@ class View:
         return {tool.name for tool in on_here if Effect.DROPS in self._effect_of_parts(tool)}
 
     def unenforced(self) -> dict[str, str]:
-        """The tools that are off and can run all the same, each with the reason."""
+        """Return the tools that are off and can run all the same, each with the reason."""
         tools, verdicts = self.policy.tools, self.policy.verdicts
         off = (name for name, verdict in verdicts.items() if verdict.state == "off")
         return {n: why for n in off if _can_run(tools[n]) and (why := self.gap(n, "off"))}
@@ -250,7 +250,10 @@ class View:
         ]
 
     def gaps(self) -> dict[str, list[str]]:
-        """The unenforced tools, grouped by reason. Each fault is listed, even if no tool is off."""
+        """Return the unenforced tools, grouped by reason.
+
+        Each fault is listed, even if no tool is off.
+        """
         gaps: dict[str, list[str]] = {why: [] for why in self.faults if self.host.connected}
         for name, why in self.unenforced().items():
             gaps.setdefault(why, []).append(name)
@@ -262,7 +265,7 @@ class View:
         return [*self.host.spec.remarks(self.host, self.policy), *self._readable_skills()]
 
     def _readable_skills(self) -> list[str]:
-        """Where no tool stands for using a skill, the gate can't refuse every way to it."""
+        # Where no tool stands for using a skill, the gate can't refuse every way to it.
         if all(form.tool for form in self.host.spec.prompt.lists):
             return []
         names = [each.name for each in switched_off(self.policy, "skill") if not each.idle]
@@ -375,7 +378,7 @@ def _left_out(host: Snapshot) -> list[str]:
 
 
 def _can_run(tool: Tool) -> bool:
-    """A server's tool that costs nothing may still be within reach of the host's search."""
+    # A server's tool that costs nothing may still be within reach of the host's search.
     return not tool.idle or bool(tool.server and not tool.folders)
 
 
@@ -391,7 +394,7 @@ def most_costs(policy: Policy, views: list[View]) -> dict[str, int]:
 
 
 def total_budget(policy: Policy, views: list[View]) -> Budget:
-    """The sum over hosts. Without any, what a program would send for all known tools."""
+    """Return the sum over hosts. Without any, what a program would send for all known tools."""
     if not views:
         return budget(policy)
     return Budget(sum(v.budget.sent for v in views), sum(v.budget.everything for v in views))

@@ -70,7 +70,7 @@ class HostsWorkspace(Workspace):
         return self._policy_of(host, rules).check()
 
     def policy_in(self, host: str | None) -> Policy:
-        """The policy of the host that a user means by a word, or without one that of all tools."""
+        """Return the policy of the host that a user means by a word, or else that of all tools."""
         policy = self.policy()
         return policy if host is None else self.view(self.named(host), policy.rules).policy
 
@@ -78,7 +78,10 @@ class HostsWorkspace(Workspace):
         return registry.named(word, self.hosts)
 
     def enforcers(self) -> list[str]:
-        """Where the gate is enforced, as far as can be told: a pasted entry leaves no trace."""
+        """Name the hosts that enforce the gate, as far as can be told.
+
+        A pasted entry leaves no trace.
+        """
         gated = [host.name for host in self.found if is_enforced(host)]
         return [*gated, catalogs.LIBRARY] if catalogs.programs() else gated
 
@@ -110,16 +113,22 @@ class HostsWorkspace(Workspace):
         return failures
 
     def waiting(self) -> list[ToolChange]:
-        """The changes of tools that the user has not accepted yet. Ask for a policy first."""
+        """Return the changes of tools that the user has not accepted yet.
+
+        Ask for a policy first.
+        """
         waiting = baselines.read_waiting().items()
         return [each for at, all_ in waiting for each in all_.values() if self._matters(at, each)]
 
     def changes(self, accept: bool = False) -> list[baselines.WaitingChange]:
-        """The waiting changes with their accepted definitions. After `accept`, call `catch_up`."""
+        """Return the waiting changes with their accepted definitions.
+
+        After `accept`, call `catch_up`.
+        """
         return [each for each in baselines.waiting_changes(accept) if self._matters(*each[:2])]
 
     def _matters(self, origin: baselines.Origin, change: ToolChange) -> bool:
-        """Whether to show a change. Shipped tools never count, and a moved tool is not gone."""
+        """Say whether to show a change. Shipped tools never count, and a moved tool is not gone."""
         if origin.kind == "server":
             return True
         if any(host.name == origin.name and change.name in host.table for host in self.hosts):

@@ -66,7 +66,7 @@ class Catalog:
         self._index = None
 
     def search(self, query: str, limit: int = 5, semantic: bool = False) -> list[Tool]:
-        """The best matches, whatever a gate's rules say. `semantic` waits for the model."""
+        """Return the best matches, whatever a gate's rules say. `semantic` waits for the model."""
         from toolgate.core.search.index import Index
 
         index = self._index = self._index or Index(list(self._tools.values()))
@@ -78,7 +78,7 @@ class Catalog:
         return [match.tool for match in index.search(query, limit, meaning=meaning)]
 
     def resolve_tools(self, names: Iterable[str], include_connectors: bool = False) -> list[Tool]:
-        """The named tools, in that order. Connectors are the user's MCP servers."""
+        """Return the named tools, in that order. Connectors are the user's MCP servers."""
         names = [names] if isinstance(names, str) else list(names)
         found = self._tools
         if include_connectors and (missing := [name for name in names if name not in found]):

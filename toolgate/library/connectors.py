@@ -41,7 +41,7 @@ class UserServers:
         return self._by_process[process]
 
     def tools(self) -> list[Tool]:
-        """The servers' tools. It is the same list object until something changes."""
+        """Return the servers' tools. It is the same list object until something changes."""
         if self.connectors.is_outdated():
             SERVERS.wait(self._follow())
         if (listed := self.connectors.tools) is not self._listed:

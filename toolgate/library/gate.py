@@ -76,7 +76,7 @@ class Gate:
         handler: Dispatch | None = None,
         profile: str | None = None,
     ) -> Self:
-        """A gate that follows the user's rules and MCP servers as they change."""
+        """Return a gate that follows the user's rules and MCP servers as they change."""
         from toolgate.library.user_files import UserFiles
 
         gate = cls(catalog, tools, handler)
@@ -85,7 +85,7 @@ class Gate:
         return gate
 
     def session(self, state: Json | None = None) -> Session:
-        """A new conversation, or with the result of `Session.save` the same one again."""
+        """Return a new conversation, or with the result of `Session.save` the same one again."""
         opened = self._open(None if state is None else saved_grants(state))
         return Session(opened, self._current, self._check_rules)
 
@@ -128,7 +128,7 @@ class Gate:
                 warnings.warn(message, stacklevel=3)
 
     def _current(self) -> Policy:
-        """The policy now. It is the same object until something changes."""
+        """Return the policy now. It is the same object until something changes."""
         with self._lock:
             catalog, files = self._catalog, self._files
             sizes = len(catalog.tools), len(catalog.categories)  # a catalog only grows

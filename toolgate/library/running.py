@@ -64,7 +64,7 @@ async def _finish(value: Any) -> Any:
 
 
 def _collected(value: Any) -> Any:
-    """A generator's items as a list, and any other value as it is."""
+    """Return a generator's items as a list, and any other value as it is."""
     if isinstance(value, Iterator) and not inspect.isawaitable(value):
         value = list(islice(value, MAX_ITEMS + 1))
         _check_length(value)

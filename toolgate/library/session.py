@@ -46,7 +46,7 @@ class Session:
         session.max_tools = formats.LOWEST_LIMIT  # until `tools` tells which provider it is
 
     def tools(self, format: Format = "openai") -> list[Json]:
-        """The definitions to send with the next request, as that provider's API takes them."""
+        """Return the definitions to send with the next request, in that provider's form."""
         self._check_rules()
         with self._lock:
             session = self._follow_rules()
@@ -86,7 +86,7 @@ class Session:
             return self._follow_rules().compact(tokens)
 
     def save(self) -> Json:
-        """What is loaded, as JSON data for `Gate.session(state)`."""
+        """Return what is loaded, as JSON data for `Gate.session(state)`."""
         with self._lock:
             grants = self._follow_rules().grants
             return {
@@ -140,7 +140,7 @@ class _State(msgspec.Struct):
 
 
 def saved_grants(state: Json) -> Grants:
-    """The inverse of `Session.save`."""
+    """Do the reverse of `Session.save`."""
     try:
         saved = msgspec.convert(state, _State)
     except msgspec.ValidationError as error:
@@ -161,7 +161,7 @@ def as_object(arguments: Json | str | None) -> Json:
 
 
 def _own_arguments(tool: Tool, arguments: Json) -> Json:
-    """The arguments under the names in the tool's own schema."""
+    """Return the arguments under the names in the tool's own schema."""
     schema = tool.parameters or {}
     if isinstance(own := schema.get("properties"), dict) and arguments.keys() <= own.keys():
         return arguments

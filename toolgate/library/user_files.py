@@ -50,7 +50,7 @@ class UserFiles:
             catalogs.save_program_tools(_script(), list(reported.values()))
 
     def policy(self) -> Policy:
-        """The current policy. It is the same object until something changes."""
+        """Return the current policy. It is the same object until something changes."""
         with self._lock:
             self.live.refresh()
             served, connectors = self.servers.tools(), self.servers.connectors
@@ -82,7 +82,10 @@ def _as_listed(tool: Tool) -> Tool:
 
 
 def resolve_connectors(names: list[str]) -> dict[str, Tool]:
-    """The servers' tools that aren't off. Each asks the user's rules again before it runs."""
+    """Return the servers' tools that aren't off.
+
+    Each asks the user's rules again before it runs.
+    """
     files = _shared(paths.servers_file())
     files.policy().check()
     missing = files.servers.connectors.missing

@@ -20,14 +20,17 @@ _GROUPS = ("experimental", "extensions")
 
 
 def unknown(capabilities: Json) -> list[str]:
-    """A server's capabilities that the gateway can relay only if it serves no other server."""
+    """Return a server's capabilities that the gateway can relay only for a single server."""
     names = [name for name in capabilities if name not in (*_SERVED, *_GROUPS, "tasks")]
     names += [name for group in _GROUPS for name in table(capabilities.get(group))]
     return [name for name in names if name not in (TASKS, VIEWS)]
 
 
 def for_server(capabilities: Json, client_stateless: bool, server_stateless: bool) -> Json:
-    """The client's capabilities to tell a server. Tasks are left out if only one is stateless."""
+    """Return the client's capabilities to tell a server.
+
+    Tasks are left out if only one is stateless.
+    """
     if client_stateless == server_stateless:
         return capabilities
     kept = {key: value for key, value in capabilities.items() if key != "tasks"}
@@ -37,7 +40,7 @@ def for_server(capabilities: Json, client_stateless: bool, server_stateless: boo
 
 
 def offered(servers: Sequence[Json | None], stateless: bool, stands_in: bool) -> Json:
-    """The gateway's capabilities, given each server's, or None for one that was never listed.
+    """Return the gateway's capabilities, given each server's. One that was never listed has None.
 
     It declares only what a server has: some hosts give the model more tools for each capability.
     """

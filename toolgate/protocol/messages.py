@@ -139,7 +139,7 @@ def parse(line: bytes) -> Request | Response | Unreadable | None:
 
 
 def unbatched(line: bytes) -> list[bytes]:
-    """The messages in a batch, which version 2025-03-26 allows. Empty for any other line."""
+    """Return the messages in a batch, which version 2025-03-26 allows. Empty for any other line."""
     try:
         return list(map(bytes, _read(_decode_batch, line))) if _BATCH.match(line) else []
     except (ValueError, RecursionError):

@@ -23,7 +23,10 @@ _UNCACHED = {"ttlMs": 0, "cacheScope": "private"}
 
 
 def capabilities_of(params: Fields) -> Json:
-    """What a stateless request says that its client can do. Raises if its envelope is wrong."""
+    """Return what a stateless request says that its client can do.
+
+    Raises if its envelope is wrong.
+    """
     meta = table(params.get("_meta"))
     version, capabilities = meta.get(messages.VERSION_KEY), meta.get(messages.CAPABILITIES_KEY)
     if isinstance(version, str) and version != messages.STATELESS:
@@ -36,12 +39,12 @@ def capabilities_of(params: Fields) -> Json:
 
 
 def agreed(asked: object) -> str:
-    """The version to answer `initialize` with."""
+    """Return the version to answer `initialize` with."""
     return str(asked) if asked in messages.HANDSHAKES else messages.HANDSHAKES[0]
 
 
 def greeting(version: str, capabilities: Json, instructions: str) -> Json:
-    """The result of `server/discover` or of `initialize`."""
+    """Return the result of `server/discover` or of `initialize`."""
     hello = {"capabilities": capabilities} | (
         {"instructions": instructions} if instructions else {}
     )

@@ -10,7 +10,7 @@ _OLDER_KEYS = ("ui/resourceUri", "openai/outputTemplate")
 
 
 def is_for(caller: str, tool: Tool) -> bool:
-    """Whether the "model", or a view (the "app"), may call a tool."""
+    """Say whether the "model", or a view (the "app"), may call a tool."""
     if "_meta" not in tool.extra:
         return True
     visibility = table(table(tool.extra["_meta"]).get("ui")).get("visibility")
@@ -18,7 +18,7 @@ def is_for(caller: str, tool: Tool) -> bool:
 
 
 def view_of(tool: Tool) -> str:
-    """The URI of the view that shows a tool's result, if it has one."""
+    """Return the URI of the view that shows a tool's result, if it has one."""
     if "_meta" not in tool.extra:
         return ""
     meta = table(tool.extra["_meta"])
@@ -27,7 +27,7 @@ def view_of(tool: Tool) -> str:
 
 
 def with_view(tool: Tool, uri: str) -> Tool:
-    """`tool` with its view under another URI."""
+    """Return `tool` with its view under another URI."""
     meta = table(tool.extra.get("_meta"))
     meta = meta | {key: uri for key in _OLDER_KEYS if key in meta}
     if "resourceUri" in table(meta.get("ui")):

@@ -34,11 +34,14 @@ class Origin(NamedTuple):
         return cls("server", label_of(tool))
 
     def key(self, tool: Tool) -> str:
-        """A tool's key in the baseline. For a server it is the server's own name for the tool."""
+        """Return a tool's key in the baseline.
+
+        For a server it is the server's own name for the tool.
+        """
         return tool.remote_name if self.kind == "server" else tool.own_name
 
     def keyed(self, tools: Iterable[Tool]) -> dict[str, Tool]:
-        """The tools by key. Built-in tools, loaders, skills and subagents are never new."""
+        """Return the tools by key. Built-in tools, loaders, skills and subagents are never new."""
         return {self.key(t): t for t in tools if t.is_tool and not (t.group or t.name in LOADERS)}
 
     @property

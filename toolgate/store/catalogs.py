@@ -48,7 +48,7 @@ def known_tools(in_hosts: Iterable[Tool] = ()) -> KnownTools:
 
 
 def served_tools(servers: Servers, form: type[CachedTools] = CachedTools) -> list[Tool]:
-    """The tools of the servers behind the gateway, as they were last listed."""
+    """Return the tools of the servers behind the gateway, as they were last listed."""
     return tools_of((each, read_catalog(each, form)) for each in endpoints(servers))
 
 

@@ -26,7 +26,7 @@ def transaction(
 
 
 def version_of(db: sqlite3.Connection, newest: int) -> int:
-    """The version of the file's format, or 0 while it is empty."""
+    """Return the version of the file's format, or 0 while it is empty."""
     version: int = db.execute("PRAGMA user_version").fetchone()[0]
     if version > newest:
         raise ToolgateError("The usage statistics are from a newer toolgate. Upgrade toolgate.")

@@ -6,13 +6,16 @@ from zlib import crc32
 
 
 def fingerprint(text: str) -> int:
-    """A hash that fits an SQLite integer. Importing hashlib would slow every gate's start."""
+    """Return a hash that fits an SQLite integer.
+
+    Importing hashlib would slow every gate's start.
+    """
     data = text.encode(errors="replace")
     return crc32(data) << 31 ^ crc32(data[::-1])
 
 
 def session_number(hosts_id: str) -> int:
-    """A negative number for a host's session id, which is the same in every process.
+    """Return a negative number for a host's session id, which is the same in every process.
 
     Without an id it is 0, and the recorder then picks a random positive number.
     """
@@ -20,5 +23,5 @@ def session_number(hosts_id: str) -> int:
 
 
 def parent_number() -> int:
-    """One session number for all the gateways that a host's process starts."""
+    """Return one session number for all the gateways that a host's process starts."""
     return 1 + (fingerprint(f"{os.getppid()} {time.strftime('%F')}") >> 16)

@@ -112,7 +112,10 @@ def _changed_since(edit: FileEdit, file: File) -> ToolgateError:
 
 
 def _checksum(file: File) -> int | None:
-    """A file's checksum. A missing rules file counts as the default one, which commands create."""
+    """Return a file's checksum.
+
+    A missing rules file counts as the default one, which commands create.
+    """
     with suppress(ToolgateError):
         data = files.read_bytes(_path(file))
         return crc32(data or (first_config() if file == "rules" else b""))

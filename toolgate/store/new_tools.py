@@ -25,7 +25,7 @@ class NewTools:
         self._accepted_once: set[tuple[Origin, str]] = set()
 
     def is_outdated(self) -> bool:
-        """Whether a change was found or accepted since `mark_all`. It costs one system call."""
+        """Say whether a change was found or accepted since `mark_all`. It costs one system call."""
         return files.stamp(self._path) != self._stamp
 
     def mark_all(self, tools: Sequence[Tool]) -> list[Tool]:
@@ -69,7 +69,10 @@ class NewTools:
         return found
 
     def _origin(self, tool: Tool) -> Origin | None:
-        """The baseline that a tool belongs to. A server that a host runs is part of the host's."""
+        """Return the baseline that a tool belongs to.
+
+        A server that a host runs is part of the host's.
+        """
         if self._host and (tool.called or not tool.server):
             return Origin("host", self._host)
         return Origin.of_served(tool) if tool.server else None

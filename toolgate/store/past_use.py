@@ -70,7 +70,7 @@ class Ledger:
         self._db.execute(_ADD_SESSION, [self._host, number, minute, is_subagent])
 
     def add_calls(self, calls: Iterable[tuple[int, int, int, int]]) -> None:
-        """Each is the call's fingerprint, its session, its minute and its word's fingerprint."""
+        # Each is the call's fingerprint, its session, its minute and its word's fingerprint.
         self._waiting += calls
         if len(self._waiting) >= _CALLS_AT_ONCE:
             self._write_calls()
@@ -118,7 +118,7 @@ def ledger(host: str) -> Iterator[Ledger]:
 
 
 def scanned_hosts() -> list[str]:
-    """The hosts whose transcripts the user has had read."""
+    """Return the hosts whose transcripts the user has had read."""
     if not file().exists():
         return []
     with database.transaction(file()) as db:
@@ -126,7 +126,7 @@ def scanned_hosts() -> list[str]:
 
 
 def read_past(minute: int, host: str | None) -> dict[str, Past]:
-    """The use from this minute on, by host."""
+    """Return the use from this minute on, by host."""
     if not file().exists():
         return {}
     with database.transaction(file()) as db:

@@ -16,7 +16,7 @@ _pinned: dict[str, str] = {}
 
 
 def variables() -> dict[str, str]:
-    """The XDG variables that lead another process to the same files as this one."""
+    """Return the XDG variables that lead another process to the same files as this one."""
     folders = config_file().parent, data_dir(), state_dir(), cache_dir()
     return {name: str(each.parent) for name, each in zip(_VARIABLES, folders, strict=True)}
 
@@ -28,7 +28,7 @@ def as_option(folders: Mapping[str, str]) -> str:
 
 
 def from_option(word: str) -> dict[str, str]:
-    """The inverse of `as_option`."""
+    """Do the reverse of `as_option`."""
     folders = [part.replace("%3A", ":").replace("%25", "%") for part in word.split(":")]
     if len(folders) != len(_VARIABLES):
         raise ValueError("four folders are needed")
@@ -66,7 +66,7 @@ def cache_dir() -> Path:
 
 
 def shown(path: Path) -> str:
-    """A path as people write it, with ~ for the home folder."""
+    """Return a path as people write it, with ~ for the home folder."""
     for home in (Path.home(), Path.home().resolve()):
         if path.is_relative_to(home):
             return str("~" / path.relative_to(home))

@@ -49,7 +49,7 @@ def project_key(config: Config, folder: Path) -> str:
 
 
 def project_root(folder: Path) -> Path:
-    """The root of the git checkout around a folder, or else the folder itself."""
+    """Return the root of the git checkout around a folder, or else the folder itself."""
     return next((each for each in (folder, *folder.parents) if _is_checkout(each)), folder)
 
 
@@ -63,14 +63,14 @@ def _is_same(one: Path, other: Path) -> bool:
 
 
 def worktree_files(folder: Path) -> Iterator[Path]:
-    """The files that say whose worktree a folder is in: its `.git`, and git's record of it."""
+    """Return the files that say whose worktree a folder is in: `.git`, and git's record."""
     for tree in (folder, *folder.parents):
         if own := _linked_git_folder(tree):
             yield from (tree / ".git", own / "gitdir")
 
 
 def _worktrees(folder: Path, projects: Collection[Path]) -> Iterator[tuple[Path, Path]]:
-    """Each git worktree around a folder, with the main checkout of its repository."""
+    """Return each git worktree around a folder, with the main checkout of its repository."""
     for tree in (folder, *folder.parents):
         own = _linked_git_folder(tree)
         if own is None or own.parent.name != "worktrees":
@@ -83,14 +83,14 @@ def _worktrees(folder: Path, projects: Collection[Path]) -> Iterator[tuple[Path,
 
 
 def _is_recorded(tree: Path) -> bool:
-    """Whether the repository that a worktree names also names that worktree."""
+    """Say whether the repository that a worktree names also names that worktree."""
     own = _linked_git_folder(tree)
     recorded = own and _read_link(own / "gitdir")
     return recorded is not None and os.path.realpath(recorded.parent) == os.path.realpath(tree)
 
 
 def _linked_git_folder(checkout: Path) -> Path | None:
-    """The folder that a checkout's `.git` names, where that is a file."""
+    """Return the folder that a checkout's `.git` names, where that is a file."""
     target = _read_link(checkout / ".git")
     return target and Path(os.path.realpath(target))
 

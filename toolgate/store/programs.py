@@ -19,7 +19,7 @@ def register(script: Path | None) -> str:
 
 
 def exists(name: str) -> bool:
-    """Whether the program is still there. One that toolgate 0.1.0 reported counts as gone."""
+    """Say whether the program is still there. One that toolgate 0.1.0 reported counts as gone."""
     try:
         recorded = _path_file(name).read_bytes()
     except OSError:

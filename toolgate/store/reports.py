@@ -97,7 +97,7 @@ def _add_in_folder(
 
 
 def is_in(tool: Tool, folder: Path) -> bool:
-    """Whether the tool's host has it in this folder, as far as is known."""
+    """Say whether the tool's host has it in this folder, as far as is known."""
     return not tool.folders or any(paths.is_within(folder, each) for each in tool.folders)
 
 

@@ -174,6 +174,6 @@ def _start() -> Any:
 
 
 def _texts(tool: Tool) -> tuple[str, str]:
-    """A tool's name in words, and what it does."""
+    """Return a tool's name in words, and what it does."""
     name = f"{tool.server} {tool.remote_name}" if tool.server else tool.name
     return _BREAK.sub(" ", name), one_line(tool.description, DESCRIPTION)

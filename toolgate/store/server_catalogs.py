@@ -94,7 +94,7 @@ def read_catalog(endpoint: Endpoint, kind: type[C]) -> C | None:
 
 
 def lost_tools(endpoint: Endpoint) -> dict[str, str]:
-    """The tools that are left out for a faulty definition: the server's name for each, and why."""
+    """Return the tools that are left out for a faulty definition, each with the reason."""
     catalog = read_cached(catalog_file(endpoint), _Losses)
     return catalog.lost if catalog else {}
 
@@ -171,7 +171,7 @@ def tools_of(catalogs: Iterable[tuple[Endpoint, CachedTools | None]]) -> list[To
 
 
 def catalog_stamps() -> dict[str, files.Stamp]:
-    """The stamp of each server's main catalog, by file name."""
+    """Return the stamp of each server's main catalog, by file name."""
     folder = _folder()
     try:
         return {name: files.stamp(folder / name) for name in os.listdir(folder) if name[0] != "."}
@@ -184,7 +184,7 @@ def catalog_file(endpoint: Endpoint) -> Path:
 
 
 def _withdrawn(endpoint: Endpoint, catalog: ServerCatalog) -> set[str]:
-    """The tools that a server no longer has in this folder, and isn't known to have in another."""
+    """Return the tools that a server no longer has in this folder, nor in another that is known."""
     now, folder = catalog.circumstances, _own_folder(endpoint)
 
     def names(place: str, counts: Callable[[Circumstances], bool]) -> set[str]:

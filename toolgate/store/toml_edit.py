@@ -109,12 +109,15 @@ def _delete(find: _Finder, keys: list[str]) -> None:
 
 
 def _has_gained_comma(old: str, new: str) -> bool:
-    """Whether a list now ends with a comma and did not before. A comment might hide the old one."""
+    """Say whether a list now ends with a comma and did not before.
+
+    A comment might hide the old one.
+    """
     return bool(_LAST_COMMA.search(new)) and not _LAST_COMMA.search(old) and "#" not in old
 
 
 def _is_dotted(table: Mapping[str, Any], name: str) -> bool:
-    """Whether a table is written as dotted keys.
+    """Say whether a table is written as dotted keys.
 
     Such a table can't get a [header], which would take over the keys after it.
     """
@@ -242,7 +245,7 @@ def _is_comment(line: str) -> bool:
 
 
 def _is_attached(comment: str, below: str) -> bool:
-    """A directive such as `#:schema` has to stay at the top of the file."""
+    # A directive such as `#:schema` has to stay at the top of the file.
     return below.count("\n") == 1 and not comment.lstrip().startswith("#:")
 
 

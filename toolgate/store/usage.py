@@ -51,7 +51,7 @@ def add(path: Path, rows: Sequence[Sequence[object]]) -> None:
 
 
 def read_usage(since: float = 0, host: str | None = None) -> Usage:
-    """All use from the minute that holds the Unix time `since`, in one host or in all.
+    """Return all use from the minute that holds the Unix time `since`, in one host or in all.
 
     It includes the hosts' transcripts, as far as they have been read.
     """

@@ -85,7 +85,10 @@ class Workspace:
             return label, Change(before, after)
 
     def known(self) -> catalogs.KnownTools:
-        """The tools that `policy` holds. It is asked again only when they may have changed."""
+        """Return the tools that `policy` holds.
+
+        It is asked again only when they may have changed.
+        """
         return catalogs.known_tools()
 
     def _as_written(self, layer: Source, config: Config) -> Source:
@@ -96,7 +99,7 @@ class Workspace:
         return Source(layer.table, spelling(layer.name, names) or layer.name.strip())
 
     def _rules(self, config: Config, to: Source | None) -> Rules:
-        """The rules in a place where the layer that is being written is in force."""
+        """Return the rules in a place where the layer that is being written is in force."""
         table, name = (to.table, to.name) if to else ("top", "")
         if table == "profiles":
             return under_profile(config, name)

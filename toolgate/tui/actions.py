@@ -99,7 +99,10 @@ def save_profile(workspace: MenuWorkspace, name: str) -> StatusLine:
 
 
 def _selectors(policy: Policy, row: Row) -> list[str]:
-    """What to write for a row. A whole category stays a selector, so it covers later tools."""
+    """Return what to write for a row.
+
+    A whole category stays a selector, so it covers later tools.
+    """
     names = [tool.name for tool in tools_of(row)]
     movable = [name for name in names if policy.state(name) != "protected"]
     if not movable:
@@ -117,7 +120,10 @@ def _selectors(policy: Policy, row: Row) -> list[str]:
 
 
 def _in_view(workspace: MenuWorkspace, scope: HostScope, change: Change) -> Policy:
-    """The policy after a change as the list will show it. A host's own rules may overrule it."""
+    """Return the policy after a change as the list will show it.
+
+    A host's own rules may overrule it.
+    """
     return workspace.view(scope.host, change.after.rules).policy if scope.host else change.after
 
 

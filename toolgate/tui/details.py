@@ -32,7 +32,7 @@ MEANINGS: dict[State, str] = {
 
 
 def captions(outline: Outline, width: int) -> tuple[Text, Text]:
-    """The row's name and figures, for the pane's border."""
+    """Return the row's name and figures, for the pane's border."""
     row = outline.row
     if row is None:
         return line(), line()
@@ -47,7 +47,10 @@ def captions(outline: Outline, width: int) -> tuple[Text, Text]:
 
 
 def details(outline: Outline, width: int, low: bool) -> Iterator[Text]:
-    """The pane's lines for the selected row. A `low` pane has a summary and no blank lines."""
+    """Return the pane's lines for the selected row.
+
+    A `low` pane has a summary and no blank lines.
+    """
     row, scope = outline.row, outline.scope
     if not (scope and row):
         return iter(())
@@ -91,7 +94,7 @@ def _tool(scope: HostScope, tool: Tool, width: int, low: bool) -> Iterator[Text]
 
 
 def _in_hosts(scope: HostScope, tool: Tool, width: int) -> Iterator[Text]:
-    """The hosts that have a tool, and each one where it has another state or escapes the gate."""
+    """Return the hosts that have a tool, and where it has another state or escapes the gate."""
     having = [view for view in scope.views if view.has(tool.name)]
     if having and not scope.host:
         yield from wrap(width, ("In ", "muted"), ", ".join(view.host.title for view in having))
@@ -111,7 +114,7 @@ def _in_hosts(scope: HostScope, tool: Tool, width: int) -> Iterator[Text]:
 
 
 def _gaps(views: list[View], tools: list[Tool], width: int) -> Iterator[Text]:
-    """A line for each reason why a state is not enforced, with the hosts to which it applies."""
+    """Return a line for each reason why a state is not enforced, with its hosts."""
     hosts: dict[str, list[str]] = {}
     for view in views:
         for why in dict.fromkeys(filter(None, (gap_in(view, tool.name) for tool in tools))):
@@ -139,7 +142,10 @@ def _parameters(properties: Json, required: Any, width: int) -> Iterator[Text]:
 
 
 def _type(schema: Any) -> str:
-    """A schema in a few words. Servers send all sorts, so nothing about its shape is assumed."""
+    """Return a schema in a few words.
+
+    Servers send all sorts, so nothing about its shape is assumed.
+    """
     match schema:
         case {"enum": [*values]}:
             return " | ".join(map(str, values))

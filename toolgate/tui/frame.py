@@ -37,7 +37,7 @@ _OFFER = {
 
 
 def banner_title(model: Model) -> str:
-    """The banner's title. It is empty while there is no banner."""
+    """Return the banner's title. It is empty while there is no banner."""
     scope = model.outline.scope
     if model.problem or not scope:
         return "Can't use the rules"

@@ -15,7 +15,7 @@ from toolgate.tui.text import MARKS, Piece, bar, button, fit, line, spread
 
 
 def header_lines(model: Model, width: int, tall: bool) -> Iterator[Text]:
-    """The header's lines. A `tall` screen shows a budget for each host."""
+    """Return the header's lines. A `tall` screen shows a budget for each host."""
     scope = model.outline.scope
     if scope is None or scope.policy.rules.error:
         yield line((" toolgate ", "brand"))
@@ -72,7 +72,7 @@ def _budgets(scope: HostScope, width: int, tall: bool) -> list[Text]:
 
 
 def _side_by_side(views: list[View], width: int) -> Text:
-    """Each host's tokens on one line. Their sum would be nobody's request."""
+    """Return each host's tokens on one line. Their sum would be nobody's request."""
     parts: list[Piece] = [("Tokens", "muted")]
     for view in views:
         role = "bold" if view.working else "warning"
@@ -85,7 +85,7 @@ def _fault(view: View) -> str:
 
 
 def _budget(tokens: Budget, most: int, label: str, instead: str, width: int) -> Text:
-    """One budget line. `instead` replaces the saving where the host is not gated."""
+    """Draw one budget line. `instead` replaces the saving where the host is not gated."""
     share, digits = tokens.sent / max(tokens.everything, 1), len(f"{most:,}")
     role = "on" if share <= 1 / 3 else "demand" if share <= 2 / 3 else "off"
     percent = abs(tokens.saved) * 100 // max(tokens.everything, 1)

@@ -86,7 +86,7 @@ class Model:
         return True
 
     def press(self, key: str, typed: str = "") -> None:
-        """`key` is the character for keys that have one, else its name. `typed` is for inputs."""
+        # `key` is the character for keys that have one, else its name. `typed` is for inputs.
         self.outcome = StatusLine("")
         match self.mode:
             case "list":

@@ -96,7 +96,7 @@ class HostScope:
         return " ".join(view.host.name for view in self.views if view.has(tool.name))
 
     def has_gap(self, tools: Sequence[Tool]) -> bool:
-        """Whether a tool's state doesn't hold in the chosen host, or else in a connected one."""
+        """Say whether a tool's state doesn't hold in the chosen host, or in any connected one."""
         for view in self._judged:
             # The gateway treats all tools of a server alike, so one for each state stands for them.
             verdicts = view.policy.verdicts
@@ -118,6 +118,6 @@ class HostScope:
 
 
 def gap_in(view: View, name: str) -> str:
-    """Why a host that has this tool doesn't keep it in its state. Empty if it does."""
+    """Say why a host that has this tool doesn't keep it in its state. Empty if it does."""
     tool = view.policy.tools.get(name)
     return view.gap(name, view.policy.state(name)) if tool and not tool.idle else ""

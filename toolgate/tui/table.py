@@ -33,7 +33,7 @@ class Columns(NamedTuple):
         return cls(max(room, 8), 0, bar) if room < 70 else cls(42, room - 42, bar)
 
     def switches(self, x: int, row: Row) -> bool:
-        """Whether a click here is on the row's state or its mark."""
+        """Say whether a click here is on the row's state or its mark."""
         on_mark = isinstance(row, Tool) and 2 <= x <= 4
         return on_mark or 0 < x - self.name - self.about < _STATE
 
@@ -101,7 +101,10 @@ def _row_line(
 
 
 def _counts(tally: Tally) -> Text:
-    """How many of a row's tools have each state. The marks stand alone where numbers don't fit."""
+    """Say how many of a row's tools have each state.
+
+    The marks stand alone where numbers don't fit.
+    """
     movable = [(state, number) for state, number in tally.states if state != "protected"]
     counts = line(*((f" {MARKS[state]}{number}", state) for state, number in movable))
     if counts.cell_len <= _STATE - 2:

@@ -56,14 +56,14 @@ def fit(text: str, width: int) -> str:
 
 
 def spread(left: Text, right: Text, width: int) -> Text:
-    """`left` and `right` at the two ends of a line. `left` is cut if they don't fit."""
+    """Return `left` and `right` at the two ends of a line. `left` is cut if they don't fit."""
     left = left.copy()
     left.truncate(max(width - right.cell_len, 1), overflow="ellipsis", pad=True)
     return line(left, right)
 
 
 def bar(width: int, most: int, *shares: tuple[int, str], track: bool = False) -> Text:
-    """A bar that shows shares of `most` end to end. Any share above zero is visible."""
+    """Return a bar that shows shares of `most` end to end. Any share above zero is visible."""
     parts, total, drawn = list[Piece](), 0, 0
     for amount, role in shares:
         total += amount
@@ -82,7 +82,10 @@ def button(key: str, *parts: Piece) -> Text:
 
 
 def hints(keys: Iterable[tuple[str, str, str]], width: int) -> Text:
-    """The line of key hints. Each is a label, an action and a key. The last two always fit."""
+    """Return the line of key hints.
+
+    Each is a label, an action and a key. The last two always fit.
+    """
     buttons = [button(key, (shown, "title"), (f" {does}", "muted")) for shown, does, key in keys]
     while len(buttons) > 2 and sum(each.cell_len + 2 for each in buttons) - 2 > width:
         del buttons[-3]
@@ -90,7 +93,7 @@ def hints(keys: Iterable[tuple[str, str, str]], width: int) -> Text:
 
 
 def edited(text: str, key: str, typed: str) -> str:
-    """A line of input after a key."""
+    """Return a line of input after a key."""
     match key:
         case "backspace":
             return text[:-1]

@@ -76,7 +76,7 @@ class _Choice(Struct):
 
 
 def starts_dark() -> bool:
-    """Whether to start dark: as the user last chose, else as COLORFGBG says, else yes."""
+    """Say whether to start dark: as the user last chose, else as COLORFGBG says, else yes."""
     with suppress(ToolgateError):
         if choice := files.read_json(_file(), _Choice):
             return bool(choice.dark)

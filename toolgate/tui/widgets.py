@@ -93,7 +93,7 @@ class _Scrolling(_Canvas, ScrollView, can_focus=False):
     _size_drawn = Size()
 
     def redraw(self, reveal: bool = False) -> None:
-        """`reveal` scrolls to what the user has just moved to."""
+        # `reveal` scrolls to what the user has just moved to.
         raise NotImplementedError
 
     def render_lines(self, crop: Region) -> list[Strip]:

@@ -70,7 +70,7 @@ class _Client(httpx2.AsyncClient):
 
 
 def _ends_session(request: httpx2.Request, status: int, body: bytes) -> bool:
-    """Whether a response says that the session has ended.
+    """Say whether a response says that the session has ended.
 
     The protocol says 404 for that, and the TypeScript SDK's examples answer 400.
     """
@@ -242,7 +242,7 @@ class Http:
 
 
 def _is_the_sdks(message: JSONRPCError) -> bool:
-    """Whether an error is the SDK's report of a failed transport, and not the server's answer."""
+    """Say whether an error is the SDK's report of a failed transport, and not the server's."""
     error = message.error
     words = {CONNECTION_CLOSED: "SSE stream", PARSE_ERROR: "Failed to parse"}.get(error.code)
     return bool(words and error.message.startswith(words))

@@ -61,7 +61,7 @@ async def fetch(
 def with_greeting(
     catalog: ServerCatalog, connection: ServerConnection, endpoint: Endpoint
 ) -> ServerCatalog:
-    """`catalog` with the protocol version, capabilities and instructions from the greeting."""
+    """Return `catalog` with the greeting's protocol version, capabilities and instructions."""
     is_newest = connection.was_probed or connection.stateless
     # The first version of the protocol has completions, but no capability that declares them.
     if connection.protocol == messages.HANDSHAKES[-1]:

@@ -44,7 +44,10 @@ class Log:
             self.write("toolgate: too many lines at once; some are left out")
 
     def last_words(self) -> str:
-        """The end of its output. Stack frames are left out, as they would crowd out the cause."""
+        """Return the end of its output.
+
+        Stack frames are left out, as they would crowd out the cause.
+        """
         lines = [self.secrets.hide(line.decode(errors="replace")) for line in self._last]
         telling = [line for line in lines if not line[0].isspace() and len(line) > 2] or lines
         return " | ".join(one_line(line, 200) for line in telling[-3:])

@@ -16,7 +16,7 @@ from toolgate.upstream.secrets import Hider
 def masked_diff(
     path: Path, old: Json, new: Json, render: Callable[[Json], str], mask: Callable[[Any], Any]
 ) -> list[str]:
-    """A diff of only the entries that differ, since the text around them may hold secrets too."""
+    """Return a diff of only the entries that differ, since other text may hold secrets."""
     changed = {name for name in old | new if old.get(name) != new.get(name)}
     before, after = (
         render({name: mask(table[name]) for name in table if name in changed}).splitlines()
@@ -26,12 +26,12 @@ def masked_diff(
 
 
 def masked(definition: Any) -> Any:
-    """One server's entry, from servers.toml or from a host's config, with its secrets hidden."""
+    """Return one server's entry, from servers.toml or a host's config, with its secrets hidden."""
     return Hider(secret_parts(definition), shortest=1).hide_in(definition)
 
 
 def target(server: Server) -> str:
-    """A server's program, or the origin of its URL."""
+    """Return a server's program, or the origin of its URL."""
     if not server.url:
         program = command_line({"command": server.command})[0]
         return Hider(setting_parts("program", program), shortest=1).hide(program)
@@ -41,13 +41,13 @@ def target(server: Server) -> str:
 
 
 def looks_secret(name: str, value: str) -> bool:
-    """Whether a variable's name or value suggests a secret, as hosts that hide variables judge."""
+    """Say whether a variable's name or value suggests a secret, as hosts judge that."""
     is_key = any(part.risk is Risk.KEY for part in setting_parts(name, value))
     return is_key or bool(re.search(r"(?i)token|secret|passw|key|auth|cred|private|cert", name))
 
 
 def holds_secret(entry: Json) -> bool:
-    """Whether a server's entry spells out a password or key, and does not only name a variable."""
+    """Say whether a server's entry spells out a password or key, instead of naming a variable."""
     tables = (value for value in entry.values() if isinstance(value, dict))
     literal = ((k, v) for table in tables for k, v in table.items() if isinstance(v, str) and v)
     named = (looks_secret(k, v) for k, v in literal if not re.search(r"\$\{?\w|\{env:", v))

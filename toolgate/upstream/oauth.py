@@ -109,7 +109,7 @@ def _auth(endpoint: Endpoint, server: Server, issuer: str = "") -> UserAuth:
 
 
 def _is_registered(server: Server) -> bool:
-    """Whether the server has the ID of a client that was registered in advance.
+    """Say whether the server has the ID of a client that was registered in advance.
 
     Otherwise it has no client ID, or that is the URL of a client ID metadata document.
     """

@@ -30,7 +30,10 @@ def prepare(endpoint: Endpoint, log_path: Path | None) -> tuple[Server | Failure
 def openings_for(
     server: Server, catalog: ServerCatalog | None, stateless: bool
 ) -> list[OpeningMethod]:
-    """The ways to try, in order. The client's version comes first, so nothing needs translating."""
+    """Return the ways to try, in order.
+
+    The client's version comes first, so nothing needs translating.
+    """
     known = catalog.protocol if catalog else ""
     ways: list[OpeningMethod] = ["handshake", "sse"] if server.url else ["handshake"]
     if known in messages.HANDSHAKES:

@@ -38,7 +38,10 @@ _ADDRESS = re.compile(r"(localhost|\d{1,3}(\.\d{1,3}){3})(:\d{1,5})?")
 
 
 def is_public(name: str, text: str) -> bool:
-    """Whether a whole value is plainly not a secret. `name` is what it is given as, if anything."""
+    """Say whether a whole value is plainly not a secret.
+
+    `name` is what it is given as, if anything.
+    """
     if text.lower() in ("", ".", "true", "false", "0", "1") or exists(text):
         return True
     if all(map(exists, text.split(":"))):  # as in PATH
@@ -56,20 +59,20 @@ def is_public(name: str, text: str) -> bool:
 
 
 def is_ordinary(text: str) -> bool:
-    """Whether it is a few of the words that any definition may hold."""
+    """Say whether it is a few of the words that any definition may hold."""
     words = re.findall(r"[^\s/.,:=_-]+", text.lower())
     numbers = sum(map(len, filter(str.isdigit, words)))
     return len(words) <= 4 and numbers <= 5 and all(map(_ORDINARY.fullmatch, words))
 
 
 def is_short_words(text: str) -> bool:
-    """Whether it is as short as "eu-west-1" or "user_id", and has no digit inside a word."""
+    """Say whether it is as short as "eu-west-1" or "user_id", and has no digit inside a word."""
     words = re.split(r"[ ./_,*-]", text)
     return len(text) < 16 and all(re.fullmatch(r"[^\W\d]*|\d{1,4}", word) for word in words)
 
 
 def looks_random(text: str) -> bool:
-    """Whether it holds anything but words, small numbers and common punctuation."""
+    """Say whether it holds anything but words, small numbers and common punctuation."""
     runs = re.findall(r"[A-Za-z0-9]+", text)
     return bool(re.search(r"[!#$%^]", text)) or any(
         len(run) > 20 or not _WORD.fullmatch(run) for run in runs
@@ -77,7 +80,7 @@ def looks_random(text: str) -> bool:
 
 
 def names_credential(name: str, text: str) -> bool:
-    """Whether a name says that its value is secret. Many secrets have no such name."""
+    """Say whether a name says that its value is secret. Many secrets have no such name."""
     name = _spaced(name)
     if name.endswith("key") and not is_short_words(text) and not name.endswith("partition key"):
         return True
@@ -93,7 +96,7 @@ def is_flag(word: str) -> bool:
 
 
 def takes_value(word: str) -> bool:
-    """Whether the argument after this one may be its value."""
+    """Say whether the argument after this one may be its value."""
     return is_flag(word) and not _LAUNCHER_FLAG.fullmatch(word)
 
 
@@ -102,7 +105,7 @@ def is_variable(word: str) -> bool:
 
 
 def is_launcher(program: str) -> bool:
-    """Whether its first argument, flags aside, is a package, a module or an image to run."""
+    """Say whether its first argument, flags aside, is a package, a module or an image to run."""
     return bool(_LAUNCHER.fullmatch(os.path.basename(program)))
 
 
@@ -112,13 +115,13 @@ def is_package(word: str) -> bool:
 
 
 def exists(text: str) -> bool:
-    """Whether it is the full path of something on this machine."""
+    """Say whether it is the full path of something on this machine."""
     is_path = text.startswith(("/", "~/")) or text == "~"
     return is_path and os.path.exists(os.path.expanduser(text))
 
 
 def _split_path(text: str) -> tuple[str, str]:
-    """The folders at the start of a path that are really there, and the rest of it."""
+    """Return the folders at the start of a path that are really there, and the rest of it."""
     if text.startswith(("./", "../")):
         return ".", text
     folder = text[:4096]

@@ -81,7 +81,7 @@ class Connectors:
             self.follow()
 
     def is_outdated(self) -> bool:
-        """Whether `follow` has anything to do. As a rule it costs one system call."""
+        """Say whether `follow` has anything to do. As a rule it costs one system call."""
         client = self._audience.version, self._audience.capabilities
         if not client[0]:
             return False  # Which catalogs to read depends on the client, which hasn't spoken yet.
@@ -143,7 +143,7 @@ class Connectors:
             await asyncio.wait(tasks, timeout=seconds)
 
     def owners(self, tool: str) -> list[Upstream]:
-        """The servers that a tool of this name may belong to. With no name, all of them."""
+        """Return the servers that a tool of this name may belong to. With no name, all of them."""
         return [
             each
             for label, each in self.upstreams.items()

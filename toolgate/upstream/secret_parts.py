@@ -74,7 +74,7 @@ _LOGIN = re.compile(r"[\w.%-]+[:/](?!//)(\S+)@")
 
 
 def secret_parts(definition: Any) -> SecretParts:
-    """All that may be secret in one server's definition."""
+    """Return all that may be secret in one server's definition."""
     if not isinstance(definition, dict):
         yield from _field("", definition)
         return
@@ -88,7 +88,7 @@ def secret_parts(definition: Any) -> SecretParts:
 
 
 def command_line(definition: dict[str, Any]) -> list[str]:
-    """The program and its arguments. People sometimes write them all in `command`."""
+    """Return the program and its arguments. People sometimes write them all in `command`."""
     command, args = definition.get("command") or "", definition.get("args") or []
     if not isinstance(command, list | tuple):
         command = str(command)
@@ -97,7 +97,10 @@ def command_line(definition: dict[str, Any]) -> list[str]:
 
 
 def setting_parts(name: str, text: str, depth: int = 0) -> SecretParts:
-    """All that may be secret in one value. `name` is its variable, header, flag or key, if any."""
+    """Return all that may be secret in one value.
+
+    `name` is its variable, header, flag or key, if any.
+    """
     if depth > _MAX_DEPTH or len(text) > _MAX_LENGTH:
         yield SecretPart(text, Risk.KEY)
         return

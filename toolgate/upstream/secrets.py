@@ -143,7 +143,7 @@ class Secrets:
 
 
 def _spellings(text: str) -> Iterator[str]:
-    """A secret as it is, and as URLs, JSON, Python and HTTP's basic authentication write it."""
+    """Return a secret as it is, and as URLs, JSON, Python and basic authentication write it."""
     data = text.encode(errors="replace")
     yield from (text, unquote(text), quote(data), quote(data, safe=""), quote_plus(data))
     yield from (json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1])
@@ -155,7 +155,7 @@ def _spellings(text: str) -> Iterator[str]:
 
 
 def _spans(secret: str, text: str) -> Iterator[tuple[int, int]]:
-    """Where a text holds a secret. A long one takes the rest of its last word with it."""
+    """Return where a text holds a secret. A long one takes the rest of its last word with it."""
     start = text.find(secret)
     while start >= 0:
         end = start + len(secret)

@@ -76,12 +76,12 @@ class SessionCatalog:
         )
 
     def announces(self, kind: str) -> bool:
-        """Whether the server says when this kind of list changes."""
+        """Say whether the server says when this kind of list changes."""
         capabilities = self.catalog.capabilities if self.catalog else {}
         return bool(table(capabilities.get(kind)).get("listChanged"))
 
     def has_expired(self, kind: str, is_running: bool) -> bool:
-        """Whether a client that asks for a list now should get it from the server."""
+        """Say whether a client that asks for a list now should get it from the server."""
         catalog = self.catalog
         if catalog is None or kind not in catalog.capabilities:
             return False

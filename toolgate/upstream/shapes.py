@@ -132,7 +132,7 @@ def _without_boolean_schemas(schema: Json) -> Json:
 
 
 def _compilable(part: Any, schema: Any) -> Any:
-    """A part of an output schema, without the patterns that a client may fail to compile.
+    """Return a part of an output schema, without the patterns that a client may fail to compile.
 
     Without a pattern, a client only checks less. A reference that leads nowhere is a fault.
     """
@@ -151,7 +151,10 @@ def _compilable(part: Any, schema: Any) -> Any:
 
 
 def _resolves(reference: str, target: Any) -> bool:
-    """Whether a reference leads somewhere. Only a pointer into the schema itself is followed."""
+    """Say whether a reference leads somewhere.
+
+    Only a pointer into the schema itself is followed.
+    """
     for step in unquote(reference).split("/")[1:] if reference.startswith("#/") else ():
         if isinstance(target, list):
             target = {str(at): each for at, each in enumerate(target)}

@@ -20,7 +20,7 @@ class Change(Struct, frozen=True):
         return self.before.rules.config != self.after.rules.config
 
     def moved(self) -> dict[State, list[str]]:
-        """The tools whose state changed, by their new state."""
+        """Return the tools whose state changed, by their new state."""
         moved: dict[State, list[str]] = {}
         before, after = self.before.verdicts, self.after.verdicts
         names = [name for name, verdict in after.items() if verdict.state != before[name].state]
@@ -31,12 +31,12 @@ class Change(Struct, frozen=True):
         return moved
 
     def tokens_added(self) -> int:
-        """The tokens that the change adds to each request. It is negative for a saving."""
+        """Return the tokens that the change adds to each request. It is negative for a saving."""
         before, after = (sum(costs(policy).values()) for policy in (self.before, self.after))
         return after - before
 
     def lifted(self) -> list[str]:
-        """The entries of `userDisabled` that the change took out of the file."""
+        """Return the entries of `userDisabled` that the change took out of the file."""
 
         def off_entries(policy: Policy) -> dict[tuple[Source, str], None]:
             return {

@@ -47,7 +47,7 @@ def take_back(config: Config, selectors: Sequence[str], known: Inventory) -> Con
 
 
 def new_lift_notes(change: Change, dry_run: bool = False) -> list[str]:
-    """A sentence for each layer that lifts something which it did not lift before."""
+    """Return a sentence for each layer that lifts something which it did not lift before."""
     old, notes = change.before.rules.config, []
     for source, layer in lifting_layers(change.after.rules.config).items():
         had = set(stored.get(old, source, "user_enabled"))
@@ -58,7 +58,7 @@ def new_lift_notes(change: Change, dry_run: bool = False) -> list[str]:
 
 
 def taken_back_notes(change: Change, dry_run: bool = False) -> list[str]:
-    """A sentence that names the layers from which a plain `off` took something back."""
+    """Return a sentence that names the layers from which a plain `off` took something back."""
     old, new, known = change.before.rules.config, change.after.rules.config, change.after.inventory
     layers, sources = lifting_layers(new), []
     for source, layer in lifting_layers(old).items():

@@ -28,7 +28,7 @@ class Neighbours:
                 self._names[key].append(at)
 
     def of(self, selector: str) -> list[str]:
-        """The entries that may overlap a selector, in the list's order."""
+        """Return the entries that may overlap a selector, in the list's order."""
         among: Iterable[int] = range(len(self._entries))
         if is_name(selector):
             among = sorted(self._patterns.union(*(self._names[k] for k in self._keys(selector))))
@@ -90,7 +90,7 @@ def overruling(entries: Entries, selectors: Sequence[str], known: Inventory) -> 
 
 
 def union(first: Entries, second: Entries, known: Inventory) -> Entries:
-    """One list that holds what either list holds, or more if no list can say that exactly."""
+    """Return one list that holds what either list holds, or more if none can say just that."""
     if not any(map(is_exception, first)) and any(map(is_exception, second)):
         first, second = second, first
     neighbours = Neighbours(first, known)
@@ -112,7 +112,7 @@ def hold_exactly(entries: Entries, wanted: Set[str], known: Inventory) -> Entrie
 
 
 def without(entries: Iterable[str], selectors: Iterable[str]) -> Entries:
-    """The list without the entries that spell these selectors, as exceptions or not."""
+    """Return the list without the entries that spell these selectors, as exceptions or not."""
     dropped = set(map(fold, selectors))
     return tuple(entry for entry in entries if selector_of(entry) not in dropped)
 
@@ -137,7 +137,7 @@ def _lift_names(entries: Entries, names: dict[str, str], known: Inventory) -> En
 
 
 def _is_clear(name: str, near: list[str], held: Set[str], known: Inventory) -> bool:
-    """Whether an exception for a known tool would do nothing, even if its definition changed."""
+    """Say whether an exception for a known tool does nothing, even if it is redefined."""
     tools = known.select(name)
     if (
         not all(known.tools[each].is_real for each in tools)
@@ -190,10 +190,10 @@ def _inside(entry: str, selector: str, known: Inventory) -> bool:
 
 
 def _holds_all(near: Sequence[str], selector: str, known: Inventory) -> bool:
-    """Whether the entries that may overlap a selector are certain to hold all of its tools."""
+    """Say whether the entries that may overlap a selector are certain to hold all of its tools."""
     return holds(near, lambda e: is_exception(e) or contains(selector_of(e), selector, known))
 
 
 def _may_hold(near: Sequence[str], selector: str, known: Inventory) -> bool:
-    """Whether the entries that may overlap a selector could hold one of its tools."""
+    """Say whether the entries that may overlap a selector could hold one of its tools."""
     return holds(near, lambda e: not is_exception(e) or contains(selector_of(e), selector, known))

@@ -96,7 +96,7 @@ def delete(policy: Policy, name: str) -> Config:
 
 
 def kept_off(policy: Policy) -> list[str]:
-    """The tools that the profile in force would send, if the top level did not switch them off."""
+    """Return the tools that the profile in force would send, and the top level switches off."""
     config, known = policy.rules.config, policy.inventory
     own = config.profiles.get(policy.rules.profile or "", Layer())
     pinned = known.decide(map(known.qualify, own.pinned or ())).keys()
@@ -105,7 +105,7 @@ def kept_off(policy: Policy) -> list[str]:
 
 
 def _after_lifts(offs: Entries, enabled: Entries, known: Inventory) -> Entries:
-    """The top level's `userDisabled` as one list, after a profile has lifted a part of it."""
+    """Return the top level's `userDisabled` as one list, after a profile has lifted some."""
     for entry in enabled:
         if is_exception(entry):
             offs = lists.include(offs, [entry.strip().removeprefix("!")], known)

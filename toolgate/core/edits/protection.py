@@ -50,7 +50,10 @@ def _around(entries: Entries, selector: str, spared: list[str], known: Inventory
 
 
 def _out_of_scope(config: Config, selector: str, known: Inventory) -> Iterator[str]:
-    """The categories that scopes exclude. Raises if no list of exceptions can match a scope."""
+    """Return the categories that scopes exclude.
+
+    Raises if no list of exceptions can match a scope.
+    """
     server = spelled(selector).server
     for source, layer in every_layer(config).items():
         scope = layer.category_scope

@@ -40,7 +40,10 @@ def put(config: Config, source: Source, **keys: Entries) -> Config:
 
 
 def pins(config: Config, source: Source, known: Inventory) -> Entries:
-    """A layer's `pinned`, with the `@` of every category. Inherited pins keep their effect."""
+    """Return a layer's `pinned`, with the `@` of every category.
+
+    Inherited pins keep their effect.
+    """
     pinned = tuple(map(known.qualify, get(config, source, "pinned")))
     profile = config.profiles.get(source.name) if source.table == "profiles" else None
     if profile and profile.pinned is None and profile.disabled:

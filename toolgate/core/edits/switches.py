@@ -93,7 +93,7 @@ def reset(policy: Policy, to: Source | None = None) -> Config:
 
 
 def not_in_state(policy: Policy, state: State, selectors: Sequence[str]) -> dict[str, Verdict]:
-    """The selected tools that are not in `state`, and why."""
+    """Return the selected tools that are not in `state`, and why."""
     reached = SENT if state == "on" else (state,)
     chosen = set[str]().union(*map(policy.inventory.select, selectors))
     return {n: v for n, v in policy.verdicts.items() if n in chosen and v.state not in reached}
@@ -108,7 +108,7 @@ def _lift(policy: Policy, selectors: Sequence[str], to: Source | None) -> Config
 
 
 def _offer(policy: Policy, state: State, selectors: Sequence[str], to: Source | None) -> Config:
-    """`on` and `defer`: take the targets out of the opposing lists, and add them if need be."""
+    """Take the targets of `on` or `defer` out of the opposing lists, and add them if need be."""
     known, source = policy.inventory, _state_layer(policy, to)
     if state == "on" and ALL in selectors:
         offs = stored.get(policy.rules.config, to or TOP, "user_disabled")
@@ -141,7 +141,7 @@ def _offer(policy: Policy, state: State, selectors: Sequence[str], to: Source | 
 
 
 def _needs_no_entry(policy: Policy, state: State, selector: str, source: Source) -> bool:
-    """Whether a named tool has the state by default, or from the profile in force."""
+    """Say whether a named tool has the state by default, or from the profile in force."""
 
     def has_it(name: str) -> bool:
         tool, verdict = policy.tools[name], policy.verdicts[name]
@@ -201,7 +201,10 @@ def _named(policy: Policy, selector: str) -> list[str]:
 
 
 def _meant(policy: Policy, selector: str) -> list[str]:
-    """A target's tools. Those of hosts that are not installed count only if there are no others."""
+    """Return a target's tools.
+
+    Those of hosts that are not installed count only if there are no others.
+    """
     names = sorted(policy.inventory.select(selector))
     defaults_count = () if is_name(selector) else defaults.NAMES
     return [name for name in names if policy.tools[name].is_real or name in defaults_count] or names
@@ -226,7 +229,7 @@ def _refuse_held(
 
 
 def option_for(layer: Source | None) -> str:
-    """The option that makes a command write to this layer, with a space before it."""
+    """Return the option that makes a command write to this layer, with a space before it."""
     if layer is None:
         return ""
     if layer.table == "projects":
@@ -237,7 +240,7 @@ def option_for(layer: Source | None) -> str:
 def _refusal_for(
     name: str, verdict: Verdict, wanted: State = "off", target: str = "", to: Source | None = None
 ) -> ToolgateError:
-    """The error for a tool that a command can't change, with the reason and the fix."""
+    """Return the error for a tool that a command can't change, with the reason and the fix."""
     source, fix = verdict.source, ""
     if verdict.key == "protected":
         whole = verdict.entry if target and not is_name(target) else name

@@ -100,7 +100,7 @@ def parse_config(table: Json) -> Config:
 
 
 def config_table(config: Config) -> Json:
-    """The inverse of `parse_config`."""
+    """Do the reverse of `parse_config`."""
     table: Json = msgspec.to_builtins(config)
     return table
 

@@ -134,7 +134,7 @@ class Inventory:
         return Index(list(self.only_tools.values()))
 
     def select(self, selector: str) -> Set[str]:
-        """The names of the tools that one selector selects."""
+        """Return the names of the tools that one selector selects."""
         selector = fold(selector)
         names = self._select_as_spelled(selector)
         if self._blurred and selector != ALL and (glob := as_glob(selector)):
@@ -163,7 +163,7 @@ class Inventory:
         return found
 
     def _named(self, name: str) -> Set[str]:
-        """The tools that answer to a case-folded name."""
+        """Return the tools that answer to a case-folded name."""
         others = self._by_alias.get(name, _NOTHING)
         return {name, *others} if name in self.tools else others
 
@@ -221,12 +221,12 @@ def _index_aliases(tools: Iterable[Tool]) -> tuple[Mapping[str, Set[str]], list[
 
 
 def is_among(tool: Tool, common_names: Container[str]) -> bool:
-    """Whether a tool has one of these names, as its common name or else as its own."""
+    """Say whether a tool has one of these names, as its common name or else as its own."""
     return (tool.common or tool.name) in common_names
 
 
 def as_glob(selector: str) -> str | None:
-    """A glob for the names that a selector matches, or None if its spelling doesn't tell."""
+    """Return a glob for the names that a selector matches, or None if its spelling doesn't tell."""
     if selector.startswith(f"@{CONNECTOR}"):
         return selector.removeprefix(f"@{CONNECTOR}").replace(":", "_") + "__*"
     return None if selector.startswith("@") else selector

@@ -95,11 +95,11 @@ class Rules:
         self.heavy_tokens: int = self._setting("heavy_tokens", defaults.HEAVY_TOKENS)
 
     def for_host(self, host: str | None) -> "Rules":
-        """The same file in the same place, as one host gets it."""
+        """Return the same file in the same place, as one host gets it."""
         return Rules(self.config, replace(self.place, host=host), self.error)
 
     def once_selected(self) -> "Rules":
-        """The rules as they are after `toolgate profile` has selected the profile in force.
+        """Return the rules as they are after `toolgate profile` has selected the profile in force.
 
         A host's settings follow the profile that the file selects, and no other.
         """
@@ -111,19 +111,19 @@ class Rules:
 
 
 def every_layer(config: Config) -> dict[Source, Layer]:
-    """All layers of the file, in force or not."""
+    """Return all layers of the file, in force or not."""
     tables: tuple[LayerTable, ...] = ("profiles", "modified", "hosts", "projects")
     named = {Source(t, name): layer for t in tables for name, layer in getattr(config, t).items()}
     return {TOP: config} | named
 
 
 def lifting_layers(config: Config) -> dict[Source, Layer]:
-    """The layers that have a `userEnabled`, in force or not."""
+    """Return the layers that have a `userEnabled`, in force or not."""
     return {source: layer for source, layer in every_layer(config).items() if layer.user_enabled}
 
 
 def every_entry(config: Config) -> Iterator[str]:
-    """All selectors in the file, in force or not."""
+    """Return all selectors in the file, in force or not."""
     yield from config.protected or ()
     for category in config.categories.values():
         yield from category.tools
@@ -134,7 +134,7 @@ def every_entry(config: Config) -> Iterator[str]:
 
 
 def names_new(config: Config) -> bool:
-    """Whether any rule depends on which tools are new. `pinned` may leave out the `@`."""
+    """Say whether any rule depends on which tools are new. `pinned` may leave out the `@`."""
     return any(
         selector == defaults.NEW
         or (selector[:1] == "@" and fnmatchcase(defaults.NEW, selector[1:]))
@@ -143,13 +143,13 @@ def names_new(config: Config) -> bool:
 
 
 def profiles(config: Config) -> dict[str, Layer]:
-    """The user's profiles, and the built-in ones that they haven't redefined."""
+    """Return the user's profiles, and the built-in ones that they haven't redefined."""
     built_in = {k: v for k, v in BUILT_IN_PROFILES.items() if not spelling(k, config.profiles)}
     return config.profiles | built_in
 
 
 def under_profile(config: Config, name: str) -> Rules:
-    """The rules under one profile, outside any project. A new profile starts out empty."""
+    """Return the rules under one profile, outside any project. A new profile starts out empty."""
     check_name(name, "profile")
     layer = profiles(config).get(name, Layer())
     return Rules(replace(config, profiles=config.profiles | {name: layer}), Place(name))

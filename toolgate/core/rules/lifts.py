@@ -15,7 +15,7 @@ from toolgate.core.rules.selectors import Entries, is_exception, selector_of
 
 
 def still_off(offs: Entries, layers: Iterable[Layer], known: Inventory) -> dict[str, str]:
-    """The tools of `offs` that these layers don't lift, each with the entry that keeps it off."""
+    """Return the tools of `offs` that these layers don't lift, each with its entry."""
     enablers: defaultdict[str, list[str]] = defaultdict(list)
     for layer in layers:
         if layer.user_enabled:
@@ -41,7 +41,7 @@ def still_off(offs: Entries, layers: Iterable[Layer], known: Inventory) -> dict[
 def is_wholly_off(
     spellings: Collection[str], offs: Entries, layers: Iterable[Layer], known: Inventory
 ) -> bool:
-    """Whether `offs` is certain to hold all that is selected, whatever these layers lift.
+    """Say whether `offs` is certain to hold all that is selected, whatever these layers lift.
 
     `spellings` are the selectors that rules may use for it, such as each name of one server.
     """

@@ -36,7 +36,7 @@ def spelled(selector: str) -> Spelling:
 
 
 def contains(outer: str, inner: str, known: Inventory) -> bool:
-    """Whether `outer` is certain to select all that `inner` does, now and later."""
+    """Say whether `outer` is certain to select all that `inner` does, now and later."""
     if kind_selected(outer) != kind_selected(inner):
         return False
     if outer in (ALL, inner):
@@ -58,7 +58,7 @@ def contains(outer: str, inner: str, known: Inventory) -> bool:
 
 
 def is_within(target: str, entry: str, known: Inventory) -> bool:
-    """Whether a target is no broader than an entry, and so may overrule it.
+    """Say whether a target is no broader than an entry, and so may overrule it.
 
     A tool's name overrules every entry, except the name of one of the tools that it stands for.
     """
@@ -72,7 +72,7 @@ def is_within(target: str, entry: str, known: Inventory) -> bool:
 
 
 def may_overlap(one: str, other: str, known: Inventory) -> bool:
-    """Whether some tool, known or not, could match both selectors."""
+    """Say whether some tool, known or not, could match both selectors."""
     if kind_selected(one) != kind_selected(other):
         return False
     if is_name(other):
@@ -102,6 +102,6 @@ def _starts_with(glob: str, prefix: str) -> bool:
 
 
 def _is_shipped(selector: str, known: Inventory) -> bool:
-    """Whether it is a name from the defaults or a host's table, and so always known."""
+    """Say whether it is a name from the defaults or a host's table, and so always known."""
     names = known.select(selector) if is_name(selector) else ()
     return bool(names) and all(known.tools[n].group or fold(n) in defaults.NAMES for n in names)

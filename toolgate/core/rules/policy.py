@@ -88,7 +88,7 @@ class Policy:
         return self.verdicts[name].state
 
     def state_of(self, kind: ListKind, name: str) -> State:
-        """The state of a skill or subagent, known or not, by the name that its host lists."""
+        """Return the state of a skill or subagent, known or not, by its name in the host's list."""
         return self.states_of(kind, [name])[name]
 
     def states_of(self, kind: ListKind, names: Collection[str]) -> dict[str, State]:
@@ -101,11 +101,11 @@ class Policy:
         return {name: states[name] for name in names}
 
     def is_lifted_elsewhere(self, name: str) -> bool:
-        """Whether a tool that is off here is lifted, for this host, by some project or profile."""
+        """Say whether a tool that is off here is lifted for this host by a project or profile."""
         return self.state(name) == "off" and name in self._liftable
 
     def is_server_off(self, *names: str, everywhere: bool = False) -> bool:
-        """Whether the rules' spelling switches off every tool that a server could ever have.
+        """Say whether the rules' spelling switches off every tool that a server could ever have.
 
         `names` are the names by which rules know the server. With `everywhere`, a lift in any
         project or profile counts as an exception, as it must for a host's settings.
@@ -127,7 +127,7 @@ class Policy:
         )
 
     def _lifting_anywhere(self) -> list[Layer]:
-        """The layers with a lift that can apply to this host, in some folder or profile."""
+        """Return the layers with a lift that can apply to this host, in some folder or profile."""
         return [
             layer
             for source, layer in lifting_layers(self.rules.config).items()
@@ -156,7 +156,7 @@ class Policy:
         return self
 
     def with_rules(self, rules: Rules) -> "Policy":
-        """The same tools under other rules. The search index is kept where it can be."""
+        """Return the same tools under other rules. The search index is kept where it can be."""
         same = (rules.config.categories, rules.heavy_tokens) == (
             self.rules.config.categories,
             self.rules.heavy_tokens,
@@ -214,7 +214,7 @@ def _decide(rules: Rules, inventory: Inventory) -> dict[str, Verdict]:
 
 
 def fixed_by(tool: Tool) -> str:
-    """The key of the reason why no rule can take a tool away. It is empty if a rule can."""
+    """Return the key of the reason why no rule can take a tool away. It is empty if a rule can."""
     if tool.kind == "catalog":
         return ""
     if is_among(tool, defaults.FLOOR):
@@ -225,7 +225,7 @@ def fixed_by(tool: Tool) -> str:
 
 
 def _out_of_scope(layer: Layer, inventory: Inventory) -> dict[str, list[str]]:
-    """The tools that a layer's scopes leave out, by the key that does it."""
+    """Return the tools that a layer's scopes leave out, by the key that does it."""
     if layer.tool_categories is None and layer.identities is None:
         return {}
     scope = layer.category_scope
@@ -247,7 +247,7 @@ def _out_of_scope(layer: Layer, inventory: Inventory) -> dict[str, list[str]]:
 
 
 def _leaves_out_server(identities: Entries | None, names: Iterable[str]) -> bool:
-    """Whether `identities` lets in neither a server nor any account that it could have."""
+    """Say whether `identities` lets in neither a server nor any account that it could have."""
     listed = (
         category_of(e).removeprefix(CONNECTOR) for e in identities or () if not is_exception(e)
     )
@@ -260,7 +260,7 @@ def _leaves_out_server(identities: Entries | None, names: Iterable[str]) -> bool
 
 
 def admits(entries: Entries | None, *labels: str) -> bool:
-    """Whether a scope's list lets in any of these names. An absent list lets in everything."""
+    """Say whether a scope's list lets in any of these names. An absent list lets in everything."""
 
     def matches(entry: str) -> bool:
         pattern = category_of(entry).removeprefix(CONNECTOR)

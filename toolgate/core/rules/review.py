@@ -13,12 +13,12 @@ from toolgate.core.tools.tool import CONNECTOR
 
 
 def shown(policy: Policy) -> list[str]:
-    """What a person may see: the tools that `shown_tools` gives, and the skills and subagents."""
+    """Return what a person may see: the `shown_tools`, the skills and the subagents."""
     return shown_tools(policy) + policy.inventory.skills_and_agents
 
 
 def shown_tools(policy: Policy) -> list[str]:
-    """The tools to list: those that exist here or, while there are none, the default names."""
+    """Return the tools to list: those that exist here, or else the default names."""
     return policy.inventory.real or [name for name in defaults.NAMES if name in policy.tools]
 
 
@@ -46,13 +46,13 @@ def lifted_in(policy: Policy, name: str) -> list[Source]:
 
 
 def unmatched(policy: Policy) -> list[str]:
-    """The user's own selectors in force that select no known tool: typos, or tools yet to come."""
+    """Return the user's own selectors in force that select no known tool, such as typos."""
     own = (each for each in _own_entries(policy) if selector_of(each) != f"@{defaults.NEW}")
     return [each for each in own if not policy.inventory.select(selector_of(each))]
 
 
 def doubts(policy: Policy) -> list[str]:
-    """A sentence on each way in which the rules may not say what was meant."""
+    """Return a sentence on each way in which the rules may not say what was meant."""
     idle = unmatched(policy)
     found = [f"These rules match no known tool: {some(idle, 20)}."] if idle else []
     return found + server_hints(policy, _own_entries(policy))
@@ -70,7 +70,7 @@ def server_hints(policy: Policy, selectors: Iterable[str]) -> list[str]:
 
 
 def _own_entries(policy: Policy) -> dict[str, None]:
-    """The entries in force that the user added, in the form in which they are matched."""
+    """Return the entries in force that the user added, in the form in which they are matched."""
     given = {"disabled": defaults.DISABLED, "protected": defaults.PROTECTED}
     return dict.fromkeys(
         policy.inventory.qualify(entry) if key == "pinned" else entry

@@ -24,7 +24,7 @@ def is_exception(entry: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def selector_of(entry: str) -> str:
-    """What an entry selects, without its `!` and in the form in which selectors are compared."""
+    """Return what an entry selects, without its `!` and ready to be compared."""
     return fold(entry.strip().removeprefix("!"))
 
 
@@ -55,15 +55,18 @@ def blurred_matcher(glob: str) -> Callable[[str], object]:
 
 
 def category_of(entry: str) -> str:
-    """The category in an entry that may leave out the `@`."""
+    """Return the category in an entry that may leave out the `@`."""
     return selector_of(entry).removeprefix("@")
 
 
 def last_match(rules: Sequence[T], matches: Callable[[T], bool]) -> T | None:
-    """The rule that decides. In toolgate's lists and in hosts', that is the last that matches."""
+    """Return the rule that decides.
+
+    In toolgate's lists and in hosts', that is the last that matches.
+    """
     return next(filter(matches, reversed(rules)), None)
 
 
 def holds(entries: Sequence[str], matches: Callable[[str], bool]) -> bool:
-    """Whether a list holds something, that is, its last matching entry is not an exception."""
+    """Say whether a list holds something, that is, its last matching entry is not an exception."""
     return not is_exception(last_match(entries, matches) or "!")

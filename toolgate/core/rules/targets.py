@@ -13,7 +13,10 @@ from toolgate.core.tools.tool import CONNECTOR, Tool
 
 
 def resolve_target(policy: Policy, word: str, force: bool = False) -> str:
-    """The selector for a word. With `force`, one that selects nothing known is taken as typed."""
+    """Return the selector for a word.
+
+    With `force`, one that selects nothing known is taken as typed.
+    """
     word = word.strip()
     if not word or is_exception(word) or not word.isprintable():
         raise ToolgateError(f"'{word}' is not a target. Name a tool, a glob, a category or all.")
@@ -38,13 +41,13 @@ def resolve_target(policy: Policy, word: str, force: bool = False) -> str:
 
 
 def is_target(policy: Policy, word: str) -> bool:
-    """Whether a word stands for something known, even if it is ambiguous."""
+    """Say whether a word stands for something known, even if it is ambiguous."""
     folded = fold(word)
     return folded == "all" or bool(meanings_of(policy, word) or _skills_and_agents(policy, folded))
 
 
 def meanings_of(policy: Policy, word: str) -> list[str]:
-    """The selectors that a word may stand for. Direct matches hide the less direct ones."""
+    """Return the selectors that a word may stand for. Direct matches hide the less direct ones."""
     inventory, folded = policy.inventory, fold(word)
 
     bare = category_of(word)
@@ -79,7 +82,7 @@ def meanings_of(policy: Policy, word: str) -> list[str]:
 
 
 def _skills_and_agents(policy: Policy, name: str) -> list[str]:
-    """Those that have this name after their kind, or else after their plugin's name too."""
+    """Return those that have this name after their kind, or else after their plugin's name too."""
     if not is_name(name):
         return []
     select = policy.inventory.select

@@ -12,7 +12,7 @@ _KANA = re.compile("[\u3040-\u30ff]")
 
 @cache
 def glossary() -> dict[str, str]:
-    """The English for each Chinese word."""
+    """Return the English for each Chinese word."""
     return {
         word: " ".join(_HAN.sub("", entry).split())
         for entry in GLOSSARY.split(";")

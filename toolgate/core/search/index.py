@@ -67,7 +67,7 @@ class Index:
         among: Container[str] | None = None,
         meaning: Meaning | None = None,
     ) -> list[Match]:
-        """The best matches among the named tools, best first."""
+        """Return the best matches among the named tools, best first."""
         tools, text = self._tools, query.strip()[:MAX_QUERY]
 
         def allowed(at: int) -> bool:

@@ -20,7 +20,7 @@ class NameIndex:
                 self._by_letters.setdefault(_letters(name), []).append(at)
 
     def exact(self, query: str, allowed: Callable[[int], bool]) -> list[int]:
-        """The tool with exactly that name, or else those that have it after a server's prefix."""
+        """Return the tool of that name, or else those that have it after a server's prefix."""
         tools, name = self._tools, query.strip("`'\" ").casefold()
         alike = self._alike(query, allowed)
         return (
@@ -30,7 +30,7 @@ class NameIndex:
         )
 
     def implied(self, query: str, allowed: Callable[[int], bool]) -> list[int]:
-        """The tools that a query spells in words ("get user") or mentions ("use get_user")."""
+        """Return the tools that a query spells out ("get user") or mentions ("use get_user")."""
         words = [word for word in _IDENTIFIER.findall(query) if "_" in word]
         mentioned = [at for word in dict.fromkeys(words) for at in self.exact(word, allowed)]
         return list(dict.fromkeys(mentioned or self._alike(query, allowed)))

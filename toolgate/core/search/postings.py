@@ -58,14 +58,14 @@ class Postings:
         self._counts: dict[str, int] = {}
 
     def name_terms(self, at: int) -> set[str]:
-        """The terms of a tool's name, without its server's terms unless that leaves none."""
+        """Return the terms of a tool's name, without its server's terms unless that leaves none."""
         # Every chunk of both has been analysed, so any thread may ask.
         tool, terms = self._tools[at], self._analyser.terms
         name = set(terms(bare_name(tool)))
         return name.difference(terms(_origin(tool))) or name
 
     def strengths(self, term: str) -> dict[int, float]:
-        """How well one of `terms` describes each tool that holds it, from 0 to 1."""
+        """Say how well one of `terms` describes each tool that holds it, from 0 to 1."""
         if term not in self._strengths:
             sums: dict[int, float] = {}
             for field in self._fields:
@@ -76,14 +76,14 @@ class Postings:
         return self._strengths[term]
 
     def count(self, term: str) -> int:
-        """How many tools hold the term."""
+        """Say how many tools hold the term."""
         if term in self.terms and term not in self._counts:
             holders = (field.holders.get(term, ()) for field in self._fields)
             self._counts[term] = len(set[int]().union(*holders))
         return self._counts.get(term, 0)
 
     def rarity(self, term: str) -> float:
-        """How well the term tells tools apart, from 0 to 1 for a term that no tool holds."""
+        """Say how well the term tells tools apart, from 0 to 1 for a term that no tool holds."""
         tools = len(self._tools) + UNSEEN_TOOLS
         return log(tools / (self.count(term) + 0.5), tools / 0.5)
 
@@ -92,7 +92,7 @@ class Postings:
 
 
 def bare_name(tool: Tool) -> str:
-    """The name without its server's."""
+    """Return the name without its server's."""
     return tool.remote_name or tool.own_name
 
 
@@ -107,7 +107,7 @@ def _lead(tool: Tool) -> str:
 
 
 def _parameters(schema: Any) -> str:
-    """The names, descriptions and choices in a schema, the outermost first."""
+    """Return the names, descriptions and choices in a schema, the outermost first."""
     texts: list[Any] = []
     nodes = [schema]
     for at, node in enumerate(nodes):

@@ -116,7 +116,7 @@ def _stand_ins(term: str, postings: Postings) -> dict[str, float]:
 
 
 def _one_slip_away(term: str) -> set[str]:
-    """The spellings with one letter added, dropped or swapped with the next.
+    """Return the spellings with one letter added, dropped or swapped with the next.
 
     A replaced letter is not tried, because it too often makes another real word.
     """

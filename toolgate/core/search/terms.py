@@ -47,13 +47,13 @@ def chunks(text: str) -> list[bytes]:
 
 
 def wording(text: str) -> set[str]:
-    """The words as they are written, alone and in pairs, with their endings and their order."""
+    """Return the words as they are written, alone and in pairs, with their endings."""
     words = [word.lower() for word in _PART.findall(text)]
     return {*words, *map(" ".join, pairwise(words))}
 
 
 def _words(word: str) -> list[str]:
-    """A word in lower case without accents. `getUser` gives both its parts and the whole."""
+    """Return a word in lower case without accents. `getUser` gives both its parts and the whole."""
     if not word.isascii():
         word = _ACCENT.sub("", unicodedata.normalize("NFD", word))
     whole = word.casefold()

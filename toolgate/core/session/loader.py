@@ -77,7 +77,7 @@ def find(
 
 
 def _is_active(offer: Offer, granted: Container[str], tool: Tool) -> bool:
-    """Whether the model has a tool already. Such a tool is never suggested."""
+    """Say whether the model has a tool already. Such a tool is never suggested."""
     return tool.name not in offer.loadable or tool.name in granted
 
 
@@ -196,7 +196,7 @@ def _words(activate: list[str] | str | None) -> list[str]:
 
 
 def _named_tools(offer: Offer, word: str) -> list[Tool]:
-    """The tools that a word names; none where it is a category's name, or unknown."""
+    """Return the tools that a word names; none where it is a category's name, or unknown."""
     if word in offer.tools:
         return [offer.tools[word]]
     if offer.category(word):
@@ -237,7 +237,7 @@ def _summaries(tools: Iterable[Tool]) -> list[str]:
 
 
 def _gist(tool: Tool) -> str:
-    """The start of a description. Naming a tool should cost a fraction of loading it."""
+    """Return the start of a description. Naming a tool should cost a fraction of loading it."""
     start = one_line(tool.description, GIST)
     end = start.find(". ", GIST // 3)
     return start if end < 0 else start[: end + 1]

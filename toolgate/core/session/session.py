@@ -134,7 +134,7 @@ class SessionGate:
         )
 
     def room(self) -> int | None:
-        """How many more tools fit into a request, or None where no limit is known."""
+        """Say how many more tools fit into a request, or None where no limit is known."""
         # If the tools that are always sent exceed the limit, this provider can't have that limit.
         if self.max_tools is None or len(self.offer.always) >= self.max_tools:
             return None
@@ -178,7 +178,7 @@ class SessionGate:
         return self._release(category)
 
     def loaded(self) -> list[str]:
-        """The categories that count toward the limit."""
+        """Return the categories that count toward the limit."""
         offer = self.offer
         return [c for c in self.grants.categories if offer.members(c) and not offer.is_pinned(c)]
 

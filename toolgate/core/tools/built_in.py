@@ -25,7 +25,7 @@ BuiltInTable = Mapping[str, BuiltIn]
 
 
 def with_table(tool: Tool, table: BuiltInTable) -> Tool:
-    """`tool` with what the table knows about it."""
+    """Return `tool` with what the table knows about it."""
     row = None if tool.server else table.get(tool.name)
     if row is None:
         return tool
@@ -41,13 +41,13 @@ def with_table(tool: Tool, table: BuiltInTable) -> Tool:
 
 
 def tools_in_host(table: BuiltInTable, reported: Iterable[Tool]) -> list[Tool]:
-    """All tools of a host that is installed."""
+    """Return all tools of a host that is installed."""
     tools = {name: Tool(name, idle=row.idle) for name, row in table.items() if not row.optional}
     tools |= {tool.name: tool for tool in reported}
     return [with_table(tool, table) for tool in tools.values()]
 
 
 def tools_named_by_table(table: BuiltInTable) -> list[Tool]:
-    """The table's tools as names alone. Rules can name them before any host has them."""
+    """Return the table's tools as names alone. Rules can name them before any host has them."""
     rows = {name: row._replace(tokens=None) for name, row in table.items()}
     return [with_table(Tool(name, idle=True), rows) for name in rows]

@@ -18,7 +18,7 @@ _INVISIBLE = ("VARIATION SELECTOR", "FILLER", "GRAPHEME JOINER", "BRAILLE PATTER
 
 
 def definition_of(tool: Tool) -> Json | None:
-    """All that a model or an approval may depend on, or None if only the name is known."""
+    """Return all that a model or an approval may depend on, or None if only the name is known."""
     if tool.parameters is None or tool.unlisted:
         return None
     definition = {"description": tool.description, "inputSchema": tool.parameters} | tool.extra
@@ -33,7 +33,10 @@ def is_same(one: Json, other: Json) -> bool:
 
 
 def shows(description: str, shown: str) -> bool:
-    """Whether a host shows this description. It drops hidden characters, and cuts a long text."""
+    """Say whether a host shows this description.
+
+    It drops hidden characters, and cuts a long text.
+    """
     whole, seen = (_visible(each) for each in (description, shown.removesuffix(_CUT)))
     start, is_masked, _ = whole.partition(HIDDEN)
     if shown.endswith(_CUT):
@@ -51,7 +54,7 @@ def _visible(text: str) -> str:
 
 
 def diff(old: Json | None, new: Json | None) -> list[str]:
-    """The lines of a unified diff, with every hidden character spelled out."""
+    """Return the lines of a unified diff, with every hidden character spelled out."""
     from difflib import unified_diff  # only one command needs it
 
     before, after = ([] if each is None else _lines(_in_order(each), "") for each in (old, new))
@@ -73,7 +76,7 @@ def in_paragraphs(lines: list[str]) -> list[str]:
 
 
 def revealed(text: str) -> str:
-    """`text` with each character that can't be seen written as its code, such as <U+200B>."""
+    """Return `text` with each invisible character written as its code, such as <U+200B>."""
     if text.isascii() and text.isprintable():
         return text
     return "".join(f"<U+{ord(char):04X}>" if _is_hidden(char) else char for char in text)
@@ -96,7 +99,7 @@ def _in_order(value: Any, key: str = "") -> Any:
 
 
 def _lines(value: Any, path: str) -> list[str]:
-    """One line for each value and for each sentence of a text, which also says where it belongs."""
+    """Return one line for each value and for each sentence of a text, with where it belongs."""
     if isinstance(value, dict) and value:
         dotted = f"{path}." if path else ""
         return [line for key, each in value.items() for line in _lines(each, dotted + key)]

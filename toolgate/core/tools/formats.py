@@ -49,14 +49,14 @@ _GEMINI_KEY = re.compile(
 
 
 def max_tools(format: Format) -> int | None:
-    """How many tools one request in that format may hold."""
+    """Say how many tools one request in that format may hold."""
     if format not in _APIS:
         raise unknown("format", str(format), _APIS)
     return _APIS[format].max_tools
 
 
 def definition(tool: Tool, format: Format) -> Json | None:
-    """The tool as that API takes it, or None for a built-in tool of another provider."""
+    """Return the tool as that API takes it, or None for a built-in tool of another provider."""
     if is_built_in(tool):
         return tool.extra if format == _format_of(tool.extra) else None
     if format == "mcp":
@@ -75,7 +75,7 @@ def definition(tool: Tool, format: Format) -> Json | None:
 
 
 def built_in_tool(given: Json) -> Tool | None:
-    """A tool that its provider defines, such as `{"type": "bash_20250124", "name": "bash"}`."""
+    """Return a provider's own tool, such as `{"type": "bash_20250124", "name": "bash"}`."""
     if _is_geminis(given):
         return Tool(next(iter(given)), "", {}, extra=given)
     kind = given.get("type")

@@ -19,7 +19,7 @@ _PORTABLE = re.compile(rf"[A-Za-z_][A-Za-z0-9_-]{{0,{PROVIDER_LIMIT - 1}}}")
 
 
 def server_tool(server: str, definition: Any, account: str = "") -> Tool:
-    """A tool from a server's tools/list, under its full name."""
+    """Return a tool from a server's tools/list, under its full name."""
     remote = definition_name(definition)
     prefixes = [f"{server}_{account}", server] if account else [server]
     spelled = [f"{prefix}__{remote}" for prefix in prefixes]
@@ -55,17 +55,17 @@ def as_called(tool: Tool, name: str) -> Tool:
 
 
 def label_of(tool: Tool) -> str:
-    """The label of the server, or of the account, that a tool belongs to."""
+    """Return the label of the server, or of the account, that a tool belongs to."""
     return f"{tool.server}:{tool.account}" if tool.account else tool.server
 
 
 def safe_spelling(name: str) -> str:
-    """A name as hosts pass it to a model."""
+    """Return a name as hosts pass it to a model."""
     return _UNSAFE.sub("_", name)
 
 
 def connector_tool(category: str, definition: Json) -> Tool:
-    """A tool that is given as part of `connector:NAME` or `connector:NAME:ACCOUNT`."""
+    """Return a tool that is given as part of `connector:NAME` or `connector:NAME:ACCOUNT`."""
     server, _, account = category.removeprefix(CONNECTOR).partition(":")
     flat = parse_tool(definition).definition()
     prefix = f"{server}_{account}__" if account else f"{server}__"
@@ -89,7 +89,10 @@ def shortened(tools: Sequence[Tool], limit: int) -> list[Tool]:
 
 
 def portable(tool: Tool) -> Tool:
-    """The tool under a name that every provider accepts. Rules still match the name it had."""
+    """Return the tool under a name that every provider accepts.
+
+    Rules still match the name it had.
+    """
     return as_called(tool, portable_name(tool.name))
 
 
@@ -98,7 +101,7 @@ def portable_name(name: str) -> str:
 
 
 def with_checksum(name: str) -> str:
-    """A safe spelling that depends on this name alone, so a later tool can never take it over."""
+    """Return a safe spelling that depends on this name alone, so that no later tool takes it."""
     stem = "_".join(filter(None, _UNSAFE.split(name)))
     stem = stem if _PORTABLE.match(stem) else f"_{stem}"
     return f"{stem[: PROVIDER_LIMIT - 9]}_{crc32(name.encode(errors='replace')):08x}"

@@ -28,7 +28,7 @@ _MOVED = re.compile(
 
 
 def portable_schema(schema: Json) -> tuple[Json, dict[str, str]]:
-    """The schema to send, and the name that is sent for each argument that needs another."""
+    """Return the schema to send, and the name that is sent for each argument that needs another."""
     root = _merged(_Repair(schema).whole())
     renamed = {n: with_checksum(n) for n in root["properties"] if not _ARGUMENT.fullmatch(n)}
     if renamed:
@@ -108,7 +108,7 @@ def _modernised(given: Json) -> Json:
 
 
 def _target(root: Json, reference: str) -> Any:
-    """What a reference within the schema points to, or None."""
+    """Return what a reference within the schema points to, or None."""
     node: Any = root
     for step in unquote(reference).split("/")[1:]:
         if isinstance(node, list):

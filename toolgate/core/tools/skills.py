@@ -16,7 +16,7 @@ _DESCRIPTION_KEPT = 200  # characters, for the menu; every command reads them al
 
 
 def list_entry(kind: ListKind, name: str, description: str = "", tokens: int | None = None) -> Tool:
-    """A skill or subagent, under the name that its host lists, such as `pdf` or `PLUGIN:pdf`.
+    """Return a skill or subagent, under its listed name, such as `pdf` or `PLUGIN:pdf`.
 
     `tokens` is what its entry in the list costs. It is estimated where there is a description.
     """
@@ -29,12 +29,12 @@ def list_entry(kind: ListKind, name: str, description: str = "", tokens: int | N
 
 
 def kind_selected(selector: str) -> Literal["tool", "skill", "agent"]:
-    """What a case-folded selector is about."""
+    """Return what a case-folded selector is about."""
     if selector.startswith("skill:"):
         return "skill"
     return "agent" if selector.startswith("agent:") else "tool"
 
 
 def without_kind(name: str) -> str:
-    """The name by which a host lists a skill or subagent."""
+    """Return the name by which a host lists a skill or subagent."""
     return name.partition(":")[2]

@@ -81,11 +81,11 @@ class Tool(msgspec.Struct, frozen=True, omit_defaults=True):
         return self.is_real and not self.group
 
     def as_text(self) -> str:
-        """The definition as a model reads it: compact JSON of name, description and schema."""
+        """Return the definition as a model reads it: as compact JSON."""
         return msgspec.json.encode(self._essentials("inputSchema")).decode()
 
     def definition(self, format: HostFormat = "mcp") -> Json:
-        """The definition as an API takes it."""
+        """Return the definition as an API takes it."""
         match format:
             case "mcp":
                 return self._essentials("inputSchema") | self.extra

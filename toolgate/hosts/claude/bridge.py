@@ -33,7 +33,7 @@ class ClaudeFilter(Filter):
     loader_prefix = LOADER_PREFIX
 
     def read_known(self) -> None:
-        """The gateway's tools get the states that it gives them, so they can be deferred."""
+        # The gateway's tools get the states that it gives them, so they can be deferred.
         self._gateways: set[str] = set()
         self._served: dict[str, str] = {}
         with suppress(ToolgateError):  # then the gateway offers nothing
@@ -50,7 +50,7 @@ class ClaudeFilter(Filter):
         super().read_known()
 
     def answer(self, question: Question) -> Answer:
-        """The mod does not see model requests, but one follows each prompt and each call."""
+        # The mod does not see model requests, but one follows each prompt and each call.
         if (question.event, question.name) == ("server", ENTRY):
             question.event = "sync"  # the loader and the gateway are no servers to the rules
         answer = super().answer(question)

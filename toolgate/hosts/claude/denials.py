@@ -192,7 +192,7 @@ def _patterns(policy: Policy, lifting: list[Layer]) -> Iterator[tuple[str, tuple
 
 
 def _may_overlap(selector: str, glob: str) -> bool:
-    """Whether a selector may hold a server's tool that the glob holds too."""
+    """Say whether a selector may hold a server's tool that the glob holds too."""
     if is_name(selector):
         return "__" in selector and fnmatchcase(selector, glob)
     other = as_glob(selector)

@@ -69,7 +69,7 @@ class ClaudeTranscripts(JsonLines):
         raise ValidationError("This line is not part of a conversation.")
 
     def last_chance(self, lines: Iterator[bytes]) -> tuple[float, float]:
-        """The mod sees each prompt that reaches a model. A command such as /usage reaches none."""
+        # The mod sees each prompt that reaches a model. A command such as /usage reaches none.
         answered = 0.0
         for row in rows(lines, _decode, b'"user"', b'"assistant"'):
             if not (row.message and row.timestamp) or row.is_sidechain:

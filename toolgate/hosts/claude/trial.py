@@ -98,7 +98,7 @@ class ClaudeTrial(Trial):
         return found
 
     def definition_folders(self) -> list[DefinitionFolder]:
-        """A plugin's copy gets a manifest from `set_up`, so that its entries have its name."""
+        # A plugin's copy gets a manifest from `set_up`, so that its entries have its name.
         host, found = self.host, []
         for kind, name, pattern in _FOLDERS:
             local = f".claude/{name}"
@@ -124,7 +124,7 @@ class ClaudeTrial(Trial):
         return super().prepare(dry_run)
 
     def definitions(self, request: Json) -> list[Json]:
-        """A request that only counts tokens has tools too, and is not streamed."""
+        # A request that only counts tokens has tools too, and is not streamed.
         return super().definitions(request) if request.get("stream") else []
 
     def named(self, request: Json) -> list[str]:
@@ -177,7 +177,7 @@ class ClaudeTrial(Trial):
 
 
 def _approved(host: Snapshot, project: Json, settings: Json) -> Json:
-    """A repository can ship an approval of its own, which counts only once the user trusts it."""
+    # A repository can ship an approval of its own, which counts only once the user trusts it.
     layers = [project, settings]
     if project.get("hasTrustDialogAccepted") is True:
         layers.append(host.settings(host.cwd / ".claude/settings.local.json"))
@@ -202,7 +202,7 @@ def _plugins(host: Snapshot, settings: Json) -> Iterator[tuple[str, Path]]:
 
 
 def _plugin_servers(host: Snapshot, root: Path) -> Json:
-    """A plugin gives them in .mcp.json, in its manifest, or in files that its manifest names."""
+    # A plugin gives them in .mcp.json, in its manifest, or in files that its manifest names.
     entries: Json = {}
     for given in (".mcp.json", *list_at(host.settings(root / ".claude-plugin/plugin.json"), _KEY)):
         content = host.settings(root / given) if isinstance(given, str) else table_at(given)

@@ -102,7 +102,7 @@ def layered(*layers: Json) -> Json:
 
 
 def project_layers(host: Snapshot, config: Json, folder: Path) -> dict[Path, Json]:
-    """The files of the project around a folder, outermost first, if the user trusts it."""
+    """Return the files of the project around a folder, outermost first, if the user trusts it."""
     root = project_root(folder)
     inside = [each for each in (*reversed(folder.parents), folder) if each.is_relative_to(root)]
     layers = {}
@@ -117,7 +117,7 @@ def project_layers(host: Snapshot, config: Json, folder: Path) -> dict[Path, Jso
 
 
 def plugin_servers(host: Snapshot, config: Json) -> Iterator[tuple[str, Path, Json]]:
-    """Each enabled plugin's key, its folder, and its servers with the user's settings for them."""
+    """Return each enabled plugin's key, its folder, and its servers as the user has set them."""
     if at(config, "features", "plugins") is False:
         return
     for key, own in table_at(config, "plugins").items():
@@ -150,7 +150,7 @@ def _version(folder: Path) -> tuple[bool, list[str]]:
 
 
 def _main_checkout(root: Path) -> Path:
-    """The repository that a worktree belongs to, whose trust Codex extends to the worktree."""
+    """Return the repository that a worktree belongs to. Codex trusts both or neither."""
     link = root / ".git"
     target = (
         link.read_text(errors="replace").removeprefix("gitdir:").strip() if link.is_file() else ""

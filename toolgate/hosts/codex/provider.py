@@ -17,7 +17,7 @@ _ACCOUNT = "https://api.openai.com/auth"  # the key of the plan in a login
 
 @derived
 def has_search_service(host: Snapshot) -> bool:
-    """Whether Codex can search the web by a call of its own, outside the model's request."""
+    """Say whether Codex can search the web by a call of its own, outside the model's request."""
     provider = _provider(host)
     return provider.get("name") == OWN_NAME or bool(provider.get("supports_standalone_web_search"))
 
@@ -38,7 +38,7 @@ def _provider(host: Snapshot) -> dict[str, object]:
 
 
 def _has_paid_plan(host: Snapshot) -> bool:
-    """Whether the user is signed in with a paid plan. Nothing else of the login is used."""
+    """Say whether the user is signed in with a paid plan. Nothing else of the login is used."""
     login = host.settings(host.folder / "auth.json")
     if not login:  # toolgate does not open a keychain, where most logins are those of a plan
         return general_config(host).get("cli_auth_credentials_store") in ("keyring", "auto")

@@ -62,7 +62,7 @@ class _Line:
         self.words, self.rest = arguments[:end], arguments[end:]
 
     def options(self) -> Iterator[tuple[int, str, str]]:
-        """Each option's position, long name and value. A plain word has no name."""
+        """Return each option's position, long name and value. A plain word has no name."""
         words = enumerate(self.words)
         for position, word in words:
             name, _, value = word.partition("=")
@@ -193,7 +193,7 @@ def _nested(keys: "list[str] | tuple[str, ...]", value: Any) -> Any:
 
 
 def _parsed(text: str) -> Any:
-    """The value of a `-c` option. Codex reads it as TOML, or as a string if that fails."""
+    """Return the value of a `-c` option. Codex reads it as TOML, or as a string if that fails."""
     try:
         return tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
@@ -201,7 +201,7 @@ def _parsed(text: str) -> Any:
 
 
 def _inline(value: Any) -> str:
-    """A value as TOML on one line. Apart from tables, that is JSON."""
+    """Return a value as TOML on one line. Apart from tables, that is JSON."""
     if isinstance(value, list):
         return f"[{','.join(map(_inline, value))}]"
     if isinstance(value, dict):

@@ -113,7 +113,10 @@ def server_switches(
 
 
 def has_transport(entry: object) -> bool:
-    """Whether an entry defines a server. Codex does not start with one that only adds settings."""
+    """Say whether an entry defines a server.
+
+    Codex does not start with one that only adds settings.
+    """
     return isinstance(entry, dict) and ("command" in entry or "url" in entry)
 
 
@@ -235,7 +238,7 @@ def _by_user(host: Snapshot) -> Callable[[Tool], bool]:
 
 
 def _server_keys(tool: Tool, config: Json) -> tuple[str, ...]:
-    """The keys of the settings for a tool's server, if the config can have any."""
+    """Return the keys of the settings for a tool's server, if the config can have any."""
     if has_transport(at(config, SERVERS, tool.server)):
         return SERVERS, tool.server
     for key in table_at(config, "plugins") if tool.package else ():
@@ -245,7 +248,7 @@ def _server_keys(tool: Tool, config: Json) -> tuple[str, ...]:
 
 
 def _profiles_differ(policy: Policy) -> bool:
-    """Whether a profile that the user has written switches something off, or lifts it."""
+    """Say whether a profile that the user has written switches something off, or lifts it."""
     config = policy.rules.config
     return any(
         layer.user_disabled

@@ -104,7 +104,7 @@ def goes_with(tool: Tool) -> tuple[str, ...]:
 
 
 def left_out(config: Json) -> set[str]:
-    """The built-in tools that a config takes away."""
+    """Return the built-in tools that a config takes away."""
     gone: set[str] = set()
     for each in SWITCHES:
         value = at(config, *each.keys)
@@ -115,7 +115,7 @@ def left_out(config: Json) -> set[str]:
 
 
 def forcing_agents(config: Json) -> tuple[str, ...]:
-    """The keys of the feature that forces subagents on, if it is set as a flag or a table."""
+    """Return the keys of the feature that forces subagents on, if a flag or a table sets it."""
     spellings = FORCES_AGENTS, (*FORCES_AGENTS, "enabled")
     return next((keys for keys in spellings if at(config, *keys) is True), ())
 
@@ -125,7 +125,10 @@ def model_of(host: Snapshot) -> str:
 
 
 def searches_itself(host: Snapshot) -> bool:
-    """Whether Codex runs web searches, and so its hook sees them. Otherwise the provider does."""
+    """Say whether Codex runs web searches, and so its hook sees them.
+
+    Otherwise the provider does.
+    """
     is_chosen = family(host) == "code" or at(general_config(host), *STANDALONE_SEARCH) is True
     return is_chosen and has_search_service(host)
 

@@ -110,7 +110,7 @@ class CodexTranscripts(JsonLines):
         return Opening(meta.session_id or meta.id, time, folder=meta.cwd if is_main else "")
 
     def last_chance(self, lines: Iterator[bytes]) -> tuple[float, float]:
-        """The hook runs before a call, but not before a command that the user types after `!`."""
+        # The hook runs before a call, but not before a command that the user types after `!`.
         answered, turn = 0.0, None
         for row in rows(lines, _decode, b'"item_completed"', b'"task_started"'):
             event, item = row.payload, row.payload.item
@@ -146,7 +146,7 @@ class CodexTranscripts(JsonLines):
 
 
 def _full_name(namespace: str, name: str, arguments: Raw) -> str:
-    """A call through one of the gateway's runners counts for the tool that it runs."""
+    # A call through one of the gateway's runners counts for the tool that it runs.
     if namespace.startswith("mcp__"):
         name = f"{namespace.rstrip('_')}__{name}"
     if name in _RUNNERS:

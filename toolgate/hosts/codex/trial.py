@@ -52,7 +52,10 @@ class CodexTrial(Trial):
         return self.servers_in(own, layered(own, *projects_here(self.host).values()), self.host.cwd)
 
     def servers_in(self, own: Json, config: Json, folder: Path) -> list[OwnServer]:
-        """The servers in a folder. `own` is the user's file, and `config` all layers merged."""
+        """Return the servers in a folder.
+
+        `own` is the user's file, and `config` all layers merged.
+        """
         mine, entries = table_at(own, SERVERS), table_at(config, SERVERS)
         found = list(own_servers(self.host, mine))
         for key, root, given in plugin_servers(self.host, config):

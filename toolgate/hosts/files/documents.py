@@ -57,7 +57,7 @@ class Document:
 
 
 def read_text(path: Path) -> str:
-    """A file's text, or an empty string if it is missing, too large or not a regular file."""
+    """Return a file's text, or "" if it is missing, too large or not a regular file."""
     try:
         data = files.read_bytes(path, files.MB) if os.path.isfile(path) else None
     except ToolgateError:
@@ -66,7 +66,7 @@ def read_text(path: Path) -> str:
 
 
 def at(value: Any, *keys: str) -> Any:
-    """What a path of keys leads to in somebody else's file, or None."""
+    """Return what a path of keys leads to in somebody else's file, or None."""
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value
@@ -78,6 +78,6 @@ def table_at(value: Any, *keys: str) -> Json:
 
 
 def list_at(value: Any, *keys: str) -> list[Any]:
-    """A single value counts as a list of one."""
+    """Return the list that a path of keys leads to. A single value counts as a list of one."""
     found = at(value, *keys)
     return found if isinstance(found, list) else [] if found is None else [found]

@@ -85,7 +85,7 @@ def with_entries(own: Json | None, wanted: Sequence[Entry]) -> tuple[Json, list[
 
 
 def without_entries(content: Json, held: Sequence[Entry]) -> Json:
-    """The inverse of `with_entries`, for entries that the content holds."""
+    """Do the reverse of `with_entries`, for entries that the content holds."""
     content, copied = dict(content), set[Keys]()
     for entry in held:
         if entry.listed:

@@ -20,12 +20,15 @@ def runs_gateway(entry: Json) -> bool:
 
 
 def runs_other_server(entry: Json) -> bool:
-    """Whether an entry says what to run or reach, and that is not the gateway."""
+    """Say whether an entry says what to run or reach, and that is not the gateway."""
     return any(map(entry.get, ("command", "url", "httpUrl"))) and not runs_gateway(entry)
 
 
 def is_from_connect(entry: Json) -> bool:
-    """Whether `connect` wrote an entry. One that the user has pasted names the program itself."""
+    """Say whether `connect` wrote an entry.
+
+    One that the user has pasted names the program itself.
+    """
     line = command_line(entry)
     return PROGRAM in line and any(f"/{SCRIPT}" in word for word in line)
 

@@ -48,7 +48,7 @@ def edit_jsonc(data: bytes, old: Json, new: Json) -> bytes:
 
 
 def _load(text: str) -> tuple[Any, str]:
-    """The parsed value, and the text with its comments and trailing commas blanked out."""
+    """Return the parsed value, and the text with its comments and trailing commas blanked out."""
     try:
         return json.loads(text), text
     except ValueError:
@@ -173,7 +173,7 @@ def _split(gap: str) -> tuple[bool, str, str]:
 
 
 def _gap(comma: bool, notes: str, space: str, new_line: str) -> str:
-    """The inverse of `_split`."""
+    """Do the reverse of `_split`."""
     ends_line = "//" in notes and "\n" not in space
     return ("," if comma else "") + notes + (new_line if ends_line else space)
 

@@ -36,7 +36,7 @@ class GeminiCalls(Calls):
         return known or [hosted_tool(server, {"name": remote_name}, name)]
 
     def _is_name_taken(self) -> bool:
-        """Whether another server here has the gateway's name."""
+        """Say whether another server here has the gateway's name."""
         settings = settings_here(self.host)
         others = (each for root, each in settings.extensions() if root != self.host.own_folder)
         return (

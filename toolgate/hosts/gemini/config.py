@@ -42,7 +42,7 @@ def spelled(server: str, tool: str) -> str:
 
 
 def system_files() -> tuple[Path, Path]:
-    """The defaults, which the user's settings override, and the settings that override theirs."""
+    """Return the system's files of settings: the one below the user's, and the one above."""
     system = Path(os.environ.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or SYSTEM / "settings.json")
     defaults = os.environ.get("GEMINI_CLI_SYSTEM_DEFAULTS_PATH")
     return Path(defaults or system.with_name("system-defaults.json")), system
@@ -56,7 +56,7 @@ def chosen_model(host: Snapshot) -> str:
 
 @derived
 def dotenv(host: Snapshot) -> dict[str, str]:
-    """The variables of the user's own .env file, which Gemini CLI loads at its start."""
+    """Return the variables of the user's own .env file, which Gemini CLI loads at its start."""
     found = filter(Path.exists, (host.folder / ".env", host.folder.parent / ".env"))
     return _variables(next(found, None))
 
@@ -84,7 +84,7 @@ class FolderSettings:
         return next((value for value in values if value is not None), None)
 
     def joined(self, *keys: str) -> list[str]:
-        """A list to which every layer adds."""
+        """Return a list to which every layer adds."""
         return [str(each) for layer in self._layers for each in list_at(layer, *keys)]
 
     def is_sandboxed(self) -> bool:
@@ -101,19 +101,19 @@ class FolderSettings:
         return not disabled and (not allowed or name.lower() in allowed)
 
     def servers(self) -> Json:
-        """The entries of all servers that are defined here, whether or not they run."""
+        """Return the entries of all servers that are defined here, whether or not they run."""
         tables = (*(manifest for _, manifest in self.extensions()), *self._layers)
         return {name: entry for each in tables for name, entry in table_at(each, SERVERS).items()}
 
     def extensions(self) -> Iterator[tuple[Path, Json]]:
-        """The folder and manifest of each extension that is active here."""
+        """Return the folder and manifest of each extension that is active here."""
         for path in sorted(self.host.own_folder.parent.glob(f"*/{MANIFEST}")):
             manifest = self.host.settings(path)
             if not self.blocks_extension(str(manifest.get("name"))):
                 yield path.parent, manifest
 
     def blocks_extension(self, name: str) -> str:
-        """Why an extension is not loaded here, if it isn't."""
+        """Say why an extension is not loaded here, if it isn't."""
         if self.value("admin", "extensions", "enabled") is False:
             return "admin.extensions keeps toolgate's extension from loading"
         if moving := self.moved_by():
@@ -132,7 +132,7 @@ class FolderSettings:
         )
 
     def moved_by(self) -> Path | None:
-        """The .env file that gives Gemini CLI another home folder after its start, if one does."""
+        """Find a .env file that gives Gemini CLI another home folder after its start."""
         variable, around = self.host.spec.variable, (self.folder, *self.folder.parents)
         files = (folder / name for folder in around for name in (".gemini/.env", ".env"))
         path = next(filter(os.path.isfile, files), None)

@@ -55,7 +55,7 @@ def called(tool: Tool) -> str:
 
 
 def exclusions(tool: Tool) -> dict[str, str]:
-    """The `excludeTools` entries for a tool, each under the name of a variable.
+    """Return the `excludeTools` entries for a tool, each under the name of a variable.
 
     Setting that variable cancels the entry for one process, which `toolgate run` makes use of.
     """

@@ -117,7 +117,7 @@ class GeminiPermissions(Permissions):
                 raise CannotRun(f"it has trust, which policyPaths in {where} denies the gateway")
 
     def _named(self, word: str, rule: Json, name: str, tools: list[Renamed]) -> list[str]:
-        """The tools that a rule's `word` matches now, and would not match behind the gateway."""
+        """Return the tools that a rule's `word` matches now, and would miss behind the gateway."""
         scope, prefix = rule.get("mcpName"), self.prefix(name)
         if scope not in (None, "*", name) or (word in ("*", "mcp_*") and scope != name):
             return []
@@ -127,7 +127,7 @@ class GeminiPermissions(Permissions):
         return [own for own, each in spellings.items() if any(fnmatchcase(s, word) for s in each)]
 
     def _rules(self) -> Iterator[tuple[Path, Json]]:
-        """All policy rules. Each list of excluded tools is turned into a rule that denies them."""
+        """Yield all policy rules. Each list of excluded tools becomes a rule that denies them."""
         for path, layer in self.all_layers.items():
             names = [*list_at(layer, "tools", "exclude"), *list_at(layer, "excludeTools")]
             yield path, {"toolName": names, "decision": "deny"}
@@ -178,7 +178,7 @@ def _words(rule: Json) -> list[str]:
 
 
 def _blocking(layer: Json, name: str) -> str:
-    """The key, if any, that keeps a server from running."""
+    """Return the key, if any, that keeps a server from running."""
     allowed = [str(each).lower() for each in list_at(layer, "mcp", "allowed")]
     excluded = [str(each).lower() for each in list_at(layer, "mcp", "excluded")]
     if name.lower() in excluded or "*" in excluded:

@@ -102,7 +102,7 @@ class GeminiServers(ServerFormat):
         )
 
     def gateway_file(self, host: Snapshot) -> Path:
-        """A running session writes its old `mcpServers` back, so the entry is in the extension."""
+        # A running session writes its old `mcpServers` back, so the entry is in the extension.
         return manifest_file(host)
 
     def gateway_start(self, host: Snapshot) -> list[str]:
@@ -145,7 +145,7 @@ class GeminiServers(ServerFormat):
 
 
 def _is_hidden(name: str) -> bool:
-    """Whether Gemini CLI may keep a variable from the servers whose entries do not name it."""
+    """Say whether Gemini CLI may keep a variable from the servers whose entries do not name it."""
     from toolgate.upstream.masking import looks_secret
 
     value = os.environ.get(name)

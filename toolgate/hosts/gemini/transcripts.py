@@ -61,7 +61,7 @@ class GeminiTranscripts(JsonLines):
         return path.stem
 
     def last_chance(self, lines: Iterator[bytes]) -> tuple[float, float]:
-        """The hook runs before a call, unless Gemini CLI has already turned that call down."""
+        # The hook runs before a call, unless Gemini CLI has already turned that call down.
         for row in rows(lines, _decode, self.marker):
             ends = [c.timestamp for c in row.tool_calls if c.status == "success" and c.timestamp]
             if ends and row.timestamp:

@@ -134,7 +134,7 @@ class GeminiTrial(Trial):
 
 
 def _last_model(folder: Path) -> str:
-    """The model of the latest session, which the user may have given as an argument."""
+    """Return the model of the latest session, which the user may have given as an argument."""
     sessions = folder.glob("tmp/*/chats/session-*.jsonl")
     latest = max(sessions, key=lambda path: path.name, default=None)
     models = re.findall(r'"model": ?"(gemini-[\w.-]+)"', read_text(latest) if latest else "")
@@ -142,7 +142,7 @@ def _last_model(folder: Path) -> str:
 
 
 def _with_paths(value: Any, root: Path, folder: Path) -> Any:
-    """An extension's entries with the paths that Gemini CLI fills in."""
+    """Return an extension's entries with the paths that Gemini CLI fills in."""
     if isinstance(value, dict):
         return {key: _with_paths(each, root, folder) for key, each in value.items()}
     if isinstance(value, list):

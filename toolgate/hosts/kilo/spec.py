@@ -30,7 +30,7 @@ TABLE = VERSION_1 | {
 
 
 def _launch(host: Snapshot, arguments: list[str], policy_in: PolicyIn) -> Launch:
-    """A daemon that is running would have neither this terminal's plugin nor its profile."""
+    # A daemon that is running would have neither this terminal's plugin nor its profile.
     launch = opencode.SPEC.launch(host, arguments, policy_in)
     return replace(launch, variables=launch.variables | {"KILO_NO_DAEMON": "1"})
 

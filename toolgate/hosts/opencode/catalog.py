@@ -48,7 +48,7 @@ def _weigher(direct: frozenset[str]) -> Callable[[Tool], int]:
 
 
 def _is_listed(tool: Tool, direct: Set[str]) -> bool:
-    """The gateway's tools, which no host has of its own, are direct."""
+    # The gateway's tools, which no host has of its own, are direct.
     is_own = bool(tool.server and tool.called)
     return tool.deferred or (is_own and tool.server not in direct)
 
@@ -68,7 +68,7 @@ def _direct_servers(host: Snapshot) -> frozenset[str]:
 
 @derived
 def _has_catalog(host: Snapshot) -> bool:
-    """Where the user's rules deny `execute`, every tool is a direct one."""
+    # Where the user's rules deny `execute`, every tool is a direct one.
     if not is_version_2(host):
         return False
     denial = {"action": "execute", "resource": "*", "effect": "deny"}

@@ -39,7 +39,7 @@ def launch(host: Snapshot, arguments: list[str], policy_in: PolicyIn) -> Launch:
 
 
 def _launch_version_2(host: Snapshot, arguments: list[str]) -> Launch:
-    """The background service ignores a terminal's settings, so they need a server of their own."""
+    # The background service ignores a terminal's settings, so they need a server of their own.
     folder = copy_for_one_run(host)
     if folder is None and (why := _outdated(host)):
         raise ToolgateError(f"Run `toolgate connect {host.name}` first: {why}.")

@@ -47,7 +47,7 @@ def argument_tables(settings: Json) -> dict[str, Json]:
 
 
 def _denials(settings: Json) -> list[tuple[str, bool]]:
-    """A tool stays in the request if a rule after the denial allows some of its arguments."""
+    # A tool stays in the request if a rule after the denial allows some of its arguments.
     tables = argument_tables(settings)
     rules = [(name, *each) for name, table in tables.items() for each in table.items()]
     for rule in list_at(settings, "permissions"):

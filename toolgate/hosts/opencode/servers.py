@@ -127,7 +127,7 @@ class OpencodeServers(ServerFormat):
 
 
 def _claim(host: Snapshot, path: Path) -> tuple[bool, bool]:
-    """How well a file suits as the one to edit: best with the gateway, and next with servers."""
+    """Rank a file as the one to edit: best with the gateway, and next with servers."""
     try:
         data = host.read(path) or b""
     except ToolgateError:

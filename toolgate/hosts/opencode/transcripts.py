@@ -152,7 +152,7 @@ class OpencodeTranscripts(Transcripts):
                 yield replace(batch, position=batch.position * _PER_MESSAGE + part)
 
     def checksum_before(self, path: Path, position: int) -> int:
-        """A checksum of the rows' own ids, since SQLite reuses the row ids of deleted sessions."""
+        """Return a checksum of the rows' own ids, since SQLite reuses deleted row ids."""
         rows = zip(("session_message", "part"), divmod(position, _PER_MESSAGE), strict=True)
         with _opened(path) as db:
             found = (

@@ -122,7 +122,7 @@ class OpencodeTrial(Trial):
         return ["run", *private, "--title", "capture", "hi"], variables
 
     def _built_in(self, definitions: list[Json]) -> dict[str, Tool]:
-        """The tools in the catalog have no definitions, and are there wherever `execute` is."""
+        # The tools in the catalog have no definitions, and are there wherever `execute` is.
         tools = super()._built_in(definitions)
         if self._is_version_2 and not tools["execute"].idle:
             tools |= {name: Tool(name) for name, row in self.table.items() if row.deferred}

@@ -63,7 +63,7 @@ class CaptureServer:
             request_queue_size = 256
 
             def handle_error(self, *args: Any) -> None:
-                """The host is stopped in the middle of its requests."""
+                """Ignore errors, since the host is stopped in the middle of its requests."""
 
         self._server = QuietServer(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self._server.server_address[1]}"

@@ -78,19 +78,19 @@ class Filter(ABC):
         return report.description
 
     def passes(self, name: str) -> bool:
-        """Whether a tool is the gateway's, which has gated it already."""
+        """Say whether a tool is the gateway's, which has gated it already."""
         return False
 
     def searches(self, conversation: Conversation) -> bool:
-        """Whether the host's own tool search is there to load tools on demand."""
+        """Say whether the host's own tool search is there to load tools on demand."""
         return False
 
     def is_denied(self, name: str, conversation: Conversation) -> bool:
-        """Whether the host's own rules keep a tool from the model."""
+        """Say whether the host's own rules keep a tool from the model."""
         return False
 
     def expected(self) -> set[str]:
-        """The tools that the host will probably have, for before it has shown them."""
+        """Return the tools that the host will probably have, for before it has shown them."""
         return set(self._reports)
 
     def missing_definitions(self, conversation: Conversation) -> list[Tool]:
@@ -98,13 +98,13 @@ class Filter(ABC):
         return []
 
     def instructions(self, conversation: Conversation) -> str:
-        """What the model should be told besides its tools."""
+        """Return what the model should be told besides its tools."""
         session = conversation.session
         by_catalog = session.loading == "grant" and session.policy.rules.loader == "catalog"
         return session.offer.instructions if by_catalog or session.policy.rules.error else ""
 
     def seen(self, conversation: Conversation) -> tuple[list[Tool], bool]:
-        """The tools to record for this folder, and whether those are all that it has."""
+        """Return the tools to record for this folder, and whether those are all that it has."""
         active = conversation.active or ()
         return [tool for name, tool in self.tools.items() if name in active], bool(active)
 
@@ -169,7 +169,7 @@ class Filter(ABC):
         self._stale = True
 
     def conversation(self, key: str) -> Conversation:
-        """The conversation with this id, which is created if it is new.
+        """Return the conversation with this id, which is created if it is new.
 
         The oldest can be forgotten, because an extension sends all that it knows again with a new
         prompt.
@@ -255,7 +255,7 @@ class Filter(ABC):
         return replace(tool, description=description, parameters=schema, tokens=tokens)
 
     def _without_list(self, description: str) -> str:
-        """The entries of a list are counted by themselves, also where a tool holds them."""
+        # The entries of a list are counted by themselves, also where a tool holds them.
         for found in read_lists(self._forms, description):
             description = found.rewrite(defaultdict(lambda: "off"))
         return description
@@ -302,7 +302,10 @@ class Filter(ABC):
         return "pinned" if verdict.entry and not by_default else "on"
 
     def _meet(self, name: str, conversation: Conversation) -> Handling:
-        """How to handle a tool that was not reported yet. Its state depends on no other tool."""
+        """Say how to handle a tool that was not reported yet.
+
+        Its state depends on no other tool.
+        """
         if self.passes(name):
             return "on"
         tool = self._strictest(name, self.meanings(ToolReport(name)))
@@ -313,7 +316,7 @@ class Filter(ABC):
         conversation.session.note_request(self.searches(conversation))
 
     def _refusal(self, name: str, session: SessionGate, strict: bool) -> str:
-        """Why a call may not run; empty if it may."""
+        """Say why a call may not run; empty if it may."""
         if name not in self.tools:
             return ""
         try:

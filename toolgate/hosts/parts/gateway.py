@@ -109,7 +109,7 @@ def shareable(host: Snapshot) -> list[str]:
 
 
 def names_profile(host: Snapshot) -> bool:
-    """Whether the user has written a profile's name into the variables of the gateway's entry."""
+    """Say whether the user has written a profile's name into the gateway's variables."""
     given = (at(entry, "env", PROFILE) for entry in held_gateways(host).values())
     return any(value and "$" not in str(value) for value in given)
 
@@ -175,7 +175,7 @@ def wanted_gateway(
 
 
 def is_behind(host: Snapshot) -> bool:
-    """Whether the servers now call for other entries than `connect` wrote."""
+    """Say whether the servers now call for other entries than `connect` wrote."""
     with suppress(ToolgateError):  # `doctor` reports a broken file
         wanted = wanted_gateway(host).entries.values() if host.spec.servers else ()
         gateways = {

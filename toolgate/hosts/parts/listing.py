@@ -93,7 +93,7 @@ def list_servers(servers: Sequence[OwnServer]) -> list[Listing]:
 
 
 def failure_steps(listings: Sequence[Listing]) -> list[Step]:
-    """A step for each server that could not be listed, which tells the user why."""
+    """Return a step for each server that could not be listed, which tells the user why."""
     failed = (each for each in listings if each.found.error)
     return [Step("unlisted", each.own.name, reason=failure(each.found)) for each in failed]
 

@@ -64,7 +64,7 @@ class Permissions:
         return None
 
     def prefix(self, name: str) -> str:
-        """What the names of a server's tools start with in the host."""
+        """Return what the names of a server's tools start with in the host."""
         return prefixes(self.host.spec.spell, name)[0]
 
     def renamed(self, name: str, tool: Tool) -> Renamed:
@@ -72,11 +72,11 @@ class Permissions:
         return Renamed(own, usual_name(spell, name, own), usual_name(spell, ENTRY, tool.name))
 
     def obstacle(self) -> str:
-        """Why the host would not run the gateway as it runs its servers, if it wouldn't."""
+        """Say why the host would not run the gateway as it runs its servers, if it wouldn't."""
         return ""
 
     def is_other_server(self, entry: Json) -> bool:
-        """Whether the user's entry under the gateway's name is more than settings for that."""
+        """Say whether the user's entry under the gateway's name is more than settings for that."""
         return True
 
     def check(self, name: str, server: Server) -> None:
@@ -116,7 +116,7 @@ class Permissions:
         return any(fnmatchcase(t.old, word) and not fnmatchcase(t.new, word) for t in tools)
 
     def elsewhere(self) -> Iterator[tuple[str, Path]]:
-        """The servers that belong to a project or another file, which stay there."""
+        """Return the servers that belong to a project or another file, which stay there."""
         for path, layer in self.layers.items():
             yield from ((name, path) for name in table_at(layer, self.format.key))
 
@@ -183,7 +183,7 @@ def _rules_in(path: Path) -> str:
 
 
 def _loses(matcher: str, tool: Renamed) -> bool:
-    """Whether a hook's matcher matches a tool now, and would miss it behind the gateway."""
+    """Say whether a hook's matcher matches a tool now, and would miss it behind the gateway."""
     try:
         still = all(re.search(matcher, name) for name in (tool.new, *tool.others))
         return bool(re.search(matcher, tool.old)) and not still

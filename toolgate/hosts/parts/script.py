@@ -42,7 +42,7 @@ def hard_floor(host: Snapshot) -> list[str]:
 
 
 def has_script(host: Snapshot) -> bool:
-    """Whether the host can find toolgate on this machine."""
+    """Say whether the host can find toolgate on this machine."""
     connection = host.connection
     return bool(connection) and (connection is host.earlier or host.has(host.own_folder / SCRIPT))
 

@@ -143,7 +143,7 @@ class ServerFormat(ABC):
     # The rest is for the hosts whose servers the gateway borrows.
 
     def sends_every_tool(self, host: Snapshot) -> bool:
-        """Whether the host sends every tool of a server, so that the gateway can save tokens."""
+        """Say whether the host sends every tool of a server, so that borrowing saves tokens."""
         return False
 
     def switch(self, host: Snapshot, name: str, note: str) -> tuple[Path, Entry]:
@@ -151,7 +151,7 @@ class ServerFormat(ABC):
         raise NotImplementedError
 
     def borrowed_name(self, entry: Entry, names: Iterable[str]) -> str | None:
-        """The inverse of `switch`."""
+        """Do the reverse of `switch`."""
         raise NotImplementedError
 
     def withheld(self, gateway: Json) -> list[str]:
@@ -166,7 +166,7 @@ class ServerFormat(ABC):
         return False
 
     def is_always_allowed(self, gateway: Json) -> bool:
-        """Whether the user has told the host never to ask before a call through the gateway."""
+        """Say whether the user has told the host never to ask before a call through the gateway."""
         return False
 
     def gateway_approval(self, host: Snapshot, gateway: Json) -> Json:

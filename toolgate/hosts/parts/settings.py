@@ -39,7 +39,7 @@ def kept_off(host: Snapshot, policy: Policy, kind: ListKind | None = None) -> li
 
 
 def is_server_kept_off(host: Snapshot, policy: Policy, server: str) -> bool:
-    """Whether a host's settings switch all of a server off, with the tools that it may yet add."""
+    """Say whether a host's settings switch all of a server off, with its future tools."""
     if not is_server_off(policy, server):
         return False
     any_tool = Tool(f"{server}__*", server=server, hosts=(host.name,))
@@ -47,7 +47,7 @@ def is_server_kept_off(host: Snapshot, policy: Policy, server: str) -> bool:
 
 
 def is_server_off(policy: Policy, server: str, everywhere: bool = False) -> bool:
-    """Whether the rules switch off all of a server that has this name in a host's file."""
+    """Say whether the rules switch off all of a server that has this name in a host's file."""
     return policy.is_server_off(*server_names(server), everywhere=everywhere)
 
 

@@ -90,15 +90,15 @@ class Transcripts(ABC):
 
     @abstractmethod
     def files(self) -> Iterable[Path]:
-        """The transcripts, and any files that seem to be transcripts in another format."""
+        """Return the transcripts, and any files that seem to be transcripts in another format."""
 
     @abstractmethod
     def read(self, path: Path, position: int) -> Iterator[Batch]:
-        """What a transcript holds from a position on. Raises UnknownFormat or OSError."""
+        """Return what a transcript holds from a position on. Raises UnknownFormat or OSError."""
 
     @abstractmethod
     def checksum_before(self, path: Path, position: int) -> int:
-        """A number that changes if what stands just before a position is rewritten."""
+        """Return a number that changes if what stands just before a position is rewritten."""
 
     @abstractmethod
     def root(self) -> Path:
@@ -109,7 +109,7 @@ class Transcripts(ABC):
         """Return the sessions that were active last, without subagents. It never raises."""
 
     def files_of(self, path: Path) -> list[Path]:
-        """The files that change when a transcript does."""
+        """Return the files that change when a transcript does."""
         return [path]
 
     def with_uses(self, call: Call, arguments: msgspec.Raw) -> list[Call]:
@@ -138,7 +138,10 @@ class JsonLines(Transcripts):
     main_folders: str  # a glob, below `root`, for the folders that hold sessions' main transcripts
 
     def candidates(self, block: bytes) -> Iterator[bytes]:
-        """The lines that may hold a call. Searching a block is faster than looking at each line."""
+        """Return the lines that may hold a call.
+
+        Searching a block is faster than looking at each line.
+        """
         end = 0
         while (at := block.find(self.marker, end)) >= 0:
             end = block.find(b"\n", at) + 1 or len(block)
@@ -146,11 +149,11 @@ class JsonLines(Transcripts):
 
     @abstractmethod
     def opening(self, line: bytes, path: Path) -> Opening | None:
-        """None for a known kind of line that names no session. Raises ValueError for any other."""
+        """Return the session that a line names, if any. Raise ValueError for an unknown line."""
 
     @abstractmethod
     def calls(self, line: bytes) -> list[Call]:
-        """The calls in a line. Raises ValueError if the line has an unknown shape."""
+        """Return the calls in a line. Raises ValueError if the line has an unknown shape."""
 
     @abstractmethod
     def last_chance(self, lines: Iterator[bytes]) -> tuple[float, float]:
@@ -228,7 +231,7 @@ class JsonLines(Transcripts):
             return crc32(file.read(position - start))
 
     def _find_opening(self, file: BinaryIO, path: Path) -> Opening | None:
-        """None if the session has not begun."""
+        """Return the transcript's session, or None if that has not begun."""
         has_unknown_lines = False
         for line in islice(iter(lambda: file.readline(MAX_LINE), b""), _OPENING_LINES):
             try:

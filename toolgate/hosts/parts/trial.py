@@ -113,20 +113,20 @@ class Trial:
         raise NotImplementedError
 
     def definitions(self, request: Json) -> list[Json]:
-        """The tools in a request."""
+        """Return the tools in a request."""
         listed: list[Json] = request.get("tools") or []
         return listed
 
     def parse(self, definitions: list[Json]) -> list[Tool]:
-        """Each tool that the definitions hold, with what it costs there."""
+        """Return each tool that the definitions hold, with what it costs there."""
         return [parse_tool(each) for each in definitions]
 
     def named(self, request: Json) -> list[str]:
-        """The deferred tools that a request only names."""
+        """Return the deferred tools that a request only names."""
         return []
 
     def catalog(self, request: Json) -> str:
-        """The text of the prompt that describes tools in place of their definitions."""
+        """Return the text of the prompt that describes tools in place of their definitions."""
         return ""
 
     @cached_property
@@ -223,7 +223,7 @@ class Trial:
         return [e for e in entries if e.name not in names], [e for e in entries if e.name in names]
 
     def _check_extension(self) -> str:
-        """How the gate fails in a real request, if it does. Raises if no request comes."""
+        """Say how the gate fails in a real request, if it does. Raises if no request comes."""
         sent = self.definitions(self._capture("canary"))
         tools = [with_table(parse_tool(each), self.table) for each in sent]
         is_loader = (tool.name.endswith(defaults.LOADERS) for tool in tools)
@@ -238,7 +238,7 @@ class Trial:
         return "" if gated else "its request lacked a tool that was on, so the child did not start"
 
     def _kept(self, listings: list[Listing], has_run: bool) -> list[Tool]:
-        """The known tools that could not be seen this time. A failure does not remove them.
+        """Return the known tools that could not be seen this time. A failure does not remove them.
 
         These are the tools of the servers that failed, and of another account's servers. If the
         host has not run, they are also the names of built-in tools that the shipped table lacks.

@@ -111,7 +111,7 @@ class PiGate:
         return new_rules or question != Question(question.event, question.name, question.arguments)
 
     def _lost_with(self, question: Question) -> list[str]:
-        """The other tools of restored packages, which may drop all of theirs if they miss one."""
+        """Return the other tools of restored packages, which may drop all if they miss one."""
         tools = self._known.tools
         packages = {tools[name].package for name in question.restore if name in tools} - {PI, LOOSE}
         return [n for n in question.earlier if n in tools and tools[n].package in packages]
@@ -168,7 +168,7 @@ class PiGate:
         answer.memory = Memory(session.grants, self._self_loaded)
 
     def _refusal(self, name: str) -> str:
-        """Why a call may not run; empty if it may."""
+        """Say why a call may not run; empty if it may."""
         session, tool = self._session, self._known.policy.tools.get(name)
         if tool is None:
             return ""
@@ -183,7 +183,10 @@ class PiGate:
         return ""
 
     def _proxied_refusal(self, name: str, server: str, tool: str) -> str:
-        """Why a call through pi-mcp-adapter may not run. Rules for its server apply to it too."""
+        """Say why a call through pi-mcp-adapter may not run.
+
+        Rules for its server apply to it too.
+        """
         policy = self._known.policy
         direct = policy.tools.get(name, Tool(name))
         try:
@@ -242,7 +245,10 @@ class PiGate:
 
 
 def _may_gain_tools(spec: HostSpec, folder: Path) -> bool:
-    """Whether pi has servers or packages. Their tools may come too late to bring a loader along."""
+    """Say whether pi has servers or packages.
+
+    Their tools may come too late to bring a loader along.
+    """
     configs = spec.folder(spec.chosen()) / "mcp.json", folder / ".pi/mcp.json"
     known = (tool for tool in catalogs.host_tools(spec.name) if tool.is_tool)
     return any(map(Path.exists, configs)) or any(t.server or t.package != PI for t in known)

@@ -51,7 +51,7 @@ def is_legacy(data: Any) -> bool:
 
 
 def merge_legacy(config: Config, data: Any) -> Config:
-    """`config` with the file's rules added to it."""
+    """Return `config` with the file's rules added to it."""
     projects = read_named(lambda value, where: read_struct(_Scope, value, where))
     old = read_struct(_File, data, readers={"projects": projects})
     merged = replace(

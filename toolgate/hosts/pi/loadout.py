@@ -35,7 +35,7 @@ class Loadout:
         self.withheld |= set(taken) - self.active - self.loaders
 
     def move(self, wanted: Iterable[str], barred: Set[str]) -> tuple[list[str], list[str]]:
-        """The tools to add, in the order wanted, and those to remove."""
+        """Return the tools to add, in the order wanted, and those to remove."""
         add = [] if self.narrowed else [n for n in wanted if n in self.withheld and n not in barred]
         remove = self.active & barred
         self.active = self.active.union(add) - remove

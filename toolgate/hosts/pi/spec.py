@@ -13,7 +13,7 @@ _COMMANDS = ("install", "remove", "uninstall", "update", "list", "config", "auth
 
 
 def _launch(host: Snapshot, arguments: list[str], policy_in: PolicyIn) -> Launch:
-    """The extension is named as an argument wherever pi would not find it by itself."""
+    # The extension is named as an argument wherever pi would not find it by itself.
     if arguments and arguments[0] in _COMMANDS:
         return Launch(arguments)
     folder = copy_for_one_run(host)

@@ -109,7 +109,7 @@ class SessionTools:
             self._read()
 
     def is_server_off(self, spelled: str) -> bool:
-        """Whether a server is off, given its name as pi spells it, with underscores for the rest.
+        """Say whether a server is off, given its name as pi spells it, with underscores.
 
         One that is still connecting has no tools to tell its real name, so hyphens are tried.
         """

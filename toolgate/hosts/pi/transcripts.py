@@ -82,7 +82,7 @@ class PiTranscripts(JsonLines):
         return Opening(header.id, header.timestamp, self._usual in path.parents[2:], header.cwd)
 
     def last_chance(self, lines: Iterator[bytes]) -> tuple[float, float]:
-        """The extension sees each request to a model."""
+        # The extension sees each request to a model.
         answered = 0.0
         for row in rows(lines, _decode, b'"user"', b'"assistant"'):
             if not (message := row.message):
