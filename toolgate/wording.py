@@ -155,6 +155,9 @@ def _in_host(change: HostChange) -> Iterator[Line]:
             " out of the request here.",
             "warning",
         )
+    if change.always_sent:
+        named = some(change.always_sent, 3)
+        yield Line(f"{title} can't load {named} on demand, so that counts as on.")
     for reason, names in change.gaps.items():
         yield Line(f"No effect in {title} on {some(names, 3)}: {reason}.", "warning")
     yield from map(Line, change.remarks)

@@ -73,6 +73,8 @@ class Hooked:
         )
         assert done.returncode == (2 if done.stderr else 0), done
         self.shown = json.loads(done.stdout or "{}")
+        if self.name == "gemini" and self.shown.get("decision") == "deny":
+            return self.shown["reason"]
         assert self.shown.keys() <= {"systemMessage"}, "A hook never approves a call."
         return done.stderr
 

@@ -31,7 +31,8 @@ def test_a_tool_that_comes_back_is_not_said_to_be_unaffected(user, agent):
     user.run("off", "subagent")
     told = user.run("undo").stdout
     assert "adds an estimated" in told
-    assert "on spawn_agent" not in told and "on invoke_agent" not in told
+    assert "No effect" not in told
+    assert ("on demand, so that counts as on" in told) == (agent.name in ("codex", "gemini"))
 
 
 def test_a_tool_that_is_refused_but_still_sent_is_named(user):

@@ -218,3 +218,10 @@ def test_run_leaves_a_command_that_starts_no_session_alone(user, line):
     echo.chmod(0o755)
     user.run("off", "subagent")
     assert user.run("run", echo, *line[1:]).stdout.split() == line[1:]
+
+
+def test_a_refusal_reaches_the_host_whole_whatever_characters_it_has(user, agent):
+    agent.connect()
+    user.write(".config/toolgate/tool-gate.toml", "'a\\\\b \"é\" 100%s' = 1\n")
+    refusal = agent.hook({"tool_name": agent.subagent})
+    assert 'a\\\\b "é" 100%s' in refusal, refusal

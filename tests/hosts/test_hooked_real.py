@@ -87,6 +87,7 @@ def test_the_hook_refuses_a_projects_and_a_plugins_tool_by_profile_and_folder(us
     requests = agent.run(*(agent.use(*each) for each in calls), env={"TOOLGATE_PROFILE": "strict"})
     assert all("off in toolgate" in agent.last_result(each) for each in requests[1:3])
     assert agent.ran(servers) == {"local__look"}
+    assert "Hook(s)" not in agent.printed, "A refusal is no failure of the hook."
 
     user.run("off", "local")
     agent.folder = user.write("other/file", "").parent

@@ -41,6 +41,7 @@ class HostChange(Struct, frozen=True):
     gaps: dict[str, list[str]]  # the tools for which it has no effect, by the reason
     failure: str = ""  # why its settings could not be brought up to date
     still_sent: list[str] = []  # those of `moved` that are off, and are only refused
+    always_sent: list[str] = []  # those of `moved` that are on demand, which the host can't do
     is_only_off: bool = False  # whether all of `moved` are off now
     remarks: list[str] = []  # what the user should know about its gate, and did not before
 
@@ -151,7 +152,8 @@ def _host_change(
     added = after.added_since(before) if moved else 0
     still_sent = [name for name in moved if now[name].state == "off" and after.is_sent(name)]
     is_only_off = all(now[name].state == "off" for name in moved)
-    return HostChange(after.host, moved, added, gaps, failure, still_sent, is_only_off)
+    always_sent = [n for n in moved if now[n].state == "demand" and after.gap(n, "demand")]
+    return HostChange(after.host, moved, added, gaps, failure, still_sent, always_sent, is_only_off)
 
 
 def _why_absent(view: View, name: str) -> str:

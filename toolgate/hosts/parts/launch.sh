@@ -56,12 +56,20 @@ fi
 find_value tool_name
 case " $toolgate_floor " in *" ${value:-?} "*) exit 0 ;; esac
 
+# Gemini CLI shows any other exit code than 0 as a hook that has failed, so it is told in JSON.
+refuse() {
+  [ "$toolgate_host" = gemini ] || { printf '%s\n' "$1" >&2; exit 2; }
+  reason=$(printf %s "$1" | command -p tr '\001-\037' '[ *]' | command -p sed 's/[\\"]/\\&/g')
+  printf '{"decision": "deny", "reason": "%s"}\n' "$reason"
+  exit 0
+}
+
 said="its launcher is gone"
 if [ -n "$toolgate_python" ]; then
   said=$(printf %s "$call" | start hook 2>&1)
   case $? in
     0) exit 0 ;;
-    3) printf '%s\n' "$said" >&2; exit 2 ;;
+    3) refuse "$said" ;;
   esac
 fi
 [ -z "$toolgate_sandbox" ] || exit 0
