@@ -348,3 +348,11 @@ def test_kilo_s_tools_shrink_and_the_states_hold(user, servers):
     figures = user.json("status")["byHost"]["kilo"]
     sent = sum(parse_tool(each).tokens for each in first["tools"])
     assert figures["sent"] == pytest.approx(sent, rel=0.1)
+
+
+def test_the_tools_that_it_hides_are_no_changes_to_accept(opencode, user):
+    opencode.configure({})
+    user.run("connect", "opencode")
+    user.run("off", "@new")
+    opencode.run()
+    assert user.json("changes") == []

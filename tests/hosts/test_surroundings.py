@@ -33,6 +33,24 @@ def test_a_hook_keeps_the_rules_while_their_file_is_away(user, kind):
     assert host.hook(host.event("notes", "look"))
 
 
+def test_no_command_takes_a_lost_file_for_the_defaults(user):
+    host = HookedCodex(user)
+    host.connect()
+    user.run("off", "subagent")
+    rules, settings = user.config.read_text(), (user.home / host.path).read_text()
+    user.config.unlink()
+    for line in ("status", "list", "why subagent", "off @web", "connect codex", "run codex"):
+        assert "is gone" in user.run(*line.split(), code=1).stderr
+    assert not user.config.exists() and (user.home / host.path).read_text() == settings
+    user.run("undo")
+    assert user.config.read_text() == rules
+
+    user.config.unlink()
+    assert "Reset the rules" in user.run("reset").stdout
+    assert not host.hook({"tool_name": host.subagent})
+    assert "[agents]" in settings and "[agents]" not in (user.home / host.path).read_text()
+
+
 @pytest.mark.external
 def test_a_trial_run_starts_what_a_version_managers_shims_would(user):
     """The manager, like the real ones, finds its programs through the home folder."""

@@ -82,6 +82,7 @@ def test_a_programs_mistakes_raise(catalog):
         "loader tool": lambda: Gate(tools=[definition("gate_tools")]),
         "by keyword": lambda: Gate(tools=[positional]),
         "not a function": lambda: Gate(tools=["read_file"]),
+        "no hosts or projects": lambda: Gate(catalog, hosts={"library": {"pinned": ["web"]}}),
         "Did you mean pinned": lambda: Gate(catalog, pined=["web"]),
         "userDisabled: expected a list": lambda: Gate(catalog, user_disabled="crawl"),
         "Unknown profile": lambda: Gate(catalog, profile="nope"),

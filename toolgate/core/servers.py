@@ -145,7 +145,7 @@ def check_servers(servers: Mapping[str, Server]) -> None:
             if not _NAME.fullmatch(name):
                 raise ToolgateError(
                     f"'{one_line(name, 70)}' can't name a server or an account:"
-                    " use up to 64 of A-Z, a-z, 0-9, _ and -."
+                    " use up to 64 of A-Z, a-z, 0-9, _ and -, and no - at the start."
                 )
         if problem := _problem(endpoint.server):
             raise ToolgateError(f"servers.{endpoint.label.replace(':', '.accounts.')}: {problem}.")

@@ -8,11 +8,11 @@ from msgspec.structs import replace
 from toolgate.core.edits.change import Change
 from toolgate.core.edits.switches import STATE_WORDS, not_in_state
 from toolgate.core.rules.layers import lifting_layers
-from toolgate.core.rules.policy import SENT, State
+from toolgate.core.rules.policy import SENT, Policy, State
 from toolgate.core.text import some
 from toolgate.hosts.guards import left_to_guards
 from toolgate.hosts.parts.settings import settings_policy
-from toolgate.hosts.presence import presence
+from toolgate.hosts.presence import left_out_anyway
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.view import View
 from toolgate.hosts.workspace import HostsWorkspace
@@ -115,53 +115,59 @@ def _about_lifts(view: View, change: Change, moved: list[str]) -> Iterator[str]:
 def _host_change(
     before: View, after: View, change: Change, asked: WantedState | None, failure: str
 ) -> HostChange:
-    policy, moved, gaps = after.policy, [], dict[str, list[str]]()
+    policy, moved, always_sent = after.policy, list[str](), list[str]()
     was, now = before.policy.verdicts, policy.verdicts
-    wanted = {
-        name: verdict.state for name, verdict in now.items() if verdict.state != was[name].state
-    }
-    if asked:
-        held = not_in_state(policy, asked.state, asked.selectors)
-        # Asking again for a state that does not hold has to say so again.
-        chosen = set[str]().union(*map(policy.inventory.select, asked.selectors))
-        wanted = {name: now[name].state for name in sorted(chosen - held.keys())} | wanted
-        for name, verdict in held.items():
-            if (
-                verdict.source
-                and verdict.source.table == "hosts"
-                and not change.after.rules.place.host
-            ):
-                why = f"there it stays {STATE_WORDS[verdict.state]}, because {verdict.reason}"
-                gaps.setdefault(why, []).append(name)
-    real = [name for name in wanted if policy.tools[name].is_real]
-    active = [name for name in real if not policy.tools[name].idle]
-    by_name = set(asked.selectors) if asked else set()
-    for name in [n for n in real if not (active and policy.tools[n].idle) or n in by_name]:
-        changed = was[name].state != now[name].state
-        unsent = wanted[name] in SENT and after.why_unsent(name)
-        why = unsent or after.gap(name, wanted[name]) or _why_absent(after, name)
+    gaps = _held_by_host_rules(policy, asked) if asked and not change.after.rules.place.host else {}
+    for name in _to_report(before.policy, policy, asked):
+        old, new = was[name].state, now[name].state
+        why = after.why_unsent(name) if new in SENT else ""
+        why = why or after.gap(name, new) or _why_absent(after, name)
         # A tool that was off comes back even in a host that can't keep it on demand.
-        is_back = changed and was[name].state == "off" and not before.is_sent(name)
-        if why and not (
-            is_back and why == after.host.spec.why_impossible(policy.tools[name], "demand")
-        ):
+        is_back = why and old == "off" != new and not before.is_sent(name)
+        if is_back and why == after.host.spec.why_impossible(policy.tools[name], "demand"):
+            moved.append(name)
+            always_sent.append(name)
+        elif why:
             gaps.setdefault(why, []).append(name)
         # Switching a tool on changes nothing in a host that has sent it all along.
-        elif changed and not (wanted[name] in SENT and before.gap(name, was[name].state)):
+        elif old != new and not (new in SENT and before.gap(name, old)):
             moved.append(name)
     added = after.added_since(before) if moved else 0
     still_sent = [name for name in moved if now[name].state == "off" and after.is_sent(name)]
     is_only_off = all(now[name].state == "off" for name in moved)
-    always_sent = [n for n in moved if now[n].state == "demand" and after.gap(n, "demand")]
     return HostChange(after.host, moved, added, gaps, failure, still_sent, always_sent, is_only_off)
+
+
+def _to_report(before: Policy, after: Policy, asked: WantedState | None) -> list[str]:
+    """Return a host's tools that have moved, or that the user has asked for and got."""
+    was, now, tools = before.verdicts, after.verdicts, after.tools
+    names = [name for name, verdict in now.items() if verdict.state != was[name].state]
+    if asked:
+        # Asking again for a state that does not hold has to say so again.
+        chosen = set[str]().union(*map(after.inventory.select, asked.selectors))
+        chosen -= not_in_state(after, asked.state, asked.selectors).keys()
+        names = list(dict.fromkeys([*sorted(chosen), *names]))
+    real, typed = [n for n in names if tools[n].is_real], set(asked.selectors if asked else ())
+    if all(tools[name].idle for name in real):
+        return real
+    return [name for name in real if not tools[name].idle or name in typed]
+
+
+def _held_by_host_rules(policy: Policy, asked: WantedState) -> dict[str, list[str]]:
+    """Return the targets that a host's own table of rules keeps in another state, by the reason."""
+    gaps: dict[str, list[str]] = {}
+    for name, verdict in not_in_state(policy, asked.state, asked.selectors).items():
+        if verdict.source and verdict.source.table == "hosts":
+            why = f"there it stays {STATE_WORDS[verdict.state]}, because {verdict.reason}"
+            gaps.setdefault(why, []).append(name)
+    return gaps
 
 
 def _why_absent(view: View, name: str) -> str:
     """Say what leaves a tool out of a host's request, whichever state it has itself."""
-    found = presence(view, name)
-    if view.policy.state(name) == "off":
-        return found.own_rule and f"{found.own_rule} already"
-    return found.cause if found.own_rule or found.needs else ""
+    if not (found := left_out_anyway(view, name)):
+        return ""
+    return f"{found.own_rule} already" if view.policy.state(name) == "off" else found.cause
 
 
 def _worth_naming(

@@ -18,6 +18,7 @@ from toolgate.core.tools.naming import shortened
 from toolgate.core.tools.tool import Tool
 from toolgate.gateway.surface import name_limit
 from toolgate.hosts.files.gateway_line import ENTRY
+from toolgate.hosts.parts.spelling import may_lose_letters
 from toolgate.hosts.parts.transcripts import Transcripts, UnknownFormat
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.store import past_use
@@ -48,6 +49,12 @@ def collect(host: Snapshot, progress: ReadProgress = lambda done, total: None) -
 
 def name_tools(host: Snapshot, tools: Iterable[Tool]) -> None:
     """Record which tool each name in a host's transcripts means, also for calls read earlier."""
+    with past_use.ledger(host.name) as ledger:
+        if ledger.has_calls():
+            ledger.name_words(_tools_by_word(host, tools), replace=True)
+
+
+def _tools_by_word(host: Snapshot, tools: Iterable[Tool]) -> dict[int, str]:
     tools = [tool for tool in tools if tool.name not in defaults.LOADERS]
     served = [tool for tool in tools if tool.server]
     spell, words = host.spec.spell, dict[str, str]()
@@ -56,14 +63,14 @@ def name_tools(host: Snapshot, tools: Iterable[Tool]) -> None:
         for name in dict.fromkeys((*tool.aliases, tool.name, short.name)):
             server, _, own = name.partition("__")
             for label, rest in ((ENTRY, name), (server, own)):
-                spellings = prefixes(spell, label)[0] + rest, usual_name(spell, label, rest)
-                words |= dict.fromkeys(spellings, tool.own_name)
+                words[plain := prefixes(spell, label)[0] + rest] = tool.own_name
+                if may_lose_letters(plain):
+                    words[usual_name(spell, label, rest)] = tool.own_name
     # The host's own spellings come last, so that they win.
     exact = [
         (word, t.name) for t in tools for word in t.called or ([t.name] if not t.server else [])
     ]
-    with past_use.ledger(host.name) as ledger:
-        ledger.name_words({_word(w): name for w, name in (*words.items(), *exact)}, replace=True)
+    return {_word(word): name for word, name in (*words.items(), *exact)}
 
 
 @cache  # the hosts share most of their tools

@@ -33,10 +33,8 @@ class Presence(NamedTuple):
 def presence(view: View, name: str) -> Presence:
     """Predict what a host's next session does with one of the tools in its view."""
     host, tool, state = view.host, view.policy.tools[name], view.policy.state(name)
-    if why := host.spec.own_rule_against(host, tool):
-        return Presence("absent", "" if state == "off" else why, own_rule=why)
-    if state != "off" and (needed := _needed(view, tool)):
-        return Presence("absent", f"it drops that together with {needed}, which is off", needed)
+    if left_out := left_out_anyway(view, name):
+        return left_out
     if tool.idle and tool.server and host.spec.finds_idle_tools and is_in(tool, host.cwd):
         is_refused = state == "off" and not view.gap(name, state)
         return _compared(view, name, "absent" if is_refused else "demand")
@@ -50,6 +48,16 @@ def presence(view: View, name: str) -> Presence:
     elif form == "deferred" or view.is_searched(tool, form):
         request = "demand"
     return _compared(view, name, request)
+
+
+def left_out_anyway(view: View, name: str) -> Presence | None:
+    """Say so if the user's own setting, or another tool that is off, takes this one away."""
+    host, tool, state = view.host, view.policy.tools[name], view.policy.state(name)
+    if why := host.spec.own_rule_against(host, tool):
+        return Presence("absent", "" if state == "off" else why, own_rule=why)
+    if state != "off" and not tool.server and (needed := _needed(view, tool)):
+        return Presence("absent", f"it drops that together with {needed}, which is off", needed)
+    return None
 
 
 def _compared(view: View, name: str, request: InRequest) -> Presence:

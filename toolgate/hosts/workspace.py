@@ -20,7 +20,7 @@ from toolgate.hosts.plans import Plan
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.view import View
 from toolgate.store import baselines, catalogs, history, reports
-from toolgate.store.config import decode_config, keep_rules, read_config
+from toolgate.store.config import decode_config, keep_rules, kept_rules, read_config
 from toolgate.store.workspace import Workspace
 
 
@@ -99,7 +99,7 @@ class HostsWorkspace(Workspace):
         with history.locked():
             # Another command may have changed the rules since this one did.
             config = decode_config(data := read_config())
-            if any(host.connections for host in self.hosts):
+            if any(host.connections for host in self.hosts) or kept_rules():
                 keep_rules(data)
             for host in (*self.found, *self.siblings):
                 if host.other_rules or not (host.connection or host.held("switch")):
@@ -133,6 +133,8 @@ class HostsWorkspace(Workspace):
             return True
         if any(host.name == origin.name and change.name in host.table for host in self.hosts):
             return False
+        if change.kind == "added" and not change.server:  # a host may hide some of its own
+            return any(tool.name == change.name for tool in self._reported.get(origin.name, ()))
         return change.kind != "gone" or all(t.name != change.name for t in self._known.served)
 
     def _rules(self, config: Config, to: Source | None) -> Rules:

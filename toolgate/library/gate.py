@@ -158,6 +158,8 @@ def _as_in_the_file(settings: Mapping[str, Any]) -> Json:
         return {_FILE_KEYS.get(key, key): value for key, value in table.items()}
 
     table = spelled(settings)
+    if {"hosts", "projects"} & set(map(str.casefold, table)):
+        raise ToolgateError("Rules in code have no hosts or projects. Give them as keywords.")
     if isinstance(profiles := table.get("profiles"), Mapping):
         table["profiles"] = {
             name: spelled(each) if isinstance(each, Mapping) else {"disabled": each}

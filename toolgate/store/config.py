@@ -35,6 +35,20 @@ _FIRST_KEYS = {
 
 
 def read_config() -> bytes | None:
+    """Return the rules file, or None before the first run. Raise if it has been lost.
+
+    To take a lost file for the defaults would bring back every tool that is off.
+    """
+    data = read_config_if_there()
+    if data is None and kept_rules():
+        raise ToolgateError(
+            f"{paths.shown(paths.config_file())} is gone. `toolgate undo` brings back its last"
+            " rules, and `toolgate reset` starts again from the defaults."
+        )
+    return data
+
+
+def read_config_if_there() -> bytes | None:
     return files.read_bytes(paths.config_file(), MAX_BYTES)
 
 
@@ -66,8 +80,8 @@ def decode_config(data: bytes | None) -> Config:
     if not data.strip():
         # More likely a write cut short than a wish for no rules.
         raise ToolgateError(
-            f"{paths.shown(path)} is empty. Restore it with `toolgate undo`, or delete it to start"
-            " from the defaults."
+            f"{paths.shown(path)} is empty. Restore it with `toolgate undo`, or delete it and run"
+            " `toolgate reset`."
         )
     try:
         table = parse_toml(data, path)

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from toolgate.core.errors import ToolgateError
 from toolgate.store import files, paths
-from toolgate.store.config import first_config
+from toolgate.store.config import first_config, kept_rules
 
 KEPT = 50
 
@@ -88,6 +88,9 @@ def undo(dry_run: bool = False) -> tuple[str, FileEdit]:
 
 def _find_loss(newest_first: list[FileEdit]) -> FileEdit | None:
     """Find an edit that emptied or removed a file, if that is the last thing that happened."""
+    # The gates' copy is newer than the history after an edit by hand.
+    if not (files.read_bytes(_path("rules")) or b"").strip() and (kept := kept_rules()):
+        return FileEdit("the loss of the rules file", kept, None)
     latest = {edit.file: edit for edit in reversed(newest_first)}
     for file, edit in latest.items():
         if not (edit.after or b"").strip():

@@ -10,7 +10,7 @@ from toolgate.core.rules.policy import Policy
 from toolgate.core.session.session import Grants, Loading, SessionGate
 from toolgate.core.tools.tool import Tool
 from toolgate.store import files, paths, semantic
-from toolgate.store.config import decode_config, keep_rules, kept_rules, read_config
+from toolgate.store.config import decode_config, keep_rules, kept_rules, read_config_if_there
 from toolgate.store.new_tools import NewTools
 from toolgate.store.places import find_place
 from toolgate.store.recorder import Recorder
@@ -96,13 +96,13 @@ class LivePolicy:
 
     def _read(self) -> None:
         try:
-            data = read_config()
+            data = read_config_if_there()
             if data is None and self._had_file:
                 # Editors and dotfile managers remove a file for a moment before they replace it.
                 raise ToolgateError(f"{paths.shown(self._path)} is gone.")
             self._had_file = data is not None
             # A host starts a hook for each call, and restarts other gates, within one session.
-            config = decode_config(kept_rules() if data is None and self._host else data)
+            config = decode_config(kept_rules() if data is None else data)
             if self._host:
                 keep_rules(data)
             rules = Rules(config, find_place(config, self._folder, self._profile, self._host))

@@ -75,6 +75,10 @@ class Ledger:
         if len(self._waiting) >= _CALLS_AT_ONCE:
             self._write_calls()
 
+    def has_calls(self) -> bool:
+        query = "SELECT 1 FROM calls WHERE host = ? LIMIT 1"
+        return self._db.execute(query, [self._host]).fetchone() is not None
+
     def name_words(self, tools: Mapping[int, str], replace: bool) -> None:
         """Record which tool each called name means. Calls by other names are not counted."""
         rows = ((self._host, word, tool) for word, tool in tools.items())

@@ -12,7 +12,13 @@ from toolgate.core.rules.policy import Policy
 from toolgate.core.servers import endpoints
 from toolgate.core.tables import spelling
 from toolgate.store import baselines, catalogs, files, history, paths
-from toolgate.store.config import decode_config, encode_config, first_config, read_config
+from toolgate.store.config import (
+    decode_config,
+    encode_config,
+    first_config,
+    kept_rules,
+    read_config,
+)
 from toolgate.store.places import find_place, project_key
 from toolgate.store.servers import decode_servers
 
@@ -39,13 +45,15 @@ class Workspace:
         """Return a value that changes whenever `policy` may have changed."""
         return files.stamp(paths.config_file()), catalogs.known_stamp()
 
-    def create(self) -> None:
-        """Make the file on first run. Where that fails, the defaults hold all the same."""
-        if not paths.config_file().exists():
-            with suppress(ToolgateError):
+    def create(self, replace_lost: bool = False) -> bool:
+        """Make the file on first run, and say whether it was made. Without it the defaults hold."""
+        with suppress(ToolgateError):
+            if not paths.config_file().exists() and (replace_lost or not kept_rules()):
                 files.update(
                     paths.config_file(), lambda old: first_config() if old is None else old
                 )
+                return True
+        return False
 
     def change(
         self, edit: Edit, label: str, to: Source | None = None, dry_run: bool = False

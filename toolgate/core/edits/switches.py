@@ -96,7 +96,9 @@ def not_in_state(policy: Policy, state: State, selectors: Sequence[str]) -> dict
     """Return the selected tools that are not in `state`, and why."""
     reached = SENT if state == "on" else (state,)
     chosen = set[str]().union(*map(policy.inventory.select, selectors))
-    return {n: v for n, v in policy.verdicts.items() if n in chosen and v.state not in reached}
+    verdicts = policy.verdicts
+    missed = {name for name in chosen if verdicts[name].state not in reached}
+    return {name: each for name, each in verdicts.items() if name in missed} if missed else {}
 
 
 def _lift(policy: Policy, selectors: Sequence[str], to: Source | None) -> Config:

@@ -8,6 +8,11 @@ _GEMINI_LIMIT = 63
 _PI_LIMIT = 64
 
 
+def may_lose_letters(name: str) -> bool:
+    """Say whether some host may change more of a whole name than its punctuation."""
+    return len(name) > min(_CODEX_LIMIT, _GEMINI_LIMIT, _PI_LIMIT) or not name.isascii()
+
+
 def spell_for_claude(server: str, tool: str) -> Iterator[str]:
     label = _replace_in_javascript(server, kept="-")
     if server.startswith("claude.ai "):
