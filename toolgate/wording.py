@@ -14,6 +14,7 @@ from toolgate.core.tools.tool import CONNECTOR
 from toolgate.hosts.applying import AppliedChange, HostChange, WantedState
 from toolgate.hosts.presence import REQUEST_OF, InRequest
 
+_REASONS_SHOWN = 3
 _TOOL_RESULTS = {"sent": "sent", "demand": "sent once the model loads it", "absent": "not sent"}
 _LIST_RESULTS = {"sent": "listed", "demand": "listed by name only", "absent": "not listed"}
 
@@ -36,7 +37,7 @@ def describe(
     """Return the tools that moved, the rules that were lifted, and what that does in each host."""
     change, verb = effects.change, "Would be" if dry_run else "Now"
     for state, names in effects.moved.items():
-        yield Line(f"{verb} {STATE_WORDS[state]}: {some(names)}", state)
+        yield Line(f"{verb} {STATE_WORDS[state]}: {_by_server(change.after, names)}", state)
     if not effects.moved and not change.after.rules.place.host and change.moved():
         yield Line("None of your agents has such a tool now. The rule holds if one gets it.")
     if lifted := change.lifted():
@@ -44,7 +45,7 @@ def describe(
         yield Line(f"{did} the rule that switched off: {some(lifted, 20)}")
     yield from map(Line, notes)
     for host in effects.hosts:
-        yield from _in_host(host)
+        yield from _in_host(host, change.after)
     tools = [change.after.tools[name] for names in effects.moved.values() for name in names]
     if tools and not any(host.moved or host.gaps for host in effects.hosts):
         if added := change.tokens_added():
@@ -96,6 +97,10 @@ def unmoved_lines(
         verdict = policy.verdicts[name]
         reason = "" if verdict.state == "protected" else f" ({verdict.reason})"
         groups.setdefault((verdict.state, reason), []).append(name)
+    if len(groups) > _REASONS_SHOWN:
+        groups = {}
+        for name in names:
+            groups.setdefault((policy.state(name), " (see `toolgate why`)"), []).append(name)
     return [
         f"Still {STATE_WORDS[state]}: {spell(each)}{why}" for (state, why), each in groups.items()
     ]
@@ -139,7 +144,7 @@ def brief(names: list[str]) -> str:
     return ", ".join(count(number, NOUNS[kind]) for kind, number in kinds.items())
 
 
-def _in_host(change: HostChange) -> Iterator[Line]:
+def _in_host(change: HostChange, policy: Policy) -> Iterator[Line]:
     title = change.host.title
     if change.moved:
         tokens = (
@@ -148,7 +153,7 @@ def _in_host(change: HostChange) -> Iterator[Line]:
         if change.tokens_added > 0 and change.is_only_off:
             longer = f"an estimated {change.tokens_added:,} tokens longer"
             tokens = f"saves nothing, because the host then makes its other text {longer}"
-        yield Line(f"In {title}: {some(change.moved, 3)}; {tokens}.")
+        yield Line(f"In {title}: {_by_server(policy, change.moved, 3)}; {tokens}.")
     if change.still_sent:
         yield Line(
             f"{title} refuses {some(change.still_sent, 3)}, but its settings can't leave that"
@@ -163,6 +168,14 @@ def _in_host(change: HostChange) -> Iterator[Line]:
     yield from map(Line, change.remarks)
     if change.failure:
         yield Line(f"The settings of {title} are behind the rules. {change.failure}", "warning")
+
+
+def _by_server(policy: Policy, names: list[str], limit: int = 5) -> str:
+    """Name some tools. Where a server has too many of them to name, count those."""
+    servers = {name: tool.server for name in names if (tool := policy.tools.get(name))}
+    sizes = Counter(filter(None, servers.values()))
+    many = {server: f"{n:,} tools of {server}" for server, n in sizes.items() if n > 5}
+    return some(dict.fromkeys(many.get(servers.get(name, ""), name) for name in names), limit)
 
 
 def _tokens(added: int) -> str:

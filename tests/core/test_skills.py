@@ -64,8 +64,7 @@ def test_commands_for_tools_and_for_them_leave_each_other_alone(history, own, fo
 def test_the_state_is_the_same_whether_or_not_they_are_known(commands):
     known = accepted(policy_of(PROFILES, ALL), commands)[0]
     unaware = policy_of(tools=[]).with_rules(known.rules)
-    asked = {each.name: unaware.state_of(each.kind, each.display_name) for each in LISTED}
-    assert asked == listed_states(known)
+    assert unaware.states_of(LISTED) == list(listed_states(known).values())
 
 
 def test_categories_and_scopes_do_not_reach_them():
@@ -80,8 +79,12 @@ def test_categories_and_scopes_do_not_reach_them():
 def test_a_project_lifts_one_and_reset_clears_their_rules():
     start = policy_of(tools=ALL)
     policy = run(start, "off skill:*", "defer agent:*", "on pdf --project", "on all")
-    assert policy.states_of("skill", ["PDF", "later"]) == {"PDF": "on", "later": "off"}
-    assert policy.state_of("agent", "Explore") == "demand"
+    asked = [
+        list_entry("skill", "PDF"),
+        list_entry("skill", "later"),
+        list_entry("agent", "Explore"),
+    ]
+    assert policy.states_of(asked) == ["on", "off", "demand"]
     assert states(run(policy, "reset")) == states(start)
 
 

@@ -3,6 +3,10 @@
 import pytest
 
 from tests.hosts.agents import Codex, Gemini
+from tests.hosts.hooked import HookedCodex
+from tests.user import definition
+from toolgate.core.tools.skills import list_entry
+from toolgate.store import reports
 
 
 @pytest.fixture(params=[Codex, Gemini], ids=lambda host: host.name)
@@ -49,3 +53,40 @@ def test_servers_that_were_put_back_still_count(user, agent):
     assert figures(agent)["unenforced"] == ["notes__destroy"]
     assert figures(agent)["sent"] == pytest.approx(ungated, rel=0.02)
     assert "waiting" not in user.run("status").stdout
+
+
+def test_a_server_that_the_user_has_removed_costs_nothing(user, agent):
+    with_server = figures(agent)["ungated"]
+    user.run("disconnect", agent.name)
+    agent.configure({})
+    assert figures(agent)["ungated"] < with_server
+    rows = user.json("list", "notes", "--host", agent.name)
+    assert {row["request"] for row in rows} == {"absent"}
+
+
+def test_why_asks_for_no_run_where_that_would_change_nothing(user):
+    codex = HookedCodex(user)
+    codex.connect()
+    codex.trust_hook()
+    reports.record("codex", [list_entry("agent", "review", "Reviews.")])
+    user.run("off", "agent:review")
+    told = user.run("why", "agent:review").stdout
+    assert "can only refuse the calls" in told and "make the rules hold" not in told
+
+
+def test_a_server_with_many_tools_is_named_in_their_place(user, servers):
+    gemini, tools = Gemini(user), [definition(f"tool_{n}") for n in range(8)]
+    gemini.configure({"notes": gemini.entry(*servers.command("notes", tools=tools))})
+    user.run("connect", "gemini")
+    told = user.run("off", "notes", "web_fetch").stdout
+    assert "Now off: web_fetch, 8 tools of notes\n" in told and "tool_0" not in told
+
+
+def test_a_borrowed_server_is_off_on_a_machine_that_is_not_connected(user, servers):
+    codex, tools = Codex(user), [definition(f"tool_{n}") for n in range(30)]
+    codex.configure({"notes": codex.entry(*servers.command("notes", tools=tools))})
+    user.run("connect", "codex")
+    user.run("off", "notes__tool_0")
+    (user.home / ".local/share/toolgate/launcher").unlink()
+    told = user.run("status").stdout
+    assert "these servers are off: notes" in told and "Not enforced" not in told

@@ -8,7 +8,9 @@ import tomllib
 import pytest
 
 from tests.hosts.hooked import HookedCodex, HookedGemini
-from tests.hosts.shelf import SKILLS, description
+from tests.hosts.shelf import SKILLS, description, write_skill
+from tests.user import definition
+from toolgate.core.hosted import hosted_tool
 from toolgate.core.tools.skills import list_entry
 from toolgate.hosts import collecting, registry
 from toolgate.hosts.parts.definitions import DefinitionFolder, copies
@@ -164,3 +166,38 @@ def test_a_hook_tells_the_calls_of_one_tool_apart(user):
     for name in ("docx", "pdf", "docx", "PDF", "pdf"):
         refusal = gemini.hook({"tool_name": "activate_skill", "tool_input": {"name": name}})
         assert bool(refusal) == (name != "docx")
+
+
+def test_off_for_a_plugin_names_the_skills_that_stay(claude, user):
+    tool = hosted_tool("demo", definition("echo"), "mcp__plugin_kit_demo__echo", "kit")
+    entries = [list_entry("skill", f"{plugin}:pack", "Packs.") for plugin in ("kit", "bare")]
+    reports.record("claude", [tool, *entries])
+    assert "`toolgate off 'skill:kit:*'`" in user.run("off", "kit").stdout
+    assert "Write 'skill:bare:*'" in user.run("off", "bare", code=1).stderr
+    user.run("off", "skill:kit:*")
+    assert "stay" not in user.run("off", "kit").stdout
+    assert "settings" not in user.run("on", "kit:pack", "--project").stdout
+
+
+@pytest.mark.parametrize("profile", ["lean", "full"])
+def test_a_built_in_profile_leaves_their_rules_alone(claude, user, profile):
+    reports.record("claude", ENTRIES)
+    user.run("defer", "skill:*")
+    user.run("on", SKILLS[0])
+    before = skills_part(user)
+    user.run("profile", profile)
+    assert skills_part(user) == before and before["sent"] < before["ungated"]
+
+
+@pytest.mark.parametrize("kind", [HookedCodex, HookedGemini])
+def test_status_notices_a_skill_that_came_after_its_rule(user, kind):
+    host = kind(user)
+    write_skill(user, ".agents/skills", "old")
+    host.connect()
+    user.run("off", "skill:*")
+    assert "has not seen" not in user.run("status").stdout
+    write_skill(user, ".agents/skills", "fresh")
+    for command in ("status", "doctor"):
+        assert "has not seen skill:fresh, so" in user.run(command).stdout
+    host.connect()
+    assert "has not seen" not in user.run("status").stdout

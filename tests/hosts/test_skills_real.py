@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from tests import node
+from tests.hosts.claude_session import interactive
 from tests.hosts.hooked import HookedCodex, HookedGemini, run_with
 from tests.hosts.in_place import ClaudeInPlace
 from tests.hosts.opencodes import Installed, Opencode2
@@ -273,3 +274,56 @@ def test_codex(user):
     [last] = codex.run(through=[TOOLGATE, "run"])
     listed = [name in json.dumps(last) for name in (OFF_SKILL, SKILLS[2], "- imagegen")]
     assert listed == [True, False, False]
+
+
+@pytest.mark.parametrize("kind", [ClaudeInPlace, Opencode2], ids=["claude", "opencode"])
+def test_a_skill_that_is_listed_by_its_folder_is_off_by_its_own_name(user, kind):
+    host = kind(user)
+    host.configure({})
+    skills = ".claude/skills" if kind is ClaudeInPlace else ".agents/skills"
+    user.write(f"{skills}/folder/SKILL.md", "---\nname: own\ndescription: x\n---\nBody of it.")
+    host.connect()
+    user.run("off", "skill:own", "--force")
+    call = Call("Skill", {"skill": "folder"}) if kind is ClaudeInPlace else None
+    first, refused = host.run(call or Call("skill", {"id": "folder"}))
+    assert not re.search("- folder|>folder<", json.dumps(first))
+    assert REFUSED in host.last_result(refused) and "Body of" not in json.dumps(refused)
+    assert "skill:folder: off, so not listed" in user.run("why", "own", cwd=host.folder).stdout
+
+
+def test_claude_code_preloads_no_skill_that_is_off_but_runs_a_typed_one(user):
+    claude = ClaudeInPlace(user)
+    claude.configure({})
+    for name in (OFF_SKILL, USED_SKILL):
+        write_skill(user, ".claude/skills", name)
+    head = f"name: docs\ndescription: x\nskills: {OFF_SKILL}, {USED_SKILL}"
+    user.write(".claude/agents/docs.md", f"---\n{head}\n---\nWork.\n")
+    claude.connect()
+    user.run("on", "subagent")
+    user.run("off", f"skill:{OFF_SKILL}", "--force")
+    task = {"description": "x", "prompt": "Go.", "run_in_background": False}
+    _, inner, _ = claude.run(Call("Agent", task | {"subagent_type": "docs"}), "Done.")
+    assert re.findall("Body of ([\\w-]+)", json.dumps(inner)) == [USED_SKILL]
+    with interactive(claude) as session:
+        session.model.steps.append("That was typed.")
+        session.enter(f"/{OFF_SKILL} now")
+        session.terminal.wait_for("That was typed.", 60)
+        assert f"Body of {OFF_SKILL}" in json.dumps(session.model.requests)
+
+
+def test_an_entry_that_gemini_cli_has_saved_without_its_variable_still_goes(user):
+    gemini, user.env = HookedGemini(user), node.environment(user)
+    for name in SKILLS[1:4]:
+        write_skill(user, ".agents/skills", name)
+    ours, theirs, last = SKILLS[1:4]
+    gemini.connect()
+    user.run("off", ours, last)
+    line = [node.program("gemini"), "skills", "disable", theirs, "--scope", "user"]
+    subprocess.run(line, env=user.env, cwd=gemini.folder, input=b"", check=True)
+    assert ours in json.loads(gemini.file.read_text())["skills"]["disabled"]
+    assert "skills.disabled in" in user.run("why", theirs).stdout
+    user.run("on", ours)
+    [request] = gemini.run()
+    assert [name in json.dumps(request) for name in (ours, theirs, last)] == [True, False, False]
+    user.run("disconnect", "gemini")
+    assert json.loads(gemini.file.read_text())["skills"] == {"disabled": [theirs]}

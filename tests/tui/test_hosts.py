@@ -5,6 +5,10 @@ import tomllib
 import pytest
 
 from tests.tui.screen import use
+from tests.user import definition
+from toolgate.core.hosted import hosted_tool
+from toolgate.store import reports, usage
+from toolgate.store.paths import usage_file
 
 
 @pytest.fixture(autouse=True)
@@ -99,5 +103,20 @@ def test_a_tool_that_is_off_costs_nothing_and_can_be_allowed_in_this_project(use
         assert "1,184" in screen.cursor and "Allowed in project ~" in screen.text
         rules = tomllib.loads(user.config.read_text())
         assert rules["userDisabled"] == rules["projects"]["~"]["userEnabled"] == ["Agent"]
+
+    use(steps)
+
+
+def test_a_hosts_tab_counts_only_that_hosts_calls(user):
+    tool = definition("look")
+    for host in ("claude", "opencode"):
+        reports.record(host, [hosted_tool("notes", tool, "notes_look")])
+    usage.add(usage_file(), [(1, "opencode", 1, "call", "notes__look", 777, 0, 0)])
+
+    async def steps(screen):
+        await screen.click("opencode")
+        await screen.wait_for("777")
+        await screen.click("Claude Code")
+        assert "notes" in screen.text and "777" not in screen.text
 
     use(steps)

@@ -14,7 +14,7 @@ from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.config import Config
 from toolgate.core.rules.layers import Source
 from toolgate.core.rules.policy import Policy
-from toolgate.core.rules.review import server_hints
+from toolgate.core.rules.review import plugin_hints, server_hints
 from toolgate.core.rules.selectors import ALL, is_name, selector_of
 from toolgate.core.rules.targets import resolve_target
 from toolgate.core.rules.writes import writes_notes
@@ -174,7 +174,8 @@ def _notes(
             f"Not protected: {some(spared)} (a rule for a profile, host or project switches it off)"
         )
     notes += server_hints(policy, selectors)
-    notes += writes_notes(policy, selectors) if state == "off" else []
+    if state == "off":
+        notes += [*writes_notes(policy, selectors), *plugin_hints(policy, selectors)]
 
     recorded = "Would record" if dry_run else "Recorded"
     unknown = [selector for selector in selectors if not policy.inventory.select(selector)]

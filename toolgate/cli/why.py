@@ -21,6 +21,7 @@ from toolgate.core.rules.writes import WRITES, writes_notes
 from toolgate.core.servers import endpoints
 from toolgate.core.text import some
 from toolgate.core.tools.tool import CONNECTOR, Json, Tool
+from toolgate.hosts.parts.settings import settings_policy
 from toolgate.hosts.presence import REQUEST_OF, Presence, presence
 from toolgate.hosts.view import View
 from toolgate.hosts.workspace import HostsWorkspace
@@ -240,9 +241,12 @@ def _making_it_hold(answer: _Answer) -> str:
         return f"toolgate connect {host.name}"
     if there.cause in view.faults:
         return "toolgate doctor"
-    is_needed = answer.verdict.state == "off" or (
-        name in view.kept_off_here and host.spec.can_run_lift
-    )
+    if answer.verdict.state == "off":
+        # `run` adds what the settings lack because they are the same in every folder and profile.
+        is_local = settings_policy(host, view.policy).state(name) != "off"
+        is_needed = bool(view.gap(name, "off")) or (is_local and view.policy.tools[name].is_tool)
+    else:
+        is_needed = name in view.kept_off_here and host.spec.can_run_lift
     return f"toolgate run {host.name}" if is_needed else ""
 
 

@@ -97,6 +97,8 @@ def _about_lifts(view: View, change: Change, moved: list[str]) -> Iterator[str]:
         return
     usual = settings_policy(host, view.policy.with_rules(rules.for_host(host.name)))
     lifted = [n for n in moved if view.policy.state(n) != "off" and usual.is_lifted_elsewhere(n)]
+    # The settings of a host with an extension never switch a skill or a subagent off.
+    lifted = [name for name in lifted if usual.tools[name].is_tool or not host.spec.extension]
     left = left_to_guards(host, usual)
     for guard in dict.fromkeys(map(left.get, lifted)):
         names = some([name for name in lifted if left.get(name) is guard], 3)

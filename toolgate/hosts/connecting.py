@@ -206,6 +206,7 @@ def _connection(now: Snapshot, trial: Trial, staying: dict[str, str], dry_run: b
     )
     plan = Plan([], [_registering(now, connection)]) + returning.plan
     host, workspace = now.after(plan.writes), HostsWorkspace()
+    workspace.hosts = [host]  # with the servers that have come back
     policy = workspace.settings_policy(host, workspace.policy().rules.config)
     wanted = []
     if form := host.spec.servers:

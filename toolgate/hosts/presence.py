@@ -92,7 +92,7 @@ def _why_idle(view: View, tool: Tool) -> str:
 
 def _why_differs(view: View, state: State, request: InRequest) -> str:
     if state == "off":
-        return "it refuses every call, but its settings can't leave that out of the request here"
+        return "it can only refuse the calls, as its settings can't leave that out here"
     if request == "absent":
         return f"its settings switch that off. Run `toolgate connect {view.host.name}`"
     searched = "it keeps that behind its own tool search"

@@ -1,14 +1,14 @@
 """What a host's prompt holds, as data, and the one reader and rewriter of its lists. No I/O."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from toolgate.core.rules.policy import State
-from toolgate.core.tools.skills import NOUNS, ListKind, list_entry
+from toolgate.core.rules.policy import Policy, State
+from toolgate.core.tools.skills import NOUNS, ListKind, list_entry, with_other_names, without_kind
 from toolgate.core.tools.tokens import estimate
 from toolgate.core.tools.tool import Tool
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from toolgate.hosts.snapshot import Snapshot
 
 FILE = "file"  # the key of `Tool.extra` for the file that is a skill
+_SKILL_FOLDER = re.compile(r"([^/]+)/SKILL\.md$")
 _FLAGS = re.DOTALL | re.MULTILINE
 
 
@@ -23,7 +24,8 @@ class ListForm(Struct, frozen=True, kw_only=True):
     """How a host writes its list of skills or of subagents, in four regular expressions.
 
     The list is `opening`, the entries with a line break between them, and `closing`. An entry is
-    `head`, a description of any text, and `tail`. Those two have the groups `name` and `file`.
+    `head`, a description of any text, and `tail`. Those two have the group `name`, and may have
+    `others` for the entry's further names and `file`.
     """
 
     kind: ListKind
@@ -60,6 +62,7 @@ class ListItem(Struct, frozen=True):
 
     name: str
     description: str
+    others: list[str]  # its name is a folder's in some hosts, and its own in others
     file: str
     text: str
     brief: str  # what takes its place while it is on demand
@@ -74,14 +77,13 @@ class FoundList(Struct, frozen=True):
 
     def entries(self) -> list[Tool]:
         """Return the entries as the rules know them, each with what it costs."""
-        return [
-            replace(
-                list_entry(self.form.kind, item.name, item.description, line_tokens(item.text)),
-                brief_tokens=line_tokens(item.brief),
-                extra={FILE: item.file} if "{file}" in self.form.brief else {},
-            )
-            for item in self.items
-        ]
+        listed, entries = {item.name for item in self.items}, []
+        for item in self.items:
+            entry = list_entry(self.form.kind, item.name, item.description, line_tokens(item.text))
+            extra = {FILE: item.file} if "{file}" in self.form.brief else {}
+            entry = replace(entry, brief_tokens=line_tokens(item.brief), extra=extra)
+            entries.append(with_other_names(entry, (n for n in item.others if n not in listed)))
+        return entries
 
     def rewrite(self, states: Mapping[str, State]) -> str:
         """Return the whole text with each entry in its state. An empty list goes altogether."""
@@ -129,8 +131,18 @@ def read_lists(
     return [found for form in forms if (found := read_list(form, text, described))]
 
 
-def use_refusal(kind: ListKind, name: str) -> str:
-    return f"The user has switched the {NOUNS[kind]} {name} off in toolgate. Go on without it."
+def those_off(
+    policy: Policy, used: Iterable[tuple[ListKind, str]], known: Mapping[str, Tool]
+) -> list[Tool]:
+    """Return those of the named skills and subagents that are off, under any of their names."""
+    entries = [known.get(f"{kind}:{name}") or list_entry(kind, name) for kind, name in used]
+    states = zip(entries, policy.states_of(entries), strict=True)
+    return [entry for entry, state in states if state == "off"]
+
+
+def use_refusal(entry: Tool) -> str:
+    what = f"{NOUNS[entry.kind]} {without_kind(entry.name)}"
+    return f"The user has switched the {what} off in toolgate. Go on without it."
 
 
 def line_tokens(text: str) -> int:
@@ -141,7 +153,9 @@ def _item(form: ListForm, head: re.Match[str], tail: re.Match[str]) -> ListItem:
     name, file = head["name"], tail.groupdict().get("file") or ""
     text = head.string[head.start() : tail.end()]
     brief = min(text, form.brief.format(name=name, file=file) or text, key=len)
-    return ListItem(name, head.string[head.end() : tail.start()], file, text, brief)
+    others = (head.groupdict().get("others") or "").split(", ")
+    others += _SKILL_FOLDER.findall(file)
+    return ListItem(name, head.string[head.end() : tail.start()], others, file, text, brief)
 
 
 def tagged_list(
@@ -153,7 +167,7 @@ def tagged_list(
         opening=opening,
         closing=closing,
         head=rf"  <{tag}>\n    <(?:id|name)>(?P<name>[^\n]*)</(?:id|name)>\n"
-        r"(?:    <name>[^\n]*\n)?    <description>",
+        r"(?:    <name>(?P<others>[^\n]*)</name>\n)?    <description>",
         tail=rf"</description>\n(?:    <location>(?P<file>[^\n]*)</location>\n)?  </{tag}>",
         brief=brief,
         **more,

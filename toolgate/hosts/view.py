@@ -21,13 +21,14 @@ from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.policy import Policy, State
 from toolgate.core.servers import safe_name
 from toolgate.core.text import fold, some
-from toolgate.core.tools.skills import ListKind
+from toolgate.core.tools.skills import ListKind, kind_selected
 from toolgate.core.tools.tool import LIST_KINDS, Tool
 from toolgate.hosts import reconcile
 from toolgate.hosts.evidence import evidence, is_enforced, parts_in_force
 from toolgate.hosts.files.entries import Entry
 from toolgate.hosts.files.gateway_line import runs_gateway
 from toolgate.hosts.launcher import SCRIPT
+from toolgate.hosts.marks import connected_at
 from toolgate.hosts.parts import gateway
 from toolgate.hosts.parts.servers import is_disabled
 from toolgate.hosts.parts.settings import cannot_defer, is_server_off, settings_policy, switched_off
@@ -268,9 +269,11 @@ class View:
         # Where no tool stands for using a skill, the gate can't refuse every way to it.
         if all(form.tool for form in self.host.spec.prompt.lists):
             return []
-        names = [each.name for each in switched_off(self.policy, "skill") if not each.idle]
-        what = f"In {self.host.title} a skill is a file, so the shell can still read"
-        return [f"{what} {some(names, 3)}."] if names else []
+        if all(each.idle for each in switched_off(self.policy, "skill")):
+            return []
+        return [
+            f"In {self.host.title} a skill is a file, so the shell can still read one that is off."
+        ]
 
     @cached_property
     def is_behind(self) -> bool:
@@ -319,6 +322,9 @@ class View:
             what = f"toolgate has not seen the tools of {some(self.unlisted_servers)}, so they are"
             what += " not counted, and those that are off are still sent."
             found.append(Problem(what, connect, serious=False))
+        if unseen := self._unseen_entries():
+            what = f"toolgate has not seen {some(unseen)}, so that is listed although it is off."
+            found.append(Problem(what, connect, serious=False))
         if kept_off_here := sorted(n for n in self.kept_off_here if not self.policy.tools[n].idle):
             what = (
                 f"Its settings keep {some(kept_off_here)} off, although your rules allow that here."
@@ -334,6 +340,20 @@ class View:
             fix = f"`toolgate on {tools[0]}`" if tools else f"`toolgate disconnect {host.name}`"
             found.append(Problem(what, f"To remove such an entry, run {fix}.", serious=False))
         return found
+
+    def _unseen_entries(self) -> list[str]:
+        """Return the skills and subagents that are off, and were added since `connect`.
+
+        Only a host whose settings have to name each one needs to know them in advance.
+        """
+        host, rules = self.host, reconcile.off_rules(self.policy.rules.config)
+        is_ruled = any(kind_selected(fold(rule)) != "tool" for rule in rules)
+        if host.spec.extension or not (is_ruled and host.connection):
+            return []
+        added = host.spec.trial(host).entries_added_since(connected_at(host.name, host.folder))
+        unseen = [each for each in added if not self.policy.inventory.select(each.name)]
+        states = zip(unseen, self.policy.states_of(unseen), strict=True)
+        return sorted({each.name for each, state in states if state == "off"})
 
     @cached_property
     def _goal(self) -> reconcile.Goal:

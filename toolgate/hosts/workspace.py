@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from toolgate.core.baseline import ToolChange
 from toolgate.core.errors import ToolgateError
+from toolgate.core.hosted import server_names
 from toolgate.core.rules.config import Config
 from toolgate.core.rules.layers import Place, Rules, Source
 from toolgate.core.rules.policy import Policy
@@ -178,10 +179,8 @@ class HostsWorkspace(Workspace):
         """Return a host's tools. Those that it has only elsewhere are idle, and cost nothing."""
         if (key := (host.name, host.folder)) in self._own:
             return self._own[key]
-        reported, form = self._reported[host.name], host.spec.servers
-        # All folders of a host share one record of its tools.
-        foreign = {n for other in host.siblings for n in form.entries(other)} if form else set()
-        foreign -= form.entries(host).keys() if form and foreign else set()
+        reported = self._reported[host.name]
+        foreign = _servers_it_lacks(host, reported)
         tools = {tool.name: tool for tool in tools_named_by_table(host.table)}
         # There may be thousands of skills, most of which are right as they were saved.
         ready = [t for t in reported if t.kind in LIST_KINDS and t.hosts and not t.folders]
@@ -193,3 +192,16 @@ class HostsWorkspace(Workspace):
         named = [*tools.values(), *reconcile.tools_named_by_entries(host, tools.keys())]
         self._own[key] = baselines.marked(named, baselines.read_waiting(), host.name)
         return self._own[key]
+
+
+def _servers_it_lacks(host: Snapshot, reported: list[Tool]) -> set[str]:
+    """Return the servers on record that are another account's, or that the user has removed."""
+    if not (form := host.spec.servers):
+        return set()
+    # All folders of a host share one record of its tools.
+    servers = {name for other in host.siblings for name in form.entries(other)}
+    if not (host.spec.extension or host.broken_file):  # an extension reports what is gone
+        others = {tool.server for tool in reported if tool.package or tool.folders}
+        servers |= {tool.server for tool in reported if tool.server} - others
+    own = form.entries(host) if servers else ()
+    return servers.difference(*map(server_names, own))

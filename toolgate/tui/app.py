@@ -16,6 +16,7 @@ from textual.containers import Container
 from textual.screen import Screen
 
 from toolgate.core.errors import ToolgateError
+from toolgate.hosts import registry
 from toolgate.hosts.workspace import HostsWorkspace
 from toolgate.store import files
 from toolgate.store.paths import usage_file
@@ -257,10 +258,10 @@ class Menu(App[None]):
         from toolgate.store.usage import read_usage
 
         model, hosts = self.model, HostsWorkspace().enforcers()
-        usage, problem, stamp = None, "", files.stamp(usage_file())
+        usages, problem, stamp = {}, "", files.stamp(usage_file())
         if stamp != self._usage_stamp:
             try:
-                usage = read_usage()
+                usages = {name: read_usage(host=name or None) for name in ("", *registry.NAMES)}
             except ToolgateError as error:
                 problem = str(error)
 
@@ -268,8 +269,8 @@ class Menu(App[None]):
             self._usage_stamp = stamp
             if hosts != model.enforcers:
                 model.take_survey(hosts)
-            if usage:
-                model.outline.count(usage)
+            if usages:
+                model.outline.count(usages)
             if problem:
                 model.outcome = StatusLine(problem, "warning")
             self._show()

@@ -1,6 +1,6 @@
 """The menu's rows: tools under their categories, filtered, sorted and folded. No terminal here."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from typing import Literal
 
 from msgspec import Struct
@@ -75,7 +75,8 @@ class Outline:
 
     def __init__(self) -> None:
         self.scope: HostScope | None = None
-        self.usage = Usage()
+        self.usage = Usage()  # in the host that is in view
+        self._usages: Mapping[str, Usage] = {}
         self.query = ""
         self.only: Only = ""
         self.order: Order = "name"
@@ -111,6 +112,7 @@ class Outline:
         if self.scope and _host_name(self.scope) != _host_name(scope):
             self._is_opened = self._is_folded_by_hand
         self.scope, self._tallies = scope, {}
+        self.usage = self._usages.get(_host_name(scope), self.usage)
         if not same_tools:
             self._passed = set()
             self._sort()
@@ -133,8 +135,10 @@ class Outline:
         self._folded = set(too_long[1:] if room > page // 4 else too_long)
         self._lay_out()
 
-    def count(self, usage: Usage) -> None:
-        self.usage, self._tallies = usage, {}
+    def count(self, usages: Mapping[str, Usage]) -> None:
+        """Take in the use by host. That of all hosts has the empty name."""
+        self._usages, self._tallies = usages, {}
+        self.usage = usages.get(_host_name(self.scope) if self.scope else "", self.usage)
         if self.order == "use":
             self._sort()
 

@@ -13,6 +13,7 @@ from toolgate.core.rules.config import BUILT_IN_PROFILES, Config, Layer, LoaderN
 from toolgate.core.rules.selectors import Entries, selector_of
 from toolgate.core.tables import spelling
 from toolgate.core.tools.definitions import check_name
+from toolgate.core.tools.skills import kind_selected
 
 LayerTable = Literal["top", "profiles", "modified", "hosts", "projects"]
 
@@ -143,9 +144,22 @@ def names_new(config: Config) -> bool:
 
 
 def profiles(config: Config) -> dict[str, Layer]:
-    """Return the user's profiles, and the built-in ones that they haven't redefined."""
-    built_in = {k: v for k, v in BUILT_IN_PROFILES.items() if not spelling(k, config.profiles)}
-    return config.profiles | built_in
+    """Return the user's profiles, and the built-in ones that they haven't redefined.
+
+    Those are about tools, so they take over the top level's rules for skills and subagents.
+    """
+
+    def with_listed(own: Entries | None, top: Entries | None) -> Entries:
+        return (*(own or ()), *(e for e in top or () if kind_selected(selector_of(e)) != "tool"))
+
+    return config.profiles | {
+        name: Layer(
+            disabled=with_listed(layer.disabled, config.disabled),
+            pinned=with_listed(layer.pinned, config.pinned),
+        )
+        for name, layer in BUILT_IN_PROFILES.items()
+        if not spelling(name, config.profiles)
+    }
 
 
 def under_profile(config: Config, name: str) -> Rules:

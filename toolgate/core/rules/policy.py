@@ -1,6 +1,6 @@
 """The one place that decides a tool's state."""
 
-from collections.abc import Collection, Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Literal
@@ -15,7 +15,6 @@ from toolgate.core.rules.layers import TOP, Rules, Source, lifting_layers
 from toolgate.core.rules.lifts import is_wholly_off, reaching, still_off
 from toolgate.core.rules.selectors import Entries, category_of, holds, is_exception, selector_of
 from toolgate.core.text import fold
-from toolgate.core.tools.skills import ListKind, list_entry
 from toolgate.core.tools.tool import CONNECTOR, Tool
 
 State = Literal["protected", "on", "demand", "off"]
@@ -80,25 +79,21 @@ class Policy:
             categories |= rules.config.categories
             inventory = Inventory(self._given, categories, rules.heavy_tokens)
         self.inventory = inventory
-        self._listed_states: dict[ListKind, dict[str, State]] = {"skill": {}, "agent": {}}
+        self._listed_states: dict[tuple[str, ...], State] = {}
         self.tools = self.inventory.tools
         self.verdicts = _decide(rules, self.inventory)
 
     def state(self, name: str) -> State:
         return self.verdicts[name].state
 
-    def state_of(self, kind: ListKind, name: str) -> State:
-        """Return the state of a skill or subagent, known or not, by its name in the host's list."""
-        return self.states_of(kind, [name])[name]
-
-    def states_of(self, kind: ListKind, names: Collection[str]) -> dict[str, State]:
-        """Like `state_of` for a whole list. Asking again, as each turn does, costs little."""
-        states = self._listed_states[kind]
-        if new := {name: list_entry(kind, name) for name in names if name not in states}:
-            # Only the name decides, so the known tools are not needed.
+    def states_of(self, entries: Sequence[Tool]) -> list[State]:
+        """Return the states of skills or subagents, known or not. Asking again costs little."""
+        states, keys = self._listed_states, [(each.name, *each.aliases) for each in entries]
+        if new := {key: each for key, each in zip(keys, entries, strict=True) if key not in states}:
+            # Only the names decide, so the known tools are not needed.
             alone = Policy(self.rules, new.values())
-            states.update({name: alone.state(entry.name) for name, entry in new.items()})
-        return {name: states[name] for name in names}
+            states.update({key: alone.state(entry.name) for key, entry in new.items()})
+        return [states[key] for key in keys]
 
     def is_lifted_elsewhere(self, name: str) -> bool:
         """Say whether a tool that is off here is lifted for this host by a project or profile."""

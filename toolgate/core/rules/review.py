@@ -1,5 +1,6 @@
 """A review of the rules: the tools in each state, and entries that may be mistakes."""
 
+import shlex
 from collections import Counter
 from collections.abc import Iterable
 
@@ -7,7 +8,7 @@ from toolgate.core.rules import defaults
 from toolgate.core.rules.layers import Source, lifting_layers
 from toolgate.core.rules.policy import STATES, Policy, State
 from toolgate.core.rules.selectors import selector_of
-from toolgate.core.rules.targets import entries
+from toolgate.core.rules.targets import entries, plugin_patterns
 from toolgate.core.text import some
 from toolgate.core.tools.tool import CONNECTOR
 
@@ -67,6 +68,18 @@ def server_hints(policy: Policy, selectors: Iterable[str]) -> list[str]:
         if (server := CONNECTOR + selector.removeprefix("@")) in known.categories
         and not any(known.tools[name].is_added for name in known.select(selector))
     ]
+
+
+def plugin_hints(policy: Policy, selectors: Iterable[str]) -> list[str]:
+    """Say so where a plugin's tools go off, and its skills or subagents stay."""
+    hints = []
+    for plugin in (each[1:] for each in selectors if each.startswith("@")):
+        select, patterns = policy.inventory.select, plugin_patterns(policy, plugin)
+        staying = [p for p in patterns if any(policy.state(n) != "off" for n in select(p))]
+        if staying:
+            command = shlex.join(["toolgate", "off", *staying])
+            hints.append(f"{plugin}'s skills and subagents stay, unless you run `{command}`.")
+    return hints
 
 
 def _own_entries(policy: Policy) -> dict[str, None]:

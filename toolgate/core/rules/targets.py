@@ -1,5 +1,6 @@
 """What a person or a model means by a word: a tool, a glob, a category or all."""
 
+import shlex
 from collections.abc import Callable, Iterator
 from operator import attrgetter
 
@@ -34,6 +35,8 @@ def resolve_target(policy: Policy, word: str, force: bool = False) -> str:
         return meanings[0]
     if force or is_ruled:
         return word
+    if patterns := plugin_patterns(policy, word.removesuffix(":*")):
+        raise ToolgateError(f"'{word}' is a plugin. Write {shlex.join(patterns)}.")
     # The tools of hosts that are not installed would be no help.
     tools = [tool for tool in policy.tools.values() if tool.is_real] or policy.tools.values()
     names = [name for tool in tools for name in (tool.name, tool.common) if name]
@@ -86,10 +89,18 @@ def _skills_and_agents(policy: Policy, name: str) -> list[str]:
     if not is_name(name):
         return []
     select = policy.inventory.select
-    if exact := select(f"skill:{name}") | select(f"agent:{name}"):
-        return sorted(exact)
+    # One skill may have several names, so each kind counts once, as its host spells it.
+    exact = [each for each in (f"agent:{name}", f"skill:{name}") if select(each)]
+    if exact:
+        return [next((n for n in select(each) if fold(n) == each), each) for each in exact]
     in_plugins = select(f"skill:*:{name}") | select(f"agent:*:{name}")
     return sorted(in_plugins)
+
+
+def plugin_patterns(policy: Policy, plugin: str) -> list[str]:
+    """Return the targets for the skills and the subagents that a plugin has."""
+    patterns = (f"{kind}:{plugin}:*" for kind in ("skill", "agent"))
+    return [each for each in patterns if is_name(plugin) and policy.inventory.select(each)]
 
 
 def entries(rules: Rules) -> Iterator[tuple[Source, str, str]]:

@@ -3,7 +3,10 @@
 Their names start with their kind, and only a selector that starts the same way selects them.
 """
 
+from collections.abc import Iterable
 from typing import Literal
+
+from msgspec.structs import replace
 
 from toolgate.core.text import one_line
 from toolgate.core.tools.tokens import estimate
@@ -26,6 +29,12 @@ def list_entry(kind: ListKind, name: str, description: str = "", tokens: int | N
     # Its home is the selector for all of its kind, which no category can be called.
     home = f"{kind}:*"
     return Tool(f"{kind}:{name}", about, display_name=name, category=home, tokens=tokens, kind=kind)
+
+
+def with_other_names(entry: Tool, names: Iterable[str]) -> Tool:
+    """Return an entry that rules also know by these names. Hosts differ in which they list."""
+    aliases = (f"{entry.kind}:{name}" for name in dict.fromkeys(names) if name)
+    return replace(entry, aliases=tuple(each for each in aliases if each != entry.name))
 
 
 def kind_selected(selector: str) -> Literal["tool", "skill", "agent"]:

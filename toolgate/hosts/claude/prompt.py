@@ -11,7 +11,7 @@ SKILLS = ListForm(
     opening=r"^The following skills are available[^\n]*:\n\n",
     closing=r"(?=\n\n|\n</system-reminder>|\n?\Z)",
     # Other names may follow in brackets. Over its budget, it lists no description.
-    head=r"- (?P<name>[^\n]+?)(?: \([^\n]*?\))?(?:: |$)",
+    head=r"- (?P<name>[^\n]+?)(?: \((?P<others>[^\n]*?)\))?(?:: |$)",
     brief="- {name}",
     tool="Skill",
     arguments=("skill",),

@@ -7,7 +7,7 @@ SKILLS = ListForm(
     opening=r"^### Available skills\n",
     closing=r"(?!\n- )",
     head=r"- (?P<name>[^\n]+?): ",
-    tail=r"\(file: [^\n]*\)$",
+    tail=r"\(file: (?P<file>[^\n]*)\)$",
 )
 AGENTS = ListForm(
     kind="agent",

@@ -122,7 +122,8 @@ def has_transport(entry: object) -> bool:
 
 def hidden_by(host: Snapshot, config: Json) -> Callable[[Tool], bool]:
     """Return a test for the tools that a config keeps out of Codex's request."""
-    gone, borrowed_here = left_out(config), set(borrowed(host))
+    # Where no gateway runs, a borrowed server is simply off.
+    gone, borrowed_here = left_out(config), set(borrowed(host) if host.connection else ())
 
     skills = {str(at(each, "name")): at(each, _ENABLED) for each in list_at(config, *SKILLS)}
 

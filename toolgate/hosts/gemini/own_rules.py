@@ -3,6 +3,7 @@
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts.files.documents import at, list_at
 from toolgate.hosts.gemini.config import settings_file, settings_here, spelled
+from toolgate.hosts.gemini.lists import is_disabled_by_user
 from toolgate.hosts.gemini.table import CLASSES
 from toolgate.hosts.snapshot import Snapshot, derived
 from toolgate.store import paths
@@ -21,6 +22,9 @@ def own_rule_against(host: Snapshot, tool: Tool) -> str:
 
 def _leaving_out(host: Snapshot, tool: Tool) -> tuple[str, ...]:
     """Return the keys of the setting that leaves a tool out. They are empty if none does."""
+    if not tool.is_tool:
+        is_disabled = tool.kind == "skill" and is_disabled_by_user(host, tool)
+        return ("skills", "disabled") if is_disabled else ()
     excluded, core = _lists(host)
     if not tool.server:
         names = {tool.name, *CLASSES.get(tool.name, ())}

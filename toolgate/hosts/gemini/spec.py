@@ -17,6 +17,7 @@ from toolgate.hosts.gemini.config import (
 )
 from toolgate.hosts.gemini.enablement import Enablement
 from toolgate.hosts.gemini.extension import EXCLUSIONS, HOOK, is_blocked, manifest_file
+from toolgate.hosts.gemini.lists import SettingsFile
 from toolgate.hosts.gemini.own_rules import own_rule_against
 from toolgate.hosts.gemini.prompt import PROMPT
 from toolgate.hosts.gemini.servers import ALLOW, POLICY, GeminiServers
@@ -55,7 +56,7 @@ SPEC = HostSpec(
     shared=lambda host: {
         manifest_file(host): RecordedJson,
         enablement_file(host): Enablement,
-        settings_file(host): RecordedJson,
+        settings_file(host): SettingsFile,
     },
     files_outside={POLICY: (ALLOW.partition(b":")[0],)},
     spell=spell_for_gemini,

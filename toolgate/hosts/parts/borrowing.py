@@ -154,7 +154,8 @@ def choose(
     if back := [name for name in had if name not in names]:
         steps.append(Step("return", names=tuple(back)))
     if form.sends_every_tool(host):
-        steps += [Step("stay", name, reason=reason) for name, reason in reasons.items()]
+        running = (name for name in reasons if not is_server_off(policy, name))
+        steps += [Step("stay", name, reason=reasons[name]) for name in running]
         steps += [
             Step("stay", name, reason=f"it belongs to {paths.shown(path)}")
             for name, path in rules.elsewhere()

@@ -12,7 +12,7 @@ from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.policy import Policy
 from toolgate.core.tools.tool import Json, Tool
 from toolgate.hosts.parts.hook_process import call_key, stamp
-from toolgate.hosts.prompts import use_refusal
+from toolgate.hosts.prompts import those_off, use_refusal
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.store import baselines, catalogs, files, paths, reports
 from toolgate.store.live import LivePolicy
@@ -82,8 +82,8 @@ class Calls(ABC):
         tools = {tool.name for tool in self.meanings(name, "", "", [])}
         forms = (form for form in self.host.spec.prompt.lists if form.tool in tools)
         used = ((form.kind, each) for form in forms for each in form.names_in(arguments))
-        off = (each for each in used if self.live.policy.state_of(*each) == "off")
-        return next((use_refusal(*each) for each in off), "")
+        known = {tool.name: tool for tool in catalogs.host_tools(self.host.name)}
+        return next(map(use_refusal, those_off(self.live.policy, used, known)), "")
 
     def remember(self, path: str, memo: Json) -> None:
         with suppress(ToolgateError):  # only a cache

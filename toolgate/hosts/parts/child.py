@@ -95,18 +95,20 @@ def serve(spec: HostSpec, chosen: str | None = None, mark_folders: Sequence[str]
             if question.event in ("request", "save", "lists"):  # the host now waits for the model
                 decider.save()
                 lists.save()
-                if chosen is not None:
-                    _renew_scripts(spec, chosen)
-                    chosen = None
     finally:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a host may send it just after closing stdin
         marker.note()
         lists.save()
         decider.close()
+        if chosen is not None:
+            _renew_scripts(spec, chosen)
 
 
 def _renew_scripts(spec: HostSpec, chosen: str) -> None:
-    """Bring the installed scripts up to date after an upgrade. The host loads them next time."""
+    """Bring the installed scripts up to date after an upgrade.
+
+    This waits for the session's end, since Claude Code would reload them in the middle of a call.
+    """
     host = Snapshot(spec, chosen)
     with suppress(ToolgateError):  # the installed copy goes on working
         writes = (host.writing(path, data) for path, data in extension_files(host).items())

@@ -13,7 +13,8 @@ from pathlib import Path
 import tomli_w
 from msgspec import Struct
 
-from toolgate.core.tools.skills import ListKind
+from toolgate.core.tools.skills import ListKind, list_entry, with_other_names
+from toolgate.core.tools.tool import Tool
 from toolgate.hosts.files.documents import read_text
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.store.places import project_root
@@ -40,7 +41,7 @@ class Definition(Struct, frozen=True):
 
     path: str  # in the scratch home
     data: bytes
-    names: set[str]  # those under which a host may list it, with their kind
+    entry: Tool  # with each name under which a host may list it
     in_project: bool
 
 
@@ -59,14 +60,27 @@ def folders_to_copy(
     ]
 
 
-def copies(source: DefinitionFolder) -> Iterator[Definition]:
+def copies(source: DefinitionFolder, since: float = 0) -> Iterator[Definition]:
+    """Copy the definitions in a folder, or only those that were added or changed after a time."""
     for path in _files(source.folder, source.pattern, _DEPTH):
+        if since and not _is_newer(path, since):
+            continue
         text = read_text(path).replace("\r\n", "\n")
         name, copy = _toml_copy(text) if path.suffix == ".toml" else _markdown_copy(text)
         relative = path.relative_to(source.folder)
         parts = relative.parent.parts if path.name == "SKILL.md" else relative.with_suffix("").parts
-        names = {f"{source.kind}:{each}" for each in (name, *parts[-1:], *map(":".join, [parts]))}
-        yield Definition(f"{source.copy}/{relative}", copy.encode(), names, source.in_project)
+        names = [each for each in (name, *parts[-1:], ":".join(parts)) if each] or [path.stem]
+        entry = with_other_names(list_entry(source.kind, names[0]), names)
+        yield Definition(f"{source.copy}/{relative}", copy.encode(), entry, source.in_project)
+
+
+def _is_newer(path: Path, since: float) -> bool:
+    """Say whether a definition is new. A skill may also come as a link to an older folder."""
+    try:
+        watched = (path, path.parent) if path.name == "SKILL.md" else (path,)
+        return any(each.lstat().st_ctime > since for each in watched)
+    except OSError:
+        return False
 
 
 def _files(folder: Path, pattern: str, depth: int) -> Iterator[Path]:

@@ -9,13 +9,14 @@ from typing import Literal
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from toolgate.core.errors import ToolgateError
 from toolgate.core.session.session import UsageEvent
 from toolgate.core.tools.skills import ListKind, list_entry, without_kind
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts.parts.messages import Answer, Question, Start
-from toolgate.hosts.prompts import FILE, ListForm, read_list, use_refusal
+from toolgate.hosts.prompts import FILE, ListForm, read_list, those_off, use_refusal
 from toolgate.hosts.spec import HostSpec
 from toolgate.store import catalogs, reports
 from toolgate.store.fingerprints import session_number
@@ -47,8 +48,10 @@ class ListGate:
             case "lists":
                 answer.texts = self._rewrite(msgspec.convert(question.arguments, _Texts))
             case "agents":
-                self._learn([list_entry("agent", *each) for each in question.arguments.items()])
-                answer.states = self._live.policy.states_of("agent", question.arguments)
+                agents = [list_entry("agent", *each) for each in question.arguments.items()]
+                self._learn(agents)
+                states = self._live.policy.states_of(agents)
+                answer.states = dict(zip(question.arguments, states, strict=True))
             case "use":
                 answer.text = self._refusal(question)
         followed = self._live.policy.rules, list(map(self._is_unusable, self._forms))
@@ -71,13 +74,12 @@ class ListGate:
         for form in self._forms:
             for at, text in enumerate(texts):
                 if found := read_list(form, text, given.described if form.kind == "agent" else {}):
-                    self._learn(found.entries())
-                    names = [item.name for item in found.items]
-                    states = self._live.policy.states_of(form.kind, list(map(unescape, names)))
-                    is_gone = self._is_unusable(form)
-                    texts[at] = found.rewrite(
-                        {name: "off" if is_gone else states[unescape(name)] for name in names}
-                    )
+                    self._learn(entries := found.entries())
+                    states = self._live.policy.states_of(list(map(_unescaped, entries)))
+                    if self._is_unusable(form):
+                        states = ["off"] * len(entries)
+                    names = (item.name for item in found.items)
+                    texts[at] = found.rewrite(dict(zip(names, states, strict=True)))
         # A host may leave out the list of a tool that is off, which says nothing of its entries.
         whole = set(given.whole) - {form.kind for form in self._forms if self._is_unusable(form)}
         self._unsaved |= not whole <= self._whole
@@ -87,7 +89,8 @@ class ListGate:
     def _learn(self, entries: list[Tool]) -> None:
         self._unsaved |= any(self._seen.get(entry.name) != entry for entry in entries)
         self._seen |= {entry.name: entry for entry in entries}
-        vars(self).pop("_files", None)
+        for outdated in ("_known", "_files"):
+            vars(self).pop(outdated, None)
 
     def _is_unusable(self, form: ListForm) -> bool:
         verdict = self._live.policy.verdicts.get(form.tool)
@@ -99,10 +102,10 @@ class ListGate:
         used = [(form.kind, name) for form in forms for name in form.names_in(given)]
         if not question.name and (name := self._files.get(os.path.realpath(given))):
             used = [("skill", name)]
-        off = [each for each in used if self._live.policy.state_of(*each) == "off"]
-        for kind, name in off or used:
-            self._count("refusal" if off else "call", f"{kind}:{name}", question.session)
-        return use_refusal(*off[0]) if off else ""
+        off = those_off(self._live.policy, used, self._known) if used else []
+        for name in [each.name for each in off] or [f"{kind}:{name}" for kind, name in used]:
+            self._count("refusal" if off else "call", name, question.session)
+        return use_refusal(off[0]) if off else ""
 
     def _count(self, event: Literal["call", "refusal"], name: str, session: str) -> None:
         if name in self._seen:  # any other name is the model's own text
@@ -110,11 +113,21 @@ class ListGate:
             self._live.session(set(), number=number).record(UsageEvent(event, name))
 
     @cached_property
+    def _known(self) -> dict[str, Tool]:
+        """The entries by name, with the saved ones. A subagent may not have been shown the list."""
+        saved = {each.name: each for each in catalogs.host_tools(self._host) if not each.is_tool}
+        return saved | self._seen
+
+    @cached_property
     def _files(self) -> dict[str, str]:
-        """The skills by their files. A subagent may not have been shown the list."""
-        entries = (*catalogs.host_tools(self._host), *self._seen.values())
+        """The skills by their files."""
         return {
             os.path.realpath(unescape(each.extra[FILE])): without_kind(each.name)
-            for each in entries
+            for each in self._known.values()
             if each.kind == "skill" and FILE in each.extra
         }
+
+
+def _unescaped(entry: Tool) -> Tool:
+    """Return an entry of a list in XML under the name that a rule would have for it."""
+    return replace(entry, name=unescape(entry.name)) if "&" in entry.name else entry

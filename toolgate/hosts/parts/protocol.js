@@ -31,10 +31,10 @@ export function ended(how, stderr) {
   return `its process ended${how && ` with ${how}`}${lastLine && ` (${lastLine})`}`;
 }
 
-export function stopped({ host }, error) {
+export function stopped({ host, folder }, error) {
   return (
-    `The gate has stopped: ${error.message}. Only the hard floor of tools works.` +
-    ` Run \`toolgate connect ${host}\` and start it again, or \`toolgate disconnect ${host}\`.`
+    `The gate has stopped: ${error.message}. Only reading, writing, editing and the shell work.` +
+    ` Run \`toolgate connect ${host}\` and start it again. If you have removed toolgate, delete ${folder}.`
   );
 }
 

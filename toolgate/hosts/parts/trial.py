@@ -211,14 +211,21 @@ class Trial:
             return size
         return None
 
+    def entries_added_since(self, since: float) -> list[Tool]:
+        """Return the user's skills and subagents that are newer than a time, without a run."""
+        return [
+            each.entry for source in self.definition_folders() for each in copies(source, since)
+        ]
+
     @cached_property
     def _copies(self) -> list[Definition]:
         return [each for source in self.definition_folders() for each in copies(source)]
 
     def _entries(self) -> tuple[list[Tool], list[Tool]]:
         """Return the skills and subagents that the host has everywhere, and the project's."""
-        names = {name for each in self._copies if each.in_project for name in each.names}
-        names -= {name for each in self._copies if not each.in_project for name in each.names}
+        named = [(each.in_project, {each.entry.name, *each.entry.aliases}) for each in self._copies]
+        names = set[str]().union(*(each for is_local, each in named if is_local))
+        names.difference_update(*(each for is_local, each in named if not is_local))
         entries = [entry for each in self._lists for entry in each.entries()]
         return [e for e in entries if e.name not in names], [e for e in entries if e.name in names]
 

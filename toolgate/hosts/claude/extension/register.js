@@ -14,6 +14,7 @@ let opening;
 let instructed = "";
 let advisorSwitch; // the user's own value of the variable that switches the advisor off
 let skillCalls = 0; // the model's calls of Skill that are under way while subagents are off
+let typedCommands = 0; // those that are under way
 const refusedForks = new Set();
 const calledSkills = []; // the names in the model's calls of Skill that are under way
 const agentDescriptions = {};
@@ -208,9 +209,19 @@ async function callSkill(gate, e, next) {
   }
 }
 
-// A skill also answers to other names than the listed one. What the person types is not gated.
+async function runCommand(_$, e, next) {
+  typedCommands++;
+  try {
+    return await next(e);
+  } finally {
+    typedCommands--;
+  }
+}
+
+// A skill also answers to other names than the listed one, and a subagent's definition may preload
+// it. What the person types is not gated.
 async function expandSkill($, e, next) {
-  if (calledSkills.length === 0 || calledSkills.includes(e.skill)) return next(e);
+  if (calledSkills.length > 0 ? calledSkills.includes(e.skill) : typedCommands > 0) return next(e);
   const text = await refuseUse(await open($), "Skill", { skill: e.skill });
   return text ? { text } : next(e);
 }
@@ -276,6 +287,7 @@ export function register(on) {
   on("prompt.submit", submit);
   on("prompt.attachment", { type: "deferred_tools_delta" }, nameDeferred);
   on("prompt.attachment", { type: /^(skill_listing|agent_listing_delta)$/ }, rewriteList);
+  on("command.run", runCommand);
   on("skill.prompt", expandSkill);
   on("agent.offer", noteAgent);
   on("agent.spawn", spawn).catch(($, e, next) => (next.called ? next(e) : { deny: FAILED }));
