@@ -9,7 +9,7 @@ from tests import node
 from tests.hosts.agents import Claude, Codex, Gemini, Opencode
 from tests.hosts.hooked import OWN_MODEL
 from tests.hosts.in_place import TOOLS
-from tests.hosts.opencodes import Opencode2
+from tests.hosts.opencodes import Kilo, Opencode2
 from tests.model import Model, tools_in
 from tests.pi.agent import Setup
 from toolgate.core.rules.defaults import LOADERS
@@ -30,6 +30,7 @@ OWN_RULES = {
     "codex": ("view_image", {"features": {"view_image": False}}),
     "gemini": ("web_fetch", {"tools": {"exclude": ["web_fetch"]}}),
     "opencode": ("webfetch", {"permission": {"webfetch": "deny"}}),
+    "kilo": ("webfetch", {"permission": {"webfetch": "deny"}}),
 }
 
 
@@ -86,7 +87,7 @@ def add_own_rule(agent):
     return name
 
 
-@pytest.mark.parametrize("kind", [Claude, Codex, Gemini, Opencode, Opencode2])
+@pytest.mark.parametrize("kind", [Claude, Codex, Gemini, Opencode, Opencode2, Kilo])
 def test_the_answers_agree_with_the_request(user, servers, kind):
     user.env = node.environment(user) | {"GEMINI_CLI_TRUST_WORKSPACE": "true"}
     agent = kind(user)

@@ -10,7 +10,7 @@ from tests import node
 from tests.hosts.claude_session import interactive
 from tests.hosts.hooked import HookedCodex, HookedGemini, run_with
 from tests.hosts.in_place import ClaudeInPlace
-from tests.hosts.opencodes import Installed, Opencode2
+from tests.hosts.opencodes import Installed, Kilo, Opencode2
 from tests.hosts.shelf import AGENTS, SKILLS, assert_close, parts_of, size, stock, write_skill
 from tests.hosts.test_claude_holds import managed
 from tests.model import Call, Model
@@ -168,6 +168,20 @@ def test_opencode(user, version):
     }
     calls = check_parts(user, "opencode", host.folder, before, first, **patterns)
     assert calls == {f"skill:{USED_SKILL}": 1, f"agent:{USED_AGENT}": 1}
+
+
+def test_kilo(user):
+    kilo = Kilo(user)
+    kilo.configure({})
+    stock(user, ".agents/skills", ".config/kilo/agents", ".agents/skills", "mode: subagent\n")
+    kilo.connect()
+    user.run("on", "subagent")
+    user.run("off", f"skill:{OFF_SKILL}", f"agent:{OFF_AGENT}", "--force")
+    task = {"description": "x", "prompt": "Go.", "subagent_type": OFF_AGENT}
+    first, *refused = kilo.run(Call("skill", {"name": OFF_SKILL}), Call("task", task))
+    listed = [name in json.dumps(first) for name in (OFF_SKILL, OFF_AGENT, USED_SKILL, USED_AGENT)]
+    assert listed == [False, False, True, True]
+    assert [REFUSED in kilo.last_result(each) for each in refused] == [True, True]
 
 
 def test_pi(user):
