@@ -2,7 +2,7 @@
 
 import os
 import re
-import shutil
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,9 +14,11 @@ if TYPE_CHECKING:
 _MANAGERS = {"mise": "which", "asdf": "which", "nodenv": "which", "volta": "which", "proto": "bin"}
 
 
-def on_path(name: str) -> str | None:
-    found = shutil.which(name)
-    return found and os.path.abspath(found)
+def on_path(name: str, before: Sequence[Path] = ()) -> str | None:
+    """Find a program in these folders or on PATH. Importing shutil would slow each gate's start."""
+    places = (os.path.join(folder, name) for folder in (*before, *os.get_exec_path()))
+    runnable = (path for path in places if os.path.isfile(path) and os.access(path, os.X_OK))
+    return next(map(os.path.abspath, runnable), None)
 
 
 def behind_shim(program: str) -> str | None:
@@ -32,9 +34,9 @@ def behind_shim(program: str) -> str | None:
     import subprocess
 
     # A manager need not be on PATH: its shims link to it, or it is installed beside them.
-    places = (str(target.parent), str(shim.parent.parent / "bin"), *os.get_exec_path())
+    beside = target.parent, shim.parent.parent / "bin"
     for name, command in _MANAGERS.items():
-        if manager := shutil.which(name, path=os.pathsep.join(places)):
+        if manager := on_path(name, beside):
             with suppress(OSError, subprocess.SubprocessError):
                 line = [manager, command, shim.name]
                 said = subprocess.run(line, input=b"", capture_output=True, timeout=30, check=True)
