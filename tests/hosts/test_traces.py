@@ -60,6 +60,21 @@ def test_a_list_s_layout_comes_back_from_the_file_alone(name, text, own):
     assert opened(opened(data, name).bytes_with(many), name).bytes_with([]) == data
 
 
+@pytest.mark.parametrize("name", ["a.toml", "a.json"])
+def test_an_entry_that_goes_and_comes_back_leaves_the_same_bytes(name):
+    skills = [Entry(("skills", "config"), {"name": n}, listed=True, rule="x") for n in "abc"]
+    entries = [*skills, Entry(("agents", "enabled"), False, rule="x")]
+    own = (
+        b"[skills]\nmine = 1\n"
+        if name == "a.toml"
+        else b'{\n  "skills": {\n    "mine": 1\n  }\n}\n'
+    )
+    whole = opened(own, name).bytes_with(entries)
+    for gone in entries:
+        fewer = opened(whole, name).bytes_with([each for each in entries if each is not gone])
+        assert opened(fewer, name).bytes_with(entries).decode() == whole.decode()
+
+
 def connected(kind, user, servers, **settings):
     agent = kind(user)
     agent.configure({"notes": agent.entry(*servers.command("notes"))}, **settings)

@@ -16,7 +16,7 @@ _MANAGERS = {"mise": "which", "asdf": "which", "nodenv": "which", "volta": "whic
 
 def on_path(name: str, before: Sequence[Path] = ()) -> str | None:
     """Find a program in these folders or on PATH. Importing shutil would slow each gate's start."""
-    places = (os.path.join(folder, name) for folder in (*before, *os.get_exec_path()))
+    places = (os.path.join(each, name) for each in (*map(str, before), *os.get_exec_path()))
     runnable = (path for path in places if os.path.isfile(path) and os.access(path, os.X_OK))
     return next(map(os.path.abspath, runnable), None)
 

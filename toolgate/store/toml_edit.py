@@ -161,7 +161,10 @@ def _patch_tables(tables: AoT, values: Sequence[Json]) -> None:
         else:
             del tables[at]
     for value in waiting:
-        tables.append(_item(value, inline=False))
+        table = _item(value, inline=False)
+        if tables and not tables[-1].as_string().endswith("\n\n"):
+            table.trivia.indent = "\n"
+        tables.append(table)
 
 
 def _are_tables(value: Any) -> bool:

@@ -162,9 +162,8 @@ class RecordedJson(SharedFile):
         if not (listed := markers(added)):
             return super().encode(content, added)
         record = msgspec.json.decode(msgspec.json.encode({"about": _ABOUT, "added": listed}))
-        # An edit keeps the old order of keys, so the markers are taken out and written afresh.
-        bare = self.document.with_content(content | {_RECORD: {"about": _ABOUT}})
-        return bare.with_content(content | {_RECORD: record}).data
+        # An edit keeps the old order of keys, so the markers are taken out and added at the end.
+        return self.document.with_content(content).with_content(content | {_RECORD: record}).data
 
 
 class CommentedToml(SharedFile):
