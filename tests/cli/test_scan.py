@@ -9,7 +9,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from toolgate.hosts import scanning
+from toolgate.core.tools.naming import server_tool
+from toolgate.hosts import collecting, registry, scanning
+from toolgate.hosts.gemini.config import spelled
 from toolgate.hosts.parts.transcripts import MAX_LINE
 from toolgate.store import past_use, usage
 from toolgate.store.fingerprints import session_number
@@ -223,3 +225,14 @@ def test_a_host_that_cannot_defer_gets_off_as_its_suggestion(user):
     assert best["command"].startswith("toolgate off ")
     subprocess.run(["sh", "-ec", best["command"]], env=user.env, check=True)
     assert user.json("status")["byHost"]["gemini"]["sent"] == found["sent"] - best["tokens"]
+
+
+@pytest.mark.parametrize("name", ["get-it", "hämta", "get_" + "long_" * 12 + "name"])
+def test_a_call_is_counted_for_its_tool_however_the_host_spells_that(user, name):
+    user.write(".gemini/settings.json", "{}")
+    host, tool = registry.snapshot("gemini"), server_tool("notes", {"name": name})
+    with past_use.ledger("gemini") as ledger:
+        ledger.add_calls([(1, 1, 1, collecting._word(spelled("toolgate", tool.name)))])
+        ledger.finish()
+    collecting.name_tools(host, [tool])
+    assert past_use.read_past(0, "gemini")["gemini"].calls == {tool.name: 1}

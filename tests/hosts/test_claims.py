@@ -1,6 +1,9 @@
 """What the commands say about a host whose settings are the same in every folder and shell."""
 
+import json
+
 import pytest
+import tomli_w
 
 from tests.hosts.agents import Codex, Gemini
 from tests.hosts.hooked import HookedCodex
@@ -61,7 +64,17 @@ def test_a_server_that_the_user_has_removed_costs_nothing(user, agent):
     agent.configure({})
     assert figures(agent)["ungated"] < with_server
     rows = user.json("list", "notes", "--host", agent.name)
-    assert {row["request"] for row in rows} == {"absent"}
+    assert {row["cause"] for row in rows} == {"it no longer has that here"}
+
+    # A project may have it instead.
+    entry, project = agent.entry("notes"), agent.folder
+    if agent.name == "codex":
+        agent.configure({}, projects={str(project): {"trust_level": "trusted"}})
+        user.write(project / agent.path, tomli_w.dumps({agent.key: {"notes": entry}}))
+    else:
+        user.write(project / agent.path, json.dumps({agent.key: {"notes": entry}}))
+    rows = user.json("list", "notes", "--host", agent.name, cwd=project)
+    assert "absent" not in {row["request"] for row in rows}
 
 
 def test_why_asks_for_no_run_where_that_would_change_nothing(user):

@@ -13,6 +13,7 @@ from toolgate.hosts import registry
 from toolgate.hosts.claude import managed
 from toolgate.hosts.claude.config import mod_obstacle, searches
 from toolgate.hosts.claude.table import TABLE
+from toolgate.hosts.programs import installed_version
 
 SETTINGS = ".claude/settings.json"
 REMOTE = ".claude/remote-settings.json"
@@ -149,3 +150,18 @@ def test_the_table_has_every_tool_of_the_sdk():
     declared = set(re.findall(r"^export interface (\w+)Input\b", types, re.MULTILINE)) - {"Mcp"}
     known = {name.replace("_", "").lower().removesuffix("tool") for name in TABLE}
     assert declared and not {name.lower().removeprefix("file") for name in declared} - known
+
+
+@pytest.mark.parametrize(
+    ("program", "version"),
+    [
+        ("Caskroom/claude-code@latest/2.1.5/claude", "2.1.5"),
+        ("Cellar/claude/2.1.5_1/libexec/bin/claude", "2.1.5"),
+        ("claude-wrapper/1.0.0/bin/claude", ""),
+        ("claude/2.1/claude", ""),
+    ],
+)
+def test_only_the_hosts_own_folder_tells_its_version(user, monkeypatch, program, version):
+    (path := user.write(program, "")).chmod(0o755)
+    monkeypatch.setenv("PATH", str(path.parent))
+    assert installed_version(registry.snapshot("claude"), "@anthropic-ai/claude-code") == version

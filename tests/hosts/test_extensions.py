@@ -4,6 +4,7 @@ import json
 import os
 import re
 import signal
+import time
 
 import psutil
 import pytest
@@ -185,8 +186,16 @@ def test_an_upgrade_renews_the_scripts_without_a_new_connect(bare, user):
     script = (user.home / bare.manifest).with_name("parts") / "protocol.js"
     shipped = script.read_text()
     script.write_text(shipped + "// From an earlier release.\n")
-    [request] = bare.run()
+    during = []
+
+    def look_a_little_later(request):
+        time.sleep(0.3)
+        during.append(script.read_text())
+        return "Done."
+
+    [request] = bare.run(look_a_little_later)
     assert bare.subagent not in tool_names(request) and script.read_text() == shipped
+    assert during != [shipped], "A host may reload a script that changes during its session."
 
 
 def test_doctor_sees_in_a_real_request_whether_the_gate_holds(bare, user):

@@ -15,6 +15,7 @@ from toolgate.core.tools.skills import list_entry
 from toolgate.hosts import collecting, registry
 from toolgate.hosts.parts.definitions import DefinitionFolder, copies
 from toolgate.store import past_use, reports
+from toolgate.store.prompt_sizes import PromptSize, save_size
 
 HEADING = "The following skills are available for use with the Skill tool:\n\n"
 ENTRIES = [list_entry("skill", name, description(name)) for name in SKILLS]
@@ -192,12 +193,21 @@ def test_a_built_in_profile_leaves_their_rules_alone(claude, user, profile):
 @pytest.mark.parametrize("kind", [HookedCodex, HookedGemini])
 def test_status_notices_a_skill_that_came_after_its_rule(user, kind):
     host = kind(user)
-    write_skill(user, ".agents/skills", "old")
+    write_skill(user, ".agents/skills", "unlisted")  # a trial run has seen it, and the host has not
     host.connect()
+    save_size(host.name, PromptSize(1))
     user.run("off", "skill:*")
     assert "has not seen" not in user.run("status").stdout
     write_skill(user, ".agents/skills", "fresh")
     for command in ("status", "doctor"):
         assert "has not seen skill:fresh, so" in user.run(command).stdout
+    reports.record(host.name, [list_entry("skill", "fresh", "Is new.")])
     host.connect()
-    assert "has not seen" not in user.run("status").stdout
+    assert "has not seen" not in user.run("status").stdout and "fresh" in host.file.read_text()
+
+
+def test_many_reasons_for_what_stays_off_take_one_line(claude, user):
+    reports.record("claude", ENTRIES)
+    user.run("off", *SKILLS[:4])
+    told = user.run("defer", "skill:*").stdout
+    assert told.count("Still off") == 1 and all(name in told for name in SKILLS[:4])

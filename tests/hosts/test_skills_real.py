@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from tests import node
+from tests.gateway.wire import eventually
 from tests.hosts.claude_session import interactive
 from tests.hosts.hooked import HookedCodex, HookedGemini, run_with
 from tests.hosts.in_place import ClaudeInPlace
@@ -318,11 +319,21 @@ def test_claude_code_preloads_no_skill_that_is_off_but_runs_a_typed_one(user):
     task = {"description": "x", "prompt": "Go.", "run_in_background": False}
     _, inner, _ = claude.run(Call("Agent", task | {"subagent_type": "docs"}), "Done.")
     assert re.findall("Body of ([\\w-]+)", json.dumps(inner)) == [USED_SKILL]
+    write_skill(user, ".claude/skills", SKILLS[2], "context: fork\nagent: docs\n")
+    user.write(".claude/skills/folder/SKILL.md", "---\nname: own\ndescription: x\n---\nBody of it.")
+    user.run("off", "skill:own", "--force")
     with interactive(claude) as session:
-        session.model.steps.append("That was typed.")
-        session.enter(f"/{OFF_SKILL} now")
-        session.terminal.wait_for("That was typed.", 60)
-        assert f"Body of {OFF_SKILL}" in json.dumps(session.model.requests)
+
+        def bodies_after(typed, answer):
+            session.model.steps.append(answer)
+            before = len(session.model.requests)
+            session.enter(f"/{typed} now")
+            [request, *_] = eventually(lambda: session.model.requests[before:])
+            return set(re.findall(r"Body of ([\w-]+)", json.dumps(request)))
+
+        assert bodies_after("own", "Typed by its other name.") == {"it"}
+        session.terminal.wait_for("Typed by its other name.", 60)
+        assert bodies_after(SKILLS[2], "Forked.") == {SKILLS[2], USED_SKILL}
 
 
 def test_an_entry_that_gemini_cli_has_saved_without_its_variable_still_goes(user):

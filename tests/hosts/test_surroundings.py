@@ -37,18 +37,16 @@ def test_no_command_takes_a_lost_file_for_the_defaults(user):
     host = HookedCodex(user)
     host.connect()
     user.run("off", "subagent")
+    user.write(user.config, user.config.read_text() + "# Added by hand.\n")
+    assert host.hook({"tool_name": host.subagent})
     rules, settings = user.config.read_text(), (user.home / host.path).read_text()
     user.config.unlink()
-    for line in ("status", "list", "why subagent", "off @web", "connect codex", "run codex"):
+    for line in ("status", "list", "off @web", "reset", "edit", "connect codex", "run codex"):
         assert "is gone" in user.run(*line.split(), code=1).stderr
     assert not user.config.exists() and (user.home / host.path).read_text() == settings
+    assert "is gone" in user.json("connect", "codex", code=1)["error"]
     user.run("undo")
     assert user.config.read_text() == rules
-
-    user.config.unlink()
-    assert "Reset the rules" in user.run("reset").stdout
-    assert not host.hook({"tool_name": host.subagent})
-    assert "[agents]" in settings and "[agents]" not in (user.home / host.path).read_text()
 
 
 @pytest.mark.external

@@ -12,12 +12,15 @@ from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.review import doubts
 from toolgate.hosts.workspace import HostsWorkspace
 from toolgate.store import paths
+from toolgate.store.config import read_config
 
 
 def edit() -> None:
     """Open the rules in $EDITOR, then check them."""
     workspace = HostsWorkspace()
     workspace.create()
+    if not paths.config_file().exists():
+        read_config()  # it says how to bring back a file that was lost
     with suppress(ToolgateError):
         workspace.policy()  # the entries for a rule that is about to go are this machine's
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"

@@ -110,13 +110,11 @@ def reset(
 ) -> None:
     """Go back to the default states. Profiles, protected tools, hosts' and projects' rules stay."""
     workspace = HostsWorkspace()
-    layer = _layer(workspace, project, host)
-    is_new = not (layer or dry_run) and workspace.create(replace_lost=True)
-    change = workspace.change(switches.reset, "reset", layer, dry_run)
+    change = workspace.change(switches.reset, "reset", _layer(workspace, project, host), dry_run)
     if not quiet:
         what = "this project's rules" if project else "this host's rules" if host else "the rules"
         done = f"{'Would reset' if dry_run else 'Reset'} {what}."
-        tell(done if change.written or is_new else "Nothing to reset.")
+        tell(done if change.written else "Nothing to reset.")
     apply_and_report(workspace, change, dry_run, quiet)
 
 

@@ -12,7 +12,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from toolgate.core.errors import ToolgateError
-from toolgate.core.rules.config import Config
 from toolgate.hosts import evidence, launcher, migration, reconcile, registry
 from toolgate.hosts.files.gateway_line import ENTRY, is_from_connect, runs_gateway
 from toolgate.hosts.launcher import Connection
@@ -59,9 +58,9 @@ def connect(
             job.attempt(step)
             progress(job.host.full_title, "")
 
-    config = HostsWorkspace().policy().rules.config
+    workspace = HostsWorkspace()
     for job in jobs:
-        job.attempt(partial(_Connecting.check, config=config, confirm=confirm))
+        job.attempt(partial(_Connecting.check, workspace=workspace, confirm=confirm))
     with showing() as progress, ThreadPoolExecutor(len(jobs) or 1) as pool:
         list(pool.map(partial(do, _Connecting.learn, "learning its tools"), jobs))
         list(map(partial(do, _Connecting.install, "installing the gate"), jobs))
@@ -83,8 +82,9 @@ class _Connecting:
         except ToolgateError as error:
             self.error = error
 
-    def check(self, config: Config, confirm: Callable[[str], bool]) -> None:
+    def check(self, workspace: HostsWorkspace, confirm: Callable[[str], bool]) -> None:
         _check(self.host)
+        config = workspace.policy().rules.config
         self.staying = migration.reasons_to_stay(self.host, config, confirm)
         self.returning = migration.migrate(self.host, self.staying)
         self.trial = self.host.spec.trial(self.host.after(self.returning.plan.writes))

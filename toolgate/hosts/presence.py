@@ -86,6 +86,8 @@ def _needed(view: View, tool: Tool) -> str:
 def _why_idle(view: View, tool: Tool) -> str:
     if not is_in(tool, view.host.cwd):
         return "it has that only in other folders"
+    if tool.server and not view.host.spec.why_idle:
+        return "it no longer has that here"
     sometimes = "it has that only with some models, settings or kinds of session"
     return view.why_unsent(tool.name) or sometimes
 

@@ -56,7 +56,8 @@ def installed_version(host: "Snapshot", package: str) -> str:
         if manifest.get("name") == package:
             return str(manifest.get("version"))
     # Homebrew and Claude Code's own installer put the version into the path.
-    in_path = rf"/{host.name}[\w@-]*/(?:versions/)?(\d+\.\d+[^/]*)(?:/[^/]+){{0,3}}$"
+    names = f"{host.name}|{package.rpartition('/')[2]}"
+    in_path = rf"/(?:{names})(?:@\w+)?/(?:versions/)?(\d+\.\d+\.\d+)[^/]*(?:/[^/]+){{0,3}}$"
     found = re.search(in_path, str(program))
     return found[1] if found else ""
 

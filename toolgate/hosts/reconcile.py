@@ -33,7 +33,7 @@ from toolgate.store import files, paths
 IGNORE = ".gitignore"
 IGNORE_ALL = b"# This folder is toolgate's. `toolgate connect` fills it on each machine.\n*\n"
 _ATTEMPTS = 5
-_STAND_IN = "standIn"
+_NAMED_BY_ENTRY = "namedByEntry"
 
 
 class Intent(Struct, frozen=True):
@@ -197,13 +197,13 @@ def tools_named_by_entries(host: Snapshot, known: Set[str]) -> list[Tool]:
         if (kind := kind_selected(name)) != "tool":
             tool = list_entry(kind, without_kind(name))
         if "*" not in name:
-            found.append(replace(tool, idle=True, called=(), extra={_STAND_IN: True}))
+            found.append(replace(tool, idle=True, called=(), extra={_NAMED_BY_ENTRY: True}))
     return sorted(found, key=lambda tool: tool.name)
 
 
 def _is_guess(entry: Entry, policy: Policy) -> bool:
-    """Say whether an entry is for a stand-in, whose name in the host is not known."""
-    return any(_STAND_IN in policy.tools[n].extra for n in entry.tools if n in policy.tools)
+    """Say whether an entry is for a tool that only entries name, so its spelling is unknown."""
+    return any(_NAMED_BY_ENTRY in policy.tools[n].extra for n in entry.tools if n in policy.tools)
 
 
 def _is_off(host: Snapshot, entry: Entry, policy: Policy, intent: Intent) -> bool:

@@ -28,13 +28,13 @@ from toolgate.hosts.evidence import evidence, is_enforced, parts_in_force
 from toolgate.hosts.files.entries import Entry
 from toolgate.hosts.files.gateway_line import runs_gateway
 from toolgate.hosts.launcher import SCRIPT
-from toolgate.hosts.marks import connected_at
 from toolgate.hosts.parts import gateway
 from toolgate.hosts.parts.servers import is_disabled
 from toolgate.hosts.parts.settings import cannot_defer, is_server_off, settings_policy, switched_off
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.spec import Problem
 from toolgate.store import paths
+from toolgate.store.prompt_sizes import measured_at
 
 
 class View:
@@ -342,7 +342,7 @@ class View:
         return found
 
     def _unseen_entries(self) -> list[str]:
-        """Return the skills and subagents that are off, and were added since `connect`.
+        """Return the skills and subagents that are off, and were added since the last trial run.
 
         Only a host whose settings have to name each one needs to know them in advance.
         """
@@ -350,8 +350,9 @@ class View:
         is_ruled = any(kind_selected(fold(rule)) != "tool" for rule in rules)
         if host.spec.extension or not (is_ruled and host.connection):
             return []
-        added = host.spec.trial(host).entries_added_since(connected_at(host.name, host.folder))
+        added = host.spec.trial(host).entries_added_since(measured_at(host.name))
         unseen = [each for each in added if not self.policy.inventory.select(each.name)]
+        unseen = [each for each in unseen if not host.spec.own_rule_against(host, each)]
         states = zip(unseen, self.policy.states_of(unseen), strict=True)
         return sorted({each.name for each, state in states if state == "off"})
 

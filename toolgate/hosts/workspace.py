@@ -203,5 +203,5 @@ def _servers_it_lacks(host: Snapshot, reported: list[Tool]) -> set[str]:
     if not (host.spec.extension or host.broken_file):  # an extension reports what is gone
         others = {tool.server for tool in reported if tool.package or tool.folders}
         servers |= {tool.server for tool in reported if tool.server} - others
-    own = form.entries(host) if servers else ()
+    own = {*form.entries(host), *host.spec.project_servers(host, host.cwd)} if servers else ()
     return servers.difference(*map(server_names, own))

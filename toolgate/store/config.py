@@ -42,8 +42,8 @@ def read_config() -> bytes | None:
     data = read_config_if_there()
     if data is None and kept_rules():
         raise ToolgateError(
-            f"{paths.shown(paths.config_file())} is gone. `toolgate undo` brings back its last"
-            " rules, and `toolgate reset` starts again from the defaults."
+            f"{paths.shown(paths.config_file())} is gone. Bring back its last rules with `toolgate"
+            " undo`. After that, `toolgate reset` gives the default states."
         )
     return data
 
@@ -80,8 +80,8 @@ def decode_config(data: bytes | None) -> Config:
     if not data.strip():
         # More likely a write cut short than a wish for no rules.
         raise ToolgateError(
-            f"{paths.shown(path)} is empty. Restore it with `toolgate undo`, or delete it and run"
-            " `toolgate reset`."
+            f"{paths.shown(path)} is empty. Restore it with `toolgate undo`, or write `version = 1`"
+            " into it for the defaults."
         )
     try:
         table = parse_toml(data, path)

@@ -117,7 +117,7 @@ def _changed_since(edit: FileEdit, file: File) -> ToolgateError:
 def _checksum(file: File) -> int | None:
     """Return a file's checksum.
 
-    A missing rules file counts as the default one, which commands create.
+    A missing rules file counts as the default one, which the first command creates.
     """
     with suppress(ToolgateError):
         data = files.read_bytes(_path(file))

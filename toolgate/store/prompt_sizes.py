@@ -28,5 +28,12 @@ def save_size(host: str, size: PromptSize) -> None:
     files.write(_file(host), msgspec.json.encode(size), durable=False)
 
 
+def measured_at(host: str) -> float:
+    """Return when a trial run last showed a host's prompt, or 0."""
+    with suppress(OSError):
+        return _file(host).stat().st_mtime
+    return 0
+
+
 def _file(host: str) -> Path:
     return paths.cache_dir() / "prompts" / f"{host}.json"

@@ -45,15 +45,13 @@ class Workspace:
         """Return a value that changes whenever `policy` may have changed."""
         return files.stamp(paths.config_file()), catalogs.known_stamp()
 
-    def create(self, replace_lost: bool = False) -> bool:
-        """Make the file on first run, and say whether it was made. Without it the defaults hold."""
+    def create(self) -> None:
+        """Make the file on first run. Where that fails, the defaults hold all the same."""
         with suppress(ToolgateError):
-            if not paths.config_file().exists() and (replace_lost or not kept_rules()):
+            if not (paths.config_file().exists() or kept_rules()):
                 files.update(
                     paths.config_file(), lambda old: first_config() if old is None else old
                 )
-                return True
-        return False
 
     def change(
         self, edit: Edit, label: str, to: Source | None = None, dry_run: bool = False

@@ -96,7 +96,7 @@ class Rules:
         self.heavy_tokens: int = self._setting("heavy_tokens", defaults.HEAVY_TOKENS)
 
     def for_host(self, host: str | None) -> "Rules":
-        """Return the same file in the same place, as one host gets it."""
+        """Return the rules of the same file and place, as one host gets them."""
         return Rules(self.config, replace(self.place, host=host), self.error)
 
     def once_selected(self) -> "Rules":

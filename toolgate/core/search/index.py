@@ -110,7 +110,7 @@ class Index:
         ways = [
             (worth * min(need.weight, postings.rarity(term)), number, term)
             for number, need in enumerate(needs)
-            for term, worth in need.tools_named_by_table.items()
+            for term, worth in need.stand_ins.items()
         ]
         met: list[dict[int, float]] = [{} for _ in needs]
         # The commonest terms cost the most and say the least, so a long query does without them.
@@ -134,7 +134,7 @@ class Index:
         """Raise the score of tools whose names have few words that the query didn't ask for."""
         asked: dict[str, tuple[float, int]] = {}
         for number, need in enumerate(needs):
-            for term, worth in need.tools_named_by_table.items():
+            for term, worth in need.stand_ins.items():
                 asked[term] = max(asked.get(term, (0, 0)), (worth, number))
         for at in nlargest(finalists, scores, key=scores.__getitem__):
             name = self._postings.name_terms(at)

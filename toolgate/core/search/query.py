@@ -29,7 +29,7 @@ class Need(Struct, frozen=True):
     """One term of a query."""
 
     weight: float  # how well it tells tools apart
-    tools_named_by_table: dict[str, float]  # the catalog's terms that meet it, and how fully
+    stand_ins: dict[str, float]  # the catalog's terms that meet it, and how fully
 
 
 class Query(Struct, frozen=True):
@@ -54,9 +54,9 @@ class _Lexicon:
         groups = ";".join((vocabulary.ACTIONS, vocabulary.EQUIVALENTS, vocabulary.TOPICS))
         for group in groups.split(";"):
             general, _, particular = group.partition(":")
-            tools_named_by_table = terms(general)
-            for term in terms(particular) or tools_named_by_table:
-                self.equivalents.setdefault(term, []).extend(tools_named_by_table)
+            stand_ins = terms(general)
+            for term in terms(particular) or stand_ins:
+                self.equivalents.setdefault(term, []).extend(stand_ins)
         self._add_chinese(analyser)
 
     def _add_chinese(self, analyser: Analyser) -> None:
@@ -85,17 +85,17 @@ def read_query(text: str, postings: Postings) -> Query:
         found = {text: {term: SAME_ROOT for term in postings.terms if text in term}}
     needs: list[Need] = []
     total = 0.0
-    for term, tools_named_by_table in found.items():
+    for term, stand_ins in found.items():
         weight = postings.rarity(term)
         if term in _lexicon().actions:  # to "view" says no more than to "get", though it is rarer
-            weight = min(map(postings.rarity, tools_named_by_table), default=0)
+            weight = min(map(postings.rarity, stand_ins), default=0)
         elif term not in postings.terms:
-            weight = max(map(postings.rarity, tools_named_by_table), default=weight)
+            weight = max(map(postings.rarity, stand_ins), default=weight)
         if term in _lexicon().filler:
             weight *= FILLER
         total += weight
-        if tools_named_by_table:
-            needs.append(Need(weight, tools_named_by_table))
+        if stand_ins:
+            needs.append(Need(weight, stand_ins))
     return Query(needs, total)
 
 

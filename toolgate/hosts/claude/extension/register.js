@@ -14,7 +14,7 @@ let opening;
 let instructed = "";
 let advisorSwitch; // the user's own value of the variable that switches the advisor off
 let skillCalls = 0; // the model's calls of Skill that are under way while subagents are off
-let typedCommands = 0; // those that are under way
+const typedCommands = []; // the names of those that are under way
 const refusedForks = new Set();
 const calledSkills = []; // the names in the model's calls of Skill that are under way
 const agentDescriptions = {};
@@ -210,18 +210,18 @@ async function callSkill(gate, e, next) {
 }
 
 async function runCommand(_$, e, next) {
-  typedCommands++;
+  typedCommands.push(e.command);
   try {
     return await next(e);
   } finally {
-    typedCommands--;
+    typedCommands.splice(typedCommands.indexOf(e.command), 1);
   }
 }
 
 // A skill also answers to other names than the listed one, and a subagent's definition may preload
 // it. What the person types is not gated.
 async function expandSkill($, e, next) {
-  if (calledSkills.length > 0 ? calledSkills.includes(e.skill) : typedCommands > 0) return next(e);
+  if (calledSkills.includes(e.skill) || typedCommands.includes(e.skill)) return next(e);
   const text = await refuseUse(await open($), "Skill", { skill: e.skill });
   return text ? { text } : next(e);
 }
