@@ -63,7 +63,7 @@ def summarize(effects: AppliedChange) -> str:
     """Return what `describe` says, shortened to counts for the menu's status line."""
     parts = [f"Now {STATE_WORDS[state]}: {brief(names)}." for state, names in effects.moved.items()]
     parts.append(token_change(effects))
-    if unmoved := [each.host.title for each in effects.hosts if each.gaps or each.failure]:
+    if unmoved := [each.host.full_title for each in effects.hosts if each.gaps or each.failure]:
         parts.append(f"Not fully enforced in {', '.join(unmoved)}.")
     if effects.nowhere:
         everything = len(effects.nowhere) == sum(map(len, effects.moved.values()))
@@ -145,7 +145,7 @@ def brief(names: list[str]) -> str:
 
 
 def _in_host(change: HostChange, policy: Policy) -> Iterator[Line]:
-    title = change.host.title
+    title = change.host.full_title
     if change.moved:
         tokens = (
             _tokens(change.tokens_added) if change.tokens_added else "tokens stay about the same"
@@ -164,7 +164,8 @@ def _in_host(change: HostChange, policy: Policy) -> Iterator[Line]:
         named = some(change.always_sent, 3)
         yield Line(f"{title} can't load {named} on demand, so that counts as on.")
     for reason, names in change.gaps.items():
-        yield Line(f"No effect in {title} on {some(names, 3)}: {reason}.", "warning")
+        effect = "Perhaps no effect" if reason in change.lapses else "No effect"
+        yield Line(f"{effect} in {title} on {some(names, 3)}: {reason}.", "warning")
     yield from map(Line, change.remarks)
     if change.failure:
         yield Line(f"The settings of {title} are behind the rules. {change.failure}", "warning")

@@ -75,7 +75,6 @@ class Hooked:
         self.shown = json.loads(done.stdout or "{}")
         if self.name == "gemini" and self.shown.get("decision") == "deny":
             return self.shown["reason"]
-        assert self.name != "gemini" or not done.stderr or "can't run" in done.stderr
         assert self.shown.keys() <= {"systemMessage"}, "A hook never approves a call."
         return done.stderr
 

@@ -103,3 +103,11 @@ def test_a_borrowed_server_is_off_on_a_machine_that_is_not_connected(user, serve
     (user.home / ".local/share/toolgate/launcher").unlink()
     told = user.run("status").stdout
     assert "these servers are off: notes" in told and "Not enforced" not in told
+
+
+def test_a_tool_that_is_off_nowhere_is_not_said_to_be_off_elsewhere(user, agent):
+    user.run("off", "@writes")
+    told = user.run("on", "web_search", "notes__change", "--project").stdout
+    assert "although it is off elsewhere: notes__change." in told
+    assert "should it come to be off elsewhere: web_search." in told
+    assert "elsewhere" not in user.run("why", "web_search").stdout

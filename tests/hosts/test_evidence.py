@@ -68,7 +68,8 @@ def test_an_ungated_session_counts_until_a_gated_one_follows_in_its_folder(user,
     told = words(user.run("status"))
     assert f"{datetime.now():%Y-%m-%d}" in told and "in ~/other ran without" in told
     assert "Enforced nowhere" in told and "Likely causes" in words(user.run("doctor", code=1))
-    assert "ran without toolgate's hook" in words(user.run("off", "web_search"))
+    told = words(user.run("off", "web_search"))
+    assert "Perhaps no effect" in told and "ran without toolgate's hook" in told
 
     user.run("stats", "--clear", input="y\n")
     shutil.rmtree(user.cache)

@@ -225,3 +225,5 @@ def test_a_refusal_reaches_the_host_whole_whatever_characters_it_has(user, agent
     user.write(".config/toolgate/tool-gate.toml", "'a\\\\b \"é\" 100%s' = 1\n")
     refusal = agent.hook({"tool_name": agent.subagent})
     assert 'a\\\\b "é" 100%s' in refusal, refusal
+    # Gemini CLI shows any exit code but 0 as a failure.
+    assert agent.name != "gemini" or "call of invoke_agent" in agent.shown["systemMessage"]

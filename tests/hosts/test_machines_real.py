@@ -1,14 +1,17 @@
 """All five real hosts, in homes that share their folders or that an earlier release connected."""
 
 import json
+import re
 
 import pytest
 
 from tests import node
 from tests.hosts.agents import Claude, Opencode
 from tests.hosts.hooked import HookedCodex, HookedGemini
+from tests.hosts.in_place import ClaudeInPlace
 from tests.hosts.machines import Dotfiles, hooked
 from tests.hosts.releases import COMMITS, Release
+from tests.hosts.shelf import write_skill
 from tests.hosts.test_connect import TOOLS
 from tests.model import Call, Model, tool_names, tools_in
 from tests.pi.agent import Setup
@@ -136,3 +139,28 @@ def test_a_hand_edit_and_a_projects_rules_hold_for_a_borrowed_server(user, serve
     requests = agent.run(agent.call("toolgate", "gate_tools", activate=names), *calls)
     assert agent.ran(servers) == {"notes__look"} and not servers.heard("earlier", "tools/call")
     assert "leaves out notes__change" in agent.last_result(requests[1])
+
+
+@pytest.mark.parametrize(
+    ("kind", "variable"), [(HookedCodex, "CODEX_HOME"), (ClaudeInPlace, "CLAUDE_CONFIG_DIR")]
+)
+def test_two_accounts_each_have_their_own_servers_and_skills(user, servers, kind, variable):
+    agent, user.env = kind(user), node.environment(user)
+    agent.configure({"lab": agent.entry(*servers.command("lab"))})
+    user.write(f"work/{agent.file.name}", agent.file.read_text())
+    agent.configure({})
+    accounts = {"own": {}, "work": {variable: str(user.home / "work")}}
+    write_skill(user, f".{agent.name}/skills", "own-skill")
+    write_skill(user, "work/skills", "work-skill")
+    for env in accounts.values():
+        user.run("connect", agent.name, env=env)
+    for name, env in accounts.items():
+        assert f"{name}-skill" in json.dumps(agent.run(env=env))
+
+    told = user.run("off", "own-skill", "work-skill", "lab").stdout
+    assert re.search(r"in ~/work: .*lab__", told) and "o effect" not in told
+    assert "enforces" not in told and "in ~/work" in user.run("why", "lab").stdout
+    status = user.json("status")["byHost"][agent.name]
+    assert (status["unenforced"], status["behind"], status["enforced"]) == ([], False, True)
+    for env in accounts.values():
+        assert not re.search("own-skill|work-skill|lab__", json.dumps(agent.run(env=env)))

@@ -211,3 +211,11 @@ def test_many_reasons_for_what_stays_off_take_one_line(claude, user):
     user.run("off", *SKILLS[:4])
     told = user.run("defer", "skill:*").stdout
     assert told.count("Still off") == 1 and all(name in told for name in SKILLS[:4])
+
+
+def test_off_skill_names_the_host_that_lists_them_without_a_tool(user):
+    HookedCodex(user).connect()
+    reports.record("codex", ENTRIES)
+    assert "Codex needs no tool to use skills" in user.run("off", "skill").stdout
+    user.run("off", "skill:*")
+    assert "needs no tool" not in user.run("status").stdout

@@ -45,7 +45,7 @@ def test_no_command_takes_a_lost_file_for_the_defaults(user):
         assert "is gone" in user.run(*line.split(), code=1).stderr
     assert not user.config.exists() and (user.home / host.path).read_text() == settings
     assert "is gone" in user.json("connect", "codex", code=1)["error"]
-    user.run("undo")
+    assert "Now off" not in user.run("undo").stdout
     assert user.config.read_text() == rules
 
 

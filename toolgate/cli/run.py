@@ -64,7 +64,7 @@ def _policy_in(host: Snapshot, folder: Path) -> Policy:
 
     The gateway gates the servers that are behind it.
     """
-    tools = marked(host.spec.tools(host, host_tools(host.name)), read_waiting(), host.name)
+    tools = marked(host.spec.tools(host, host_tools(host.record)), read_waiting(), host.name)
     # What only another server of the same name has listed still has its name, but is no reader.
     here = as_listed_for(tools, host.spec.project_servers(host, folder))
     writers = (replace(tool, safe_by_default=False) for tool in tools)

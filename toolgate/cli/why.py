@@ -65,6 +65,7 @@ def why(
     policy = workspace.policy_in(host)
     views = workspace.views(policy.rules, host)
     selector = resolve_target(policy, target)
+    views += _other_accounts(workspace, views, selector)
     answers = _answers(policy, views, selector)
     project = project_key(policy.rules.config, workspace.folder)
     # A word may mean something else among all hosts' tools, which the commands work on.
@@ -81,7 +82,7 @@ def why(
     titles: dict[tuple[tuple[Piece, ...], ...], list[str]] = {}
     for view in (*views, None):
         if lines := tuple(line for each in answers if each.view is view for line in _lines(each)):
-            title = view.host.title if view else "In none of your agents"
+            title = view.host.full_title if view else "In none of your agents"
             titles.setdefault(lines, []).append(title)
     for lines, hosts_titles in titles.items():
         if views:
@@ -91,7 +92,7 @@ def why(
                 say("  " if views else "", first, *rest)
             else:
                 tell(str(first), indent="    " if views else "  ")
-    lacking = [view.host.title for view in views if all(a.view is not view for a in answers)]
+    lacking = [view.host.full_title for view in views if all(a.view is not view for a in answers)]
     if not answers:
         tell(_nothing_known(policy, selector, lacking))
     elif lacking and len(lacking) < len(views):
@@ -107,6 +108,15 @@ def why(
     if answers and not commands:
         tell(_why_no_command(answers))
     return None
+
+
+def _other_accounts(workspace: HostsWorkspace, views: list[View], selector: str) -> Iterator[View]:
+    """Yield the hosts' other folders that have some of the selected tools to themselves."""
+    for view in views[:]:
+        for other in (workspace.view(each, view.policy.rules) for each in view.host.siblings):
+            selected = other.policy.inventory.select(selector)
+            if any(other.has(name) and not view.has(name) for name in selected):
+                yield other
 
 
 def _why_no_command(answers: list[_Answer]) -> str:

@@ -44,6 +44,7 @@ class HostChange(Struct, frozen=True):
     always_sent: list[str] = []  # those of `moved` that are on demand, which the host can't do
     is_only_off: bool = False  # whether all of `moved` are off now
     remarks: list[str] = []  # what the user should know about its gate, and did not before
+    lapses: list[str] = []  # the reasons among `gaps` that need not hold for the next session
 
 
 class AppliedChange(Struct, frozen=True):
@@ -65,29 +66,37 @@ def apply_change(
     old, new = change.before.rules, change.after.rules
     if asked and asked.in_profile:
         old, new = old.once_selected(), new.once_selected()
-    earlier = {view.host.name: view for view in workspace.views(old)}
+    earlier = {
+        host.record: workspace.view(host, old) for host in (*workspace.found, *_accounts(workspace))
+    }
     told = {remark for view in earlier.values() for remark in view.remarks()}
     failures = {} if dry_run else workspace.catch_up(asked.released if asked else ())
     moved, hosts, in_hosts = change.moved(), [], set[str]()
-    for host in workspace.hosts:
+    for host in (*workspace.hosts, *_accounts(workspace)):
         is_meant = host.name == new.place.host
         if is_meant or (host.found and not new.place.host):
             before, after = (
-                earlier.get(host.name) or workspace.view(host, old),
+                earlier.get(host.record) or workspace.view(host, old),
                 workspace.view(host, new),
             )
             share = _host_change(before, after, change, asked, failures.get(host.name, ""))
             remarks = [remark for remark in after.remarks() if remark not in told]
+            told.update(remarks)
             remarks += _about_lifts(after, change, share.moved)
-            hosts.append(replace(share, remarks=remarks))
+            hosts.append(replace(share, remarks=remarks, lapses=after.lapses))
             in_hosts |= {name for name, tool in after.policy.tools.items() if tool.is_real}
-            if is_meant:
+            if is_meant and host in workspace.hosts:
                 moved = Change(before.policy, after.policy).moved()
     moved = _worth_naming(moved, change, [each.host for each in hosts], asked)
     for program in catalogs.programs() if moved else ():
         in_hosts |= {tool.name for tool in catalogs.host_tools(program)}
     nowhere = [name for names in moved.values() for name in names if name not in in_hosts]
     return AppliedChange(change, moved, hosts, nowhere)
+
+
+def _accounts(workspace: HostsWorkspace) -> list[Snapshot]:
+    """Return the hosts' other folders that follow these rules."""
+    return [host for host in workspace.siblings if not host.other_rules]
 
 
 def _about_lifts(view: View, change: Change, moved: list[str]) -> Iterator[str]:

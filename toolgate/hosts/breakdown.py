@@ -15,7 +15,7 @@ Breakdown = dict[str, Budget]  # tools, skills, agents, instructions and other, 
 def worked_out(view: View) -> Breakdown:
     """Work out the parts from the rules and from what is known about the host."""
     host = view.host
-    size = read_size(host.name) or PromptSize(host.spec.prompt.tokens)
+    size = read_size(host.record) or PromptSize(host.spec.prompt.tokens)
     # A server's instructions go where it does not start, or the gateway runs it in its place.
     speaking = _servers_with_instructions(view) if size.instructions else set()
     instructions = sum(tokens for server, tokens in size.instructions.items() if server in speaking)

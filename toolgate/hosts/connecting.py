@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
-from threading import Lock
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -50,13 +49,11 @@ def connect(
     the other, and one's failure stops no other.
     """
     jobs = [_Connecting(host, dry_run) for host in hosts]
-    turns = {host.name: Lock() for host in hosts}  # the folders of one host share its records
 
     def do(step: Callable[[_Connecting], None], doing: str, job: _Connecting) -> None:
-        with turns[job.host.name]:
-            progress(job.host.full_title, doing)
-            job.attempt(step)
-            progress(job.host.full_title, "")
+        progress(job.host.full_title, doing)
+        job.attempt(step)
+        progress(job.host.full_title, "")
 
     workspace = HostsWorkspace()
     for job in jobs:

@@ -125,7 +125,7 @@ def _is_proxy(tool: Tool) -> bool:
 
 def _host_check(view: View) -> Check:
     host, problems = view.host, view.problems()
-    connect = f"Run `toolgate connect {host.name}`."
+    connect = f"Run `{host.connect_command}`."
     try:
         if broken := host.broken_file:
             raise ToolgateError(broken)
@@ -147,7 +147,7 @@ def _host_check(view: View) -> Check:
 
 
 def _fault_problems(view: View) -> Iterator[Problem]:
-    host, connect = view.host, f"Run `toolgate connect {view.host.name}`."
+    host, connect = view.host, f"Run `{view.host.connect_command}`."
     for fault in view.faults:
         if fault in (host.trial_failure, *view.lapses):
             continue  # these have findings of their own
@@ -176,7 +176,7 @@ def _lapse_problems(view: View) -> Iterator[Problem]:
     )
     fix = (
         f"{causes} Change that, and start a new session there. If it was meant, run"
-        f" `toolgate connect {host.name}`, which starts the count again."
+        f" `{host.connect_command}`, which starts the count again."
     )
     for lapse in view.lapses:
         yield Problem(f"The gate is not enforced in {host.title}: {lapse}.", fix)
@@ -190,7 +190,7 @@ def _gateway_problems(view: View) -> Iterator[Problem]:
             what = f"{name} is disabled in {where}, and with it the servers behind it."
             yield Problem(what, "Enable it there.", serious=False)
     if running and host.connection is not host.earlier and (why := gateway.obstacle(host)):
-        fix = f"Change that, or run `toolgate connect {host.name}`."
+        fix = f"Change that, or run `{host.connect_command}`."
         yield Problem(f"{host.title} may not run the gateway: {why}.", fix)
     for name in gateway.twins(host):
         what = f"{host.title} does not get {name}: {gateway.TWIN}."
@@ -210,4 +210,4 @@ def _unborrowed_problems(view: View, host: Snapshot) -> Iterator[Problem]:
         steps = borrowing.choose(host, policy, listings, {})[1]
         if names := [step.subject for step in steps if step.kind == "borrow"]:
             what = f"{host.title} sends all tools of {some(names)}, which could load on demand."
-            yield Problem(what, f"Run `toolgate connect {host.name}`.", serious=False)
+            yield Problem(what, f"Run `{host.connect_command}`.", serious=False)

@@ -123,6 +123,11 @@ class Snapshot:
         return ""
 
     @cached_property
+    def record(self) -> str:
+        """The name under which its tools are kept in the cache."""
+        return self.spec.record(self.chosen) if self.chosen else self.name
+
+    @cached_property
     def table(self) -> BuiltInTable:
         return self.spec.table(self)
 
@@ -173,6 +178,12 @@ class Snapshot:
     def full_title(self) -> str:
         """Its title, with its folder if the host is connected in others too."""
         return f"{self.title} in {paths.shown(self.folder)}" if self.siblings else self.title
+
+    @property
+    def connect_command(self) -> str:
+        """The command that connects it from this shell, which may be another account's."""
+        is_this_shells = self.record == self.spec.record(self.spec.chosen())
+        return f"toolgate connect {self.name if is_this_shells else '--all'}"
 
     @cached_property
     def found(self) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from zlib import crc32
 
 from msgspec import Struct, field
 
@@ -167,6 +168,11 @@ class HostSpec(Struct, frozen=True, kw_only=True):
 
     def folder(self, chosen: str) -> Path:
         return Path(chosen or Path.home() / self.default, self.below)
+
+    def record(self, chosen: str) -> str:
+        """Name the record of a folder's tools. Two accounts have other servers and skills."""
+        folder, usual = (os.path.realpath(self.folder(each)) for each in (chosen, ""))
+        return self.name if folder == usual else f"{self.name}@{crc32(os.fsencode(folder)):08x}"
 
 
 def lazy(name: str) -> Callable[..., Any]:

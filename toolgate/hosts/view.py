@@ -30,7 +30,7 @@ from toolgate.hosts.files.gateway_line import runs_gateway
 from toolgate.hosts.launcher import SCRIPT
 from toolgate.hosts.parts import gateway
 from toolgate.hosts.parts.servers import is_disabled
-from toolgate.hosts.parts.settings import cannot_defer, is_server_off, settings_policy, switched_off
+from toolgate.hosts.parts.settings import cannot_defer, is_server_off, settings_policy
 from toolgate.hosts.snapshot import Snapshot
 from toolgate.hosts.spec import Problem
 from toolgate.store import paths
@@ -192,7 +192,7 @@ class View:
 
     @property
     def _reconnect(self) -> str:
-        return f"it needs `toolgate connect {self.host.name}` again"
+        return f"it needs `{self.host.connect_command}` again"
 
     @property
     def _why_unguarded(self) -> str:
@@ -263,17 +263,24 @@ class View:
     def remarks(self) -> list[str]:
         if not self.working:
             return []
-        return [*self.host.spec.remarks(self.host, self.policy), *self._readable_skills()]
+        return [*self.host.spec.remarks(self.host, self.policy), *self._skills_as_files()]
 
-    def _readable_skills(self) -> list[str]:
+    def _skills_as_files(self) -> list[str]:
         # Where no tool stands for using a skill, the gate can't refuse every way to it.
         if all(form.tool for form in self.host.spec.prompt.lists):
             return []
-        if all(each.idle for each in switched_off(self.policy, "skill")):
-            return []
-        return [
-            f"In {self.host.title} a skill is a file, so the shell can still read one that is off."
-        ]
+        title, policy, remarks = self.host.title, self.policy, []
+        listed = (policy.tools[name] for name in policy.inventory.skills_and_agents)
+        states = {policy.state(t.name) for t in listed if t.kind == "skill" and not t.idle}
+        if "off" in states:
+            remarks += [
+                f"In {title} a skill is a file, so the shell can still read one that is off."
+            ]
+        if states - {"off"} and Policy(policy.rules, [Tool("skill")]).state("skill") == "off":
+            remarks += [
+                f"{title} needs no tool to use skills. For those, run `toolgate off 'skill:*'`."
+            ]
+        return remarks
 
     @cached_property
     def is_behind(self) -> bool:
@@ -295,7 +302,7 @@ class View:
 
     def problems(self) -> list[Problem]:
         """Say what is wrong with the host's wiring, as both `status` and `doctor` report it."""
-        host, connect = self.host, f"Run `toolgate connect {self.host.name}`."
+        host, connect = self.host, f"Run `{self.host.connect_command}`."
         found = []
         if (
             host.connection is None
@@ -350,7 +357,7 @@ class View:
         is_ruled = any(kind_selected(fold(rule)) != "tool" for rule in rules)
         if host.spec.extension or not (is_ruled and host.connection):
             return []
-        added = host.spec.trial(host).entries_added_since(measured_at(host.name))
+        added = host.spec.trial(host).entries_added_since(measured_at(host.record))
         unseen = [each for each in added if not self.policy.inventory.select(each.name)]
         unseen = [each for each in unseen if not host.spec.own_rule_against(host, each)]
         states = zip(unseen, self.policy.states_of(unseen), strict=True)

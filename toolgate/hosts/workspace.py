@@ -57,8 +57,9 @@ class HostsWorkspace(Workspace):
 
     def known(self) -> catalogs.KnownTools:
         self._policies, self._own = {}, {}
-        self._reported = {host.name: catalogs.host_tools(host.name) for host in self.hosts}
-        self._known = catalogs.known_tools(t for host in self.hosts for t in self._tools_of(host))
+        hosts = [*self.hosts, *self.siblings]
+        self._reported = {host.record: catalogs.host_tools(host.record) for host in hosts}
+        self._known = catalogs.known_tools(t for host in hosts for t in self._tools_of(host))
         return self._known
 
     def view(self, host: Snapshot, rules: Rules) -> View:
@@ -111,6 +112,8 @@ class HostsWorkspace(Workspace):
                     failures[host.name] = str(error)
                 else:
                     self.hosts = [now if each is host else each for each in self.hosts]
+        if self.siblings:  # those snapshots belong to the hosts, and can't be replaced one by one
+            self.look_again()
         return failures
 
     def waiting(self) -> list[ToolChange]:
@@ -135,7 +138,7 @@ class HostsWorkspace(Workspace):
         if any(host.name == origin.name and change.name in host.table for host in self.hosts):
             return False
         if change.kind == "added" and not change.server:  # a host may hide some of its own
-            return any(tool.name == change.name for tool in self._reported.get(origin.name, ()))
+            return any(t.name == change.name for each in self._reported.values() for t in each)
         return change.kind != "gone" or all(t.name != change.name for t in self._known.served)
 
     def _rules(self, config: Config, to: Source | None) -> Rules:
@@ -179,29 +182,26 @@ class HostsWorkspace(Workspace):
         """Return a host's tools. Those that it has only elsewhere are idle, and cost nothing."""
         if (key := (host.name, host.folder)) in self._own:
             return self._own[key]
-        reported = self._reported[host.name]
-        foreign = _servers_it_lacks(host, reported)
+        reported = self._reported[host.record]
+        removed = _removed_servers(host, reported)
         tools = {tool.name: tool for tool in tools_named_by_table(host.table)}
         # There may be thousands of skills, most of which are right as they were saved.
         ready = [t for t in reported if t.kind in LIST_KINDS and t.hosts and not t.folders]
         tools |= {entry.name: entry for entry in ready}
         others = [t for t in reported if t.kind not in LIST_KINDS or t.name not in tools]
         for tool in host.spec.tools(host, others) if reported or host.found else ():
-            idle = tool.idle or tool.server in foreign or not reports.is_in(tool, self.folder)
+            idle = tool.idle or tool.server in removed or not reports.is_in(tool, self.folder)
             tools[tool.name] = replace(tool, hosts=(host.name,), idle=idle)
         named = [*tools.values(), *reconcile.tools_named_by_entries(host, tools.keys())]
         self._own[key] = baselines.marked(named, baselines.read_waiting(), host.name)
         return self._own[key]
 
 
-def _servers_it_lacks(host: Snapshot, reported: list[Tool]) -> set[str]:
-    """Return the servers on record that are another account's, or that the user has removed."""
-    if not (form := host.spec.servers):
-        return set()
-    # All folders of a host share one record of its tools.
-    servers = {name for other in host.siblings for name in form.entries(other)}
-    if not (host.spec.extension or host.broken_file):  # an extension reports what is gone
-        others = {tool.server for tool in reported if tool.package or tool.folders}
-        servers |= {tool.server for tool in reported if tool.server} - others
+def _removed_servers(host: Snapshot, reported: list[Tool]) -> set[str]:
+    """Return the user's servers that are still on record, and no longer in the host's files."""
+    if not (form := host.spec.servers) or host.spec.extension or host.broken_file:
+        return set()  # an extension reports what is gone
+    others = {tool.server for tool in reported if tool.package or tool.folders}
+    servers = {tool.server for tool in reported if tool.server} - others
     own = {*form.entries(host), *host.spec.project_servers(host, host.cwd)} if servers else ()
     return servers.difference(*map(server_names, own))

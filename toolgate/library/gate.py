@@ -159,7 +159,9 @@ def _as_in_the_file(settings: Mapping[str, Any]) -> Json:
 
     table = spelled(settings)
     if {"hosts", "projects"} & set(map(str.casefold, table)):
-        raise ToolgateError("Rules in code have no hosts or projects. Give them as keywords.")
+        raise ToolgateError(
+            "Rules in code have no hosts or projects. Use keywords such as user_disabled."
+        )
     if isinstance(profiles := table.get("profiles"), Mapping):
         table["profiles"] = {
             name: spelled(each) if isinstance(each, Mapping) else {"disabled": each}

@@ -25,7 +25,7 @@ Basis = Literal["names", "definitions", "listing"]
 
 
 def record(
-    host: str,
+    name: str,
     tools: Iterable[Tool],
     *,
     folder: Path | None = None,
@@ -35,11 +35,13 @@ def record(
 ) -> None:
     """Record a report of a host's tools, and note what differs from the host's baseline.
 
+    `name` is the host's, followed for a second account by `@` and what tells that apart.
+
     Without a `folder`, it is a full listing, and replaces what the host has everywhere. With one,
     it adds to what the host has there, and the other keywords describe it. A `complete` report
     also says which tools the host lacks there. `lists` does the same for skills or subagents.
     """
-    tools = list(tools)
+    host, tools = name.partition("@")[0], list(tools)
     if folder and basis == "listing":
         baselines.note_listing(host, tools, ())
 
@@ -48,7 +50,7 @@ def record(
             return _replace_everywhere(host, saved, tools)
         return _add_in_folder(host, saved, tools, str(folder), basis != "names", complete, lists)
 
-    catalogs.change_host_tools(host, change)
+    catalogs.change_host_tools(name, change)
 
 
 def _replace_everywhere(host: str, saved: list[Tool], tools: list[Tool]) -> list[Tool]:

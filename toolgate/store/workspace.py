@@ -87,7 +87,8 @@ class Workspace:
                 if not dry_run:
                     _bring_back_baselines(step)
                 return label, Change(*[self.policy(checked=False)] * 2)
-            before, after = (self._policy(decode_config(d)) for d in (step.after, step.before))
+            in_force = step.after or kept_rules()  # the gates have kept the rules of a lost file
+            before, after = (self._policy(decode_config(d)) for d in (in_force, step.before))
             return label, Change(before, after)
 
     def known(self) -> catalogs.KnownTools:

@@ -33,7 +33,7 @@ class MenuWorkspace(HostsWorkspace):
         self._before = shown if change.written else {}
 
     def view(self, host: Snapshot, rules: Rules) -> View:
-        name, rules = host.name, rules.for_host(host.name)
+        name, rules = host.record, rules.for_host(host.name)
         if _is_under(self._before.get(name), rules):
             return self._before.pop(name)
         if not _is_under(self._latest.get(name), rules):

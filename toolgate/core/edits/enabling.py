@@ -48,12 +48,20 @@ def take_back(config: Config, selectors: Sequence[str], known: Inventory) -> Con
 
 def new_lift_notes(change: Change, dry_run: bool = False) -> list[str]:
     """Return a sentence for each layer that lifts something which it did not lift before."""
-    old, notes = change.before.rules.config, []
+    old, known, notes = change.before.rules.config, change.after.inventory, []
+    off = known.decide(change.after.rules.config.user_disabled or ())
     for source, layer in lifting_layers(change.after.rules.config).items():
         had = set(stored.get(old, source, "user_enabled"))
-        if new := [e for e in layer.user_enabled or () if e not in had and not is_exception(e)]:
-            verb = "Would allow" if dry_run else "Allowed"
-            notes.append(f"{verb} in {source}, although it is off elsewhere: {some(new, 20)}.")
+        new = [e for e in layer.user_enabled or () if e not in had and not is_exception(e)]
+        # A rule such as @writes may come to hold a tool that it does not hold now.
+        spare = [e for e in new if known.select(e) and known.select(e).isdisjoint(off)]
+        verb = "Would allow" if dry_run else "Allowed"
+        if lifted := [entry for entry in new if entry not in spare]:
+            notes.append(f"{verb} in {source}, although it is off elsewhere: {some(lifted, 20)}.")
+        if spare:
+            notes.append(
+                f"{verb} in {source}, should it come to be off elsewhere: {some(spare, 20)}."
+            )
     return notes
 
 

@@ -37,6 +37,8 @@ def lifted_in(policy: Policy, name: str) -> list[Source]:
     layers = lifting_layers(rules.config)
     if not layers or (is_off and not policy.is_lifted_elsewhere(name)):
         return []
+    if name not in policy.inventory.decide(rules.config.user_disabled or ()):
+        return []
     return [
         source
         for source, layer in layers.items()

@@ -67,7 +67,12 @@ def denies_loader(host: Snapshot) -> bool:
 @derived
 def _users_denials(host: Snapshot) -> dict[Path, _Index]:
     """Return the deny rules that hold in this folder, apart from toolgate's, by their file."""
-    own = layers(host) | {settings_file(host): host.shared(settings_file(host)).own}
+    # In the home folder, one account's settings are the project's settings of another.
+    users = {settings_file(each): each for each in (*host.siblings, host)}
+    own = {
+        path: users[path].shared(path).own if path in users else layer
+        for path, layer in layers(host).items()
+    }
     if managed_switch(host, "allowManagedPermissionRulesOnly"):
         own = managed_layers(host)
     return {path: rules for path, layer in own.items() if (rules := _denials_in(layer))}

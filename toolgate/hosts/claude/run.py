@@ -32,7 +32,7 @@ def launch(host: Snapshot, arguments: list[str], policy_in: PolicyIn) -> Launch:
     if is_mod_out or options & _SKIPS_MODS:
         servers = _configured_servers(host)
         policy, steps = know_servers(
-            host.name, host.cwd, [servers], lambda: ClaudeTrial(host).servers(), policy_in
+            host.record, host.cwd, [servers], lambda: ClaudeTrial(host).servers(), policy_in
         )
         if held := [name for name in servers if is_server_off(policy, name)]:
             names = (name for name in held if re.fullmatch(r"[\w-]+", name, re.ASCII))

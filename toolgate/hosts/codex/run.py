@@ -117,7 +117,7 @@ def launch(host: Snapshot, arguments: list[str], policy_in: PolicyIn) -> Launch:
     entries = [table_at(users, SERVERS), *(each for _, _, each in plugin_servers(host, users))]
     trial = lazy("codex.trial:CodexTrial")
     policy, steps = know_servers(
-        host.name, folder, entries, lambda: trial(host).servers_in(own, users, folder), policy_in
+        host.record, folder, entries, lambda: trial(host).servers_in(own, users, folder), policy_in
     )
     off = switched_off(policy)
     settings = settings_for(policy, off, users)

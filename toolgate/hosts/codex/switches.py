@@ -163,8 +163,8 @@ def remarks(host: Snapshot, policy: Policy) -> list[str]:
         )
         if os.path.lexists(host.folder / _DAEMON_SOCKET):
             found.append(
-                "That server is still running, and new sessions join it. Stop it with"
-                " `codex app-server daemon stop`."
+                "That server is still running, so new sessions join it and ignore their own"
+                " TOOLGATE_PROFILE. Stop it with `codex app-server daemon stop`."
             )
     elif at(general_config(host), *DAEMON.keys) is True and _profiles_differ(policy):
         found.append(

@@ -149,7 +149,7 @@ def setup(host: Snapshot) -> str:
 @derived
 def family(host: Snapshot) -> Family:
     """Tell the model's family from a trial run's tools, or else from its name."""
-    known = catalogs.host_tools(host.name)
+    known = catalogs.host_tools(host.record)
     sent = {t.name for t in known if not t.server and t.extra.get(SETUP) == setup(host)}
     if not sent:
         return family_of(model_of(host))

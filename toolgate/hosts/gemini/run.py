@@ -32,7 +32,7 @@ def launch(host: Snapshot, arguments: list[str], policy_in: PolicyIn) -> Launch:
     entries = [table_at(layer, SERVERS) for layer in layers]
     trial = lazy("gemini.trial:GeminiTrial")
     policy, steps = know_servers(
-        host.name, settings.folder, entries, lambda: trial(host).servers_in(settings), policy_in
+        host.record, settings.folder, entries, lambda: trial(host).servers_in(settings), policy_in
     )
     if _ALLOWED not in options:  # the user's own choice of servers stays
         arguments = [*_only_allowed(settings, policy), *arguments]

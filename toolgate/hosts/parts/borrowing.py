@@ -94,7 +94,7 @@ def loan(host: Snapshot) -> Loan:
             listed = (t for t in tools if not servers[name].excludes(t.remote_name))
             own = [_as_hosts_tool(name, tool, host.spec.spell) for tool in listed]
             reports.record(
-                host.name, distinct(own), folder=Path(host.cwd.anchor), basis="definitions"
+                host.record, distinct(own), folder=Path(host.cwd.anchor), basis="definitions"
             )
 
     defined, withheld = own_definitions(host), tuple(_withheld(host))

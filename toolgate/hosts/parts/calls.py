@@ -50,12 +50,14 @@ class Calls(ABC):
 
     def decide(self, name: str, server: str, remote_name: str) -> Json:
         """Decide this call and those of the tools known in the folder, as a memo for the hook."""
-        host, folder, key = self.host.name, self.host.cwd, call_key(remote_name or name, server)
-        sources = [paths.config_file(), paths.data_dir(), catalogs.host_file(host)]
+        record, folder, key = self.host.record, self.host.cwd, call_key(remote_name or name, server)
+        sources = [paths.config_file(), paths.data_dir(), catalogs.host_file(record)]
         sources += [baselines.waiting_file(), *self.watched_files(), *worktree_files(folder)]
         made, watched = time.time(), {str(path): stamp(str(path)) for path in sources}
 
-        known = self.host.spec.tools(self.host, [t for t in catalogs.host_tools(host) if t.is_tool])
+        known = self.host.spec.tools(
+            self.host, [t for t in catalogs.host_tools(record) if t.is_tool]
+        )
         here = reports.as_listed_for(known, self.project_servers)
         here = [tool for tool in here if reports.is_in(tool, folder)]
         listed = [tool for tool in here if tool.server and not tool.unlisted]
@@ -66,7 +68,7 @@ class Calls(ABC):
         ]
         if meant and not any(meant[0].name == tool.name for tool in here):
             with suppress(ToolgateError):  # only a cache
-                reports.record(host, meant[:1], folder=folder)
+                reports.record(record, meant[:1], folder=folder)
 
         sure = [(self.key(tool), tool) for tool in here if not tool.unlisted]
         policy, refusals = self.live.judge([tool for _, tool in sure]), dict[str, str]()
@@ -82,7 +84,7 @@ class Calls(ABC):
         tools = {tool.name for tool in self.meanings(name, "", "", [])}
         forms = (form for form in self.host.spec.prompt.lists if form.tool in tools)
         used = ((form.kind, each) for form in forms for each in form.names_in(arguments))
-        known = {tool.name: tool for tool in catalogs.host_tools(self.host.name)}
+        known = {tool.name: tool for tool in catalogs.host_tools(self.host.record)}
         return next(map(use_refusal, those_off(self.live.policy, used, known)), "")
 
     def remember(self, path: str, memo: Json) -> None:

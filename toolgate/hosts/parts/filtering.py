@@ -53,6 +53,7 @@ class Filter(ABC):
     def __init__(self, start: Start, spec: HostSpec) -> None:
         host = Snapshot(spec)
         self.host, self.table, self.spell = spec.name, host.table, spec.spell
+        self._record = host.record
         self._forms = [form for form in spec.prompt.lists if form.is_in_tool]
         self.start, self.folder = start, Path(start.folder).resolve()
         self.project_servers = spec.project_servers(host, self.folder)
@@ -113,7 +114,7 @@ class Filter(ABC):
         return server_names(label)
 
     def read_known(self) -> None:
-        saved = reports.as_listed_for(catalogs.host_tools(self.host), self.project_servers)
+        saved = reports.as_listed_for(catalogs.host_tools(self._record), self.project_servers)
         # Earlier releases did not record where a name may have lost its punctuation.
         self._learn(tools_in_host(self.table, (t for t in saved if t.blurred or not t.unlisted)))
 
@@ -149,7 +150,7 @@ class Filter(ABC):
             tools = [replace(t, description="") if t.unlisted else t for t in tools]
             with suppress(ToolgateError):  # only a cache
                 reports.record(
-                    self.host,
+                    self._record,
                     (replace(t, idle=False) for t in tools),
                     folder=self.folder,
                     complete=complete,

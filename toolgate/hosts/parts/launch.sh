@@ -60,7 +60,8 @@ case " $toolgate_floor " in *" ${value:-?} "*) exit 0 ;; esac
 refuse() {
   [ "$toolgate_host" = gemini ] || { printf '%s\n' "$1" >&2; exit 2; }
   reason=$(printf %s "$1" | command -p tr '\001-\037' '[ *]' | command -p sed 's/[\\"]/\\&/g')
-  printf '{"decision": "deny", "reason": "%s"}\n' "$reason"
+  printf '{"decision": "deny", "reason": "%s", "systemMessage": "%s"}\n' \
+    "$reason" "toolgate refused a call of ${value:-a tool}."
   exit 0
 }
 

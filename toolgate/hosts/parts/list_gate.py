@@ -35,7 +35,7 @@ class ListGate:
     """Rewrites a host's lists, refuses what is off, and records what the lists hold."""
 
     def __init__(self, spec: HostSpec, start: Start, live: LivePolicy) -> None:
-        self._host, self._forms = spec.name, spec.prompt.lists
+        self._record, self._forms = spec.record(spec.chosen()), spec.prompt.lists
         self._start, self._live = start, live
         self._followed = live.policy.rules, list[bool]()
         self._seen: dict[str, Tool] = {}
@@ -66,7 +66,7 @@ class ListGate:
         if self._unsaved:
             self._unsaved, folder = False, Path(self._start.folder).resolve()
             with suppress(ToolgateError):
-                reports.record(self._host, self._seen.values(), folder=folder, lists=self._whole)
+                reports.record(self._record, self._seen.values(), folder=folder, lists=self._whole)
 
     def _rewrite(self, given: _Texts) -> list[str | None]:
         """Return each text as the model should get it, or None if it stays as it is."""
@@ -115,7 +115,7 @@ class ListGate:
     @cached_property
     def _known(self) -> dict[str, Tool]:
         """The entries by name, with the saved ones. A subagent may not have been shown the list."""
-        saved = {each.name: each for each in catalogs.host_tools(self._host) if not each.is_tool}
+        saved = {each.name: each for each in catalogs.host_tools(self._record) if not each.is_tool}
         return saved | self._seen
 
     @cached_property

@@ -32,14 +32,14 @@ class _Listed(msgspec.Struct, frozen=True):
     tools: list[str]
     failures: list[Step]
 
-    def is_fresh(self, host: str) -> bool:
+    def is_fresh(self, record: str) -> bool:
         seconds = _FAILED_SECONDS if self.failures else _LISTED_SECONDS
-        known = {tool.name for tool in catalogs.host_tools(host)}
+        known = {tool.name for tool in catalogs.host_tools(record)}
         return 0 <= time.time() - self.at < seconds and known.issuperset(self.tools)
 
 
 def know_servers(
-    host: str,
+    record: str,
     folder: Path,
     entries: Sequence[Json],
     servers: "Callable[[], list[OwnServer]]",
@@ -55,27 +55,27 @@ def know_servers(
     if not any(entries):
         return policy, []
     checksum = crc32(repr((str(folder), entries)).encode(errors="surrogateescape"))
-    path = paths.cache_dir() / "run" / f"{host}-{checksum:08x}.json"
+    path = paths.cache_dir() / "run" / f"{record}-{checksum:08x}.json"
     try:
         listed: _Listed | None = files.read_json(path, _Listed)
     except ToolgateError:
         listed = None
-    if not (listed and listed.is_fresh(host)):
+    if not (listed and listed.is_fresh(record)):
         listed = _list(
-            host, folder, [own for own in servers() if not is_server_off(policy, own.name)]
+            record, folder, [own for own in servers() if not is_server_off(policy, own.name)]
         )
         files.write(path, msgspec.json.encode(listed), durable=False)
         policy = policy_in(folder)
     return policy, listed.failures
 
 
-def _list(host: str, folder: Path, servers: "list[OwnServer]") -> _Listed:
+def _list(record: str, folder: Path, servers: "list[OwnServer]") -> _Listed:
     from toolgate.hosts.parts.listing import failure_steps, list_servers
 
     listings = list_servers(servers)
     for in_project, where in ((False, Path(folder.anchor)), (True, folder)):
         if tools := [t for e in listings if e.own.in_project == in_project for t in e.tools]:
-            reports.record(host, tools, folder=where)
+            reports.record(record, tools, folder=where)
     names = [tool.name for each in listings for tool in each.tools]
     return _Listed(time.time(), names, failure_steps(listings))
 

@@ -192,13 +192,13 @@ class Trial:
             obstacle = str(error)
         kept = self._kept(everywhere, has_run=not obstacle)
         entries, local = self._entries()
-        reports.record(self.host.name, [*built_in.values(), *listed, *entries, *kept])
+        reports.record(self.host.record, [*built_in.values(), *listed, *entries, *kept])
         if local:
-            reports.record(self.host.name, local, folder=project_root(self.host.cwd))
+            reports.record(self.host.record, local, folder=project_root(self.host.cwd))
         if size:
-            save_size(self.host.name, PromptSize(size.rest.other, None, size.rest.instructions))
+            save_size(self.host.record, PromptSize(size.rest.other, None, size.rest.instructions))
         if here := [tool for each in listings if each.own.in_project for tool in each.tools]:
-            reports.record(self.host.name, here, folder=self.host.cwd, basis="listing")
+            reports.record(self.host.record, here, folder=self.host.cwd, basis="listing")
         return TrialResult(size, obstacle, failure_steps(listings))
 
     def measure(self, host: Snapshot) -> RequestSize | None:
@@ -206,8 +206,8 @@ class Trial:
         self.host = host
         with suppress(ToolgateError):
             size = self._size(self._capture("gated"))
-            if saved := read_size(host.name):
-                save_size(host.name, replace(saved, other_gated=size.rest.other))
+            if saved := read_size(host.record):
+                save_size(host.record, replace(saved, other_gated=size.rest.other))
             return size
         return None
 
@@ -247,16 +247,12 @@ class Trial:
     def _kept(self, listings: list[Listing], has_run: bool) -> list[Tool]:
         """Return the known tools that could not be seen this time. A failure does not remove them.
 
-        These are the tools of the servers that failed, and of another account's servers. If the
-        host has not run, they are also the names of built-in tools that the shipped table lacks.
+        These are the tools of the servers that failed. If the host has not run, they are also the
+        names of built-in tools that the shipped table lacks.
         """
         failed = {(each.own.name, each.own.plugin) for each in listings if each.found.error}
-        known = [tool for tool in catalogs.host_tools(self.host.name) if not tool.folders]
+        known = [tool for tool in catalogs.host_tools(self.host.record) if not tool.folders]
         kept = [tool for tool in known if (tool.server, tool.package) in failed]
-        if form := self.host.spec.servers:
-            elsewhere = {name for other in self.host.siblings for name in form.entries(other)}
-            names = {tool.name for each in listings for tool in each.tools} | {t.name for t in kept}
-            kept += [t for t in known if t.server in elsewhere and t.name not in names]
         if not has_run:
             others = (t for t in known if not t.server and t.name not in self.table)
             kept += [Tool(t.name, tokens=t.tokens) if t.is_tool else t for t in others]
@@ -356,7 +352,7 @@ class Trial:
                 home,
                 endpoint.url,
                 endpoint.server_urls,
-                _folders(home, purpose, self.host.name),
+                _folders(home, purpose, self.host),
             )
             if self.host.spec.extension and purpose in ("gated", "canary"):
                 self._install(scratch)
@@ -385,13 +381,17 @@ class Trial:
             return trial_cache.remembered(self.host.name, key, run)
 
 
-def _folders(home: Path, purpose: Purpose, host: str) -> dict[str, str]:
+def _folders(home: Path, purpose: Purpose, host: Snapshot) -> dict[str, str]:
     """Give a gate in the trial run its files, and return the XDG variables that lead to them."""
     folders = {name: str(home / "toolgate" / name) for name in paths.variables()}
     given = {paths.config_file(): _CANARY_RULES.encode()} if purpose == "canary" else {}
     if purpose == "gated":
-        accepted = baselines.Origin("host", host).file, baselines.waiting_file()
-        given = {p: files.read_bytes(p) or b"" for p in (catalogs.host_file(host), *accepted)}
+        accepted = baselines.Origin("host", host.name).file, baselines.waiting_file()
+        given = {path: files.read_bytes(path) or b"" for path in accepted}
+        # In the scratch home, the host's folder is the usual one.
+        given[catalogs.host_file(host.name)] = (
+            files.read_bytes(catalogs.host_file(host.record)) or b""
+        )
         given[paths.config_file()] = read_config() or first_config()
     for name, own in paths.variables().items():
         for path, data in given.items():

@@ -30,9 +30,9 @@ class PiGate:
     """Makes the decisions for pi's extension."""
 
     def __init__(self, start: Start, spec: HostSpec) -> None:
-        self._start = start
+        self._start, self._record = start, spec.record(spec.chosen())
         self.live = LivePolicy(spec.name, folder=Path(start.folder), host=spec.name)
-        self._known = SessionTools([], self.live)
+        self._known = SessionTools([], self.live, self._record)
         self._loadout = Loadout()
         # Loaded by a package's loader or by pi's. Leaving them out of the session keeps the
         # description of the gate's own loader, and with it the prompt cache, as it is.
@@ -100,7 +100,7 @@ class PiGate:
         """Take in what changed in the file and in pi, and say whether anything did."""
         new_rules, registered = self.live.refresh(), self._known.tools
         if question.tools is not None:
-            self._known, self._unsaved = SessionTools(question.tools, self.live), True
+            self._known, self._unsaved = SessionTools(question.tools, self.live, self._record), True
         elif new_rules:
             self._known.follow()
         if question.active is not None:
@@ -250,7 +250,7 @@ def _may_gain_tools(spec: HostSpec, folder: Path) -> bool:
     Their tools may come too late to bring a loader along.
     """
     configs = spec.folder(spec.chosen()) / "mcp.json", folder / ".pi/mcp.json"
-    known = (tool for tool in catalogs.host_tools(spec.name) if tool.is_tool)
+    known = (tool for tool in catalogs.host_tools(spec.record(spec.chosen())) if tool.is_tool)
     return any(map(Path.exists, configs)) or any(t.server or t.package != PI for t in known)
 
 

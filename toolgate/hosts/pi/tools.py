@@ -16,7 +16,7 @@ from toolgate.core.tools.naming import as_called, distinct, server_tool
 from toolgate.core.tools.tool import Tool
 from toolgate.hosts.parts.messages import ToolReport
 from toolgate.hosts.parts.spelling import spell_for_pi
-from toolgate.hosts.pi.table import PI, TABLE, package_name
+from toolgate.hosts.pi.table import TABLE, package_name
 from toolgate.store import catalogs, reports
 from toolgate.store.live import LivePolicy
 
@@ -92,8 +92,8 @@ class SessionTools:
     names.
     """
 
-    def __init__(self, reports: list[ToolReport], live: LivePolicy) -> None:
-        self._live = live
+    def __init__(self, reports: list[ToolReport], live: LivePolicy, record: str) -> None:
+        self._live, self._record = live, record
         self.reports = {report.name: report for report in reports}
         self.indirect = {report.name for report in reports if report.indirect}
         self._guessed = {report.name for report in reports if report.server and not report.label}
@@ -121,9 +121,9 @@ class SessionTools:
         """Only a session that has all of the user's tools may say that one is gone."""
         certain = {name: tool for name, tool in self.tools.items() if name not in self._guessed}
         seen = (replace(tool, idle=name not in offered) for name, tool in certain.items())
-        reports.record(PI, seen, folder=folder, complete=complete, basis="definitions")
+        reports.record(self._record, seen, folder=folder, complete=complete, basis="definitions")
 
     def _read(self) -> None:
-        earlier = catalogs.host_tools(PI) if self._guessed else []
+        earlier = catalogs.host_tools(self._record) if self._guessed else []
         self.tools = read_tools(self.reports.values(), self._live.rules, earlier)
         self._live.set_tools([as_called(tool, name) for name, tool in self.tools.items()])

@@ -66,12 +66,12 @@ class PiTrial(Trial):
         request = {"system": self._found.prompt}
         self._lists = lists_in(request, self.host.spec.prompt.lists)
         entries = [entry for each in self._lists for entry in each.entries()]
-        reports.record(self.host.name, [*self._tools, *entries])
-        save_size(self.host.name, PromptSize(self._size(request).rest.other))
+        reports.record(self.host.record, [*self._tools, *entries])
+        save_size(self.host.record, PromptSize(self._size(request).rest.other))
         return TrialResult()
 
     def problems(self) -> list[Problem]:
-        tools = catalogs.host_tools(self.host.name)
+        tools = catalogs.host_tools(self.host.record)
         if self.host.connected and not tools:
             return [Problem("pi has not reported its tools.", "Run `toolgate connect pi`.", False)]
         return [rival] if (rival := _rival(tools)) else []
