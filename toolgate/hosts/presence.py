@@ -96,6 +96,6 @@ def _why_differs(view: View, state: State, request: InRequest) -> str:
     if state == "off":
         return "it can only refuse the calls, as its settings can't leave that out here"
     if request == "absent":
-        return f"its settings switch that off. Run `toolgate connect {view.host.name}`"
+        return f"its settings switch that off. Run `{view.host.connect_command}`"
     searched = "it keeps that behind its own tool search"
     return f"{searched}, and {view.faults[0]}" if view.faults else searched

@@ -4,6 +4,7 @@ Each value is a variable with a default, so that `toolgate run` can cancel it fo
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from zlib import crc32
 
@@ -33,13 +34,15 @@ class SettingsFile(RecordedJson):
 
     def __init__(self, document: Document, servers: str, error: str = "") -> None:
         super().__init__(document, servers, error)
-        names = list(list_at(self.content, *_DISABLED))
-        for entry in (each for each in self.marked if each.keys == _DISABLED):
-            default = str(entry.value).partition(":-")[2].removesuffix("}")
-            saved = default if default in names else _CANCELLED
-            if entry.value not in names and saved in names:
-                names[names.index(saved)] = entry.value
-        if names != list_at(self.content, *_DISABLED):
+        saved = list_at(self.content, *_DISABLED)
+        names, places = list(saved), defaultdict[str, list[int]](list)
+        for place, name in enumerate(saved):
+            places[str(name)].append(place)
+        for value in (str(each.value) for each in self.marked if each.keys == _DISABLED):
+            filled_in = places[value.partition(":-")[2].removesuffix("}")] or places[_CANCELLED]
+            if filled_in and not places[value]:
+                names[filled_in.pop()] = value
+        if names != saved:
             self.content = self.content | {"skills": self.content["skills"] | {"disabled": names}}
 
     def differs_from(self, wanted: Sequence[Entry]) -> bool:

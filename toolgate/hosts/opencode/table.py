@@ -42,6 +42,7 @@ VERSION_2 = {
     "question": BuiltIn("interaction", "ask_user", 322),
     "skill": BuiltIn("skills", "skill", 104),
     "execute": BuiltIn("code", "", 246, plumbing=True),
+    "experimental_image_generate": BuiltIn("images", optional=True),  # with some providers' keys
     "opencode_list_mcp_resources": BuiltIn(
         "resources", "", 136, deferred=True, formerly="list_mcp_resources"
     ),

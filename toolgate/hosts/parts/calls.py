@@ -55,9 +55,8 @@ class Calls(ABC):
         sources += [baselines.waiting_file(), *self.watched_files(), *worktree_files(folder)]
         made, watched = time.time(), {str(path): stamp(str(path)) for path in sources}
 
-        known = self.host.spec.tools(
-            self.host, [t for t in catalogs.host_tools(record) if t.is_tool]
-        )
+        reported = [tool for tool in catalogs.host_tools(record) if tool.is_tool]
+        known = self.host.spec.tools(self.host, reported)
         here = reports.as_listed_for(known, self.project_servers)
         here = [tool for tool in here if reports.is_in(tool, folder)]
         listed = [tool for tool in here if tool.server and not tool.unlisted]

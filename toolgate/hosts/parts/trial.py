@@ -389,9 +389,8 @@ def _folders(home: Path, purpose: Purpose, host: Snapshot) -> dict[str, str]:
         accepted = baselines.Origin("host", host.name).file, baselines.waiting_file()
         given = {path: files.read_bytes(path) or b"" for path in accepted}
         # In the scratch home, the host's folder is the usual one.
-        given[catalogs.host_file(host.name)] = (
-            files.read_bytes(catalogs.host_file(host.record)) or b""
-        )
+        known = files.read_bytes(catalogs.host_file(host.record))
+        given[catalogs.host_file(host.name)] = known or b""
         given[paths.config_file()] = read_config() or first_config()
     for name, own in paths.variables().items():
         for path, data in given.items():
