@@ -77,6 +77,7 @@ def test_a_server_that_the_user_has_removed_costs_nothing(user, agent):
     assert "absent" not in {row["request"] for row in rows}
 
 
+@pytest.mark.external
 def test_why_asks_for_no_run_where_that_would_change_nothing(user):
     codex = HookedCodex(user)
     codex.connect()
