@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from toolgate.core.edits.change import Change
+from toolgate.core.edits.switches import option_for
 from toolgate.core.errors import ToolgateError
 from toolgate.core.rules.config import VERSION, Config
 from toolgate.core.rules.layers import Rules, Source, profiles, under_profile
@@ -72,9 +73,7 @@ class Workspace:
             change.after.check()
             if new != old:
                 data = data or first_config()
-                step = history.FileEdit(
-                    label + _option_for(to), data, encode_config(data, old, new)
-                )
+                step = history.FileEdit(label + option_for(to), data, encode_config(data, old, new))
                 if not dry_run:
                     history.commit(step)
             return change
@@ -123,14 +122,6 @@ class Workspace:
             known = self.known()
             self._last, self._known_stamp = Policy(rules, known.tools, known.described), stamp
         return self._last
-
-
-def _option_for(layer: Source | None) -> str:
-    """Return what a command ends with to write to this layer."""
-    if layer is None:
-        return ""
-    named = {"hosts": f" --host {layer.name}", "profiles": f" --to-profile {layer.name}"}
-    return " --project" if layer.table == "projects" else named.get(layer.table, "")
 
 
 def _bring_back_baselines(undone: history.FileEdit) -> None:
