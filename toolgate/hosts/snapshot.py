@@ -125,7 +125,7 @@ class Snapshot:
     @cached_property
     def record(self) -> str:
         """The name under which its tools are kept in the cache."""
-        return self.spec.record(self.chosen) if self.chosen else self.name
+        return self.spec.record(self.chosen)
 
     @cached_property
     def table(self) -> BuiltInTable:

@@ -171,6 +171,8 @@ class HostSpec(Struct, frozen=True, kw_only=True):
 
     def record(self, chosen: str) -> str:
         """Name the record of a folder's tools. Two accounts have other servers and skills."""
+        if not chosen:
+            return self.name
         folder, usual = (os.path.realpath(self.folder(each)) for each in (chosen, ""))
         return self.name if folder == usual else f"{self.name}@{crc32(os.fsencode(folder)):08x}"
 

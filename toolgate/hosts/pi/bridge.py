@@ -43,7 +43,7 @@ class PiGate:
         self._defined: list[Json] = []
         self._told: Set[str] = set()
         self._unsaved = False
-        self._may_gain_tools = _may_gain_tools(spec, Path(start.folder))
+        self._may_gain_tools = _may_gain_tools(spec, Path(start.folder), self._record)
 
     def answer(self, question: Question) -> Answer:
         answer = Answer()
@@ -244,13 +244,13 @@ class PiGate:
         return ""
 
 
-def _may_gain_tools(spec: HostSpec, folder: Path) -> bool:
+def _may_gain_tools(spec: HostSpec, folder: Path, record: str) -> bool:
     """Say whether pi has servers or packages.
 
     Their tools may come too late to bring a loader along.
     """
     configs = spec.folder(spec.chosen()) / "mcp.json", folder / ".pi/mcp.json"
-    known = (tool for tool in catalogs.host_tools(spec.record(spec.chosen())) if tool.is_tool)
+    known = (tool for tool in catalogs.host_tools(record) if tool.is_tool)
     return any(map(Path.exists, configs)) or any(t.server or t.package != PI for t in known)
 
 
