@@ -65,7 +65,7 @@ def why(
     policy = workspace.policy_in(host)
     views = workspace.views(policy.rules, host)
     selector = resolve_target(policy, target)
-    views += _other_accounts(workspace, views, selector)
+    views = [*views, *_other_accounts(workspace, views, selector)]
     answers = _answers(policy, views, selector)
     project = project_key(policy.rules.config, workspace.folder)
     # A word may mean something else among all hosts' tools, which the commands work on.
@@ -112,7 +112,7 @@ def why(
 
 def _other_accounts(workspace: HostsWorkspace, views: list[View], selector: str) -> Iterator[View]:
     """Yield the hosts' other folders that have some of the selected tools to themselves."""
-    for view in views[:]:
+    for view in views:
         for other in (workspace.view(each, view.policy.rules) for each in view.host.siblings):
             selected = other.policy.inventory.select(selector)
             if any(other.has(name) and not view.has(name) for name in selected):

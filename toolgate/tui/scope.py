@@ -49,7 +49,7 @@ def _is_under(view: View | None, rules: Rules) -> bool:
 
 
 class HostScope:
-    """The tools and budgets of all hosts or of one. New rules or tools make a new Scope.
+    """The tools and budgets of all hosts or of one. New rules or tools make a new one.
 
     `host` is the name of the chosen host, or empty for all. Until the hosts `are_surveyed`, their
     files are not read, so that the first paint doesn't wait for them.

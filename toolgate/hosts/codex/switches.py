@@ -135,9 +135,8 @@ def hidden_by(host: Snapshot, config: Json) -> Callable[[Tool], bool]:
         if not (keys := _server_keys(tool, config) if tool.called or tool.hosts else ()):
             return False
         entry = table_at(config, *keys)
-        if (
-            tool.server in borrowed_here and keys[0] == SERVERS
-        ):  # the gateway reads only the user's entries
+        # The gateway reads only the user's entries.
+        if tool.server in borrowed_here and keys[0] == SERVERS:
             entry = table_at(users_config(host), *keys)
         return is_disabled(entry) or tool.remote_name in list_at(entry, _DENIED)
 

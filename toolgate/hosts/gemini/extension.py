@@ -129,9 +129,8 @@ def _effects(host: Snapshot, policy: Policy) -> Callable[[Tool], Effect]:
             return on_entries()(tool)
         if tool.hosts and tool.server and server_key(tool.server) in stopped:
             return drops
-        if (
-            tool.server in borrowed_here and not tool.folders
-        ):  # it has another name behind the gateway
+        # A borrowed server's tool has another name behind the gateway.
+        if tool.server in borrowed_here and not tool.folders:
             return Effect.NONE
         if not tool.hosts or (tool.server and not may_have(tool.server)):
             return Effect.NONE
